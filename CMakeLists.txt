@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(Tercet VERSION 0.1.0 LANGUAGES CXX)
+
+option(TERCET_TESTS "Build the tests" ON)
+option(TERCET_CUDA "Build the CUDA module when nvcc is found" ON)
+
+include(cmake/Settings.cmake)
+
+# In dependency order: a folder includes only from the folders before it.
+foreach(folder core sharing gpu net protocols models party client bench examples)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(TERCET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace tercet {
+
+struct HubOptions {
+  bool weights = true;  ///< False fetches the tokenizer and configuration alone.
+  std::function<void(const std::string& file, std::uint64_t done, std::uint64_t total)> progress;
+};
+
+/// The folder of `model`, which is a folder already or a Hugging Face id. An id's files are downloaded
+/// into the standard cache, unless they are there. Throws bad_input.
+std::filesystem::path resolve_model(const std::string& model, const HubOptions& options = {});
+
+}  // namespace tercet

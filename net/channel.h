@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/bytes.h"
+
+namespace tercet {
+
+inline constexpr int kParties = 3;
+
+/// One party's ordered, private links to the other two, for one session, used by one thread. Every call
+/// throws once the session has failed, and none waits for ever.
+class Channel {
+ public:
+  virtual ~Channel() = default;
+
+  /// Queues a message and returns at once. `round` travels with it.
+  virtual void send(int to, SharedBytes message, std::uint32_t round) = 0;
+
+  /// Waits for the next message from `from`, which must fill `message` exactly. Returns its round.
+  virtual std::uint32_t receive(int from, std::span<std::byte> message) = 0;
+
+  /// Waits while `to` has more than a fixed backlog of this party's messages still to receive. A party
+  /// that runs ahead calls this, so that memory stays bounded at both ends.
+  virtual void throttle(int to) = 0;
+};
+
+}  // namespace tercet

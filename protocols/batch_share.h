@@ -1,0 +1,37 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "protocols/operations.h"
+#include "sharing/replicated.h"
+
+namespace tercet {
+
+/// What a client sends one party: the public shape, and a share of the ids, type ids and lengths, one
+/// after another.
+struct BatchShare {
+  int records = 0;
+  int tokens = 0;
+  ReplicatedShare share;
+
+  /// How many words a component has.
+  [[nodiscard]] std::size_t words() const {
+    return static_cast<std::size_t>(records) * (2 * static_cast<std::size_t>(tokens) + 1);
+  }
+};
+
+/// What one party sends the client: a freshly randomised summand of each output, modulo 2^bits.
+struct ResultShare {
+  int bits = 0;
+  int fraction = 0;
+  std::vector<std::uint64_t> words;
+};
+
+std::array<BatchShare, 3> share_batch(const TokenBatch& batch);
+
+/// Adds the three shares. Throws `cheating` if their sizes or formats differ.
+std::vector<float> reconstruct(const std::array<ResultShare, 3>& shares);
+
+}  // namespace tercet

@@ -1,0 +1,2 @@
+tercet_library(sharing)
+target_link_libraries(tercet_sharing PUBLIC tercet_core)

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/secret.h"
+
+namespace tercet {
+
+/// The name under which shares made by this file are stored.
+inline constexpr const char* kReplicatedScheme = "replicated-z64";
+
+/// One of three summands of a secret: either words, or the seed of a keystream that gives them.
+struct Component {
+  std::optional<Key> seed;
+  std::vector<std::uint64_t> words;
+};
+
+/// A party's share of x = c0 + c1 + c2 modulo 2^64. Party i holds c(i) and c(i+1), in that order.
+using ReplicatedShare = std::array<Component, 2>;
+
+/// A party's share of one named matrix of a model.
+struct TensorShare {
+  std::string name;
+  std::uint64_t rows = 0;
+  std::uint64_t columns = 0;
+  ReplicatedShare share;
+};
+
+/// Splits `secret` under fresh seeds. c0 and c2 are seeds, so party 2's share has no words at all.
+std::array<ReplicatedShare, 3> share_replicated(std::span<const std::uint64_t> secret);
+
+/// The `size` words of a component. Throws bad_input if it holds another number.
+std::vector<std::uint64_t> expand(const Component& component, std::size_t size);
+
+}  // namespace tercet
