@@ -1,0 +1,75 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "models/model.h"
+#include "net/peers.h"
+
+namespace tercet {
+
+struct PartyStatus {
+  std::string address;
+  bool ready = false;
+  std::string problem;  ///< Why it is not ready.
+  std::string device;
+  std::string version;
+};
+
+struct StoredModel {
+  std::string name;
+  std::string architecture;
+  std::string scheme;
+  std::uint64_t stored_bytes = 0;  ///< Summed over the parties.
+  std::string problem;             ///< Set when a party lacks it or holds another sharing of it.
+};
+
+/// A model as all three parties describe it.
+struct RemoteModel {
+  std::string name;
+  std::string sharing;  ///< The random id of this sharing of it.
+  ModelCard card;
+};
+
+struct BatchResult {
+  std::vector<float> outputs;  ///< As ClearModel::run() gives them.
+  Traffic traffic;             ///< Of the client and all three parties together.
+};
+
+/// A client's connection to three parties. Calls are thread-safe. They throw `unavailable`, naming the
+/// party, when one cannot be reached, and `refused` when a certificate or its role is not accepted.
+class Cluster {
+ public:
+  /// `config` is a client.toml or an admin.toml.
+  explicit Cluster(const std::filesystem::path& config);
+  ~Cluster();
+
+  [[nodiscard]] std::array<PartyStatus, kParties> status() const;
+  [[nodiscard]] std::vector<StoredModel> list_models() const;
+
+  /// Fetches the card, and checks that the three parties agree on it.
+  [[nodiscard]] RemoteModel open_model(const std::string& name) const;
+
+  /// Shares a model that has its plan, replacing any of that name. Returns the bytes uploaded.
+  std::uint64_t share_model(
+      const std::string& name, const Model& model,
+      const std::function<void(std::uint64_t done, std::uint64_t total)>& progress = {});
+  void remove_model(const std::string& name);
+
+  [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Writes keys, certificates and configuration for a trial cluster under `folder`. `hosts` are
+/// "host:port". Refuses to overwrite a cluster.
+void init_cluster(const std::filesystem::path& folder, const std::array<std::string, kParties>& hosts);
+
+}  // namespace tercet
