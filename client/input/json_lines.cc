@@ -1,0 +1,64 @@
+#include "client/input/json_lines.h"
+
+#include <nlohmann/json.hpp>
+
+#include "client/input/columns.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+using nlohmann::json;
+
+json parse_or_discard(std::string_view text) {
+  return json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
+}
+
+std::string text_field(const json& object, const std::string& wanted, const std::string& place,
+                       std::string_view flag) {
+  std::vector<std::string> keys;
+  for (const auto& item : object.items()) keys.push_back(item.key());
+  const json& value = object.at(keys[require_column(keys, wanted, place, flag)]);
+  if (value.is_null()) return "";
+  if (!value.is_string()) {
+    fail(ErrorKind::bad_input, place, ": \"", wanted, "\" must be a string, but its type is ",
+         value.type_name(), ". Choose another field with ", flag, ".");
+  }
+  return value.get<std::string>();
+}
+
+InputRecord to_record(const json& object, std::size_t row, const std::string& name,
+                      const InputOptions& options) {
+  const std::string place = concat(name, " row ", row);
+  if (!object.is_object()) {
+    fail(ErrorKind::bad_input, place, object.is_discarded() ? " is not valid JSON" : " is not a JSON object",
+         ". Each line must be one whole object, such as {\"text\": \"...\"}.");
+  }
+  InputRecord record = {.row = row, .text = text_field(object, options.text_column(), place, "--column")};
+  if (options.pair_column) record.pair = text_field(object, *options.pair_column, place, "--pair-column");
+  return record;
+}
+
+}  // namespace
+
+bool looks_like_json_lines(std::string_view text) {
+  text = trim(text);
+  return parse_or_discard(text.substr(0, text.find('\n'))).is_object();
+}
+
+std::vector<InputRecord> parse_json_lines(std::string_view text, const std::string& name,
+                                          const InputOptions& options) {
+  std::vector<InputRecord> records;
+  std::size_t row = 0;
+  if (const json whole = parse_or_discard(text); whole.is_array()) {
+    for (const json& object : whole) records.push_back(to_record(object, ++row, name, options));
+    return records;
+  }
+  for (const std::string_view line : split_lines(text)) {
+    ++row;
+    if (!trim(line).empty()) records.push_back(to_record(parse_or_discard(line), row, name, options));
+  }
+  return records;
+}
+
+}  // namespace tercet

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/input/decode.h"
+
+namespace tercet {
+
+enum class InputFormat { automatic, text, table, json_lines };
+
+struct InputOptions {
+  InputFormat format = InputFormat::automatic;
+  std::optional<std::string> column;  ///< By default "text".
+  std::optional<std::string> pair_column;
+
+  [[nodiscard]] std::string text_column() const { return column.value_or("text"); }
+};
+
+struct InputRecord {
+  std::size_t row = 0;  ///< From 1: the line of the file, or the row that a spreadsheet would show.
+  std::string text;
+  std::optional<std::string> pair;
+
+  bool operator==(const InputRecord&) const = default;
+};
+
+/// The records in `text`, which is the decoded content of the file `name`. Rows without text are left out.
+/// Throws bad_input if the file is malformed or has no records.
+std::vector<InputRecord> parse_records(std::string_view text, const std::string& name,
+                                       const InputOptions& options, const Warn& warn);
+
+}  // namespace tercet
