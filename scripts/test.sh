@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs what is missing, builds everything, and runs the tests.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+options=(-DTERCET_TESTS=ON)
+for argument in "$@"; do
+  case $argument in
+    --full) export TERCET_FULL=1 ;;
+    -D*) options+=("$argument") ;;
+    *)
+      echo "usage: scripts/test.sh [--full] [-DCMAKE_OPTION=VALUE...]" >&2
+      echo "  --full  also runs the long tests: whole data sets and 512-token inputs" >&2
+      exit 2
+      ;;
+  esac
+done
+
+build all "${options[@]}"
+ctest --test-dir build --output-on-failure --no-tests=error --parallel "$jobs"
