@@ -205,10 +205,10 @@ def sst2() -> None:
     with SST2.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     logits = torch.zeros(len(rows), 2)
-    by_length = sorted(range(len(rows)), key=lambda row: len(rows[row]["sentence"]))
+    by_length = sorted(range(len(rows)), key=lambda row: len(rows[row]["text"]))
     for start in range(0, len(rows), 16):
         batch = by_length[start : start + 16]
-        inputs = tokenizer([rows[row]["sentence"] for row in batch], padding=True, return_tensors="pt")
+        inputs = tokenizer([rows[row]["text"] for row in batch], padding=True, return_tensors="pt")
         logits[batch] = model(**inputs).logits
     truth = torch.tensor([int(row["label"]) for row in rows])
     correct = int((logits.argmax(1) == truth).sum())

@@ -1,0 +1,259 @@
+#include "models/tokenizer/description.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "core/files.h"
+#include "models/checked_json.h"
+#include "models/checkpoint_files.h"
+#include "models/tokenizer/unicode.h"
+
+namespace tercet {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr const char* config_file = "tokenizer_config.json";
+constexpr std::array named_tokens = {"bos_token", "eos_token", "unk_token", "sep_token",
+                                     "pad_token", "cls_token", "mask_token"};
+constexpr std::array token_lists = {"additional_special_tokens", "extra_special_tokens"};
+constexpr std::array settings = {"tokenizer_class",        "do_lower_case",    "strip_accents",
+                                 "tokenize_chinese_chars", "add_prefix_space", "trim_offsets",
+                                 "added_tokens_decoder",   "model_max_length"};
+
+/// An empty object for a file that is not there.
+Json parse_object(const TokenizerFiles& files, const std::string& name) {
+  const auto file = files.find(name);
+  if (file == files.end()) return Json::object();
+  Json object = parse_checked_json(file->second, name);
+  if (!object.is_object()) fail(ErrorKind::bad_input, name, " is malformed: it is not a JSON object.");
+  return object;
+}
+
+/// Takes LF or CRLF, with or without a byte-order mark.
+std::vector<std::string> split_lines(const TokenizerFiles& files, const std::string& name) {
+  std::string_view text = files.at(name);
+  decode_utf8(text, name);
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  std::vector<std::string> lines;
+  while (!text.empty()) {
+    std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    lines.emplace_back(line);
+  }
+  return lines;
+}
+
+/// Without the "Fast" that older versions of transformers append. Empty if the files name none.
+std::string tokenizer_class(const Json& config) {
+  std::string name = member_or(config, "tokenizer_class", std::string());
+  if (name.ends_with("Fast")) name.resize(name.size() - 4);
+  return name;
+}
+
+/// A bare vocabulary does not say how to split text. Only the class does.
+void require_class(const Json& config, const char* file, std::initializer_list<std::string_view> known) {
+  const std::string name = tokenizer_class(config);
+  if (!name.empty() && std::find(known.begin(), known.end(), name) == known.end()) {
+    fail(ErrorKind::bad_input, "the tokenizer class \"", name, "\" is not supported with ", file,
+         ". Save the tokenizer with a tokenizer.json.");
+  }
+}
+
+/// A token is written as its text, or as an object with its text and options.
+std::string content_of(const Json& token) {
+  return (token.is_object() ? token.at("content") : token).get<std::string>();
+}
+
+void default_tokens(Json& config, std::initializer_list<std::pair<const char*, const char*>> defaults) {
+  for (const auto& [name, token] : defaults) {
+    if (config[name].is_null()) config[name] = token;
+  }
+}
+
+Json describe_word_piece(const TokenizerFiles& files, Json& config) {
+  require_class(config, "vocab.txt", {"BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer"});
+  default_tokens(config, {{"unk_token", "[UNK]"},
+                          {"sep_token", "[SEP]"},
+                          {"pad_token", "[PAD]"},
+                          {"cls_token", "[CLS]"},
+                          {"mask_token", "[MASK]"}});
+  Json description = Json::parse(R"({
+    "normalizer": {"type": "BertNormalizer"},
+    "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "model": {"type": "WordPiece", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100, "vocab": {}},
+    "post_processor": {"type": "BertProcessing"}})");
+  description["model"]["unk_token"] = content_of(config["unk_token"]);
+  Json& vocabulary = description["model"]["vocab"];
+  std::size_t id = 0;
+  for (const std::string& token : split_lines(files, "vocab.txt")) vocabulary[token] = id++;
+  return description;
+}
+
+Json describe_byte_level(const TokenizerFiles& files, Json& config) {
+  require_class(config, "vocab.json", {"RobertaTokenizer"});
+  default_tokens(config, {{"bos_token", "<s>"},
+                          {"eos_token", "</s>"},
+                          {"unk_token", "<unk>"},
+                          {"sep_token", "</s>"},
+                          {"pad_token", "<pad>"},
+                          {"cls_token", "<s>"},
+                          {"mask_token", "<mask>"}});
+  Json description = Json::parse(R"({
+    "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+    "model": {"type": "BPE", "merges": []},
+    "post_processor": {"type": "RobertaProcessing", "add_prefix_space": false}})");
+  description["model"]["vocab"] = parse_object(files, "vocab.json");
+  Json& merges = description["model"]["merges"];
+  for (std::string& line : split_lines(files, "merges.txt")) {
+    if (!line.empty() && !line.starts_with("#version")) merges.push_back(std::move(line));
+  }
+  return description;
+}
+
+/// What tokenizer_config.json states wins over tokenizer.json, unless it names the generic class.
+void apply_settings(const Json& config, Json& description) {
+  const std::string name = tokenizer_class(config);
+  if (name == "PreTrainedTokenizer" || name == "TokenizersBackend") return;
+  const auto apply = [&](const char* setting, const char* part, const char* type, const char* field) {
+    Json& target = description[part];
+    if (config.contains(setting) && member_or(target, "type", std::string()) == type) {
+      target[field] = config[setting];
+    }
+  };
+  apply("do_lower_case", "normalizer", "BertNormalizer", "lowercase");
+  apply("strip_accents", "normalizer", "BertNormalizer", "strip_accents");
+  apply("tokenize_chinese_chars", "normalizer", "BertNormalizer", "handle_chinese_chars");
+  apply("add_prefix_space", "pre_tokenizer", "ByteLevel", "add_prefix_space");
+  apply("add_prefix_space", "post_processor", "RobertaProcessing", "add_prefix_space");
+  apply("trim_offsets", "post_processor", "RobertaProcessing", "trim_offsets");
+}
+
+/// The special tokens that `config` names, by content.
+std::map<std::string, Json> special_tokens(const Json& config) {
+  std::map<std::string, Json> tokens;
+  const auto add = [&](const Json& token) {
+    if (token.is_null()) return;
+    Json entry = token.is_object() ? token : Json{{"content", token}};
+    entry["special"] = true;
+    tokens.emplace(content_of(token), std::move(entry));
+  };
+  for (const char* name : named_tokens) add(config.value(name, Json()));
+  for (const char* name : token_lists) {
+    for (const Json& token : config.value(name, Json())) add(token);
+  }
+  return tokens;
+}
+
+/// The added tokens of all the files, by content.
+std::map<std::string, Json> added_tokens(const TokenizerFiles& files, const Json& config, Json& description) {
+  const std::map<std::string, Json> special = special_tokens(config);
+  std::map<std::string, Json> tokens;
+  const Json listed = parse_object(files, "added_tokens.json");
+  for (const auto& [content, id] : listed.items()) {
+    tokens[content] = {{"content", content}, {"id", id}, {"special", special.contains(content)}};
+  }
+  for (const Json& token : description["added_tokens"]) tokens[content_of(token)] = token;
+  const Json decoder = config.value("added_tokens_decoder", Json());
+  for (const auto& [key, token] : decoder.items()) {
+    std::size_t id = 0;
+    const auto [end, error] = std::from_chars(key.data(), key.data() + key.size(), id);
+    const bool is_number = error == std::errc() && end == key.data() + key.size();
+    (tokens[content_of(token)] = token)["id"] = is_number ? Json(id) : Json(key);
+  }
+  for (const auto& [content, token] : special)
+    tokens.try_emplace(content, token).first->second["special"] = true;
+
+  const Json& vocabulary = description.at("model").at("vocab");
+  for (auto& [content, token] : tokens) {
+    if (vocabulary.contains(content)) token["id"] = vocabulary[content];
+  }
+  // A special token that no file gives an id has no embedding either.
+  std::erase_if(tokens, [](const auto& entry) { return !entry.second.contains("id"); });
+  return tokens;
+}
+
+/// Leaves out the rest, such as the paths of the machine that saved it, since the model card is public.
+std::string needed_settings(const Json& config) {
+  Json kept = Json::object();
+  const auto keep = [&](const auto& keys) {
+    for (const char* key : keys) {
+      if (config.contains(key)) kept[key] = config[key];
+    }
+  };
+  keep(settings);
+  keep(named_tokens);
+  keep(token_lists);
+  return kept.dump();
+}
+
+}  // namespace
+
+Json describe_tokenizer(const TokenizerFiles& files) {
+  Json config = parse_object(files, config_file);
+  if (!config.contains("added_tokens_decoder")) {
+    const Json older = parse_object(files, "special_tokens_map.json");
+    for (const auto& [name, token] : older.items()) config[name] = token;
+  }
+  const bool complete = files.contains("tokenizer.json");
+  Json description;
+  if (complete) {
+    description = parse_object(files, "tokenizer.json");
+  } else if (files.contains("vocab.json") && files.contains("merges.txt")) {
+    description = describe_byte_level(files, config);
+  } else if (files.contains("vocab.txt")) {
+    description = describe_word_piece(files, config);
+  } else {
+    fail(ErrorKind::bad_input, "the model has no tokenizer files.");
+  }
+  apply_settings(config, description);
+
+  const std::map<std::string, Json> tokens = added_tokens(files, config, description);
+  Json& list = description["added_tokens"] = Json::array();
+  for (const auto& [content, token] : tokens) list.push_back(token);
+  if (complete) return description;
+
+  for (const std::string role : {"cls", "sep"}) {
+    const std::string content = content_of(config[role + "_token"]);
+    if (!tokens.contains(content)) {
+      fail(ErrorKind::bad_input, "the tokenizer's vocabulary lacks \"", content, "\", its ", role,
+           "_token. Download or save the tokenizer again.");
+    }
+    description["post_processor"][role] = Json::array({content, tokens.at(content).at("id")});
+  }
+  return description;
+}
+
+TokenizerFiles read_tokenizer_files(const std::filesystem::path& folder) {
+  TokenizerFiles files;
+  const auto has = [&](const char* name) {
+    std::error_code ignored;
+    return std::filesystem::exists(folder / name, ignored);
+  };
+  const auto take = [&](const char* name) {
+    if (!has(name)) return false;
+    const std::string& content = files[name] = read_file(folder / name);
+    refuse_lfs_pointer(folder / name, content);
+    decode_utf8(content, (folder / name).string());
+    return true;
+  };
+  const bool found = take("tokenizer.json") ||
+                     (has("vocab.json") && take("merges.txt") && take("vocab.json")) || take("vocab.txt");
+  if (!found) {
+    fail(ErrorKind::bad_input, folder.string(),
+         " has no tokenizer: it needs tokenizer.json, vocab.txt, or vocab.json with merges.txt. Save the "
+         "model's tokenizer there with save_pretrained().");
+  }
+  take(config_file);
+  const Json config = parse_object(files, config_file);
+  if (files.contains(config_file)) files[config_file] = needed_settings(config);
+  if (!config.contains("added_tokens_decoder")) {
+    take("special_tokens_map.json");
+    take("added_tokens.json");
+  }
+  return files;
+}
+
+}  // namespace tercet

@@ -1,0 +1,65 @@
+#include "models/tokenizer/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+
+#include <array>
+
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+std::string error_text(int error) {
+  std::array<PCRE2_UCHAR, 256> text{};
+  pcre2_get_error_message(error, text.data(), text.size());
+  return reinterpret_cast<const char*>(text.data());
+}
+
+}  // namespace
+
+Pattern::Pattern(const std::string& expression) : code_(nullptr, pcre2_code_free) {
+  int error = 0;
+  PCRE2_SIZE position = 0;
+  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &position, nullptr));
+  if (!code_) fail(ErrorKind::bad_input, "the tokenizer's pattern is malformed: ", error_text(error));
+  pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // Where this fails, matching is only slower.
+}
+
+std::vector<TextView> Pattern::split(TextView text) const {
+  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
+      pcre2_match_data_create_from_pattern(code_.get(), nullptr), pcre2_match_data_free);
+  ensure(match != nullptr, "out of memory");
+  const Utf8Word subject(text);
+  std::vector<TextView> words;
+  std::size_t done = 0;
+  const auto cut_at = [&](std::size_t byte) {
+    const std::size_t begin = done;
+    while (subject.starts[done] < byte) ++done;
+    if (done > begin) words.push_back(text.subspan(begin, done - begin));
+  };
+  while (done < text.size()) {
+    // Checking the UTF-8 again for each match would take quadratic time.
+    const int status =
+        pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.bytes.data()), subject.bytes.size(),
+                    subject.starts[done], PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), nullptr);
+    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status < 0) fail(ErrorKind::bad_input, "cannot split the text into words: ", error_text(status));
+    const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
+    cut_at(bounds[0]);
+    cut_at(bounds[1]);
+  }
+  cut_at(subject.bytes.size());
+  return words;
+}
+
+std::string class_members(std::span<const CodeRange> ranges) {
+  std::string members;
+  for (const CodeRange& range : ranges) {
+    members += concat(std::hex, "\\x{", std::uint32_t{range.first}, "}-\\x{", std::uint32_t{range.last}, "}");
+  }
+  return members;
+}
+
+}  // namespace tercet
