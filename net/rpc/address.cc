@@ -1,0 +1,107 @@
+#include "net/rpc/address.h"
+
+#include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <memory>
+
+#include "core/error.h"
+#include "net/rpc/descriptor.h"
+
+namespace tercet::rpc {
+namespace {
+
+bool is_host_name(std::string_view host) {
+  const auto allowed = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '.' || c == '_';
+  };
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
+  return !numeric && std::all_of(host.begin(), host.end(), allowed);
+}
+
+}  // namespace
+
+Address Address::parse(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon != std::string_view::npos) {
+    const std::string_view host = text.substr(0, colon);
+    const bool bracketed = host.starts_with('[') && host.ends_with(']');
+    Address address = {.host = std::string(bracketed ? host.substr(1, host.size() - 2) : host)};
+    const char* end = text.data() + text.size();
+    const bool has_port = std::from_chars(text.data() + colon + 1, end, address.port).ptr == end &&
+                          address.port >= 1 && address.port <= 65535;
+    if (has_port && (bracketed ? address.is_ipv6() : address.is_ipv4() || is_host_name(host))) return address;
+  }
+  fail(ErrorKind::bad_input, '"', text,
+       "\" is not an address. Write name:port, 192.0.2.1:port or [2001:db8::1]:port, with a port from 1 to "
+       "65535.");
+}
+
+std::string Address::text() const {
+  return is_ipv6() ? concat('[', host, "]:", port) : concat(host, ':', port);
+}
+
+bool Address::is_ipv4() const {
+  in_addr parsed{};
+  return inet_pton(AF_INET, host.c_str(), &parsed) == 1;
+}
+
+bool Address::is_ipv6() const {
+  in6_addr parsed{};
+  return inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
+}
+
+bool Address::is_loopback() const {
+  return host == "localhost" || host == "::1" || (is_ipv4() && host.starts_with("127."));
+}
+
+std::string Endpoint::text() const {
+  return concat("party ", party, " at ", address.text());
+}
+
+void check_can_listen(const Address& address) {
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int code = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (code != 0) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", gai_strerror(code));
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+
+  // A name may stand for an IPv6 address that this machine lacks, so one that works is enough. But a port
+  // that is taken on any of them would send some callers to the other program.
+  bool usable = false;
+  std::string reason;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    const Descriptor probe(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int on = 1;
+    if (probe && setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(probe.get(), each->ai_addr, each->ai_addrlen) == 0) {
+      usable = true;
+    } else if (errno == EADDRINUSE) {
+      fail(ErrorKind::bad_input, "cannot listen on ", address.text(),
+           ": the port is in use. Stop the program that has it, or choose another port.");
+    } else {
+      reason = system_reason();
+    }
+  }
+  if (!usable) {
+    fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", reason,
+         ". Choose an address of this machine with --listen.");
+  }
+}
+
+Address free_loopback_address() {
+  const Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in bound = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof bound;
+  auto* generic = reinterpret_cast<sockaddr*>(&bound);
+  if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
+    fail(ErrorKind::internal, "cannot find a free port on 127.0.0.1: ", system_reason());
+  }
+  return {"127.0.0.1", ntohs(bound.sin_port)};
+}
+
+}  // namespace tercet::rpc

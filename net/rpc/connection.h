@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "net/rpc/address.h"
+#include "net/rpc/certificates.h"
+#include "net/rpc/stream.h"
+
+namespace tercet::rpc {
+
+/// The caller's end of a call. It is cancelled if it is destroyed before finish().
+class Call : public Stream {
+ public:
+  /// Writes a message and says that no more will follow.
+  virtual bool write_last(const Pieces& message) = 0;
+
+  /// Waits for the end of the call, and throws its error if it failed. For the thread that reads.
+  virtual void finish() = 0;
+
+  /// Safe from any thread.
+  virtual void cancel() = 0;
+};
+
+/// One TCP connection to one party, made by the first call, with TLS 1.3 and certificates on both sides.
+/// Calls fail with `unavailable` within 7 seconds of the party falling silent, and with `refused` when
+/// either side rejects the other's certificate. After such a failure, make a new Connection.
+class Connection {
+ public:
+  Connection(Endpoint endpoint, const Credentials& credentials, int wire_version = kWireVersion);
+
+  /// `method` is a literal such as "/tercet.v1.Party/Run". Safe from any thread.
+  [[nodiscard]] std::unique_ptr<Call> call(const char* method) const;
+
+ private:
+  struct State;
+  class GrpcCall;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace tercet::rpc

@@ -1,0 +1,90 @@
+#include "net/rpc/frame.h"
+
+#include <google/protobuf/io/coded_stream.h>
+
+#include <algorithm>
+#include <array>
+
+#include "net/rpc/link.pb.h"
+
+namespace tercet::rpc {
+namespace {
+
+using google::protobuf::io::CodedInputStream;
+using google::protobuf::io::CodedOutputStream;
+
+/// Protobuf's tag for a field that has a length.
+constexpr std::uint8_t tag(int field) {
+  return static_cast<std::uint8_t>(field << 3 | 2);
+}
+
+constexpr std::size_t kLongestHeader = 4096;
+constexpr std::size_t kLongestSession = 64;
+
+void drop_front(Pieces& pieces, std::size_t bytes) {
+  auto first = pieces.begin();
+  for (; first != pieces.end() && first->size <= bytes; ++first) bytes -= first->size;
+  if (first != pieces.end()) *first = {{first->data, first->data.get() + bytes}, first->size - bytes};
+  pieces.erase(pieces.begin(), first);
+}
+
+}  // namespace
+
+Pieces encode_frame(const Frame& frame) {
+  v1::Frame message;
+  v1::FrameHeader& header = *message.mutable_header();
+  header.set_kind(static_cast<v1::FrameHeader::Kind>(frame.kind));
+  header.set_session(frame.session);
+  header.set_sequence(frame.sequence);
+  header.set_size(frame.size);
+  header.set_offset(frame.offset);
+  header.set_round(frame.round);
+  if (frame.kind == Frame::Kind::abort) {
+    header.set_error(static_cast<std::uint32_t>(frame.error));
+    header.set_reason(frame.reason);
+  }
+  std::string start = message.SerializeAsString();
+  if (const std::size_t size = total_size(frame.payload); size != 0) {
+    std::array<std::uint8_t, 11> prefix = {tag(v1::Frame::kPayloadFieldNumber)};
+    start.append(prefix.data(), CodedOutputStream::WriteVarint64ToArray(size, &prefix[1]));
+  }
+  Pieces pieces = {SharedBytes::copy_of(std::as_bytes(std::span(start)))};
+  pieces.insert(pieces.end(), frame.payload.begin(), frame.payload.end());
+  return pieces;
+}
+
+Frame decode_frame(Pieces pieces) {
+  std::array<std::uint8_t, kLongestHeader> start;
+  std::size_t copied = 0;
+  for (auto piece = pieces.begin(); piece != pieces.end() && copied < start.size(); ++piece) {
+    const std::size_t count = std::min(piece->size, start.size() - copied);
+    std::copy_n(piece->data.get(), count, reinterpret_cast<std::byte*>(&start[copied]));
+    copied += count;
+  }
+
+  CodedInputStream input(start.data(), static_cast<int>(copied));
+  v1::FrameHeader header;
+  std::string header_bytes;
+  int header_size = 0;
+  std::uint64_t payload_size = 0;
+  const bool parsed =
+      input.ExpectTag(tag(v1::Frame::kHeaderFieldNumber)) && input.ReadVarintSizeAsInt(&header_size) &&
+      input.ReadString(&header_bytes, header_size) && header.ParseFromString(header_bytes) &&
+      (!input.ExpectTag(tag(v1::Frame::kPayloadFieldNumber)) || input.ReadVarint64(&payload_size));
+  drop_front(pieces, input.CurrentPosition());
+  if (!parsed || total_size(pieces) != payload_size || !v1::FrameHeader::Kind_IsValid(header.kind()) ||
+      header.session().size() > kLongestSession) {
+    fail(ErrorKind::bad_input, "received a malformed frame");
+  }
+  return {.kind = static_cast<Frame::Kind>(header.kind()),
+          .session = header.session(),
+          .sequence = header.sequence(),
+          .size = header.size(),
+          .offset = header.offset(),
+          .round = header.round(),
+          .error = error_kind(header.error()),
+          .reason = header.reason(),
+          .payload = std::move(pieces)};
+}
+
+}  // namespace tercet::rpc

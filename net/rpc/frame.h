@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "net/rpc/stream.h"
+
+namespace tercet::rpc {
+
+inline constexpr const char* kLinkMethod = "/tercet.v1.Peer/Link";
+
+/// The unit that travels between parties. link.proto explains the fields.
+struct Frame {
+  enum class Kind { open, data, credit, close, abort };
+
+  Kind kind = Kind::open;
+  std::string session;
+  std::uint64_t sequence = 0;
+  std::uint64_t size = 0;
+  std::uint64_t offset = 0;
+  std::uint32_t round = 0;
+  ErrorKind error = ErrorKind::internal;
+  std::string reason;
+  Pieces payload;
+
+  static Frame abort(std::string session, const Error& error) {
+    return {
+        .kind = Kind::abort, .session = std::move(session), .error = error.kind(), .reason = error.what()};
+  }
+
+  /// Roughly the memory that it takes to hold this frame.
+  [[nodiscard]] std::size_t footprint() const { return total_size(payload) + reason.size() + 512; }
+};
+
+/// Neither of these copies the payload. decode_frame() throws bad_input.
+Pieces encode_frame(const Frame& frame);
+Frame decode_frame(Pieces pieces);
+
+}  // namespace tercet::rpc

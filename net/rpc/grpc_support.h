@@ -1,0 +1,70 @@
+#pragma once
+
+// What the two ends of a call have in common. Only connection.cc and server.cc see gRPC's headers.
+
+#include <grpc/grpc.h>
+#include <grpc/support/log.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <array>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "net/rpc/stream.h"
+
+namespace tercet::rpc {
+
+inline constexpr const char* kVersionKey = "tercet-wire-version";
+
+/// Trailing metadata with the ErrorKind. It tells a party's own errors from those of the transport.
+inline constexpr const char* kErrorKey = "tercet-error";
+
+/// Settings of both ends. Pings are answered by gRPC's threads, so a party that is only busy still answers.
+inline constexpr std::array<std::pair<const char*, int>, 6> kCommonSettings = {{
+    {GRPC_ARG_KEEPALIVE_TIME_MS, 1000},
+    {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
+    {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
+    {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
+    {GRPC_ARG_TCP_READ_CHUNK_SIZE, 256 << 10},
+    {GRPC_ARG_ENABLE_CHANNELZ, 0},
+}};
+
+/// Must come before any other use of gRPC.
+inline void prepare_grpc() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    // gRPC 1.51 has no call to require TLS 1.3. This variable lists the suites of older versions only, and
+    // this suite needs a pre-shared key, which nobody has. So only 1.3 works, with any kind of certificate.
+    setenv("GRPC_SSL_CIPHER_SUITES", "PSK-AES256-CBC-SHA", 1);
+    if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+    grpc_init();  // Never undone, or gRPC would stop and start its threads between connections.
+  });
+}
+
+inline grpc::ByteBuffer to_buffer(const Pieces& pieces) {
+  const auto release = [](void* owner) { delete static_cast<SharedBytes*>(owner); };
+  std::vector<grpc::Slice> slices;
+  slices.reserve(pieces.size());
+  for (const SharedBytes& piece : pieces) {
+    if (piece.size == 0) continue;
+    slices.emplace_back(const_cast<std::byte*>(piece.data.get()), piece.size, release,
+                        new SharedBytes(piece));
+  }
+  return {slices.data(), slices.size()};
+}
+
+template <class Reader>
+bool read_pieces(Reader& reader, Pieces& pieces) {
+  grpc::ByteBuffer buffer;
+  const auto slices = std::make_shared<std::vector<grpc::Slice>>();
+  if (!reader.Read(&buffer) || !buffer.Dump(slices.get()).ok()) return false;
+  pieces.clear();
+  pieces.reserve(slices->size());
+  for (const grpc::Slice& slice : *slices) {
+    pieces.push_back({{slices, reinterpret_cast<const std::byte*>(slice.begin())}, slice.size()});
+  }
+  return true;
+}
+
+}  // namespace tercet::rpc

@@ -1,0 +1,34 @@
+#include "net/rpc/inbox.h"
+
+#include <algorithm>
+
+namespace tercet::rpc {
+
+std::size_t Inbox::put(int from, Frame frame) {
+  if (frame.kind == Frame::Kind::abort) fail(Error(frame.error, frame.reason));
+  std::unique_lock lock(mutex_);
+  if (failure_) return 0;
+  Sender& sender = senders_.at(from);
+  sender.joined = true;
+  if (frame.kind == Frame::Kind::credit) sender.credit = std::max(sender.credit, frame.size);
+  if (frame.kind == Frame::Kind::close) sender.messages = frame.sequence;
+  if (frame.kind == Frame::Kind::data) {
+    const std::pair place(frame.sequence, frame.offset);
+    sender.held += frame.footprint();
+    sender.data.emplace(place, std::move(frame));
+  }
+  const std::size_t held = sender.held;
+  lock.unlock();
+  changed_.notify_all();
+  return held;
+}
+
+Error Inbox::fail(const Error& error) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) failure_ = error;
+  for (Sender& sender : senders_) sender.data.clear();
+  changed_.notify_all();
+  return *failure_;
+}
+
+}  // namespace tercet::rpc

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "net/channel.h"
+#include "net/rpc/mesh.h"
+
+namespace tercet::rpc {
+
+/// One request's channel over a Mesh. The three parties open it under the same id, in any order.
+class Session final : public Channel {
+ public:
+  /// Throws `unavailable` if a peer is not linked, and `refused` if the id is in use or was so lately.
+  /// `cancelled` is asked about ten times a second while the session waits or talks.
+  Session(Mesh& mesh, std::string id, std::function<bool()> cancelled = {});
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Aborts the session unless it has finished.
+  ~Session() override;
+
+  void send(int to, SharedBytes message, std::uint32_t round) override;
+  std::uint32_t receive(int from, std::span<std::byte> message) override;
+  void throttle(int to) override;
+
+  /// Throws if the session has failed or was cancelled. For a thread that is waiting for something else.
+  void check();
+
+  /// Ends this party's part. What it has sent is still delivered.
+  void finish();
+
+  /// Makes the peers' calls throw. Returns the session's first error, which is what they throw.
+  Error abort(const std::exception& error);
+
+ private:
+  struct Counters {
+    std::uint64_t sent_messages = 0;
+    std::uint64_t sent_bytes = 0;
+    std::uint64_t taken_messages = 0;
+    std::uint64_t taken_bytes = 0;
+    std::uint64_t credited_bytes = 0;  ///< `taken_bytes` as the peer last heard it.
+  };
+
+  template <class Ready>
+  void wait(int peer, Ready ready);
+  Frame take(int from, std::uint64_t offset);
+
+  Mesh& mesh_;
+  const std::string id_;
+  const std::function<bool()> cancelled_;
+  const Mesh::Clock::time_point start_ = Mesh::Clock::now();
+  Mesh::Clock::time_point next_check_;
+  std::shared_ptr<Inbox> inbox_;
+  std::array<Counters, kParties> counters_;
+  bool over_ = false;
+};
+
+}  // namespace tercet::rpc

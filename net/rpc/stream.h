@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/bytes.h"
+#include "core/error.h"
+
+namespace google::protobuf {
+class MessageLite;
+}
+
+namespace tercet::rpc {
+
+/// Sent with every call. It rises only for a change that an older program could not safely ignore.
+inline constexpr int kWireVersion = 1;
+
+/// One encoded message, in the pieces in which it was made or arrived, so that bulk is never copied.
+using Pieces = std::vector<SharedBytes>;
+
+std::size_t total_size(const Pieces& pieces);
+Pieces encode(const google::protobuf::MessageLite& message);
+
+/// Throws bad_input if `pieces` are not such a message.
+void decode(const Pieces& pieces, google::protobuf::MessageLite& message);
+
+/// Either end of a gRPC call. One thread may read while another writes.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  /// These return false once the call has ended.
+  virtual bool read(Pieces& message) = 0;
+  virtual bool write(const Pieces& message) = 0;
+
+  /// The next message. Throws the reason if the call ends without one.
+  virtual void expect(google::protobuf::MessageLite& message) = 0;
+};
+
+/// An error as another machine should hear of it: short, and beginning with the party that it concerns.
+Error attribute(int party, const std::exception& error);
+
+/// The kind with this number on the wire; `internal` for one that a later version added.
+ErrorKind error_kind(unsigned number);
+
+}  // namespace tercet::rpc

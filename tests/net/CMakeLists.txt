@@ -1,0 +1,1 @@
+tercet_test(net tercet_rpc)

@@ -1,0 +1,179 @@
+#include <atomic>
+#include <random>
+
+#include "tests/net/trio.h"
+#include "tests/support/errors.h"
+
+namespace tercet::rpc {
+namespace {
+
+using namespace std::chrono_literals;
+using test::fails_with;
+
+std::vector<std::byte> pattern(std::size_t size, std::size_t seed) {
+  std::minstd_rand random(seed + 1);
+  std::vector<std::byte> bytes(size);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random() >> 8);
+  return bytes;
+}
+
+void send(Session& session, int to, std::size_t size, std::uint32_t seed = 0) {
+  session.send(to, SharedBytes::copy_of(pattern(size, seed)), seed);
+}
+
+void expect(Session& session, int from, std::size_t size, std::uint32_t seed = 0) {
+  std::vector<std::byte> got(size);
+  EXPECT_EQ(session.receive(from, got), seed);
+  EXPECT_TRUE(got == pattern(size, seed)) << size << " bytes from party " << from;
+}
+
+TEST(Session, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
+  const std::vector<std::size_t> sizes = {0, 1,   3'000'001, 19,  32'768, 32'769,
+                                          0, 989, 2'097'153, 111, 131'071};
+  for (const int connections : {1, 3, 4}) {
+    Trio trio({.connections = connections});
+    trio.run("odd", [&](int self, Session& session) {
+      for (const int step : {1, 2}) {
+        for (std::uint32_t i = 0; i < sizes.size(); ++i)
+          send(session, (self + step) % 3, sizes[i], 3 * i + self);
+      }
+      for (const int from : {(self + 1) % 3, (self + 2) % 3}) {
+        for (std::uint32_t i = 0; i < sizes.size(); ++i) expect(session, from, sizes[i], 3 * i + from);
+      }
+    });
+  }
+}
+
+TEST(Session, ConcurrentSessionsStayApart) {
+  Trio trio;
+  std::vector<std::future<void>> runs;
+  runs.reserve(8);
+  for (std::uint32_t id = 0; id < 8; ++id) {
+    runs.push_back(std::async(std::launch::async, [&, id] {
+      trio.run(std::to_string(id), [&](int self, Session& session) {
+        for (std::uint32_t round = 0; round < 20; ++round) {
+          const std::size_t size = round % 2 == 0 ? 17 : 70'001;
+          send(session, (self + 1) % 3, size, 100 * id + round);
+          expect(session, (self + 2) % 3, size, 100 * id + round);
+        }
+      });
+    }));
+  }
+  for (auto& run : runs) run.get();
+}
+
+TEST(Session, ThrottleHoldsBackAStalledSessionAndNoOther) {
+  constexpr std::size_t kMessage = 1 << 18;
+  Trio trio({.backlog = 4 * kMessage});
+  Session sender(trio[2], "stalled");
+  Session receiver(trio[0], "stalled");
+  const Session third(trio[1], "stalled");
+  std::atomic<int> passed = 0;
+  auto sending = std::async(std::launch::async, [&] {
+    for (std::uint32_t i = 0; i < 20; ++i, ++passed) {
+      send(sender, 0, kMessage, i);
+      sender.throttle(0);
+    }
+  });
+  while (passed < 4) std::this_thread::sleep_for(1ms);
+
+  trio.run("other", [&](int self, Session& session) {
+    if (self == 2) send(session, 0, 10 * kMessage);
+    if (self == 0) expect(session, 2, 10 * kMessage);
+  });
+  EXPECT_EQ(passed, 4);
+
+  for (std::uint32_t i = 0; i < 20; ++i) expect(receiver, 2, kMessage, i);
+  sending.get();
+}
+
+TEST(Session, DataWaitsForASessionThatStartsLate) {
+  Trio trio;
+  {
+    Session early(trio[2], "late");
+    send(early, 0, 100'000);
+    early.finish();
+  }
+  Session late(trio[0], "late");
+  expect(late, 2, 100'000);
+  EXPECT_THAT([&] { expect(late, 2, 1); }, fails_with(ErrorKind::internal, "finished without sending"));
+}
+
+TEST(Session, DataThatNobodyTakesIsBounded) {
+  Trio trio({.most_held = 1 << 20, .most_early = 1 << 19});
+  Session early(trio[2], "early");
+  send(early, 0, 1 << 19);
+  EXPECT_THAT([&] { expect(early, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
+
+  const Session idle(trio[0], "idle");
+  Session flood(trio[2], "idle");
+  send(flood, 0, 1 << 20);
+  EXPECT_THAT([&] { expect(flood, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
+}
+
+TEST(Session, GivesUpOnAPeerThatNeverJoins) {
+  Trio trio({.join_time = 200ms});
+  Session lonely(trio[1], "lonely");
+  EXPECT_THAT([&] { expect(lonely, 2, 1); }, fails_with(ErrorKind::unavailable, "did not get the request"));
+}
+
+TEST(Session, GivesUpOnAPeerThatNeverSends) {
+  Trio trio({.stall_time = 200ms});
+  Session waiting(trio[0], "stuck");
+  EXPECT_THAT([&] { expect(waiting, 1, 1); }, fails_with(ErrorKind::unavailable, trio.endpoints[1].text()));
+}
+
+TEST(Session, AbortCarriesTheKindAndTheMessage) {
+  Trio trio;
+  Session waiting(trio[0], "doomed");
+  Session(trio[1], "doomed").abort(Error(ErrorKind::cheating, "the shares differ"));
+  const auto aborted = fails_with(ErrorKind::cheating, "party 1: the shares differ");
+  EXPECT_THAT([&] { expect(waiting, 2, 1); }, aborted);
+  EXPECT_THAT([&] { send(waiting, 2, 1); }, aborted);
+  Session late(trio[2], "doomed");
+  EXPECT_THAT([&] { expect(late, 0, 1); }, aborted);
+}
+
+TEST(Session, StopsWhenCancelled) {
+  Trio trio;
+  Session session(trio[0], "cancelled", [] { return true; });
+  EXPECT_THAT([&] { expect(session, 1, 1); }, fails_with(ErrorKind::unavailable, "connection to the client"));
+}
+
+TEST(Session, RefusesAMessageOfAnotherSize) {
+  Trio trio;
+  Session sender(trio[0], "sizes");
+  Session receiver(trio[1], "sizes");
+  send(sender, 1, 9);
+  EXPECT_THAT([&] { expect(receiver, 0, 8); }, fails_with(ErrorKind::internal, "9 bytes where 8"));
+}
+
+TEST(Session, AnIdServesOnce) {
+  Trio trio;
+  const auto reuse = [&] { const Session again(trio[0], "once"); };
+  {
+    Session first(trio[0], "once");
+    EXPECT_THAT(reuse, fails_with(ErrorKind::refused, "new id"));
+    EXPECT_NO_THROW(first.check());
+  }
+  EXPECT_THAT(reuse, fails_with(ErrorKind::refused, "new id"));
+}
+
+TEST(Session, NamesAStoppedPeerAndWorksAfterItsRestart) {
+  Trio trio;
+  const auto names_it = fails_with(ErrorKind::unavailable, trio.endpoints[2].text());
+  {
+    Session session(trio[0], "before");
+    trio.stop(2);
+    EXPECT_THAT([&] { expect(session, 1, 1); }, names_it);
+  }
+  EXPECT_THAT([&] { const Session session(trio[1], "during"); }, names_it);
+  trio.start(2);
+  trio.run("after", [](int self, Session& session) {
+    send(session, (self + 1) % 3, 50'000);
+    expect(session, (self + 2) % 3, 50'000);
+  });
+}
+
+}  // namespace
+}  // namespace tercet::rpc

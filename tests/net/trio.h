@@ -1,0 +1,65 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <future>
+
+#include "net/rpc/session.h"
+
+namespace tercet::rpc {
+
+/// Three meshes and their servers, on loopback, in this process.
+class Trio {
+ public:
+  explicit Trio(const MeshOptions& common = {}) {
+    for (int party = 0; party < kParties; ++party) {
+      endpoints.at(party) = {party, free_loopback_address(), authority.certificate};
+      options.at(party) = common;
+      options.at(party).self = party;
+      options.at(party).credentials = issue(authority, {.name = concat("party ", party), .party = party});
+    }
+    for (int party = 0; party < kParties; ++party) start(party);
+    for (const auto& mesh : meshes_) EXPECT_FALSE(mesh->await_peers(std::chrono::seconds(60)));
+  }
+
+  Mesh& operator[](int party) { return *meshes_.at(party); }
+
+  void start(int party) {
+    options.at(party).parties = endpoints;
+    meshes_.at(party) = std::make_unique<Mesh>(options.at(party));
+    servers_.at(party) = std::make_unique<Server>(ServerOptions{.party = party,
+                                                                .listen = endpoints.at(party).address,
+                                                                .credentials = options.at(party).credentials,
+                                                                .parties = endpoints,
+                                                                .client_trust = authority.certificate,
+                                                                .methods = {meshes_.at(party)->method()}});
+  }
+
+  void stop(int party) {
+    servers_.at(party).reset();
+    meshes_.at(party).reset();
+  }
+
+  /// Runs `body(party, session)` at all three parties at once.
+  void run(const std::string& id, const std::function<void(int, Session&)>& body) {
+    std::array<std::future<void>, kParties> parts;
+    for (int party = 0; party < kParties; ++party) {
+      parts.at(party) = std::async(std::launch::async, [&, party] {
+        Session session((*this)[party], id);
+        body(party, session);
+        session.finish();
+      });
+    }
+    for (auto& part : parts) part.get();
+  }
+
+  const Credentials authority = make_authority();
+  std::array<Endpoint, kParties> endpoints;
+  std::array<MeshOptions, kParties> options;
+
+ private:
+  std::array<std::unique_ptr<Mesh>, kParties> meshes_;
+  std::array<std::unique_ptr<Server>, kParties> servers_;
+};
+
+}  // namespace tercet::rpc
