@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "models/hub.h"
+#include "models/hub/cache.h"
+#include "models/hub/http.h"
+
+namespace tercet {
+
+/// Brings files of a model's latest commit into the cache. Every failure is bad_input.
+class HubDownloader {
+ public:
+  /// Asks the hub for the latest commit, and throws if it cannot be reached or has no such model.
+  HubDownloader(const HubSettings& settings, std::string id, HubOptions options);
+
+  [[nodiscard]] const std::string& commit() const { return commit_; }
+
+  /// Whether the commit has `file`, without downloading it.
+  bool published(const std::string& file);
+
+  /// Makes sure that the snapshot has `file`. False if the commit lacks it.
+  bool fetch(const std::string& file);
+
+ private:
+  struct RemoteFile {
+    std::string name;
+    std::string etag;
+    std::uint64_t size = 0;
+  };
+
+  [[nodiscard]] std::string path_of(const std::string& file) const;
+  HttpResponse head(const std::string& file);
+  std::optional<RemoteFile> describe(const std::string& file);
+  void download(const RemoteFile& file, const std::filesystem::path& destination);
+
+  HubConnection connection_;
+  HubCache cache_;
+  std::string id_;
+  HubOptions options_;
+  std::string commit_ = "main";
+};
+
+}  // namespace tercet
