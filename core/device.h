@@ -14,6 +14,12 @@
 
 namespace tercet {
 
+/// Kernels index with 32 bits, so no tensor may have more elements than this.
+inline constexpr std::size_t kMaxElements = (std::size_t{1} << 31) - 1;
+
+/// The product of `sizes`. Throws if one is zero or the product exceeds kMaxElements.
+std::size_t element_count(std::initializer_list<std::size_t> sizes);
+
 /// 64-bit words in a device's memory. Copies share the words. Only kernels may follow data().
 class Buffer {
  public:
@@ -94,6 +100,12 @@ class Device {
 
   Buffer upload_words(std::span<const std::uint64_t> words);
   std::vector<std::uint64_t> download_words(const Buffer& buffer);
+
+ protected:
+  /// These throw unless sizes agree and nothing overflows. The second returns the size of the result.
+  static void check_pack(const Buffer& matrix, MatrixShape shape, int bits);
+  static std::size_t check_multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                                    int bits);
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };

@@ -1,0 +1,44 @@
+#include "core/block_pool.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/portable.h"
+
+namespace tercet {
+
+BlockPool::~BlockPool() {
+  for (const auto& [size, block] : idle_) source_.release(block);
+}
+
+std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
+  // Eight sizes an octave, so that a block fits later requests and wastes an eighth at most.
+  const std::size_t size =
+      round_up(std::max<std::size_t>(bytes, 1), std::max<std::size_t>(256, std::bit_floor(bytes) / 8));
+  void* block = nullptr;
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = idle_.find(size); found != idle_.end()) {
+      block = found->second;
+      idle_.erase(found);
+      idle_bytes_ -= size;
+    }
+  }
+  if (block == nullptr) block = source_.allocate(size);
+  return {static_cast<std::byte*>(block),
+          [pool = shared_from_this(), size](std::byte* used) { pool->give_back(used, size); }};
+}
+
+void BlockPool::give_back(void* block, std::size_t size) {
+  const std::lock_guard lock(mutex_);
+  idle_.emplace(size, block);
+  idle_bytes_ += size;
+  while (idle_bytes_ > source_.idle_limit) {
+    const auto largest = std::prev(idle_.end());
+    idle_bytes_ -= largest->first;
+    source_.release(largest->second);
+    idle_.erase(largest);
+  }
+}
+
+}  // namespace tercet

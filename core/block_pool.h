@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace tercet {
+
+/// Recycles blocks of host memory, as fresh pages (and pinned ones above all) cost more than the work
+/// done on them. Thread-safe. Create it with std::make_shared: its blocks keep it alive.
+class BlockPool : public std::enable_shared_from_this<BlockPool> {
+ public:
+  struct Source {
+    void* (*allocate)(std::size_t bytes);  ///< Throws on failure.
+    void (*release)(void* block);
+    std::size_t idle_limit;  ///< The most bytes kept for reuse.
+  };
+
+  explicit BlockPool(Source source) : source_(source) {}
+  BlockPool(const BlockPool&) = delete;
+  BlockPool& operator=(const BlockPool&) = delete;
+  ~BlockPool();
+
+  /// At least `bytes` bytes, with whatever they last held.
+  std::shared_ptr<std::byte> take(std::size_t bytes);
+
+ private:
+  void give_back(void* block, std::size_t size);
+
+  Source source_;
+  std::mutex mutex_;
+  std::multimap<std::size_t, void*> idle_;
+  std::size_t idle_bytes_ = 0;
+};
+
+}  // namespace tercet

@@ -1,0 +1,109 @@
+#include "core/cpu_device.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/block_pool.h"
+#include "core/cpu_gemm.h"
+#include "core/error.h"
+#include "core/portable.h"
+#include "core/thread_pool.h"
+
+namespace tercet {
+namespace {
+
+using WideGemm = CpuGemm<Word, Word>;
+using NarrowGemm = CpuGemm<Word, std::uint32_t>;
+
+constexpr std::size_t kWordsPerPiece = 1 << 15;
+
+void* allocate_host(std::size_t bytes) {
+  void* block = std::aligned_alloc(64, bytes);
+  ensure(block != nullptr, "out of memory: could not allocate ", bytes >> 20, " MiB");
+  return block;
+}
+
+class CpuDevice final : public Device {
+ public:
+  [[nodiscard]] std::string name() const override { return "cpu"; }
+  [[nodiscard]] std::unique_ptr<Device> fork() const override { return std::make_unique<CpuDevice>(*this); }
+
+  Buffer allocate(std::size_t words) override {
+    const std::shared_ptr<std::byte> block = blocks_->take(words * sizeof(Word));
+    return {{block, reinterpret_cast<Word*>(block.get())}, words};
+  }
+
+  Buffer zeros(std::size_t words) override {
+    Buffer buffer = allocate(words);
+    std::fill_n(buffer.data(), words, 0);
+    return buffer;
+  }
+
+  Buffer upload(std::size_t bytes, const std::function<void(std::span<std::byte>)>& fill) override {
+    Buffer buffer = allocate(divide_up(bytes, sizeof(Word)));
+    if (bytes > 0) buffer.data()[buffer.size() - 1] = 0;
+    fill({reinterpret_cast<std::byte*>(buffer.data()), bytes});
+    return buffer;
+  }
+
+  SharedBytes download(const Buffer& buffer, std::size_t bytes) override {
+    ensure(bytes <= buffer.size() * sizeof(Word), "a download is larger than its buffer");
+    return {{buffer.owner(), reinterpret_cast<const std::byte*>(buffer.data())}, bytes};
+  }
+
+  void wait() override {}
+
+  Buffer keystream(const Key& key, std::uint64_t stream, std::size_t words) override {
+    Buffer buffer = allocate(words);
+    threads_->for_each(words, kWordsPerPiece, [&](std::size_t begin, std::size_t end) {
+      fill_keystream(key, stream, begin / 8, {buffer.data() + begin, end - begin});
+    });
+    return buffer;
+  }
+
+  void launch(const Launch& launch) override {
+    // Pieces of a multiple of 64 elements never share a word of packed bits.
+    const std::size_t grain = round_up(divide_up(kWordsPerPiece, launch.work), 64);
+    threads_->for_each(launch.count, grain, [&](std::size_t begin, std::size_t end) {
+      launch.on_host(launch.arguments, begin, end);
+    });
+  }
+
+  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
+    check_pack(matrix, shape, bits);
+    if (bits <= 32) {
+      const Buffer words = allocate(NarrowGemm::packed_elements(shape) / 2);
+      NarrowGemm::pack(*threads_, matrix.data(), shape, reinterpret_cast<std::uint32_t*>(words.data()));
+      return {words, shape, bits};
+    }
+    const Buffer words = allocate(WideGemm::packed_elements(shape));
+    WideGemm::pack(*threads_, matrix.data(), shape, words.data());
+    return {words, shape, bits};
+  }
+
+  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
+    Buffer result = allocate(check_multiply(left, rows, right, bits));
+    if (right.bits <= 32) {
+      NarrowGemm::multiply(*threads_, left.data(), rows,
+                           reinterpret_cast<const std::uint32_t*>(right.words.data()), right.shape,
+                           result.data());
+    } else {
+      WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data());
+    }
+    std::for_each_n(result.data(), result.size(), [mask = ones(bits)](Word& word) { word &= mask; });
+    return result;
+  }
+
+ private:
+  std::shared_ptr<ThreadPool> threads_ = std::make_shared<ThreadPool>();
+  std::shared_ptr<BlockPool> blocks_ =
+      std::make_shared<BlockPool>(BlockPool::Source{allocate_host, std::free, std::size_t{1} << 30});
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_cpu_device() {
+  return std::make_unique<CpuDevice>();
+}
+
+}  // namespace tercet

@@ -1,0 +1,52 @@
+#include "core/device.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace tercet {
+
+std::size_t element_count(std::initializer_list<std::size_t> sizes) {
+  std::size_t count = 1;
+  for (const std::size_t size : sizes) {
+    ensure(size > 0, "a tensor has a dimension of zero");
+    ensure(size <= kMaxElements / count, "a tensor has more than ", kMaxElements, " elements");
+    count *= size;
+  }
+  return count;
+}
+
+Buffer Buffer::slice(std::size_t offset, std::size_t size) const {
+  ensure(offset <= size_ && size <= size_ - offset, "a slice reaches beyond its buffer");
+  return {{words_, words_.get() + offset}, size};
+}
+
+Buffer Device::upload_words(std::span<const std::uint64_t> words) {
+  return upload(words.size_bytes(),
+                [&](std::span<std::byte> bytes) { std::ranges::copy(std::as_bytes(words), bytes.begin()); });
+}
+
+std::vector<std::uint64_t> Device::download_words(const Buffer& buffer) {
+  std::vector<std::uint64_t> words(buffer.size());
+  const SharedBytes bytes = download(buffer, words.size() * sizeof(std::uint64_t));
+  wait();
+  std::ranges::copy(bytes.view(), std::as_writable_bytes(std::span(words)).begin());
+  return words;
+}
+
+void Device::check_pack(const Buffer& matrix, MatrixShape shape, int bits) {
+  ensure(bits >= 1 && bits <= 64, "a ring cannot have ", bits, " bits");
+  ensure(element_count({shape.batch, shape.rows, shape.depth}) == matrix.size(),
+         "a matrix does not have the size of its shape");
+}
+
+std::size_t Device::check_multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                                   int bits) {
+  ensure(bits >= 1 && bits <= right.bits, "a product of ", bits, " bits was asked of a matrix of ",
+         right.bits);
+  ensure(element_count({right.shape.batch, rows, right.shape.depth}) == left.size(),
+         "the matrices of a product do not have the same depth");
+  return element_count({right.shape.batch, rows, right.shape.rows});
+}
+
+}  // namespace tercet

@@ -1,0 +1,46 @@
+#include <dlfcn.h>
+
+#include "core/cpu_device.h"
+#include "core/cuda_module.h"
+#include "core/error.h"
+#include "core/files.h"
+
+namespace tercet {
+namespace {
+
+std::unique_ptr<Device> open_cuda_device() {
+  constexpr const char* kModule = "libtercet_cuda.so";
+  // The driver is tried first, as the module pulls in cuBLAS, which is slow to load.
+  if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr)
+    fail(ErrorKind::bad_input, "no NVIDIA driver is installed");
+  const std::filesystem::path beside = program_folder().parent_path() / "lib" / kModule;
+  // It is never closed, since its buffers' deleters may outlive the device.
+  void* module = dlopen(std::filesystem::exists(beside) ? beside.c_str() : kModule, RTLD_NOW);
+  void* entry = module != nullptr ? dlsym(module, "tercet_open_cuda_device") : nullptr;
+  if (entry == nullptr) {
+    fail(ErrorKind::bad_input,
+         "the CUDA module, which is built only where nvcc is found, did not load: ", dlerror());
+  }
+  return std::unique_ptr<Device>(reinterpret_cast<decltype(&tercet_open_cuda_device)>(entry)(TERCET_VERSION));
+}
+
+}  // namespace
+
+DeviceChoice parse_device_choice(std::string_view name) {
+  if (name == "auto") return DeviceChoice::automatic;
+  if (name == "cpu") return DeviceChoice::cpu;
+  if (name == "cuda") return DeviceChoice::cuda;
+  fail(ErrorKind::bad_input, "unknown device \"", name, "\". Choose auto, cpu or cuda.");
+}
+
+std::unique_ptr<Device> open_device(DeviceChoice choice) {
+  if (choice == DeviceChoice::cpu) return make_cpu_device();
+  try {
+    return open_cuda_device();
+  } catch (const Error& error) {
+    if (choice == DeviceChoice::automatic) return make_cpu_device();
+    fail(ErrorKind::bad_input, "cannot use a GPU: ", error.what(), ". Choose the device cpu or auto.");
+  }
+}
+
+}  // namespace tercet
