@@ -19,4 +19,7 @@ struct TokenBatch {
   std::vector<std::int32_t> lengths;   ///< [records], each from 1 to `tokens`.
 };
 
+/// Throws bad_input unless the batch's vectors have its shape and its lengths are in range.
+void check_sizes(const TokenBatch& batch);
+
 }  // namespace tercet

@@ -14,6 +14,9 @@ struct Weight {
   std::vector<float> values;
 };
 
+/// How a weight is read: multiplied as a matrix, indexed by secret ids, or word by word.
+enum class WeightUse { matrix, table, plain };
+
 using Weights = std::map<std::string, Weight>;
 
 }  // namespace tercet

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/device.h"
 #include "core/secret.h"
 
 namespace tercet {
@@ -36,5 +37,8 @@ std::array<ReplicatedShare, 3> share_replicated(std::span<const std::uint64_t> s
 
 /// The `size` words of a component. Throws bad_input if it holds another number.
 std::vector<std::uint64_t> expand(const Component& component, std::size_t size);
+
+/// The same, on a device, for both of a party's components.
+std::array<Buffer, 2> expand(Device& device, const ReplicatedShare& share, std::size_t size);
 
 }  // namespace tercet

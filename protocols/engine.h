@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "protocols/operations.h"
+
+namespace tercet {
+
+struct Shape {
+  std::size_t records = 0;
+  std::size_t tokens = 0;
+  std::size_t width = 0;
+
+  [[nodiscard]] std::size_t rows() const { return records * tokens; }
+  [[nodiscard]] std::size_t size() const { return rows() * width; }
+  [[nodiscard]] Shape with_width(std::size_t other) const { return {records, tokens, other}; }
+  [[nodiscard]] Shape pooled() const { return {records, 1, width}; }
+
+  bool operator==(const Shape&) const = default;
+};
+
+/// A tensor that only the engine that made it can read. Its shape is public.
+class Value {
+ public:
+  struct Content {
+    virtual ~Content() = default;
+  };
+
+  Value(Shape shape, std::shared_ptr<const Content> content) : shape_(shape), content_(std::move(content)) {}
+
+  template <class Data>
+  static Value of(Shape shape, Data data) {
+    return {shape, std::make_shared<const Holder<Data>>(std::move(data))};
+  }
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+
+  /// Throws std::bad_cast if this value holds something else.
+  template <class Data>
+  [[nodiscard]] const Data& as() const {
+    return dynamic_cast<const Holder<Data>&>(*content_).data;
+  }
+
+ private:
+  template <class Data>
+  struct Holder final : Content {
+    explicit Holder(Data held) : data(std::move(held)) {}
+    Data data;
+  };
+
+  Shape shape_;
+  std::shared_ptr<const Content> content_;
+};
+
+/// A batch as an engine holds it. Each is [records, tokens, 1]. `present` is 1 for a token and 0 for
+/// padding.
+struct Inputs {
+  Value ids;
+  Value type_ids;
+  Value present;
+};
+
+struct NormOptions {
+  double epsilon = 0;
+  double length = 0;  ///< Of each row of the result.
+};
+
+struct AttentionOptions {
+  std::size_t heads = 0;
+  Value present;  ///< Which keys count.
+};
+
+/// The operations that architectures are written in. An engine computes them in cleartext, on shares,
+/// or on bounds. Nothing here depends on how a secure engine shares a value, and no operation reveals
+/// one: each engine has its own way in and out.
+///
+/// `name` is the result's entry in the number plan, and the prefix of the operation's weights.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// The rows of `name`.weight that `ids` select.
+  virtual Value embed(const Value& ids, const std::string& name) = 0;
+
+  /// Row t of `name`.weight for each token t of a batch shaped like `ids`.
+  virtual Value positions(const Value& ids, const std::string& name) = 0;
+
+  /// x · `name`.weightᵀ + `name`.bias.
+  virtual Value linear(const Value& x, const std::string& name) = 0;
+
+  /// x ⊙ `name`.gain + `name`.bias. Where the model has `name`.centre, each row's dot product with that
+  /// is subtracted from the row.
+  virtual Value scale(const Value& x, const std::string& name) = 0;
+
+  virtual Value add(const Value& a, const Value& b, const std::string& name) = 0;
+
+  /// length · x / sqrt(|x|² + width · epsilon), for each row x.
+  virtual Value norm(const Value& x, const NormOptions& options, const std::string& name) = 0;
+
+  virtual Value activate(const Value& x, Activation activation, const std::string& name) = 0;
+
+  /// For each head, the mean of the values weighted by 2^(q·k). The queries carry softmax's usual
+  /// factors, and may be fewer than the keys.
+  virtual Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
+                          const std::string& name) = 0;
+
+  virtual Value first_token(const Value& x) = 0;
+
+  /// The mean of each record's tokens.
+  virtual Value mean(const Value& x, const Value& present, const std::string& name) = 0;
+
+  /// Zeroes the rows of padding.
+  virtual Value clear_padding(const Value& x, const Value& present, const std::string& name) = 0;
+
+  /// Rounds to the format in which a result is delivered.
+  virtual Value finish(const Value& x, const std::string& name) = 0;
+};
+
+}  // namespace tercet

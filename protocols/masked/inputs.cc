@@ -1,0 +1,129 @@
+#include "protocols/masked/inputs.h"
+
+#include <algorithm>
+
+#include "core/fixed_point.h"
+#include "protocols/masked/conversions.h"
+#include "protocols/masked/gadget_costs.h"
+#include "protocols/masked/run_step.h"
+
+namespace tercet::masked {
+namespace {
+
+int length_bits(std::size_t tokens) {
+  return std::max(2, index_bits(tokens));
+}
+
+std::size_t one_hot_words(std::size_t rows) {
+  return divide_up(std::size_t{1} << index_bits(rows), 64);
+}
+
+/// The evaluators have component `helper` + 2 in common: it is the first's second, and the second's first.
+Roles roles_around(int helper) {
+  return {helper, next_party(helper), previous_party(helper)};
+}
+
+/// An evaluator's one-hots times its component. A few tokens at a time, as a one-hot is as long as the
+/// vocabulary.
+Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids,
+                   const PackedMatrix& component) {
+  constexpr std::size_t kTokensAtOnce = 192;
+  Device& device = session.device();
+  const std::size_t width = component.shape.rows;
+  const std::size_t rows = component.shape.depth;
+  Buffer selected = device.allocate(element_count({ids.size(), width}));
+  for (std::size_t first = 0; first < ids.size(); first += kTokensAtOnce) {
+    const std::size_t tokens = std::min(kTokensAtOnce, ids.size() - first);
+    const Buffer selection = device.allocate(element_count({tokens, rows}));
+    launch(device,
+           SelectRows{one_hots.data() + first * one_hot_words(rows), ids.words.data() + first,
+                      static_cast<std::uint32_t>(rows), ids.ring, selection.data()},
+           selection.size());
+    const Buffer part = device.multiply(selection, tokens, component, component.bits);
+    launch(device,
+           Gather{part.data(),
+                  {{}, {}, {}, {static_cast<std::uint32_t>(part.size()), 1}},
+                  selected.slice(first * width, part.size()).data()},
+           part.size());
+  }
+  return selected;
+}
+
+}  // namespace
+
+Operand presence(Session& session, const Terms& lengths, std::size_t tokens) {
+  const int bits = length_bits(tokens);
+  const Masked masked = narrow(session, lengths, 0, bits);
+  const PresenceStep step = {masked.words.data(), bits, static_cast<std::uint32_t>(tokens),
+                             comparison_chunks(bits + 1), kFullRing};
+  return {run_step(session, step, lengths.size() * tokens, {masked.words}), kFullRing, 0};
+}
+
+Cost presence_cost(std::size_t tokens) {
+  const int bits = length_bits(tokens);
+  return narrow_cost(bits) +
+         (comparison_cost(bits + 1) * 2 + deal_cost(kFullRing) + refresh_cost(kFullRing)) * tokens;
+}
+
+Table pack_table(Local local, Device& device, const std::array<Buffer, 2>& components, std::size_t rows,
+                 int fraction, int ring) {
+  const std::size_t width = components[0].size() / rows;
+  const auto pack = [&](const Buffer& component) {
+    const Terms transposed = local.gather(Terms{component}, {{width, 1}, {rows, width}});
+    return device.pack(transposed.words, {1, width, rows}, ring);
+  };
+  return {{pack(components[0]), pack(components[1])}, fraction};
+}
+
+Terms look_up_rows(Session& session, const Terms& ids, const Table& table) {
+  const std::size_t width = table.components[0].shape.rows;
+  const std::size_t rows = table.components[0].shape.depth;
+  const int ring = table.components[0].bits;
+  const int id_bits = index_bits(rows);
+  const auto words = static_cast<std::uint32_t>(one_hot_words(rows));
+  const auto for_each_pair = [&](const std::function<void(int helper)>& start) {
+    session.together([&] {
+      for (int helper = 0; helper < kParties; ++helper) start(helper);
+    });
+  };
+
+  std::array<Masked, kParties> masked;
+  for_each_pair(
+      [&](int helper) { masked.at(helper) = narrow(session, ids, 0, id_bits, roles_around(helper)); });
+
+  std::array<Buffer, kParties> one_hots;
+  for_each_pair([&](int helper) {
+    const Buffer& id = masked.at(helper).words;
+    one_hots.at(helper) = run_step(session, OneHotStep{id.data(), id_bits, words}, ids.size() * words, {id},
+                                   roles_around(helper));
+  });
+
+  std::array<Terms, kParties> parts;
+  for_each_pair([&](int helper) {
+    const Roles roles = roles_around(helper);
+    const Masked& id = masked.at(helper);
+    const Buffer selected = session.party() == helper
+                                ? Buffer{}
+                                : select_rows(session, one_hots.at(helper), id,
+                                              table.components.at(session.party() == roles.first ? 1 : 0));
+    const UnsignStep step = {selected.data(),
+                             id.words.data(),
+                             one_hots.at(helper).data(),
+                             id_bits,
+                             words,
+                             static_cast<std::uint32_t>(width),
+                             ring};
+    parts.at(helper) = {run_step(session, step, ids.size() * width, {selected}, roles), ring, table.fraction};
+  });
+  return session.local().add(session.local().add(parts[0], parts[1]), parts[2]);
+}
+
+Cost look_up_rows_cost(std::size_t rows, std::size_t width, int ring) {
+  // Everyone waits for a helper here, so each of the two dealings is a round too.
+  const Cost dealings = {.rounds = 2};
+  const Cost pair = narrow_cost(index_bits(rows)) + deal_cost(64) * one_hot_words(rows) +
+                    (open_cost(ring) + deal_cost(ring)) * width;
+  return pair * kParties + dealings;
+}
+
+}  // namespace tercet::masked

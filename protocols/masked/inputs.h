@@ -1,0 +1,32 @@
+#pragma once
+
+// From a client's shared ids and lengths to tensors. Whatever words a client sends, the results are
+// those of some valid ids and lengths, so the plan's widths hold.
+
+#include <array>
+
+#include "protocols/cost.h"
+#include "protocols/masked/session.h"
+
+namespace tercet::masked {
+
+/// For each record and each of `tokens` positions, 1 for a token and 0 for padding.
+Operand presence(Session& session, const Terms& lengths, std::size_t tokens);
+Cost presence_cost(std::size_t tokens);  ///< For one record.
+
+/// A party's two replicated components of an embedding table, each packed as [width, rows].
+struct Table {
+  std::array<PackedMatrix, 2> components;
+  int fraction = 0;
+};
+
+/// Packs components of a [rows, width] table for lookups modulo 2^ring.
+Table pack_table(Local local, Device& device, const std::array<Buffer, 2>& components, std::size_t rows,
+                 int fraction, int ring);
+
+/// The rows of `table` that `ids` select. Each pair of parties looks up the component that it has in
+/// common, with the third as helper. So here every party receives values, all under fresh pads.
+Terms look_up_rows(Session& session, const Terms& ids, const Table& table);
+Cost look_up_rows_cost(std::size_t rows, std::size_t width, int ring);  ///< For one id.
+
+}  // namespace tercet::masked

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "protocols/masked/inputs.h"
+#include "protocols/plan.h"
+#include "protocols/weights.h"
+#include "sharing/replicated.h"
+
+namespace tercet::masked {
+
+/// A party's shares of a model's weights, in the forms that the masked engine multiplies. They were
+/// masked once, by the owner, and are never sent again.
+struct SharedWeights {
+  struct Plain {
+    Operand values;
+    std::size_t width = 0;
+  };
+
+  std::map<std::string, PackedMatrix> matrices;
+  std::map<std::string, Table> tables;
+  std::map<std::string, Plain> plain;
+
+  void add(int party, Device& device, const NumberPlan& plan, const TensorShare& tensor, WeightUse use);
+};
+
+}  // namespace tercet::masked

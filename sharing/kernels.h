@@ -1,0 +1,47 @@
+#pragma once
+
+// Every kernel, in one list. A kernel's place in it is its name across the device interface.
+
+#include <type_traits>
+#include <utility>
+
+#include "sharing/local_kernels.h"
+#include "sharing/masked/conversion_steps.h"
+#include "sharing/masked/function_steps.h"
+#include "sharing/masked/input_steps.h"
+#include "sharing/masked/lane.h"
+
+namespace tercet {
+
+template <class... Kernels>
+struct KernelList {
+  template <class... More>
+  constexpr KernelList<Kernels..., More...> operator+(KernelList<More...> /*more*/) const {
+    return {};
+  }
+
+  /// −1 for a kernel that is not listed.
+  template <class Kernel>
+  static constexpr int place_of() {
+    int place = 0;
+    return ((std::is_same_v<Kernel, Kernels> || (++place, false)) || ...) ? place : -1;
+  }
+};
+
+template <class Step, int... Passes>
+constexpr auto list_passes(std::integer_sequence<int, Passes...> /*passes*/) {
+  return KernelList<masked::StepPass<Step, masked::kHelperPass>, masked::StepPass<Step, Passes>...>{};
+}
+
+template <class... Steps>
+constexpr auto list_steps() {
+  return (list_passes<Steps>(std::make_integer_sequence<int, Steps::kRounds + 1>{}) + ...);
+}
+
+using AllKernels =
+    decltype(KernelList<Sum, Product, RowDot, Gather, SelectRows>{} +
+             list_steps<masked::NarrowStep, masked::RefreshStep, masked::WidenStep, masked::RescaleStep,
+                        masked::ReluStep, masked::CurveStep, masked::MaxStep, masked::ExpStep,
+                        masked::InverseStep, masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>());
+
+}  // namespace tercet

@@ -1,0 +1,135 @@
+#include "sharing/masked/shared.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "sharing/launch.h"
+
+namespace tercet::masked {
+namespace {
+
+void check_broadcast(std::size_t large, std::size_t small, Broadcast broadcast) {
+  const std::size_t needed =
+      broadcast.span == 0 ? large : divide_up(large, broadcast.span) * broadcast.period;
+  ensure(needed == small && needed > 0, "a tensor of ", small, " elements cannot be repeated over one of ",
+         large);
+}
+
+}  // namespace
+
+Terms Terms::with_fraction(int least) const {
+  Terms finer = scaled_up(std::max(0, least - fraction));
+  finer.fraction = std::max(least, fraction);
+  return finer;
+}
+
+Terms Terms::scaled_up(int power) const {
+  ensure(power >= 0 && shift + power < 64, "a share cannot be scaled by 2^", power);
+  return {words, std::min(kFullRing, ring + power), fraction, form, shift + power};
+}
+
+TermReader Local::reader(const Terms& x) const {
+  TermReader reader = {.words = x.words.data(), .factor = Word{1} << x.shift};
+  if (x.form == Form::terms) return reader;
+  if (party_ == kHelper) {
+    reader.factor = x.form == Form::operand ? 0 : -reader.factor;
+  } else if (x.form == Form::masked) {
+    if (party_ == 1) reader.factor = 0;
+  } else {
+    // The evaluators' words have an even sum, so one rounds its half up and the other down.
+    reader.halve = 1;
+    reader.round_up = party_ == 0 ? 1 : 0;
+  }
+  return reader;
+}
+
+Operand Local::operand(const std::array<Buffer, 2>& components, int fraction) const {
+  // With m = c1, λA = −c0 and λB = −c2, the words are 2·c0 + c1, c1 + 2·c2 and c0 − c2.
+  constexpr std::array<std::array<Word, 2>, 3> kFactors = {{{2, 1}, {1, 2}, {~Word{0}, 1}}};
+  const auto [first, second] = kFactors.at(party_);
+  check_broadcast(components[0].size(), components[1].size(), {});
+  const Buffer out = device_.allocate(components[0].size());
+  launch(device_, Sum{{components[0].data(), first}, {components[1].data(), second}, {}, out.data()},
+         out.size());
+  return {out, kFullRing, fraction};
+}
+
+Terms Local::combine(const Terms& a, const Terms& b, Broadcast broadcast, Word b_factor) const {
+  check_broadcast(a.size(), b.size(), broadcast);
+  const Terms left = a.with_fraction(b.fraction);
+  const Terms right = b.with_fraction(a.fraction);
+  const Buffer out = device_.allocate(a.size());
+  Sum sum = {reader(left), reader(right), broadcast, out.data()};
+  sum.b.factor *= b_factor;
+  launch(device_, sum, out.size());
+  return {out, std::min(left.ring, right.ring), left.fraction};
+}
+
+Terms Local::add(const Terms& a, const Terms& b, Broadcast broadcast) const {
+  return combine(a, b, broadcast, 1);
+}
+
+Terms Local::subtract(const Terms& a, const Terms& b, Broadcast broadcast) const {
+  return combine(a, b, broadcast, ~Word{0});
+}
+
+Terms Local::multiply(const Operand& a, const Operand& b, Broadcast broadcast) const {
+  check_broadcast(a.size(), b.size(), broadcast);
+  const Buffer out = device_.allocate(a.size());
+  launch(device_, Product{a.words.data(), b.words.data(), broadcast, out.data()}, out.size());
+  return {out, std::min(a.ring, b.ring), a.fraction + b.fraction, Form::product};
+}
+
+Terms Local::multiply(const Operand& a, const PackedMatrix& b, int b_fraction) const {
+  const int ring = std::min(a.ring, b.bits - 1);
+  const std::size_t rows = a.size() / (b.shape.batch * b.shape.depth);
+  return {device_.multiply(a.words, rows, b, ring + 1), ring, a.fraction + b_fraction, Form::product};
+}
+
+PackedMatrix Local::pack(const Operand& b, MatrixShape shape) const {
+  return device_.pack(b.words, shape, b.ring + 1);
+}
+
+Terms Local::row_dots(const Operand& a, const Operand& b, std::size_t width) const {
+  ensure(a.size() % width == 0 && (b.size() == width || b.size() == a.size()), "rows of unequal width");
+  const Buffer out = device_.allocate(a.size() / width);
+  launch(device_, RowDot{a.words.data(), b.words.data(), width, b.size() == width ? 0 : width, out.data()},
+         out.size(), width);
+  return {out, std::min(a.ring, b.ring), a.fraction + b.fraction, Form::product};
+}
+
+Operand Local::row_sums(const Operand& a, std::size_t width) const {
+  ensure(a.size() % width == 0, "rows of unequal width");
+  const Buffer out = device_.allocate(a.size() / width);
+  launch(device_, RowDot{a.words.data(), nullptr, width, 0, out.data()}, out.size(), width);
+  return {out, a.ring, a.fraction};
+}
+
+Buffer Local::gather_words(const Buffer& x, std::span<const std::array<std::size_t, 2>> axes) const {
+  ensure(axes.size() <= 4, "a gather has at most four axes");
+  Gather kernel = {.in = x.data()};
+  std::size_t count = 1;
+  std::size_t last = 0;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const auto [size, stride] = axes[i];
+    count = element_count({count, size});
+    ensure(stride <= kMaxElements, "a gather's stride is too long");
+    last += (size - 1) * stride;
+    kernel.axes[4 - axes.size() + i] = {static_cast<std::uint32_t>(size), static_cast<std::uint32_t>(stride)};
+  }
+  ensure(last < x.size(), "a gather reaches beyond its input");
+  Buffer out = device_.allocate(count);
+  kernel.out = out.data();
+  launch(device_, kernel, count);
+  return out;
+}
+
+Broadcast each_row(std::size_t width) {
+  return {static_cast<std::uint32_t>(kMaxElements), static_cast<std::uint32_t>(width)};
+}
+
+Broadcast each_column(std::size_t width) {
+  return {static_cast<std::uint32_t>(width), 1};
+}
+
+}  // namespace tercet::masked

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "core/device.h"
+#include "sharing/local_kernels.h"
+
+namespace tercet::masked {
+
+/// Parties 0 and 1 are the evaluators A and B.
+inline constexpr int kHelper = 2;
+
+/// Halving a product costs the top bit of a word, so no ring is wider.
+inline constexpr int kFullRing = 63;
+
+/// What the three parties' words are, for a secret x.
+enum class Form {
+  terms,    ///< Three summands of x.
+  masked,   ///< m, m and λ, where x = m − λ.
+  operand,  ///< x + δ, x − δ and δ. Multiplying two of these word by word gives a product.
+  product,  ///< TA, TB and TH, where x = (TA + TB) / 2 − TH.
+};
+
+/// One party's share of a fixed-point tensor, on its device.
+template <Form F>
+struct Shared {
+  Buffer words;
+  int ring = 0;  ///< The words are right modulo 2^ring.
+  int fraction = 0;
+
+  [[nodiscard]] std::size_t size() const { return words.size(); }
+};
+
+using Masked = Shared<Form::masked>;
+using Operand = Shared<Form::operand>;
+
+/// A share of any form, to be read as additive terms times 2^shift.
+struct Terms {
+  Buffer words;
+  int ring = 0;
+  int fraction = 0;
+  Form form = Form::terms;
+  int shift = 0;
+
+  [[nodiscard]] std::size_t size() const { return words.size(); }
+
+  /// The same numbers with at least `least` fraction bits. The ring grows by as many.
+  [[nodiscard]] Terms with_fraction(int least) const;
+
+  /// The numbers times 2^power, for a power of zero or more.
+  [[nodiscard]] Terms scaled_up(int power) const;
+};
+
+template <Form F>
+Terms as_terms(const Shared<F>& x) {
+  return {x.words, x.ring, x.fraction, F};
+}
+
+/// The steps that one party takes on its own shares.
+class Local {
+ public:
+  Local(int party, Device& device) : party_(party), device_(device) {}
+
+  [[nodiscard]] TermReader reader(const Terms& x) const;
+
+  /// The operand of a replicated secret, whose middle component is m.
+  [[nodiscard]] Operand operand(const std::array<Buffer, 2>& components, int fraction) const;
+
+  /// a + b and a − b, with b broadcast, at the larger fraction.
+  [[nodiscard]] Terms add(const Terms& a, const Terms& b, Broadcast broadcast = {}) const;
+  [[nodiscard]] Terms subtract(const Terms& a, const Terms& b, Broadcast broadcast = {}) const;
+
+  [[nodiscard]] Terms multiply(const Operand& a, const Operand& b, Broadcast broadcast = {}) const;
+
+  /// a · bᵀ, where `b` holds operands with `b_fraction` fraction bits.
+  [[nodiscard]] Terms multiply(const Operand& a, const PackedMatrix& b, int b_fraction) const;
+  [[nodiscard]] PackedMatrix pack(const Operand& b, MatrixShape shape) const;
+
+  /// For each row of `width` in a: its dot product with b, which is one row or as many as a; its sum.
+  [[nodiscard]] Terms row_dots(const Operand& a, const Operand& b, std::size_t width) const;
+  [[nodiscard]] Operand row_sums(const Operand& a, std::size_t width) const;
+
+  /// Rearranges a share of any form. The last of up to four axes varies fastest.
+  template <class Share>
+  [[nodiscard]] Share gather(Share x,
+                             std::initializer_list<std::array<std::size_t, 2>> sizes_and_strides) const {
+    x.words = gather_words(x.words, sizes_and_strides);
+    return x;
+  }
+
+  [[nodiscard]] Buffer gather_words(const Buffer& x, std::span<const std::array<std::size_t, 2>> axes) const;
+
+ private:
+  [[nodiscard]] Terms combine(const Terms& a, const Terms& b, Broadcast broadcast, Word b_factor) const;
+
+  int party_;
+  Device& device_;
+};
+
+/// A row of `width` repeated over all rows; one value for each row of `width`.
+Broadcast each_row(std::size_t width);
+Broadcast each_column(std::size_t width);
+
+}  // namespace tercet::masked
