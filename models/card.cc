@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
@@ -70,26 +71,20 @@ std::map<std::string, Format> read_formats(const json& object) {
 
 EncoderConfig read_config(const json& object) {
   const EncoderConfig config = {
-      .vocabulary = bounded(object, "vocabulary", 2, 1 << 20),
-      .token_types = bounded(object, "token_types", 0, 1 << 10),
-      .max_tokens = bounded(object, "max_tokens", 1, 1 << 20),
-      .width = bounded(object, "width", 1, 1 << 15),
-      .layers = bounded(object, "layers", 1, 1 << 10),
-      .heads = bounded(object, "heads", 1, 1 << 10),
-      .hidden_width = bounded(object, "hidden_width", 1, 1 << 17),
+      .vocabulary = bounded(object, "vocabulary", 0, INT_MAX),
+      .token_types = bounded(object, "token_types", 0, INT_MAX),
+      .max_tokens = bounded(object, "max_tokens", 0, INT_MAX),
+      .width = bounded(object, "width", 0, INT_MAX),
+      .layers = bounded(object, "layers", 0, INT_MAX),
+      .heads = bounded(object, "heads", 0, INT_MAX),
+      .hidden_width = bounded(object, "hidden_width", 0, INT_MAX),
       .norm_epsilon = object.at("norm_epsilon").get<double>(),
       .activation = parse_field<Activation>(kActivations, object, "activation"),
       .head_activation = parse_field<Activation>(kActivations, object, "head_activation"),
       .pooling = parse_field<Pooling>(kPoolings, object, "pooling"),
       .normalize = object.at("normalize").get<bool>(),
   };
-  if (config.width % config.heads != 0) {
-    fail(ErrorKind::bad_input, "a width of ", config.width, " cannot be split among ", config.heads,
-         " heads");
-  }
-  if (config.norm_epsilon < 0 || config.norm_epsilon > 1) {
-    fail(ErrorKind::bad_input, "the model card's norm_epsilon must be from 0 to 1");
-  }
+  check_config(config);
   return config;
 }
 
@@ -103,8 +98,12 @@ Task parse_task(std::string_view name) {
   return parse<Task>(kTasks, name, "task");
 }
 
+bool ModelCard::offers(Task task) const {
+  return std::find(tasks.begin(), tasks.end(), task) != tasks.end();
+}
+
 void ModelCard::require(Task task) const {
-  if (std::find(tasks.begin(), tasks.end(), task) != tasks.end()) return;
+  if (offers(task)) return;
   std::string offered;
   for (const Task each : tasks) offered += concat(offered.empty() ? "" : ", ", task_name(each));
   fail(ErrorKind::bad_input, "this model cannot ", task_name(task), " (it offers: ", offered,
@@ -114,6 +113,28 @@ void ModelCard::require(Task task) const {
 std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {
   if (task == Task::embed) return config.width;
   return labels.size() * (task == Task::tag ? tokens : 1);
+}
+
+void check_config(const EncoderConfig& config) {
+  const auto check = [](const char* what, int value, int least, int most) {
+    if (value >= least && value <= most) return;
+    fail(ErrorKind::bad_input, "the model's ", what, " is ", value, ", and must be from ", least, " to ",
+         most);
+  };
+  check("vocabulary size", config.vocabulary, 2, 1 << 20);
+  check("number of token types", config.token_types, 0, 1 << 10);
+  check("longest input", config.max_tokens, 1, 1 << 16);
+  check("width", config.width, 1, 1 << 15);
+  check("number of layers", config.layers, 1, 1 << 10);
+  check("number of heads", config.heads, 1, 1 << 10);
+  check("hidden width", config.hidden_width, 1, 1 << 17);
+  if (config.width % config.heads != 0) {
+    fail(ErrorKind::bad_input, "a width of ", config.width, " cannot be split among ", config.heads,
+         " heads");
+  }
+  if (config.norm_epsilon < 0 || config.norm_epsilon > 1) {
+    fail(ErrorKind::bad_input, "the model's norm epsilon must be from 0 to 1");
+  }
 }
 
 std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
@@ -167,8 +188,7 @@ ModelCard card_from_json(std::string_view text) try {
   };
   for (const json& task : object.at("tasks")) card.tasks.push_back(parse_task(task.get<std::string>()));
   if (card.tasks.empty()) fail(ErrorKind::bad_input, "the model card offers no task");
-  const bool has_head =
-      std::any_of(card.tasks.begin(), card.tasks.end(), [](Task task) { return task != Task::embed; });
+  const bool has_head = card.offers(Task::classify) || card.offers(Task::tag);
   if (has_head && card.labels.empty()) fail(ErrorKind::bad_input, "the model card has a head but no labels");
   return card;
 } catch (const json::exception& error) {

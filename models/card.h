@@ -47,12 +47,17 @@ struct ModelCard {
   std::map<std::string, std::string> tokenizer_files;  ///< File name to content.
   NumberPlan plan;
 
+  [[nodiscard]] bool offers(Task task) const;
+
   /// Throws bad_input, listing what the model does offer, unless it offers `task`.
   void require(Task task) const;
 
   /// How many numbers `task` gives for each record padded to `tokens`.
   [[nodiscard]] std::size_t outputs_per_record(Task task, int tokens) const;
 };
+
+/// Throws bad_input, naming the field, unless the sizes are within Tercet's limits and fit together.
+void check_config(const EncoderConfig& config);
 
 /// One line of versioned JSON; equal cards give equal text. `model inspect` leaves the tokenizer out.
 std::string card_to_json(const ModelCard& card, bool with_tokenizer = true);

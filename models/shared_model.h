@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/device.h"
+#include "models/encoder.h"
 #include "models/model.h"
 #include "net/peers.h"
 #include "protocols/batch_share.h"
@@ -14,17 +15,8 @@
 
 namespace tercet {
 
-/// A tensor that a model of some card must have.
-struct TensorInfo {
-  std::string name;
-  std::size_t rows = 0;
-  std::size_t columns = 0;
-};
-
-/// The tensors of a model, in the order in which share_weights() gives them.
-std::vector<TensorInfo> list_tensors(const ModelCard& card);
-
-/// The owner's side: rounds and splits each weight in turn, and hands the three shares to `deliver`.
+/// The owner's side: rounds and splits each weight in the order of list_tensors(), and hands the three shares
+/// to `deliver`.
 void share_weights(const Model& model, const std::function<void(std::array<TensorShare, 3>)>& deliver);
 
 /// One party's share of a model, resident on its device.

@@ -1,0 +1,181 @@
+#include "models/checkpoint_config.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "core/files.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+/// A JSON file whose errors name it. A null counts as absent.
+class Settings {
+ public:
+  explicit Settings(fs::path path) : path_(std::move(path)) {
+    try {
+      root_ = json::parse(read_file(path_));
+    } catch (const json::exception& error) {
+      refuse("it is not valid JSON, or is cut off (", error.what(), ")");
+    }
+  }
+
+  [[nodiscard]] const json& root() const { return root_; }
+
+  template <class T>
+  [[nodiscard]] T get(const std::string& key, std::optional<T> otherwise = std::nullopt) const {
+    const json::json_pointer pointer("/" + key);
+    if (!root_.contains(pointer) || root_.at(pointer).is_null()) {
+      if (!otherwise) refuse("it has no \"", key, "\"");
+      return *otherwise;
+    }
+    const json& value = root_.at(pointer);
+    if (std::is_same_v<T, int> && (!value.is_number_integer() || value < 0 || value > 1 << 30)) {
+      refuse("its \"", key, "\" is not a whole number of a usable size");
+    }
+    try {
+      return value.get<T>();
+    } catch (const json::exception&) {
+      refuse("its \"", key, "\" has the wrong type");
+    }
+  }
+
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... parts) const {
+    fail(ErrorKind::bad_input, "cannot use ", path_.string(), ": ", parts...);
+  }
+
+ private:
+  fs::path path_;
+  json root_;
+};
+
+Activation read_activation(const Settings& file, const char* key) {
+  const auto name = file.get<std::string>(key, "gelu");
+  if (name == "gelu" || name == "gelu_python") return Activation::gelu;
+  if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") return Activation::gelu_tanh;
+  if (name == "silu" || name == "swish") return Activation::silu;
+  if (name == "relu") return Activation::relu;
+  file.refuse("the activation \"", name, "\" is not supported (supported: gelu, gelu_new, relu, silu)");
+}
+
+/// Absent sizes take transformers' defaults.
+void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
+  EncoderConfig& config = checkpoint.card.config;
+  const bool distilled = checkpoint.card.architecture == "distilbert";
+  const bool roberta = checkpoint.card.architecture == "roberta";
+  config.vocabulary = file.get<int>("vocab_size", roberta ? 50265 : 30522);
+  config.width = file.get<int>(distilled ? "dim" : "hidden_size", 768);
+  config.layers = distilled ? file.get<int>("n_layers", 6) : file.get<int>("num_hidden_layers", 12);
+  config.heads = file.get<int>(distilled ? "n_heads" : "num_attention_heads", 12);
+  config.hidden_width = file.get<int>(distilled ? "hidden_dim" : "intermediate_size", 3072);
+  config.norm_epsilon = distilled ? 1e-12 : file.get<double>("layer_norm_eps", 1e-12);
+  config.activation = read_activation(file, distilled ? "activation" : "hidden_act");
+  config.head_activation = distilled ? Activation::relu : Activation::tanh;
+
+  checkpoint.position_rows = file.get<int>("max_position_embeddings", 512);
+  checkpoint.first_position = roberta ? file.get<int>("pad_token_id", 1) + 1 : 0;
+  config.max_tokens = checkpoint.position_rows - checkpoint.first_position;
+  // A table of one row is a constant, which the loader adds to the positions.
+  checkpoint.type_rows = distilled ? 0 : file.get<int>("type_vocab_size", 2);
+  config.token_types = checkpoint.type_rows > 1 ? checkpoint.type_rows : 0;
+}
+
+void read_head(const Settings& file, ModelCard& card) {
+  const auto kind = file.get<std::string>("architectures/0", "");
+  if (kind.ends_with("ForSequenceClassification")) card.tasks.push_back(Task::classify);
+  if (kind.ends_with("ForTokenClassification")) card.tasks.push_back(Task::tag);
+  if (card.tasks.empty()) return;
+
+  const auto names =
+      file.get<std::map<std::string, std::string>>("id2label", std::map<std::string, std::string>{});
+  const int count = names.empty() ? file.get<int>("num_labels", 2) : static_cast<int>(names.size());
+  if (count < 1 || count > 1 << 17) file.refuse("it has ", count, " labels");
+  for (int label = 0; label < count; ++label) {
+    card.labels.push_back(names.empty() ? concat("LABEL_", label)
+                                        : file.get<std::string>(concat("id2label/", label)));
+  }
+
+  const auto problem = file.get<std::string>("problem_type", "");
+  if (problem == "multi_label_classification" || count == 1) card.scoring = Scoring::sigmoid;
+  if (problem == "regression") card.scoring = Scoring::identity;
+  const auto older = file.get<std::string>("sbert_ce_default_activation_function", "");
+  if (file.get<std::string>("sentence_transformers/activation_fn", older).ends_with("Identity")) {
+    card.rerank_scoring = Scoring::identity;
+  }
+}
+
+Pooling read_pooling(const Settings& file) {
+  std::string modes = file.get<std::string>("pooling_mode", "");
+  for (const auto& [key, value] : file.root().items()) {
+    if (key.starts_with("pooling_mode_") && value == true)
+      modes += concat(modes.empty() ? "" : " and ", key.substr(13));
+  }
+  if (modes == "cls" || modes == "cls_token") return Pooling::first;
+  if (modes == "mean" || modes == "mean_tokens" || modes.empty()) return Pooling::mean;
+  file.refuse("pooling by ", modes, " is not supported (supported: the mean, or the first token)");
+}
+
+/// The files that sentence-transformers adds.
+void read_sentence_model(const fs::path& folder, EncoderConfig& config) {
+  if (fs::exists(folder / "modules.json")) {
+    const Settings modules(folder / "modules.json");
+    for (std::size_t i = 0; i < modules.root().size(); ++i) {
+      const auto type = modules.get<std::string>(concat(i, "/type"));
+      if (type.ends_with(".Pooling")) {
+        config.pooling =
+            read_pooling(Settings(folder / modules.get<std::string>(concat(i, "/path")) / "config.json"));
+      } else if (type.ends_with(".Normalize")) {
+        config.normalize = true;
+      } else if (!type.ends_with(".Transformer")) {
+        modules.refuse("the module ", type, " is not supported (supported: Transformer, Pooling, Normalize)");
+      }
+    }
+  }
+  if (fs::exists(folder / "sentence_bert_config.json")) {
+    const Settings file(folder / "sentence_bert_config.json");
+    config.max_tokens = std::min(config.max_tokens, file.get<int>("max_seq_length", config.max_tokens));
+    if (file.get<bool>("do_lower_case", false) &&
+        !Settings(folder / "tokenizer_config.json").get<bool>("do_lower_case", false)) {
+      file.refuse(
+          "do_lower_case is not supported with a cased tokenizer. Clear it, and lower-case the texts.");
+    }
+  }
+}
+
+}  // namespace
+
+CheckpointConfig read_checkpoint_config(const fs::path& folder) {
+  const Settings file(folder / "config.json");
+  CheckpointConfig checkpoint;
+  ModelCard& card = checkpoint.card;
+  card.architecture = file.get<std::string>("model_type");
+  if (card.architecture != "bert" && card.architecture != "distilbert" && card.architecture != "roberta") {
+    file.refuse("the architecture \"", card.architecture,
+                "\" is not supported (supported: bert, distilbert, roberta)");
+  }
+  if (const auto kind = file.get<std::string>("position_embedding_type", "absolute"); kind != "absolute") {
+    file.refuse("position embeddings of type \"", kind, "\" are not supported (supported: absolute)");
+  }
+  if (file.get<bool>("is_decoder", false))
+    file.refuse("it is a decoder (is_decoder), and only encoders are supported");
+  if (file.root().contains("auto_map")) {
+    file.refuse("it names its own Python code (auto_map), so it may not compute what \"", card.architecture,
+                "\" does");
+  }
+  read_sizes(file, checkpoint);
+  read_head(file, card);
+  card.tasks.push_back(Task::embed);
+  read_sentence_model(folder, card.config);
+  try {
+    check_config(card.config);
+  } catch (const Error& error) {
+    file.refuse(error.what());
+  }
+  return checkpoint;
+}
+
+}  // namespace tercet
