@@ -1,0 +1,289 @@
+#include "models/hub.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <future>
+#include <optional>
+
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "models/hub/settings.h"
+#include "tests/models/files/http_server.h"
+#include "tests/support/errors.h"
+#include "tests/support/paths.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+using test::HttpReply;
+using test::HttpRequest;
+using testing::Each;
+using testing::ElementsAre;
+using testing::Field;
+using testing::IsEmpty;
+
+constexpr const char* id = "owner/model";
+constexpr const char* commit = "0123456789abcdef0123456789abcdef01234567";
+constexpr const char* weights = "model.safetensors";
+
+std::string sha256(const std::string& content) {
+  return to_hex(Sha256().add(content).finish());
+}
+
+/// A hub that answers as the real one does: small files after a relative redirect, and weights from
+/// another server.
+class HubTest : public testing::Test {
+ protected:
+  HubTest() {
+    for (const char* name :
+         {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_TOKEN_PATH",
+          "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE", "HF_HUB_DISABLE_IMPLICIT_TOKEN"}) {
+      set(name, nullptr);
+    }
+    set("HF_HOME", home_.path().c_str());
+    set("HF_ENDPOINT", (hub_.url() + "/").c_str());
+    set("no_proxy", "127.0.0.1");
+    for (int i = 0; i < 10'000; ++i) files_[weights] += concat(i, ' ');
+  }
+
+  ~HubTest() override {
+    for (const auto& [name, value] : saved_)
+      value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str());
+  }
+
+  void set(const char* name, const char* value) {
+    const char* before = std::getenv(name);
+    saved_.try_emplace(name, before != nullptr ? std::optional<std::string>(before) : std::nullopt);
+    value != nullptr ? setenv(name, value, 1) : unsetenv(name);
+  }
+
+  HttpReply answer_as_hub(const HttpRequest& request) {
+    if (override_) return *override_;
+    if (request.path.starts_with("/small/")) return {.body = files_.at(request.path.substr(7))};
+    const std::string prefix = concat("/", id, "/resolve/");
+    if (!request.path.starts_with(prefix)) return {401, {{"X-Error-Code", "RepoNotFound"}}};
+    const std::string name = request.path.substr(request.path.find('/', prefix.size()) + 1);
+    if (!files_.contains(name)) return {404, {{"X-Error-Code", "EntryNotFound"}}};
+    const bool large = name.ends_with(".safetensors");
+    HttpReply reply{large ? 302 : 307,
+                    {{"X-Repo-Commit", commit},
+                     {"X-Linked-Etag", concat('"', sha256(files_[name]).substr(0, large ? 64 : 40), '"')},
+                     {"Location", concat(large ? storage_.url() : "/small", "/", name)}},
+                    "Redirecting"};
+    if (large) reply.headers["X-Linked-Size"] = concat(files_[name].size());
+    return reply;
+  }
+
+  HttpReply answer_as_storage(const HttpRequest& request) {
+    HttpReply reply{.body = files_.at(request.path.substr(1))};
+    if (damage_) reply.body[7] ^= 1;
+    const std::size_t size = reply.body.size();
+    const std::size_t from = request.range.empty() || !ranges_ ? 0 : std::stoul(request.range.substr(6));
+    if (from > 0)
+      reply = {206,
+               {{"Content-Range", concat("bytes ", from, "-", size - 1, "/", size)}},
+               reply.body.substr(from)};
+    reply.cut_after = cut_at_ - from;
+    return reply;
+  }
+
+  static void expect_refusal(const std::string& text, const std::string& model = id) {
+    EXPECT_THAT([&] { return resolve_model(model); }, test::fails_with(ErrorKind::bad_input, text));
+  }
+
+  void expect_weights() { EXPECT_EQ(read_file(resolve_model(id) / weights), files_[weights]); }
+
+  /// A snapshot as another tool leaves it, with no record of the files that it did not ask for.
+  void cache_without_modules() {
+    home_.write(cache_ / "refs/main", commit);
+    for (const char* name : {"config.json", "tokenizer.json", weights})
+      home_.write(snapshot_ / name, files_[name]);
+  }
+
+  std::map<std::string, std::string> files_{
+      {"config.json", "{}"},
+      {"tokenizer.json", "tokenizer"},
+      {"vocab.txt", "unused"},
+      {"pytorch_model.bin", "unused"},
+      {"modules.json",
+       R"([{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Normalize", "type": "Normalize"}])"},
+      {"1_Pooling/config.json", "pooling"}};
+  std::optional<HttpReply> override_;
+  std::size_t cut_at_ = std::string::npos;
+  bool ranges_ = true;
+  bool damage_ = false;
+  std::map<std::string, std::optional<std::string>> saved_;
+  test::TemporaryFolder home_;
+  fs::path cache_ = home_.path() / "hub/models--owner--model";
+  fs::path snapshot_ = cache_ / "snapshots" / commit;
+  test::HttpServer storage_{[this](const HttpRequest& request) { return answer_as_storage(request); }};
+  test::HttpServer hub_{[this](const HttpRequest& request) { return answer_as_hub(request); }};
+};
+
+TEST_F(HubTest, FillsTheStandardCacheWithOnlyWhatIsNeeded) {
+  std::map<std::string, std::uint64_t> left;
+  const auto progress = [&](const std::string& file, std::uint64_t done, std::uint64_t total) {
+    left[file] = total - done;
+  };
+  EXPECT_EQ(resolve_model(id, {.progress = progress}), snapshot_);
+  using testing::Pair;
+  EXPECT_THAT(left, ElementsAre(Pair("1_Pooling/config.json", 0), Pair("config.json", 0), Pair(weights, 0),
+                                Pair("modules.json", 0), Pair("tokenizer.json", 0)));
+  EXPECT_EQ(read_file(cache_ / "refs/main"), commit);
+  EXPECT_EQ(fs::read_symlink(snapshot_ / weights), "../../blobs/" + sha256(files_[weights]));
+  EXPECT_EQ(read_file(snapshot_ / "1_Pooling/config.json"), "pooling");
+  EXPECT_TRUE(fs::exists(cache_ / ".no_exist" / commit / "added_tokens.json"));
+
+  hub_.take_requests();
+  expect_weights();
+  EXPECT_THAT(hub_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, LeavesTheWeightsUntilTheyAreWanted) {
+  EXPECT_FALSE(fs::exists(resolve_model(id, {.weights = false}) / weights));
+  set("HF_HUB_OFFLINE", "1");
+  expect_refusal("has only part of it");
+  set("HF_HUB_OFFLINE", "0");
+  expect_weights();
+}
+
+TEST_F(HubTest, FetchesShards) {
+  files_.erase(weights);
+  files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}})";
+  files_["1.safetensors"] = "one";
+  expect_refusal("has no 2.safetensors");
+  fs::remove_all(cache_);
+  files_["2.safetensors"] = "two";
+  EXPECT_EQ(read_file(resolve_model(id) / "2.safetensors"), "two");
+}
+
+TEST_F(HubTest, ResumesACutDownload) {
+  cut_at_ = 20'000;
+  expect_refusal("stopped at 20000 of");
+  EXPECT_FALSE(fs::exists(snapshot_ / weights));
+  EXPECT_EQ(fs::file_size(cache_ / "blobs" / (sha256(files_[weights]) + ".incomplete")), 20'000);
+  storage_.take_requests();
+  cut_at_ = std::string::npos;
+  expect_weights();
+  EXPECT_THAT(storage_.take_requests(), ElementsAre(Field(&HttpRequest::range, "bytes=20000-")));
+}
+
+TEST_F(HubTest, StartsAgainWhereTheServerIgnoresRanges) {
+  home_.write(cache_ / "blobs" / (sha256(files_[weights]) + ".incomplete"), files_[weights].substr(0, 99));
+  ranges_ = false;
+  expect_weights();
+}
+
+TEST_F(HubTest, DiscardsADamagedDownload) {
+  damage_ = true;
+  expect_refusal("SHA-256");
+  damage_ = false;
+  expect_weights();
+}
+
+TEST_F(HubTest, ReplacesACutOffBlobOnceItsLinkIsDeleted) {
+  fs::resize_file(resolve_model(id) / weights, 10);
+  fs::remove(snapshot_ / weights);
+  expect_weights();
+}
+
+TEST_F(HubTest, ConcurrentCallsDownloadOnce) {
+  auto other = std::async(std::launch::async, [] { return resolve_model(id); });
+  EXPECT_EQ(resolve_model(id), snapshot_);
+  EXPECT_EQ(other.get(), snapshot_);
+  EXPECT_EQ(storage_.take_requests().size(), 1);
+}
+
+TEST_F(HubTest, ShowsTheTokenToTheHubAlone) {
+  home_.write("token", "from-file\n");
+  resolve_model(id, {.weights = false});
+  EXPECT_THAT(hub_.take_requests(), Each(Field(&HttpRequest::authorization, "Bearer from-file")));
+  set("HF_TOKEN", "from-variable");
+  expect_weights();
+  EXPECT_THAT(hub_.take_requests(), Each(Field(&HttpRequest::authorization, "Bearer from-variable")));
+  EXPECT_THAT(storage_.take_requests(), ElementsAre(Field(&HttpRequest::authorization, "")));
+}
+
+TEST_F(HubTest, CompletesAnotherToolsSnapshot) {
+  cache_without_modules();
+  EXPECT_TRUE(fs::exists(resolve_model(id) / "1_Pooling/config.json"));
+  EXPECT_THAT(storage_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, UsesAnotherToolsSnapshotWhenTheHubIsDown) {
+  cache_without_modules();
+  override_ = HttpReply{503};
+  expect_weights();
+}
+
+TEST_F(HubTest, TrustsACachedListOfFiles) {
+  cache_without_modules();
+  const fs::path listing = cache_ / "trees" / concat(commit, ".json");
+  home_.write(listing, R"({"format_version": 1, "files": {"config.json": {}}})");
+  expect_weights();
+  home_.write(listing, R"({"format_version": 1, "files": {"modules.json": {}}})");
+  set("HF_HUB_OFFLINE", "True");
+  expect_refusal("has only part of it");
+  EXPECT_THAT(hub_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, ExplainsWhatTheHubRefuses) {
+  expect_refusal("neither a folder nor a model", "owner/unknown");
+  EXPECT_FALSE(fs::exists(home_.path() / "hub"));
+  files_.erase(weights);
+  expect_refusal("convert it to safetensors");
+  files_.erase("pytorch_model.bin");
+  expect_refusal("has no model.safetensors");
+  override_ = HttpReply{403, {{"X-Error-Code", "GatedRepo"}}};
+  expect_refusal("gated");
+  override_ = HttpReply{200};
+  expect_refusal("did not come from a Hugging Face hub");
+  override_ = HttpReply{307, {{"Location", "/again"}}};
+  expect_refusal("redirects in a circle");
+}
+
+TEST_F(HubTest, WritesNothingOutsideTheCache) {
+  files_["modules.json"] = R"([{"path": "../../elsewhere"}])";
+  expect_refusal("outside its folder");
+  fs::remove_all(cache_);
+  override_ = HttpReply{200, {{"X-Repo-Commit", commit}, {"ETag", "../elsewhere"}}};
+  expect_refusal("no usable ETag");
+}
+
+TEST_F(HubTest, ExplainsACacheThatCannotBeWritten) {
+  set("HF_HUB_CACHE", home_.write("file", "").c_str());
+  expect_refusal("Set HF_HOME");
+}
+
+TEST_F(HubTest, NeverSendsAPathToTheHub) {
+  EXPECT_EQ(resolve_model(home_.path()), home_.path());
+  for (const char* path : {"./missing", "/missing", "missing/", "a/b/c", "my model"}) {
+    expect_refusal("cannot open the model folder", path);
+  }
+  expect_refusal("is a file", home_.write("config.json", ""));
+  expect_refusal("GGUF files are not supported", "model.gguf");
+  expect_refusal("is a URL", hub_.url() + "/owner/model");
+  expect_refusal("is empty", "");
+  EXPECT_THAT(hub_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, FindsTheCacheAsHuggingFaceDoes) {
+  const auto cache_with = [&](const char* name, const char* value) {
+    set(name, value);
+    return HubSettings::from_environment().cache;
+  };
+  set("HF_HOME", nullptr);
+  set("XDG_CACHE_HOME", nullptr);
+  const fs::path& home = home_.path();
+  EXPECT_EQ(cache_with("HOME", home.c_str()), home / ".cache/huggingface/hub");
+  EXPECT_EQ(cache_with("XDG_CACHE_HOME", "~/a"), home / "a/huggingface/hub");
+  EXPECT_EQ(cache_with("HF_HOME", "~/b"), home / "b/hub");
+  EXPECT_EQ(cache_with("HUGGINGFACE_HUB_CACHE", "~/c"), home / "c");
+  EXPECT_EQ(cache_with("HF_HUB_CACHE", "~/d"), home / "d");
+}
+
+}  // namespace
+}  // namespace tercet

@@ -1,0 +1,162 @@
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "core/error.h"
+#include "models/tokenizer/tokenizer.h"
+#include "tests/support/errors.h"
+#include "tests/support/paths.h"
+
+namespace tercet {
+namespace {
+
+using Json = nlohmann::json;
+using testing::ElementsAre;
+using testing::Key;
+
+constexpr const char* vocabulary = "[PAD]\n[UNK]\n[CLS]\n[SEP]\nrain\n##ing\nRain\n";
+
+auto refused(const std::string& text) {
+  return test::fails_with(ErrorKind::bad_input, text);
+}
+
+auto building(TokenizerFiles files) {
+  return [files = std::move(files)] { const Tokenizer tokenizer(files); };
+}
+
+TokenizerFiles tiny(const char* name) {
+  return read_tokenizer_files(test::source_folder() / "tests/data/tiny" / name);
+}
+
+TokenizerFiles patched(const char* name, const char* patch) {
+  Json description = Json::parse(tiny(name).at("tokenizer.json"));
+  description.merge_patch(Json::parse(patch));
+  return {{"tokenizer.json", description.dump()}};
+}
+
+std::vector<int> ids(const TokenizerFiles& files, std::string_view text) {
+  std::vector<int> result;
+  for (const Token& token : Tokenizer(files).encode(text)) result.push_back(token.id);
+  return result;
+}
+
+TEST(TokenizerFiles, VocabularyMayHaveAByteOrderMarkAndCrlf) {
+  const TokenizerFiles files{{"vocab.txt", "\xef\xbb\xbf[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\nrain\r\n##ing"}};
+  EXPECT_THAT(ids(files, "[PAD] Raining snow"), ElementsAre(2, 0, 4, 5, 1, 3));
+}
+
+TEST(TokenizerFiles, CaseFollowsTheConfiguration) {
+  EXPECT_THAT(ids({{"vocab.txt", vocabulary}}, "Rain"), ElementsAre(2, 4, 3));
+  EXPECT_THAT(
+      ids({{"vocab.txt", vocabulary}, {"tokenizer_config.json", R"({"do_lower_case": false})"}}, "Rain"),
+      ElementsAre(2, 6, 3));
+}
+
+TEST(TokenizerFiles, CasedTokenizerJsonStaysCasedWithoutAConfiguration) {
+  const TokenizerFiles files = tiny("bert-tagger");
+  EXPECT_EQ(ids({{"tokenizer.json", files.at("tokenizer.json")}}, "Oslo"), ids(files, "Oslo"));
+  EXPECT_NE(ids(files, "oslo"), ids(files, "Oslo"));
+}
+
+TEST(TokenizerFiles, OnlyWhatIsNeededIsRead) {
+  const test::TemporaryFolder folder;
+  folder.write("tokenizer.json", "{}");
+  folder.write("vocab.txt", vocabulary);
+  folder.write("tokenizer_config.json", R"({"do_lower_case": true, "name_or_path": "/home/owner/trial-7"})");
+  const TokenizerFiles files = read_tokenizer_files(folder.path());
+  EXPECT_THAT(files, ElementsAre(Key("tokenizer.json"), Key("tokenizer_config.json")));
+  EXPECT_EQ(files.at("tokenizer_config.json"), R"({"do_lower_case":true})");
+}
+
+TEST(TokenizerFiles, UnreadableFoldersAreExplained) {
+  const test::TemporaryFolder folder;
+  const auto read = [&] { return read_tokenizer_files(folder.path()); };
+  EXPECT_THAT(read, refused("has no tokenizer"));
+  folder.write("vocab.txt", "caf\xe9\n");
+  EXPECT_THAT(read, refused("vocab.txt is not UTF-8 at byte 4"));
+  folder.write("tokenizer.json", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_THAT(read, refused("git lfs pull"));
+}
+
+TEST(TokenizerFiles, UnknownPartsAreRefusedByName) {
+  for (const auto& [patch, name] : std::map<std::string, std::string>{
+           {R"({"normalizer": {"type": "Precompiled"}})", "Precompiled"},
+           {R"({"pre_tokenizer": {"type": "Metaspace"}})", "Metaspace"},
+           {R"({"model": {"type": "Unigram"}})", "Unigram"},
+           {R"({"model": {"byte_fallback": true}})", "byte_fallback"},
+           {R"({"model": {"dropout": 0.1}})", "dropout"},
+           {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
+           {R"({"post_processor": {"type": "Novel"}})", "Novel"}}) {
+    EXPECT_THAT(building(patched("roberta-classifier", patch.c_str())),
+                refused(name + "\" is not supported"));
+  }
+  EXPECT_THAT(building({{"vocab.txt", vocabulary},
+                        {"tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})"}}),
+              refused("BertJapaneseTokenizer"));
+}
+
+TEST(TokenizerFiles, MalformedFilesAreRefused) {
+  EXPECT_THAT(building({}), refused("no tokenizer files"));
+  EXPECT_THAT(building({{"vocab.txt", "[UNK]\n"}}), refused("lacks \"[CLS]\""));
+  EXPECT_THAT(building({{"vocab.txt", "[CLS]\n[SEP]\n"}}), refused("lacks \"[UNK]\""));
+  EXPECT_THAT(building({{"tokenizer.json", R"({"model": {"voc)"}}), refused("tokenizer.json is malformed"));
+  EXPECT_THAT(building({{"tokenizer.json", std::string(100000, '[')}}), refused("levels deep"));
+  EXPECT_THAT(building(patched("bert-classifier", R"({"model": {"vocab": {"a": -1}}})")), refused("-1"));
+  EXPECT_THAT(building(patched("bert-classifier", R"({"post_processor": {"pair": []}})")),
+              refused("exactly once"));
+  EXPECT_THAT(building(patched("roberta-classifier", R"({"model": {"merges": ["q z"]}})")),
+              refused("lacks \"qz\""));
+  EXPECT_THAT(building(patched("roberta-classifier", R"({"model": {"merges": ["q"]}})")),
+              refused("not two tokens"));
+}
+
+void collect_places(const Json& value, const std::string& place, std::vector<std::string>& places) {
+  places.push_back(place);
+  if (!value.is_structured()) return;
+  int taken = 0;
+  for (const auto& [key, inner] : value.items()) {
+    if (value.size() > 20 && ++taken > 1) break;
+    collect_places(inner, concat(place, "/", key), places);
+  }
+}
+
+// A client builds its tokenizer from what the parties send, so no value may do worse than be refused.
+TEST(TokenizerFiles, AnyValueOfTheWrongKindIsRefusedOrHarmless) {
+  const Json wrong_values = Json::parse(R"([null, -1, 1e30, "", [], {}])");
+  for (const char* name : {"bert-classifier", "roberta-classifier", "distilbert-classifier"}) {
+    const TokenizerFiles original = tiny(name);
+    for (const auto& [file, content] : original) {
+      if (!file.ends_with(".json")) continue;
+      const Json intact = Json::parse(content);
+      std::vector<std::string> places;
+      collect_places(intact, "", places);
+      for (const std::string& place : places) {
+        for (const Json& wrong : wrong_values) {
+          Json damaged = intact;
+          damaged[Json::json_pointer(place)] = wrong;
+          TokenizerFiles files = original;
+          files[file] = damaged.dump();
+          try {
+            EXPECT_LE(Tokenizer(files).encode("The [MASK] <mask>.", "caf\u00e9", {.truncate_to = 9}).size(),
+                      9);
+          } catch (const Error& error) {
+            EXPECT_EQ(error.kind(), ErrorKind::bad_input) << place << ": " << error.what();
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(TokenizerInput, BadTextIsRefusedWithoutBeingShown) {
+  const Tokenizer tokenizer(TokenizerFiles{{"vocab.txt", vocabulary}});
+  for (const char* text : {"rain\xe2\x82", "rain\xff", "rain\xed\xa0\x80", "rain\xc0\xaf"}) {
+    EXPECT_THAT([&] { return tokenizer.encode(text); }, refused("the text is not UTF-8 at byte 5."));
+    EXPECT_THAT([&] { return tokenizer.encode("rain", text); }, refused("the second text"));
+  }
+  EXPECT_THAT([&] { return tokenizer.encode("a", "b", {.truncate_to = 2}); },
+              refused("special tokens alone take 3"));
+}
+
+}  // namespace
+}  // namespace tercet
