@@ -1,4 +1,4 @@
-find_package(Protobuf REQUIRED)
+find_package(Protobuf REQUIRED GLOBAL)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 
 # tercet_messages(TARGET FILE): compiles the current folder's FILE.proto into TARGET. Its header is

@@ -93,15 +93,20 @@ void check_can_listen(const Address& address) {
   }
 }
 
-Address free_loopback_address() {
-  const Descriptor probe(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  sockaddr_in bound = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof bound;
-  auto* generic = reinterpret_cast<sockaddr*>(&bound);
-  if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
-    fail(ErrorKind::internal, "cannot find a free port on 127.0.0.1: ", system_reason());
+std::array<Address, kParties> free_loopback_addresses() {
+  std::array<Address, kParties> addresses;
+  std::array<Descriptor, kParties> probes;  // Held together, so that the ports differ.
+  for (int party = 0; party < kParties; ++party) {
+    const Descriptor& probe = probes.at(party) = Descriptor(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    sockaddr_in bound = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof bound;
+    auto* generic = reinterpret_cast<sockaddr*>(&bound);
+    if (!probe || bind(probe.get(), generic, size) != 0 || getsockname(probe.get(), generic, &size) != 0) {
+      fail(ErrorKind::internal, "cannot find a free port on 127.0.0.1: ", system_reason());
+    }
+    addresses.at(party) = {"127.0.0.1", ntohs(bound.sin_port)};
   }
-  return {"127.0.0.1", ntohs(bound.sin_port)};
+  return addresses;
 }
 
 }  // namespace tercet::rpc

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
+
+#include "net/channel.h"
 
 namespace tercet::rpc {
 
@@ -33,7 +36,7 @@ struct Endpoint {
 /// Throws bad_input, with the system's reason, if a server could not listen at `address`.
 void check_can_listen(const Address& address);
 
-/// A loopback address whose port was free a moment ago.
-Address free_loopback_address();
+/// Three loopback addresses whose ports were free a moment ago.
+std::array<Address, kParties> free_loopback_addresses();
 
 }  // namespace tercet::rpc

@@ -2,6 +2,7 @@
 
 // What the two ends of a call have in common. Only connection.cc and server.cc see gRPC's headers.
 
+#include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/support/byte_buffer.h>
@@ -38,6 +39,8 @@ inline void prepare_grpc() {
     // this suite needs a pre-shared key, which nobody has. So only 1.3 works, with any kind of certificate.
     setenv("GRPC_SSL_CIPHER_SUITES", "PSK-AES256-CBC-SHA", 1);
     if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
+    // Debian's Abseil otherwise checks lock order in every mutex of gRPC, all under one lock of its own.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc_init();  // Never undone, or gRPC would stop and start its threads between connections.
   });
 }

@@ -12,8 +12,9 @@ namespace tercet::rpc {
 class Trio {
  public:
   explicit Trio(const MeshOptions& common = {}) {
+    const std::array<Address, kParties> addresses = free_loopback_addresses();
     for (int party = 0; party < kParties; ++party) {
-      endpoints.at(party) = {party, free_loopback_address(), authority.certificate};
+      endpoints.at(party) = {party, addresses.at(party), authority.certificate};
       options.at(party) = common;
       options.at(party).self = party;
       options.at(party).credentials = issue(authority, {.name = concat("party ", party), .party = party});
