@@ -1,0 +1,3 @@
+tercet_library(cluster)
+target_link_libraries(tercet_cluster PUBLIC tercet_models PRIVATE tercet_party)
+add_dependencies(tercet_cluster mpc-party)  # LocalCluster starts it.

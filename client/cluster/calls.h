@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "net/rpc/connection.h"
+#include "party/config.h"
+
+namespace tercet {
+
+using Connections = std::array<rpc::Connection, kParties>;
+
+/// A client's connections to the three parties, which are made anew after one has failed. Thread-safe.
+class Dialer {
+ public:
+  explicit Dialer(ClientConfig config) : config_(std::move(config)) {}
+
+  [[nodiscard]] const ClientConfig& config() const { return config_; }
+  [[nodiscard]] Connections dial() const;
+
+  /// Returns `attempt(connections)`, which must be safe to repeat. A connection that broke while it was idle
+  /// fails at its next use, at once, so such a failure gets a second attempt.
+  template <class Attempt>
+  auto with_connections(Attempt attempt) {
+    const auto start = std::chrono::steady_clock::now();
+    for (bool first = true;; first = false) {
+      try {
+        return attempt(current());
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::refused) throw;
+        hang_up();
+        const bool at_once = std::chrono::steady_clock::now() - start < std::chrono::seconds(1);
+        if (!first || !at_once || error.kind() != ErrorKind::unavailable) throw;
+      }
+    }
+  }
+
+ private:
+  Connections current();
+  void hang_up();
+
+  const ClientConfig config_;
+  std::mutex mutex_;
+  std::optional<Connections> connections_;
+};
+
+/// The same call at each of the three parties. The first failure cancels all three, and is the one reported.
+class Calls {
+ public:
+  Calls(Connections connections, const char* method)
+      : connections_(std::move(connections)), method_(method) {}
+
+  /// Runs `step` for the three parties at once, and waits. After the first step, which starts the calls, one
+  /// step that reads may run beside one that writes.
+  void each(const std::function<void(int party, rpc::Call& call)>& step);
+
+  void cancel();
+
+ private:
+  rpc::Call& call(int party);
+
+  const Connections connections_;
+  const char* method_;
+  std::mutex mutex_;
+  std::array<std::unique_ptr<rpc::Call>, kParties> calls_;
+  std::exception_ptr failure_;
+  bool cancelled_ = false;
+};
+
+/// Sends the one request of a call and returns its one reply.
+template <class Reply, class Request>
+Reply ask(rpc::Call& call, const Request& request) {
+  call.write_last(rpc::encode(request));
+  Reply reply;
+  call.expect(reply);
+  call.finish();
+  return reply;
+}
+
+template <class Reply, class Request>
+std::array<Reply, kParties> ask_all(const Connections& connections, const char* method,
+                                    const std::array<Request, kParties>& requests) {
+  std::array<Reply, kParties> replies;
+  Calls(connections, method).each([&](int party, rpc::Call& call) {
+    replies.at(party) = ask<Reply>(call, requests.at(party));
+  });
+  return replies;
+}
+
+}  // namespace tercet

@@ -1,0 +1,196 @@
+#include "client/cluster.h"
+
+#include <algorithm>
+#include <future>
+#include <map>
+
+#include "client/cluster/upload.h"
+#include "party/disk.h"
+#include "party/wire.h"
+
+namespace tercet {
+namespace {
+
+/// What each party says of one model.
+using Entries = std::array<std::optional<v1::ModelEntry>, kParties>;
+
+/// Every model, or the one of this name along with party 0's copy of its card.
+std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {}) {
+  std::array<v1::DescribeRequest, kParties> requests;
+  for (v1::DescribeRequest& request : requests) request.set_name(name);
+  requests[0].set_with_card(!name.empty());
+  const auto& lock_folder = dialer.config().lock_folder;
+  const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
+  auto replies = dialer.with_connections([&](const Connections& connections) {
+    return ask_all<v1::DescribeReply>(connections, kDescribeMethod, requests);
+  });
+
+  std::map<std::string, Entries> models;
+  for (int party = 0; party < kParties; ++party) {
+    for (v1::ModelEntry& entry : *replies.at(party).mutable_models()) {
+      Entries& entries = models[entry.header().name()];
+      entries.at(party) = std::move(entry);
+    }
+  }
+  return models;
+}
+
+/// Why the three cannot run a model together, if they cannot.
+std::optional<Error> disagreement(const Entries& entries) {
+  constexpr const char* kCure = ". Share it again with `tercet model share`.";
+  const v1::ModelHeader* first = nullptr;
+  for (int party = 0; party < kParties; ++party) {
+    const std::optional<v1::ModelEntry>& entry = entries.at(party);
+    if (!entry) return Error(ErrorKind::refused, concat("party ", party, " has no share of it", kCure));
+    if (!entry->problem().empty())
+      return Error(ErrorKind::internal, concat("party ", party, ": ", entry->problem()));
+    if (first == nullptr) first = &entry->header();
+    if (entry->header().sharing() != first->sharing()) {
+      return Error(ErrorKind::refused,
+                   concat("parties 0 and ", party, " hold different sharings of it", kCure));
+    }
+    if (entry->header().card_digest() != first->card_digest()) {
+      return Error(ErrorKind::cheating,
+                   concat("parties 0 and ", party, " give different cards for it", kCure));
+    }
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void no_such_model(Dialer& dialer, const std::string& name) {
+  std::string known;
+  for (const auto& [each, entries] : describe(dialer)) known += concat(known.empty() ? "" : ", ", each);
+  fail(ErrorKind::bad_input, "the cluster has no model \"", name,
+       "\" (it has: ", known.empty() ? "none" : known, "). An owner adds one with `tercet model share`.");
+}
+
+BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
+                     const TokenBatch& batch) {
+  const std::string session = random_id();
+  const std::array<BatchShare, kParties> inputs = share_batch(batch);
+  std::array<v1::RunRequest, kParties> requests;
+  std::uint64_t own_bytes = 0;
+  for (int party = 0; party < kParties; ++party) {
+    v1::RunRequest& request = requests.at(party);
+    request.set_protocol(kMaskedProtocol);
+    request.set_session(session);
+    request.set_model(model.name);
+    request.set_sharing(model.sharing);
+    request.set_task(std::string(task_name(task)));
+    write_input(inputs.at(party), request);
+    for (const v1::Component& each : request.input()) {
+      own_bytes += each.seed().size() + each.words_size() * sizeof(std::uint64_t);
+    }
+  }
+
+  const auto replies = ask_all<v1::RunReply>(connections, kRunMethod, requests);
+  std::array<ResultShare, kParties> shares;
+  Traffic traffic;
+  for (int party = 0; party < kParties; ++party) {
+    const v1::RunReply& reply = replies.at(party);
+    shares.at(party) = {reply.bits(), reply.fraction(), {reply.words().begin(), reply.words().end()}};
+    if (shares.at(party).words.size() != batch.records * model.card.outputs_per_record(task, batch.tokens)) {
+      fail(ErrorKind::cheating, "party ", party, " returned a result of the wrong size");
+    }
+    own_bytes += reply.words_size() * sizeof(std::uint64_t);
+    traffic.bytes += reply.bytes();
+    traffic.online_bytes += reply.online_bytes();
+    traffic.rounds = std::max(traffic.rounds, reply.rounds());
+  }
+  constexpr std::uint32_t kOwnRounds = 2;  // The input and the result.
+  return {reconstruct(shares),
+          {traffic.bytes + own_bytes, traffic.online_bytes + own_bytes, traffic.rounds + kOwnRounds}};
+}
+
+}  // namespace
+
+struct Cluster::State : Dialer {
+  using Dialer::Dialer;
+};
+
+Cluster::Cluster(const std::filesystem::path& config)
+    : state_(std::make_unique<State>(load_client_config(config))) {}
+
+Cluster::~Cluster() = default;
+
+std::array<PartyStatus, kParties> Cluster::status() const {
+  // New connections, so that the answer is about now.
+  const Connections connections = state_->dial();
+  std::array<std::future<v1::StatusReply>, kParties> replies;
+  for (int party = 0; party < kParties; ++party) {
+    replies.at(party) = std::async(std::launch::async, [&, party] {
+      return ask<v1::StatusReply>(*connections.at(party).call(kStatusMethod), v1::Empty());
+    });
+  }
+
+  std::array<PartyStatus, kParties> statuses;
+  int refusals = 0;
+  for (int party = 0; party < kParties; ++party) {
+    const std::string address = state_->config().parties.at(party).address.text();
+    try {
+      const v1::StatusReply reply = replies.at(party).get();
+      statuses.at(party) = {address, reply.problem().empty(), reply.problem(), reply.device(),
+                            reply.version()};
+    } catch (const Error& error) {
+      statuses.at(party) = {.address = address, .problem = error.what()};
+      if (error.kind() == ErrorKind::refused) ++refusals;
+    }
+  }
+  if (refusals == kParties) fail(ErrorKind::refused, statuses[0].problem);
+  return statuses;
+}
+
+std::vector<StoredModel> Cluster::list_models() const {
+  std::vector<StoredModel> models;
+  for (const auto& [name, entries] : describe(*state_)) {
+    StoredModel& model = models.emplace_back(StoredModel{.name = name});
+    for (const std::optional<v1::ModelEntry>& entry : entries) {
+      if (!entry || !entry->problem().empty()) continue;
+      model.architecture = entry->header().architecture();
+      model.scheme = entry->header().scheme();
+      model.stored_bytes += entry->stored_bytes();
+    }
+    if (const std::optional<Error> problem = disagreement(entries)) model.problem = problem->what();
+  }
+  return models;
+}
+
+RemoteModel Cluster::open_model(const std::string& name) const {
+  check_model_name(name);
+  const std::map<std::string, Entries> models = describe(*state_, name);
+  if (!models.contains(name)) no_such_model(*state_, name);
+  if (const std::optional<Error> problem = disagreement(models.at(name))) {
+    fail(problem->kind(), "model \"", name, "\" cannot be used: ", problem->what());
+  }
+  const v1::ModelEntry entry = models.at(name)[0].value_or(v1::ModelEntry());
+  if (card_digest(entry.card()) != entry.header().card_digest()) {
+    fail(ErrorKind::cheating, "party 0 gives a card for model \"", name, "\" that the others do not confirm");
+  }
+  return {name, entry.header().sharing(), card_from_json(entry.card())};
+}
+
+std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
+                                   const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
+  return upload_model(*state_, name, model, progress);
+}
+
+void Cluster::remove_model(const std::string& name) {
+  check_model_name(name);
+  // Asking first also means that no party removes its share while another is known to be down.
+  const bool exists = describe(*state_).contains(name);
+  v1::RemoveRequest request;
+  request.set_name(name);
+  state_->with_connections([&](const Connections& connections) {
+    ask_all<v1::RemoveReply>(connections, kRemoveMethod, std::array{request, request, request});
+  });
+  if (!exists) no_such_model(*state_, name);
+}
+
+BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& batch) const {
+  check_batch(model.card, task, batch);
+  // Each attempt has its own session and shares.
+  return state_->with_connections(
+      [&](const Connections& connections) { return run_once(connections, model, task, batch); });
+}
+
+}  // namespace tercet

@@ -1,0 +1,109 @@
+#include "client/cluster/layout.h"
+
+#include <algorithm>
+
+#include "client/cluster.h"
+#include "core/error.h"
+#include "party/config.h"
+#include "party/disk.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Addresses = std::array<rpc::Address, kParties>;
+
+constexpr std::array<const char*, 8> kEntries = {"party0", "party1",     "party2", "authority",
+                                                 "admin",  "admin.toml", "client", "client.toml"};
+
+void write_file(const fs::path& path, std::string_view content, int mode = 0644) {
+  write_all(create_file(path, mode), content, path);
+}
+
+void write_credentials(const fs::path& folder, const std::string& stem, const rpc::Credentials& credentials) {
+  fs::create_directories(folder);
+  write_file(folder / (stem + ".crt"), credentials.certificate);
+  write_file(folder / (stem + ".key"), credentials.key, 0600);
+}
+
+std::string list_parties(const Addresses& addresses, const std::string& trust) {
+  std::string text;
+  for (int party = 0; party < kParties; ++party) {
+    text += concat("\n[[parties]]  # Party ", party, "\naddress = \"", addresses.at(party).text(),
+                   "\"\ntrust = \"", trust, "\"\n");
+  }
+  return text;
+}
+
+std::string party_toml(int party, const Addresses& addresses, Layout layout) {
+  // A host's public address is often not on any of its interfaces.
+  const rpc::Address& own = addresses.at(party);
+  const rpc::Address listen =
+      own.is_loopback() ? own : rpc::Address{own.is_ipv6() ? "::" : "0.0.0.0", own.port};
+  const std::string data = layout == Layout::own_data ? "data" : concat("../../party", party, "/data");
+  return concat("# One Tercet party, for `mpc-party --config`. Paths are relative to this file.\n",  //
+                "version = ", kConfigVersion, "\n",                                                  //
+                "party = ", party, "\n",                                                             //
+                "listen = \"", listen.text(), "\"\n",                                                //
+                "device = \"auto\"\n",                                                               //
+                "data = \"", data, "\"\n",                                                           //
+                "certificate = \"party.crt\"\n",                                                     //
+                "key = \"party.key\"\n",                                                             //
+                "client_trust = \"authority.crt\"\n",                                                //
+                list_parties(addresses, "authority.crt"));
+}
+
+std::string client_toml(const std::string& role, const Addresses& addresses, Layout layout) {
+  return concat("# A Tercet client, for `tercet --cluster`. Paths are relative to this file.\n",  //
+                "version = ", kConfigVersion, "\n",                                               //
+                "certificate = \"", role, '/', role, ".crt\"\n",                                  //
+                "key = \"", role, '/', role, ".key\"\n",                                          //
+                layout == Layout::parent_data ? "lock_folder = \"..\"\n" : "",                    //
+                list_parties(addresses, role + "/authority.crt"));
+}
+
+}  // namespace
+
+void write_cluster(const fs::path& folder, const Addresses& addresses, Layout layout) {
+  const rpc::Credentials authority = rpc::make_authority();
+  if (layout == Layout::own_data) write_credentials(folder / "authority", "authority", authority);
+  for (int party = 0; party < kParties; ++party) {
+    const fs::path home = folder / concat("party", party);
+    write_credentials(home, "party",
+                      rpc::issue(authority, {.name = concat("party ", party), .party = party}));
+    write_file(home / "authority.crt", authority.certificate);
+    write_file(home / "party.toml", party_toml(party, addresses, layout));
+  }
+  for (const std::string role : {kAdminRole, kClientRole}) {
+    write_credentials(folder / role, role, rpc::issue(authority, {.name = role, .roles = {role}}));
+    write_file(folder / role / "authority.crt", authority.certificate);
+    write_file(folder / (role + ".toml"), client_toml(role, addresses, layout));
+  }
+}
+
+void init_cluster(const fs::path& folder, const std::array<std::string, kParties>& hosts) {
+  Addresses addresses;
+  for (int party = 0; party < kParties; ++party) {
+    addresses.at(party) = rpc::Address::parse(hosts.at(party));
+    if (std::count(addresses.begin(), addresses.end(), addresses.at(party)) > 1) {
+      fail(ErrorKind::bad_input, hosts.at(party), " is given twice. Each party needs its own host or port.");
+    }
+  }
+  make_private_folder(folder);
+  const Descriptor lock = lock_path(folder);
+  std::error_code ignored;
+  for (const char* entry : kEntries) {
+    if (!fs::exists(fs::symlink_status(folder / entry, ignored))) continue;
+    fail(ErrorKind::bad_input, (folder / entry).string(), " already exists, and a cluster's keys are never ",
+         "overwritten. Choose another folder.");
+  }
+  try {
+    write_cluster(folder, addresses, Layout::own_data);
+  } catch (const std::exception& error) {
+    for (const char* entry : kEntries) fs::remove_all(folder / entry, ignored);
+    fail(ErrorKind::bad_input, "cannot write a cluster in ", folder.string(), ": ", error.what());
+  }
+}
+
+}  // namespace tercet

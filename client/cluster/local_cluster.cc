@@ -1,0 +1,135 @@
+#include "client/local_cluster.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <deque>
+#include <thread>
+
+#include "client/cluster.h"
+#include "client/cluster/layout.h"
+#include "client/cluster/party_process.h"
+#include "party/disk.h"
+#include "party/wire.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr std::string_view kRunPrefix = "run-";
+constexpr std::uintmax_t kLongestLog = 4 << 20;
+constexpr auto kStartPatience = 2min;  // A GPU driver can be slow to wake.
+
+/// The keys and configuration of one run. They are new each time, so they never expire, and the parties of
+/// two commands that run at once cannot take each other for their own.
+class RunFolder {
+ public:
+  explicit RunFolder(const fs::path& parent) : path_(parent / concat(kRunPrefix, random_id())) {
+    make_private_folder(parent);
+    const Descriptor parent_lock = lock_path(parent);
+    remove_abandoned(parent, kRunPrefix);
+    make_private_folder(path_);
+    lock_ = lock_path(path_);
+  }
+  RunFolder(const RunFolder&) = delete;
+  RunFolder& operator=(const RunFolder&) = delete;
+
+  ~RunFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+  Descriptor lock_;
+};
+
+fs::path log_file(const fs::path& folder, int party) {
+  fs::path log = folder / concat("party", party, ".log");
+  std::error_code error;
+  if (fs::file_size(log, error) > kLongestLog && !error) fs::rename(log, log.string() + ".old", error);
+  return log;
+}
+
+const char* device_flag(DeviceChoice device) {
+  return device == DeviceChoice::cpu ? "cpu" : device == DeviceChoice::cuda ? "cuda" : "auto";
+}
+
+}  // namespace
+
+struct LocalCluster::State {
+  State(const fs::path& folder, DeviceChoice device) : run(folder), config(run.path() / "admin.toml") {
+    write_cluster(run.path(), rpc::free_loopback_addresses(), Layout::parent_data);
+    for (int party = 0; party < kParties; ++party) {
+      const fs::path file = run.path() / concat("party", party) / "party.toml";
+      parties.emplace_back(std::vector<std::string>{"--config", file, "--device", device_flag(device)},
+                           log_file(folder, party));
+    }
+  }
+
+  ~State() {
+    for (PartyProcess& party : parties) party.release();
+  }
+
+  void await_ready() {
+    const Cluster cluster(config);
+    const auto deadline = std::chrono::steady_clock::now() + kStartPatience;
+    for (auto pause = 20ms;; pause = std::min(pause + 5ms, 100ms)) {
+      std::this_thread::sleep_for(pause);
+      for (int party = 0; party < kParties; ++party) {
+        if (!parties.at(party).exit_code()) continue;
+        const Error failure = parties.at(party).failure();
+        fail(failure.kind(), "local party ", party, " could not start: ", failure.what());
+      }
+      const std::array<PartyStatus, kParties> statuses = cluster.status();
+      const auto* late =
+          std::find_if(statuses.begin(), statuses.end(), [](auto& each) { return !each.ready; });
+      if (late == statuses.end()) return;
+      if (std::chrono::steady_clock::now() > deadline) {
+        fail(ErrorKind::unavailable, late->problem, " See the logs in ", run.path().parent_path().string());
+      }
+    }
+  }
+
+  RunFolder run;
+  fs::path config;
+  std::deque<PartyProcess> parties;
+};
+
+LocalCluster::LocalCluster(const fs::path& folder, DeviceChoice device) {
+  // Another program may take a port between its choice here and its use there.
+  for (int attempts_left = 3;; --attempts_left) {
+    try {
+      state_ = std::make_unique<State>(fs::absolute(folder), device);
+      state_->await_ready();
+      return;
+    } catch (const Error& error) {
+      if (attempts_left == 0 || std::string_view(error.what()).find("cannot listen") == std::string::npos)
+        throw;
+      state_.reset();
+    }
+  }
+}
+
+LocalCluster::~LocalCluster() = default;
+
+const fs::path& LocalCluster::config() const {
+  return state_->config;
+}
+
+fs::path tercet_home() {
+  const auto variable = [](const char* name) {
+    const char* value = std::getenv(name);
+    return fs::path(value != nullptr ? value : "");
+  };
+  if (fs::path home = variable("TERCET_HOME"); !home.empty()) return home;
+  if (const fs::path data = variable("XDG_DATA_HOME"); data.is_absolute()) return data / "tercet";
+  if (const fs::path home = variable("HOME"); !home.empty()) return home / ".local" / "share" / "tercet";
+  fail(ErrorKind::bad_input,
+       "HOME is not set, so Tercet has no folder for its local state. Set TERCET_HOME.");
+}
+
+}  // namespace tercet

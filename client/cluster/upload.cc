@@ -1,0 +1,126 @@
+#include "client/cluster/upload.h"
+
+#include <atomic>
+#include <future>
+
+#include "party/disk.h"
+#include "party/wire.h"
+
+namespace tercet {
+namespace {
+
+using Progress = std::function<void(std::uint64_t, std::uint64_t)>;
+
+/// One component of each tensor is words, and two parties hold it. The rest are seeds.
+std::uint64_t upload_size(std::uint64_t rows, std::uint64_t columns) {
+  return 2 * rows * columns * sizeof(std::uint64_t);
+}
+
+void await_answer(int /*party*/, rpc::Call& call) {
+  v1::Empty answer;
+  call.expect(answer);
+}
+
+class Upload {
+ public:
+  /// Returns once all three parties have accepted the header.
+  Upload(const Connections& connections, const v1::ModelHeader& header) : calls_(connections, kShareMethod) {
+    calls_.each([&](int party, rpc::Call& call) {
+      v1::ModelPart part;
+      *part.mutable_header() = header;
+      part.mutable_header()->set_party(party);
+      send(call, part);
+      await_answer(party, call);
+    });
+  }
+
+  /// Returns once all three parties have the model on their disks.
+  void transfer(const std::string& card, const Model& model, const Progress& progress) {
+    // A party that fails says why only in its answer, so the answers are awaited from the start.
+    std::future<void> answers = std::async(std::launch::async, [&] { calls_.each(await_answer); });
+    try {
+      v1::ModelPart part;
+      part.set_card(card);
+      send_to_all(part);
+      send_tensors(model, progress);
+      part.mutable_end();
+      send_to_all(part);
+    } catch (...) {
+      calls_.cancel();
+      throw;
+    }
+    answers.get();
+  }
+
+  void commit() {
+    v1::ModelPart part;
+    part.mutable_commit();
+    send_to_all(part);
+    calls_.each([](int party, rpc::Call& call) {
+      await_answer(party, call);
+      call.finish();
+    });
+  }
+
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  void send(rpc::Call& call, const v1::ModelPart& part) {
+    const rpc::Pieces pieces = rpc::encode(part);
+    if (call.write(pieces)) bytes_ += rpc::total_size(pieces);
+  }
+
+  void send_to_all(const v1::ModelPart& part) {
+    calls_.each([&](int /*party*/, rpc::Call& call) { send(call, part); });
+  }
+
+  /// Each tensor travels while the next is being split.
+  void send_tensors(const Model& model, const Progress& progress) {
+    std::uint64_t done = 0;
+    std::uint64_t total = 0;
+    for (const TensorInfo& tensor : list_tensors(model.card))
+      total += upload_size(tensor.rows, tensor.columns);
+    std::future<std::uint64_t> sending;
+    const auto await_previous = [&] {
+      if (sending.valid()) done += sending.get();
+      if (progress) progress(done, total);
+    };
+    share_weights(model, [&](std::array<TensorShare, kParties> shares) {
+      await_previous();
+      sending = std::async(std::launch::async, [this, shares = std::move(shares)] {
+        calls_.each([&](int party, rpc::Call& call) {
+          write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
+        });
+        return upload_size(shares[0].rows, shares[0].columns);
+      });
+    });
+    await_previous();
+  }
+
+  Calls calls_;
+  std::atomic<std::uint64_t> bytes_ = 0;
+};
+
+}  // namespace
+
+std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model& model,
+                           const Progress& progress) {
+  check_model_name(name);
+  const std::string card = card_to_json(model.card);
+  v1::ModelHeader header;
+  header.set_name(name);
+  header.set_scheme(kReplicatedScheme);
+  header.set_sharing(random_id());
+  header.set_architecture(model.card.architecture);
+  header.set_card_digest(card_digest(card));
+
+  const std::unique_ptr<Upload> upload = dialer.with_connections(
+      [&](const Connections& connections) { return std::make_unique<Upload>(connections, header); });
+  upload->transfer(card, model, progress);
+  const auto& lock_folder = dialer.config().lock_folder;
+  const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
+  upload->commit();
+  return upload->bytes();
+}
+
+}  // namespace tercet

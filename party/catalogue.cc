@@ -1,0 +1,145 @@
+#include "party/catalogue.h"
+
+#include "core/error.h"
+
+namespace tercet {
+
+/// The sole right to change a model. An owner needs it at all three parties before committing at any, so
+/// two owners cannot each win at some.
+class Catalogue::Claim {
+ public:
+  Claim(Catalogue& catalogue, std::string name) : catalogue_(catalogue), name_(std::move(name)) {
+    check_model_name(name_);
+    // An upload that was just given up may still be letting go.
+    constexpr std::chrono::seconds kPatience(2);
+    std::unique_lock lock(catalogue_.mutex_);
+    if (!catalogue_.released_.wait_for(lock, kPatience,
+                                       [&] { return catalogue_.claimed_.insert(name_).second; })) {
+      fail(ErrorKind::refused, "model \"", name_,
+           "\" is being shared right now. Try again when that is done.");
+    }
+  }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+  ~Claim() {
+    const std::lock_guard lock(catalogue_.mutex_);
+    catalogue_.claimed_.erase(name_);
+    catalogue_.released_.notify_all();
+  }
+
+ private:
+  Catalogue& catalogue_;
+  std::string name_;
+};
+
+Catalogue::Catalogue(const std::filesystem::path& data_folder, int party, const Device& device,
+                     int most_loaded)
+    : store_(data_folder, party), party_(party), device_(device), most_loaded_(most_loaded) {}
+
+v1::DescribeReply Catalogue::describe(const v1::DescribeRequest& request) {
+  const bool all = request.name().empty();
+  if (!all) check_model_name(request.name());
+  v1::DescribeReply reply;
+  for (const std::string& name : all ? store_.names() : std::set{request.name()}) {
+    v1::ModelEntry entry;
+    try {
+      const std::shared_ptr<const ShareFile> file = store_.find(name);
+      if (!file) continue;
+      if (request.with_card()) entry.set_card(read_card_json(file->header(), file->parts()));
+      *entry.mutable_header() = file->header();
+      entry.set_stored_bytes(file->size());
+    } catch (const Error& error) {
+      store_.close(name);
+      entry.mutable_header()->set_name(name);
+      entry.set_problem(error.what());
+    }
+    *reply.add_models() = std::move(entry);
+  }
+  return reply;
+}
+
+std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header,
+                                                   const PartSource& source) const {
+  ModelCard card = card_from_json(read_card_json(header, source));
+  TensorReader reader(list_tensors(card), source);
+  auto model =
+      std::make_shared<const SharedModel>(std::move(card), party_, device_, [&] { return reader.next(); });
+  ensure(!reader.next(), "a model was loaded without all its tensors");
+  return model;
+}
+
+/// The place of a sharing among the loaded models. It takes that of any other sharing of the same name.
+std::shared_ptr<Catalogue::Loaded> Catalogue::make_newest(const v1::ModelHeader& header) {
+  std::shared_ptr<Loaded> place;
+  for (const auto& each : loaded_) {
+    if (each->name == header.name() && each->sharing == header.sharing()) place = each;
+  }
+  if (!place) {
+    place = std::make_shared<Loaded>();
+    place->name = header.name();
+    place->sharing = header.sharing();
+  }
+  loaded_.remove_if([&](const auto& each) { return each->name == header.name(); });
+  loaded_.push_front(place);
+  if (loaded_.size() > most_loaded_) loaded_.pop_back();
+  return place;
+}
+
+std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const std::string& sharing) {
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const ShareFile> file = store_.find(name);
+  if (!file) {
+    fail(ErrorKind::refused, "it has no model \"", name, "\". Share it with `tercet model share`.");
+  }
+  if (file->header().sharing() != sharing) {
+    fail(ErrorKind::refused, "it holds another sharing of model \"", name,
+         "\" than the request names. Open the model again, and if that fails, share it again.");
+  }
+  const std::shared_ptr<Loaded> place = make_newest(file->header());
+  lock.unlock();
+
+  const std::lock_guard loading(place->loading);
+  try {
+    if (!place->model) place->model = load(file->header(), file->parts());
+  } catch (const Error&) {
+    store_.close(name);
+    throw;
+  }
+  return place->model;
+}
+
+v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function<void()>& acknowledge) {
+  v1::ModelPart part;
+  source(part);
+  v1::ModelHeader header = part.header();
+  const Claim claim(*this, header.name());
+  const std::unique_ptr<ShareDraft> draft = store_.begin(header);
+  acknowledge();
+
+  // Loading as the parts arrive proves that the model is whole and fits the device, in the same pass.
+  std::shared_ptr<const SharedModel> model = load(header, [&](v1::ModelPart& next) {
+    source(next);
+    draft->append(next);
+  });
+  acknowledge();
+
+  source(part);
+  if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
+  std::unique_lock lock(mutex_);
+  store_.commit(*draft);
+  loaded_.remove_if([&](const auto& each) { return each->name == header.name(); });
+  make_newest(header)->model = std::move(model);
+  lock.unlock();
+  acknowledge();
+  return header;
+}
+
+bool Catalogue::remove(const std::string& name) {
+  const Claim claim(*this, name);
+  const std::lock_guard lock(mutex_);
+  loaded_.remove_if([&](const auto& each) { return each->name == name; });
+  return store_.remove(name);
+}
+
+}  // namespace tercet

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+
+#include "party/store.h"
+
+namespace tercet {
+
+/// A party's models: all in its store, and the most recently used also on its device. Thread-safe.
+class Catalogue {
+ public:
+  Catalogue(const std::filesystem::path& data_folder, int party, const Device& device, int most_loaded);
+
+  [[nodiscard]] v1::DescribeReply describe(const v1::DescribeRequest& request);
+
+  /// Loads the model if need be. Throws `refused` unless this party holds that very sharing of it.
+  [[nodiscard]] std::shared_ptr<const SharedModel> get(const std::string& name, const std::string& sharing);
+
+  /// Serves the Share call of party.proto, whose messages come from `source` and are answered by
+  /// `acknowledge`. Any model of that name stays as it was unless this returns its header.
+  v1::ModelHeader receive(const PartSource& source, const std::function<void()>& acknowledge);
+
+  /// Returns whether the model was there. Requests that are running finish.
+  bool remove(const std::string& name);
+
+ private:
+  struct Loaded {
+    std::string name;
+    std::string sharing;
+    std::mutex loading;
+    std::shared_ptr<const SharedModel> model;
+  };
+  class Claim;
+
+  [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
+                                                        const PartSource& source) const;
+  std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header);
+
+  Store store_;
+  const int party_;
+  const Device& device_;
+  const std::size_t most_loaded_;
+
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Loaded>> loaded_;  ///< The most recently used first.
+  std::set<std::string> claimed_;              ///< Names that are being shared or removed.
+  std::condition_variable released_;
+};
+
+}  // namespace tercet

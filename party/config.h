@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+
+#include "core/device.h"
+#include "net/channel.h"
+#include "net/rpc/address.h"
+#include "net/rpc/certificates.h"
+
+namespace tercet {
+
+inline constexpr int kConfigVersion = 1;
+
+// Roles that a client's certificate may carry.
+inline constexpr const char* kClientRole = "client";  ///< Runs models.
+inline constexpr const char* kOwnerRole = "owner";    ///< Shares and removes them.
+inline constexpr const char* kAdminRole = "admin";    ///< Every role, present and future.
+
+struct PartyLimits {
+  int connections = 4;        ///< To each peer.
+  int max_running = 4;        ///< Requests that compute at once. Party 0's figure decides for all.
+  int max_requests = 64;      ///< Running and waiting together.
+  int max_loaded_models = 4;  ///< Kept on the device.
+};
+
+/// A party.toml, with the files that it names read.
+struct PartyConfig {
+  int party = 0;
+  rpc::Address listen;
+  DeviceChoice device = DeviceChoice::automatic;
+  std::filesystem::path data;
+  rpc::Credentials credentials;
+  std::string client_trust;
+  std::array<rpc::Endpoint, kParties> parties;
+  PartyLimits limits;
+};
+
+/// A client.toml or admin.toml, with the files that it names read.
+struct ClientConfig {
+  rpc::Credentials credentials;
+  std::array<rpc::Endpoint, kParties> parties;
+
+  /// A folder to lock while all three parties switch to a new sharing, when other parties use the same disks.
+  std::optional<std::filesystem::path> lock_folder;
+};
+
+/// These throw bad_input, naming the file and the key.
+PartyConfig load_party_config(const std::filesystem::path& file);
+ClientConfig load_client_config(const std::filesystem::path& file);
+
+}  // namespace tercet

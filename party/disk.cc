@@ -1,0 +1,53 @@
+#include "party/disk.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include "core/error.h"
+
+namespace tercet {
+
+namespace fs = std::filesystem;
+
+void make_private_folder(const fs::path& folder) {
+  std::error_code error;
+  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
+  if (error) fail(ErrorKind::bad_input, "cannot make the folder ", folder.string(), ": ", error.message());
+}
+
+Descriptor create_file(const fs::path& path, int mode) {
+  Descriptor file(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+  if (!file) fail(ErrorKind::bad_input, "cannot create ", path.string(), ": ", system_reason());
+  return file;
+}
+
+void write_all(const Descriptor& file, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(file.get(), bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno != EINTR) {
+      fail(ErrorKind::internal, "cannot write ", path.string(), ": ", system_reason());
+    }
+  }
+}
+
+Descriptor lock_path(const fs::path& path) {
+  Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  while (!file || flock(file.get(), LOCK_EX) != 0) {
+    if (!file || errno != EINTR)
+      fail(ErrorKind::internal, "cannot lock ", path.string(), ": ", system_reason());
+  }
+  return file;
+}
+
+void remove_abandoned(const fs::path& folder, std::string_view prefix) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (!entry.path().filename().string().starts_with(prefix)) continue;
+    const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
+    std::error_code ignored;
+    if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
+  }
+}
+
+}  // namespace tercet

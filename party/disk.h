@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "net/rpc/descriptor.h"
+
+namespace tercet {
+
+/// Makes a folder, and any above it. A folder that this makes is closed to other users.
+void make_private_folder(const std::filesystem::path& folder);
+
+/// A new file for reading and writing. Throws bad_input if it exists or cannot be made.
+Descriptor create_file(const std::filesystem::path& path, int mode);
+
+/// Throws `internal`, naming `path`, if the disk does not take all of it.
+void write_all(const Descriptor& file, std::string_view bytes, const std::filesystem::path& path);
+
+/// Waits for an exclusive lock on a file or folder, which lasts until the result is closed.
+[[nodiscard]] Descriptor lock_path(const std::filesystem::path& path);
+
+/// Removes the entries of `folder` that start with `prefix` and that no process has locked. The caller
+/// holds the folder's lock, as everyone does between making such an entry and locking it.
+void remove_abandoned(const std::filesystem::path& folder, std::string_view prefix);
+
+}  // namespace tercet

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/digest.h"
+#include "net/rpc/descriptor.h"
+#include "party/wire.h"
+
+namespace tercet {
+
+/// One party's share of one model, on disk. It stays readable when its name is given to another file.
+///
+/// The format, version 1: "TERCETSH", the version, then a record for each ModelPart from the header to the
+/// end. A record is the part's size, the part, and the SHA-256 of the previous record's digest (at first,
+/// zeros) followed by the part. Numbers are 32 bits, little-endian.
+class ShareFile {
+ public:
+  /// Reads the header. Throws `internal`, naming the file, if it is damaged or of a later version.
+  ShareFile(Descriptor file, std::filesystem::path path);
+
+  [[nodiscard]] const v1::ModelHeader& header() const { return header_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+
+  /// A new source of the parts after the header, which checks each one. It must not outlive this object.
+  [[nodiscard]] PartSource parts() const;
+
+ private:
+  struct Cursor {
+    std::uint64_t offset = 0;
+    Digest digest{};
+    std::string buffer;
+  };
+
+  void read_bytes(Cursor& cursor, std::span<std::byte> bytes) const;
+  void read_part(Cursor& cursor, v1::ModelPart& part) const;
+  [[noreturn]] void damaged(std::string_view how) const;
+
+  Descriptor file_;
+  std::filesystem::path path_;
+  std::uint64_t size_ = 0;
+  v1::ModelHeader header_;
+  Cursor after_header_;
+};
+
+/// A ShareFile being written under a temporary name. It is removed unless it is committed.
+class ShareDraft {
+ public:
+  static constexpr std::string_view kPrefix = ".upload-";
+
+  /// Starts a file that will become `target`.
+  ShareDraft(std::filesystem::path target, const v1::ModelHeader& header);
+  ShareDraft(const ShareDraft&) = delete;
+  ShareDraft& operator=(const ShareDraft&) = delete;
+  ~ShareDraft();
+
+  /// Once this returns for the `end` part, the whole file is on the disk.
+  void append(const v1::ModelPart& part);
+
+  /// Replaces the target, atomically.
+  ShareFile commit();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path path_;
+  Descriptor file_;
+  Descriptor lock_;  ///< Tells a party that starts meanwhile that this is no leftover.
+  Digest digest_{};
+  std::string record_;  ///< Not yet written.
+  bool whole_ = false;
+};
+
+}  // namespace tercet

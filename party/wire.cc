@@ -1,0 +1,157 @@
+#include "party/wire.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "core/digest.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "words are sent and stored as they lie in memory");
+
+constexpr std::size_t kIdBytes = 16;
+constexpr std::size_t kLongestName = 200;
+constexpr std::size_t kPartBytes = 1 << 20;
+
+std::string seed_bytes(const Component& component) {
+  if (!component.seed) return {};
+  return {reinterpret_cast<const char*>(component.seed->expose_secret().data()), Key::kBytes};
+}
+
+std::optional<Key> read_seed(const std::string& bytes) {
+  if (bytes.empty()) return std::nullopt;
+  if (bytes.size() != Key::kBytes) fail(ErrorKind::bad_input, "a share's seed must have 32 bytes");
+  return Key(std::as_bytes(std::span(bytes)).first<Key::kBytes>());
+}
+
+}  // namespace
+
+std::string random_id() {
+  std::array<std::byte, kIdBytes> id{};
+  random_bytes(id);
+  return to_hex(id);
+}
+
+void check_id(std::string_view id) {
+  if (id.size() != 2 * kIdBytes || id.find_first_not_of("0123456789abcdef") != std::string_view::npos) {
+    fail(ErrorKind::bad_input, "the id of a session or a sharing must be 32 hexadecimal digits");
+  }
+}
+
+void check_model_name(std::string_view name) {
+  const auto allowed = [](char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '-' ||
+           c == '_' || c == '.' || c == '/';
+  };
+  const std::string framed = concat('/', name, '/');
+  if (name.size() > kLongestName || !std::all_of(name.begin(), name.end(), allowed) ||
+      framed.find("//") != std::string::npos || framed.find("/.") != std::string::npos) {
+    std::string shown(name.substr(0, kLongestName));
+    std::replace_if(
+        shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }, '?');
+    fail(ErrorKind::bad_input, '"', shown, "\" cannot name a model. Use up to ", kLongestName,
+         " letters, digits, '-', '_' and '.', in parts that '/' may join and that do not start with '.'.");
+  }
+}
+
+std::string card_digest(std::string_view card_json) {
+  return to_hex(Sha256().add(card_json).finish());
+}
+
+void write_input(const BatchShare& batch, v1::RunRequest& request) {
+  request.set_records(batch.records);
+  request.set_tokens(batch.tokens);
+  for (const Component& component : batch.share) {
+    v1::Component& written = *request.add_input();
+    written.set_seed(seed_bytes(component));
+    written.mutable_words()->Add(component.words.begin(), component.words.end());
+  }
+}
+
+BatchShare read_input(const v1::RunRequest& request) {
+  BatchShare batch = {.records = request.records(), .tokens = request.tokens()};
+  if (request.input_size() != 2) fail(ErrorKind::bad_input, "an input share must have two components");
+  for (int index = 0; index < 2; ++index) {
+    const v1::Component& given = request.input(index);
+    Component& component = batch.share.at(index);
+    component = {read_seed(given.seed()), {given.words().begin(), given.words().end()}};
+    if (component.words.size() != (component.seed ? 0 : batch.words())) {
+      fail(ErrorKind::bad_input, "the input share does not fit ", batch.records, " records of ", batch.tokens,
+           " tokens");
+    }
+  }
+  return batch;
+}
+
+void write_tensor(const TensorShare& tensor, const PartSink& sink) {
+  v1::ModelPart part;
+  v1::TensorHeader& header = *part.mutable_tensor();
+  header.set_name(tensor.name);
+  header.set_rows(tensor.rows);
+  header.set_columns(tensor.columns);
+  for (const Component& component : tensor.share) header.add_seeds(seed_bytes(component));
+  sink(part);
+
+  for (const Component& component : tensor.share) {
+    const std::span bytes = std::as_bytes(std::span(component.words));
+    for (std::size_t offset = 0; offset < bytes.size(); offset += kPartBytes) {
+      part.mutable_words()->assign(reinterpret_cast<const char*>(&bytes[offset]),
+                                   std::min(kPartBytes, bytes.size() - offset));
+      sink(part);
+    }
+  }
+}
+
+std::string read_card_json(const v1::ModelHeader& header, const PartSource& source) {
+  v1::ModelPart part;
+  source(part);
+  if (!part.has_card() || card_digest(part.card()) != header.card_digest()) {
+    fail(ErrorKind::bad_input, "the card of model \"", header.name(), "\" does not match its digest");
+  }
+  return std::move(*part.mutable_card());
+}
+
+TensorReader::TensorReader(std::vector<TensorInfo> expected, PartSource source)
+    : expected_(std::move(expected)), source_(std::move(source)) {}
+
+std::optional<TensorShare> TensorReader::next() {
+  if (part_.has_end()) return std::nullopt;
+  source_(part_);
+  if (next_ == expected_.size()) {
+    if (!part_.has_end()) fail(ErrorKind::bad_input, "the model has more tensors than its card describes");
+    return std::nullopt;
+  }
+
+  const TensorInfo& info = expected_[next_++];
+  const v1::TensorHeader header = part_.tensor();
+  if (header.name() != info.name || header.rows() != info.rows || header.columns() != info.columns ||
+      header.seeds_size() != 2) {
+    fail(ErrorKind::bad_input, "the model's card calls for tensor ", info.name, " of ", info.rows, " by ",
+         info.columns, " next, but something else came");
+  }
+  TensorShare tensor = {info.name, info.rows, info.columns};
+  for (int index = 0; index < 2; ++index) {
+    Component& component = tensor.share.at(index);
+    component.seed = read_seed(header.seeds(index));
+    if (component.seed) continue;
+    component.words.resize(info.rows * info.columns);
+    read_words(std::as_writable_bytes(std::span(component.words)), info.name);
+  }
+  return tensor;
+}
+
+void TensorReader::read_words(std::span<std::byte> words, const std::string& tensor) {
+  while (!words.empty()) {
+    source_(part_);
+    const std::span given = std::as_bytes(std::span(part_.words()));
+    if (given.empty() || given.size() > words.size()) {
+      fail(ErrorKind::bad_input, "tensor ", tensor, " has the wrong number of words");
+    }
+    std::copy(given.begin(), given.end(), words.begin());
+    words = words.subspan(given.size());
+  }
+}
+
+}  // namespace tercet

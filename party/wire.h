@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "models/shared_model.h"
+#include "party/party.pb.h"
+
+namespace tercet {
+
+inline constexpr const char* kStatusMethod = "/tercet.v1.Party/Status";
+inline constexpr const char* kDescribeMethod = "/tercet.v1.Party/Describe";
+inline constexpr const char* kRunMethod = "/tercet.v1.Party/Run";
+inline constexpr const char* kRemoveMethod = "/tercet.v1.Party/Remove";
+inline constexpr const char* kShareMethod = "/tercet.v1.Party/Share";
+
+inline constexpr const char* kMaskedProtocol = "masked";
+
+/// 128 random bits in hexadecimal: the id of a session or of a sharing.
+std::string random_id();
+
+/// Throws bad_input unless `id` could have come from random_id().
+void check_id(std::string_view id);
+
+/// Throws bad_input unless a model may have this name.
+void check_model_name(std::string_view name);
+
+std::string card_digest(std::string_view card_json);
+
+void write_input(const BatchShare& batch, v1::RunRequest& request);
+
+/// Throws bad_input if the share does not fit the request's shape.
+BatchShare read_input(const v1::RunRequest& request);
+
+/// The parts of a model go to, and come from, the network or a file.
+using PartSink = std::function<void(const v1::ModelPart&)>;
+using PartSource = std::function<void(v1::ModelPart&)>;
+
+void write_tensor(const TensorShare& tensor, const PartSink& sink);
+
+/// Reads the part after `header`. Throws bad_input unless it is the card that the header describes.
+std::string read_card_json(const v1::ModelHeader& header, const PartSource& source);
+
+/// Reads the parts after the card, and checks them against `expected` before it allocates.
+class TensorReader {
+ public:
+  TensorReader(std::vector<TensorInfo> expected, PartSource source);
+
+  /// Nothing once the end has been read. Throws bad_input.
+  std::optional<TensorShare> next();
+
+ private:
+  void read_words(std::span<std::byte> words, const std::string& tensor);
+
+  std::vector<TensorInfo> expected_;
+  PartSource source_;
+  v1::ModelPart part_;
+  std::size_t next_ = 0;
+};
+
+}  // namespace tercet

@@ -1,0 +1,1 @@
+tercet_test(party tercet_cluster tercet_party)

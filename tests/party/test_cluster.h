@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+
+#include "client/cluster.h"
+#include "client/cluster/party_process.h"
+#include "tests/support/paths.h"
+
+namespace tercet::test {
+
+/// A tiny classifier with its plan.
+std::shared_ptr<const Model> tiny_model();
+
+/// Records of random ids and of several lengths.
+TokenBatch random_batch(int records, int tokens, unsigned seed);
+
+/// Runs a batch of the tiny model, shared as "tiny", and compares the logits with the `float` engine's.
+void expect_right_answer(const Cluster& cluster, unsigned seed = 0);
+
+/// A cluster as an operator would set it up, with real mpc-party processes on loopback.
+class TestCluster {
+ public:
+  /// Returns once all are ready. `limits` is the body of each party's [limits] table.
+  explicit TestCluster(const std::string& limits = "",
+                       std::array<std::string, kParties> devices = {"cpu", "cpu", "cpu"});
+
+  void start(int party);
+  void await_ready() const;
+
+  /// Sends a signal, and waits for the party to end unless it only stops or continues it.
+  void signal(int party, int number);
+
+  [[nodiscard]] PartyProcess& process(int party) const { return *processes_.at(party); }
+  [[nodiscard]] std::filesystem::path path(const std::string& name) const { return folder.path() / name; }
+  [[nodiscard]] std::filesystem::path share_file(int party) const;
+  [[nodiscard]] std::filesystem::path log(int party) const;
+
+  /// How errors name a party.
+  [[nodiscard]] std::string name(int party) const;
+
+  /// Shares tiny_model() as "tiny".
+  void share() const;
+
+  const TemporaryFolder folder;
+  std::array<std::string, kParties> hosts;
+
+ private:
+  std::array<std::string, kParties> devices_;
+  std::array<std::unique_ptr<PartyProcess>, kParties> processes_;
+};
+
+}  // namespace tercet::test
