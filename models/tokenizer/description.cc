@@ -31,17 +31,18 @@ Json parse_object(const TokenizerFiles& files, const std::string& name) {
   return object;
 }
 
-/// Takes LF or CRLF, with or without a byte-order mark.
+/// Takes any line ending. Drops a byte-order mark, and blanks at the ends of lines.
 std::vector<std::string> split_lines(const TokenizerFiles& files, const std::string& name) {
   std::string_view text = files.at(name);
   decode_utf8(text, name);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   std::vector<std::string> lines;
   while (!text.empty()) {
-    std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    lines.emplace_back(line);
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    text.remove_prefix(line.size());
+    if (text.starts_with('\r')) text.remove_prefix(1);
+    if (text.starts_with('\n')) text.remove_prefix(1);
+    lines.emplace_back(line.substr(0, line.find_last_not_of(" \t") + 1));
   }
   return lines;
 }

@@ -40,8 +40,8 @@ std::vector<int> ids(const TokenizerFiles& files, std::string_view text) {
   return result;
 }
 
-TEST(TokenizerFiles, VocabularyMayHaveAByteOrderMarkAndCrlf) {
-  const TokenizerFiles files{{"vocab.txt", "\xef\xbb\xbf[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\r\nrain\r\n##ing"}};
+TEST(TokenizerFiles, VocabularyMayBeSavedByAnyEditor) {
+  const TokenizerFiles files{{"vocab.txt", "\xef\xbb\xbf[PAD]\r\n[UNK]\r\n[CLS]\r\n[SEP]\rrain \t\r\n##ing"}};
   EXPECT_THAT(ids(files, "[PAD] Raining snow"), ElementsAre(2, 0, 4, 5, 1, 3));
 }
 
