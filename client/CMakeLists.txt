@@ -1,4 +1,10 @@
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cluster/CMakeLists.txt)
-  add_subdirectory(cluster)
-endif()
+add_subdirectory(cluster)
 add_subdirectory(input)
+
+# The SDK, behind include/tercet/client.h.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(tercet_client STATIC ${sources})
+target_compile_definitions(tercet_client PRIVATE TERCET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tercet_client PUBLIC tercet_cluster tercet_models)
+
+add_subdirectory(command)

@@ -1,0 +1,13 @@
+tercet_library(bench)
+target_link_libraries(tercet_bench PUBLIC tercet_command)
+
+# The entry point is here because this is the last folder that adds commands to it.
+add_executable(tercet main.cc)
+target_link_libraries(tercet PRIVATE tercet_bench)
+
+# All that a user runs: no tests and no examples.
+add_custom_target(programs)
+if(EXISTS ${PROJECT_SOURCE_DIR}/gpu/CMakeLists.txt)
+  get_directory_property(gpu_targets DIRECTORY ${PROJECT_SOURCE_DIR}/gpu BUILDSYSTEM_TARGETS)
+endif()
+add_dependencies(programs tercet ${gpu_targets})

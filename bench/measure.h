@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "client/cluster.h"
+
+namespace tercet {
+
+/// How far secure outputs are from the `float` engine's.
+struct Agreement {
+  double worst_error = 0;
+  double worst_cosine = 1;  ///< Over records.
+};
+
+struct Measurement {
+  std::vector<double> seconds;  ///< Of each timed request, in rising order.
+  Traffic traffic;              ///< Of one request.
+  std::optional<Agreement> agreement;
+
+  [[nodiscard]] double median_seconds() const;
+};
+
+/// One request to time.
+struct Workload {
+  Task task = Task::embed;
+  TokenBatch batch;
+  std::vector<float> expected;  ///< The `float` engine's outputs; empty where there are no weights.
+};
+
+/// Random ids with no padding, for the model's head if it has one and for `embed` otherwise. Throws
+/// bad_input if the model does not take that shape.
+Workload draw_workload(const ModelCard& card, int records, int tokens);
+
+/// Throws `internal` if `outputs` is too far from what `workload` expects to be a right answer.
+Agreement check_outputs(const Workload& workload, std::span<const float> outputs);
+
+/// Calls `request` once to warm up and then `repeat` times on the clock, checking each timed result.
+Measurement measure(const Workload& workload, int repeat, const std::function<BatchResult()>& request);
+
+}  // namespace tercet

@@ -1,0 +1,109 @@
+#include "bench/model_bench.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "client/checkpoint.h"
+#include "client/parties.h"
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/files.h"
+#include "core/secret.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t kWeightSeed = 1;
+
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(fs::temp_directory_path() / "tercet-bench-XXXXXX") {
+    ensure(mkdtemp(path_.data()) != nullptr, "cannot create ", path_, ". Set TMPDIR to a folder with room.");
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+/// A model and a request whose right answer is known.
+struct Subject {
+  std::shared_ptr<const Model> model;
+  Workload workload;
+};
+
+ModelCard read_plan(const fs::path& file) {
+  const std::string json = read_file(file);
+  try {
+    return card_from_json(json);
+  } catch (const Error& error) {
+    fail(error.kind(), file.string(), ": ", error.what(),
+         ". Write one with `tercet model inspect M --json`.");
+  }
+}
+
+Subject load_subject(const ModelBenchOptions& options, const Reporter& reporter) {
+  const fs::path folder = options.plan ? fs::path() : find_checkpoint(options.model, reporter);
+  const ModelCard card = options.plan ? read_plan(*options.plan) : read_card(folder);
+  Workload workload = draw_workload(card, options.records, options.tokens);
+  auto model = std::make_shared<const Model>(options.plan ? draw_model(card, kWeightSeed)
+                                                          : load_with_plan(folder, reporter));
+  workload.expected = ClearModel(model, ClearEngine::floating).run(workload.task, workload.batch);
+  return {std::move(model), std::move(workload)};
+}
+
+ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model, const Workload& workload,
+                               int repeat, const Reporter& reporter) {
+  ModelBenchReport report = {.task = workload.task};
+  for (const PartyStatus& party : cluster.status()) report.devices.push_back(party.device);
+  reporter.notice(concat("sending one request to warm up, then timing ", repeat));
+  report.measurement =
+      measure(workload, repeat, [&] { return cluster.run(model, workload.task, workload.batch); });
+  return report;
+}
+
+/// Shares the subject under a name of its own, and removes it afterwards.
+ModelBenchReport share_and_time(Cluster& cluster, Subject subject, int repeat, const Reporter& reporter) {
+  std::array<std::byte, 6> suffix{};
+  random_bytes(suffix);
+  const std::string name = "bench-" + to_hex(suffix);
+  const std::uint64_t upload_bytes = upload_model(cluster, name, *subject.model, reporter);
+  subject.model.reset();
+
+  ModelBenchReport report =
+      time_requests(cluster, cluster.open_model(name), subject.workload, repeat, reporter);
+  report.upload_bytes = upload_bytes;
+  cluster.remove_model(name);
+  return report;
+}
+
+}  // namespace
+
+ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& reporter) {
+  if (!options.cluster) {
+    Subject subject = load_subject(options, reporter);
+    const ScratchFolder folder;
+    Parties parties(fs::path(folder.path()) / "cluster", options.device);
+    return share_and_time(parties.cluster(reporter), std::move(subject), options.repeat, reporter);
+  }
+  Cluster cluster(*options.cluster);
+  if (options.plan) return share_and_time(cluster, load_subject(options, reporter), options.repeat, reporter);
+
+  const RemoteModel model = cluster.open_model(options.model);
+  const Workload workload = draw_workload(model.card, options.records, options.tokens);
+  reporter.notice(
+      "a cluster's client has no weights, so the results are not checked against the float engine");
+  return time_requests(cluster, model, workload, options.repeat, reporter);
+}
+
+}  // namespace tercet

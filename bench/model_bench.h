@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/measure.h"
+#include "client/reporter.h"
+#include "core/device.h"
+
+namespace tercet {
+
+struct ModelBenchOptions {
+  std::string model;                             ///< A checkpoint, or with `cluster` a shared model's name.
+  std::optional<std::filesystem::path> plan;     ///< Instead of `model`: a card to draw weights for.
+  std::optional<std::filesystem::path> cluster;  ///< By default, three processes in a temporary folder.
+  DeviceChoice device = DeviceChoice::automatic;
+  int tokens = 0;
+  int records = 1;
+  int repeat = 1;
+};
+
+struct ModelBenchReport {
+  Task task = Task::embed;
+  Measurement measurement;
+  std::vector<std::string> devices;
+  std::optional<std::uint64_t> upload_bytes;  ///< Unless the model was shared already.
+};
+
+ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& reporter);
+
+}  // namespace tercet

@@ -1,0 +1,120 @@
+#include "tercet/client.h"
+
+#include <algorithm>
+
+#include "client/checkpoint.h"
+#include "client/model_state.h"
+#include "client/parties.h"
+#include "core/error.h"
+
+namespace tercet::sdk {
+namespace {
+
+DeviceChoice to_choice(Device device) {
+  if (device == Device::automatic) return DeviceChoice::automatic;
+  return device == Device::cuda ? DeviceChoice::cuda : DeviceChoice::cpu;
+}
+
+/// The tasks of `card` that `names` allows.
+std::vector<Task> allowed_tasks(const ModelCard& card, const std::vector<std::string>& names) {
+  for (const std::string& name : names) card.require(parse_task(name));
+  std::vector<Task> tasks = card.tasks;
+  std::erase_if(tasks, [&](Task task) {
+    return !names.empty() && std::find(names.begin(), names.end(), task_name(task)) == names.end();
+  });
+  return tasks;
+}
+
+}  // namespace
+
+struct Client::State {
+  Reporter reporter;
+  std::shared_ptr<Parties> parties;  ///< Null for a clear client.
+  tercet::ClearEngine engine = tercet::ClearEngine::floating;
+
+  [[nodiscard]] bool is_remote() const { return parties && !parties->is_local(); }
+
+  [[nodiscard]] Cluster& cluster() const {
+    if (!parties)
+      fail(ErrorKind::bad_input, "a clear engine has no parties. Use a cluster, or local parties.");
+    return parties->cluster(reporter);
+  }
+
+  [[nodiscard]] std::unique_ptr<Runner> make_runner(const std::string& model) const {
+    if (is_remote()) return make_remote_runner(parties, model, reporter);
+    const std::filesystem::path folder = find_checkpoint(model, reporter);
+    return parties ? make_local_runner(parties, folder, reporter)
+                   : make_clear_runner(folder, engine, reporter);
+  }
+};
+
+std::string version() {
+  return TERCET_VERSION;
+}
+
+Client Client::connect(const std::filesystem::path& cluster_file, const ClientOptions& options) {
+  return Client(std::make_shared<State>(State{Reporter(options), std::make_shared<Parties>(cluster_file)}));
+}
+
+Client Client::local(const LocalOptions& local, const ClientOptions& options) {
+  auto parties = std::make_shared<Parties>(local.folder.empty() ? tercet_home() / "local" : local.folder,
+                                           to_choice(local.device));
+  return Client(std::make_shared<State>(State{Reporter(options), std::move(parties)}));
+}
+
+Client Client::clear(ClearEngine engine, const ClientOptions& options) {
+  const auto chosen =
+      engine == ClearEngine::fixed ? tercet::ClearEngine::fixed : tercet::ClearEngine::floating;
+  return Client(std::make_shared<State>(State{Reporter(options), nullptr, chosen}));
+}
+
+Model Client::open(const std::string& model) const {
+  return Model(std::make_shared<Model::State>(state_->make_runner(model), state_->reporter));
+}
+
+ModelInfo Client::inspect(const std::string& model) const {
+  if (state_->is_remote()) return describe(state_->cluster().open_model(model).card);
+  return describe(load_with_plan(find_checkpoint(model, state_->reporter), state_->reporter).card);
+}
+
+std::vector<PartyInfo> Client::status() const {
+  std::vector<PartyInfo> parties;
+  for (const PartyStatus& party : state_->cluster().status()) {
+    parties.push_back({party.address, party.ready, party.problem, party.device, party.version});
+  }
+  return parties;
+}
+
+std::vector<ModelEntry> Client::list_models() const {
+  std::vector<ModelEntry> models;
+  for (const StoredModel& model : state_->cluster().list_models()) {
+    models.push_back({model.name, model.architecture, model.scheme, model.stored_bytes, model.problem});
+  }
+  return models;
+}
+
+ShareReport Client::share(const std::string& checkpoint, const std::string& name,
+                          const ShareOptions& options) const {
+  const std::filesystem::path folder = find_checkpoint(checkpoint, state_->reporter);
+  const ModelCard card = read_checked_card(folder);
+  std::vector<Task> tasks = allowed_tasks(card, options.tasks);
+  // Every client will need this tokenizer, so the owner should be the one to hear that it is unusable.
+  const Tokenizer tokenizer(card.tokenizer_files);
+  Cluster& cluster = state_->cluster();
+
+  tercet::Model model = load_with_plan(folder, state_->reporter);
+  model.card.tasks = std::move(tasks);
+  return {upload_model(cluster, name, model, state_->reporter), describe(model.card)};
+}
+
+void Client::remove_model(const std::string& name) const {
+  state_->cluster().remove_model(name);
+}
+
+std::vector<std::int32_t> tokenize(const std::string& checkpoint, std::string_view text,
+                                   const TokenizeOptions& options, const ClientOptions& client) {
+  const std::filesystem::path folder = find_checkpoint(checkpoint, Reporter(client), Fetch::tokenizer);
+  return token_ids(Tokenizer(read_tokenizer_files(folder)), text, options);
+}
+
+}  // namespace tercet::sdk

@@ -1,0 +1,224 @@
+#include <algorithm>
+
+#include "client/cluster.h"
+#include "client/command/commands.h"
+#include "client/command/json.h"
+#include "client/command/text.h"
+#include "client/command/where.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+using Table = std::vector<std::vector<std::string>>;
+
+struct ClusterInit {
+  std::string folder;
+  std::vector<std::string> hosts;
+
+  void declare(Command command) {
+    command.required("DIR", folder, "Where to write keys, certificates and configuration");
+    command.list("--hosts H0:P0,H1:P1,H2:P2", hosts, "The addresses of the three parties");
+  }
+
+  void run() const {
+    if (hosts.size() != kParties) {
+      fail(ErrorKind::bad_input, "--hosts needs three addresses, as H0:P0,H1:P1,H2:P2, and has ",
+           hosts.size());
+    }
+    init_cluster(folder, {hosts[0], hosts[1], hosts[2]});
+    const auto path = [&](const std::string& name) {
+      return (std::filesystem::path(folder) / name).string();
+    };
+    Table steps;
+    for (int party = 0; party < kParties; ++party) {
+      steps.push_back({concat("on ", hosts[party], ':'),
+                       "mpc-party --config " + path(concat("party", party, "/party.toml"))});
+    }
+    steps.push_back({"check:", "tercet cluster status --cluster " + path("client.toml")});
+    steps.push_back({"share:", "tercet model share M --name NAME --cluster " + path("admin.toml")});
+    print("Wrote a trial cluster. Whoever holds the whole folder can act as every party. Next:\n" +
+          format_table(steps));
+  }
+};
+
+struct ClusterStatus {
+  Where where;
+  bool json = false;
+
+  void declare(Command command) {
+    where.declare_parties(command);
+    command.flag("--json", json, "Print one JSON object a party");
+  }
+
+  void run() const {
+    Terminal terminal;
+    const std::vector<sdk::PartyInfo> parties = where.connect(terminal).status();
+    Table table = {{"party", "address", "state", "device", "version"}};
+    std::vector<std::string> problems;
+    for (std::size_t index = 0; index < parties.size(); ++index) {
+      const sdk::PartyInfo& party = parties[index];
+      table.push_back(
+          {concat(index), party.address, party.ready ? "ready" : "not ready", party.device, party.version});
+      if (!party.ready) problems.push_back(concat("party ", index, " is not ready: ", party.problem));
+      if (json) {
+        print(json_line({{"party", index},
+                         {"address", party.address},
+                         {"ready", party.ready},
+                         {"device", party.device},
+                         {"version", party.version},
+                         {"problem", party.problem}}));
+      }
+    }
+    if (!json) print(format_table(table));
+    if (!problems.empty()) fail(ErrorKind::unavailable, join(problems, "; "));
+  }
+};
+
+struct ModelShare {
+  std::string checkpoint;
+  std::string name;
+  std::string cluster;
+  std::vector<std::string> protocols;
+  sdk::ShareOptions options;
+  bool json = false;
+
+  void declare(Command command) {
+    command.required("M", checkpoint, "A Hugging Face id or a folder");
+    command.required("--name NAME", name, "What clients will call it; replaces any model of that name");
+    command.required("--cluster FILE", cluster, "The cluster's admin.toml");
+    command.list("--protocol LIST", protocols, "The protocols to share it for (default: masked)");
+    command.list("--tasks LIST", options.tasks, "Allow only these of embed, classify and tag");
+    command.flag("--json", json, "Print a JSON object");
+  }
+
+  void run() const {
+    for (const std::string& protocol : protocols) check_protocol(protocol);
+    Terminal terminal;
+    const sdk::ShareReport report =
+        sdk::Client::connect(cluster, terminal.callbacks()).share(checkpoint, name, options);
+    terminal.result(
+        json ? json_line(
+                   {{"name", name}, {"tasks", report.model.tasks}, {"upload_bytes", report.uploaded_bytes}})
+             : concat("Shared ", printable(name), " (", byte_size(report.uploaded_bytes),
+                      " uploaded). Clients may: ", join(report.model.tasks, ", "), ".\n"));
+  }
+};
+
+struct ModelList {
+  Where where;
+  bool json = false;
+
+  void declare(Command command) {
+    where.declare_parties(command);
+    command.flag("--json", json, "Print one JSON object a model");
+  }
+
+  void run() const {
+    Terminal terminal;
+    Table table = {{"name", "architecture", "scheme", "stored", "state"}};
+    for (const sdk::ModelEntry& model : where.connect(terminal).list_models()) {
+      table.push_back({model.name, model.architecture, model.scheme, byte_size(model.stored_bytes),
+                       model.problem.empty() ? "ready" : model.problem});
+      if (json) {
+        print(json_line({{"name", model.name},
+                         {"architecture", model.architecture},
+                         {"scheme", model.scheme},
+                         {"stored_bytes", model.stored_bytes},
+                         {"problem", model.problem}}));
+      }
+    }
+    if (!json) print(format_table(table));
+  }
+};
+
+struct ModelRemove {
+  std::vector<std::string> names;
+  std::optional<std::string> flagged_name;
+  Where where;
+
+  void declare(Command command) {
+    command.rest("NAME", names, "As `tercet model list` shows it");
+    command.option("--name NAME", flagged_name, "The same, spelled as for `tercet model share`");
+    where.declare_parties(command);
+  }
+
+  void run() {
+    if (flagged_name) names.push_back(*flagged_name);
+    if (names.empty()) fail(ErrorKind::bad_input, "give the name of the model to remove");
+    Terminal terminal;
+    const sdk::Client client = where.connect(terminal);
+    for (const std::string& name : names) {
+      client.remove_model(name);
+      print(concat("Removed ", printable(name), ".\n"));
+    }
+  }
+};
+
+std::string card_table(const sdk::ModelInfo& model) {
+  const std::size_t proven = std::count_if(model.plan.begin(), model.plan.end(),
+                                           [](const sdk::TensorFormat& format) { return format.proven; });
+  return format_table(
+      {{"architecture", model.architecture},
+       {"shape",
+        concat(counted(model.layers, "layer"), ", width ", model.width, ", ", counted(model.heads, "head"))},
+       {"vocabulary", concat(model.vocabulary)},
+       {"most tokens", concat(model.max_tokens)},
+       {"tasks", join(model.tasks, ", ")},
+       {"labels", model.labels.empty() ? "none" : join(model.labels, ", ")},
+       {"number plan", concat(proven, " widths proven, ", model.plan.size() - proven, " calibrated")}});
+}
+
+std::string plan_table(const sdk::ModelInfo& model) {
+  Table table = {{"tensor", "kind", "bits", "fraction", "basis"}};
+  for (const sdk::TensorFormat& format : model.plan) {
+    table.push_back({format.name, format.weight ? "weight" : "value", concat(format.bits),
+                     concat(format.fraction_bits), format.proven ? "proven" : "calibrated"});
+  }
+  return format_table(table);
+}
+
+struct ModelInspect {
+  std::string model;
+  std::optional<std::string> cluster;
+  bool json = false;
+
+  void declare(Command command) {
+    command.required("M", model,
+                     "A Hugging Face id or a folder; with --cluster, the name it was shared under");
+    command.option("--cluster FILE", cluster, "Ask this cluster");
+    command.flag("--json", json, "Print the card as JSON, which `tercet bench model --plan` reads");
+  }
+
+  void run() const {
+    Terminal terminal;
+    const sdk::Client client = cluster ? sdk::Client::connect(*cluster)
+                                       : sdk::Client::clear(sdk::ClearEngine::fixed, terminal.callbacks());
+    const sdk::ModelInfo info = client.inspect(model);
+    // The card comes last, where a terminal still shows it after the long plan.
+    terminal.result(json ? info.json + '\n' : concat(plan_table(info), '\n', card_table(info)));
+  }
+};
+
+}  // namespace
+
+void add_admin_commands(Command tercet) {
+  const Command cluster = tercet.group("cluster", "Set up and check a cluster of three parties");
+  cluster.add<ClusterInit>("init", "Write the keys and configuration of a trial cluster",
+                           "tercet cluster init trial --hosts 127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102");
+  cluster.add<ClusterStatus>("status", "Show each party's state; succeeds if all three are ready",
+                             "tercet cluster status --cluster trial/client.toml");
+
+  const Command model = tercet.group("model", "Share, list, inspect and remove models");
+  model.add<ModelShare>(
+      "share", "Split a checkpoint's weights among the parties",
+      "tercet model share dslim/bert-base-NER --name names --tasks tag --cluster trial/admin.toml");
+  model.add<ModelList>("list", "List the models that the parties hold",
+                       "tercet model list --cluster trial/client.toml");
+  model.add<ModelInspect>("inspect", "Show a model's public card and number plan",
+                          "tercet model inspect google-bert/bert-base-uncased");
+  model.add<ModelRemove>("remove", "Delete a model's shares",
+                         "tercet model remove names --cluster trial/admin.toml");
+}
+
+}  // namespace tercet

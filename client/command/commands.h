@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "client/command/command_line.h"
+
+namespace tercet {
+
+/// classify, embed, tag, rerank and tokenize.
+void add_inference_commands(Command tercet);
+
+/// cluster and model.
+void add_admin_commands(Command tercet);
+
+/// The whole `tercet` program, with the commands that `add_more` adds. Returns its exit code.
+int run_tercet(int argc, const char* const* argv, const std::function<void(Command)>& add_more);
+
+}  // namespace tercet

@@ -1,0 +1,227 @@
+#include <algorithm>
+#include <iomanip>
+
+#include "client/command/commands.h"
+#include "client/command/json.h"
+#include "client/command/source.h"
+#include "client/command/text.h"
+#include "client/command/where.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+constexpr std::size_t kEchoedCharacters = 80;
+constexpr const char* kModelHelp =
+    "A Hugging Face id or a folder; with --cluster, the name it was shared under";
+
+std::string echo(const sdk::Record& record) {
+  return printable(record.text, kEchoedCharacters) +
+         (record.pair ? " | " + printable(*record.pair, kEchoedCharacters) : "");
+}
+
+std::string padded(const std::string& text, std::size_t width) {
+  return concat(std::left, std::setw(static_cast<int>(width)), printable(text), "  ");
+}
+
+std::size_t widest_label(const sdk::Model& model) {
+  std::size_t width = 0;
+  for (const std::string& label : model.info().labels) width = std::max(width, label.size());
+  return width;
+}
+
+template <class Number>
+std::string number_line(const std::vector<Number>& numbers) {
+  std::ostringstream line;
+  for (const Number& number : numbers) line << (&number == numbers.data() ? "" : " ") << number;
+  return line.str() + '\n';
+}
+
+/// What the commands that run a model have in common.
+class Inference {
+ public:
+  virtual ~Inference() = default;
+
+  void declare(Command command) {
+    command.required("--model M", model_name_, kModelHelp);
+    where_.declare(command);
+    source.declare_records(command);
+    declare_own(command);
+    command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
+    command.count("--pad-to N", options.pad_to, "Pad every record to N tokens, to hide all lengths");
+    command.count("--batch-tokens N", batch_tokens_, "The most padded tokens in one request (default: 1024)");
+    command.flag("--json", json, "Print one JSON object a record");
+  }
+
+  void run() {
+    options.batch_tokens = batch_tokens_.value_or(options.batch_tokens);
+    const sdk::Client client = where_.connect(terminal);
+    input = source.read_records(terminal);
+    const sdk::Cost cost = infer(client.open(model_name_));
+    terminal.say("cost", concat(describe_cost(cost), ", for ", counted(input.records.size(), "record"),
+                                " in ", counted(cost.requests, "request")));
+  }
+
+ protected:
+  virtual void declare_own(Command /*command*/) {}
+  virtual sdk::Cost infer(const sdk::Model& model) = 0;
+
+  void print_json(std::size_t index, Json result) {
+    result["row"] = input.rows[index];
+    terminal.result(json_line(result));
+  }
+
+  Terminal terminal;
+  Source source;
+  NumberedRecords input;
+  sdk::RunOptions options;
+  bool json = false;
+
+ private:
+  std::string model_name_;
+  Where where_;
+  std::optional<int> batch_tokens_;
+};
+
+class Classify final : public Inference {
+  void declare_own(Command command) override { source.declare_pairs(command); }
+
+  sdk::Cost infer(const sdk::Model& model) override {
+    const std::size_t width = widest_label(model);
+    const auto show = [&](std::size_t index, const sdk::Classification& result) {
+      if (json) {
+        return print_json(index,
+                          {{"label", result.label}, {"score", result.score}, {"logits", result.logits}});
+      }
+      terminal.result(concat(padded(result.label, width), decimal(result.score, 4), "  ",
+                             echo(input.records[index]), '\n'));
+    };
+    return model.classify_each(input.records, show, options);
+  }
+};
+
+class Embed final : public Inference {
+  sdk::Cost infer(const sdk::Model& model) override {
+    const auto show = [&](std::size_t index, const sdk::Embedding& result) {
+      if (json) return print_json(index, {{"embedding", result.values}});
+      terminal.result(number_line(result.values));
+    };
+    return model.embed_each(input.records, show, options);
+  }
+};
+
+class Tag final : public Inference {
+  void declare_own(Command command) override {
+    command.choice("--aggregation", aggregation_, {"simple", "first"},
+                   "Label each token (simple, the default), or each word by its first token");
+  }
+
+  sdk::Cost infer(const sdk::Model& model) override {
+    if (aggregation_ == "first") options.aggregation = sdk::Aggregation::first;
+    const auto show = [&](std::size_t index, const sdk::Tagging& result) {
+      if (json) return print_json(index, {{"entities", to_json(result.entities)}});
+      terminal.result(concat(echo(input.records[index]), '\n', to_table(result.entities)));
+    };
+    return model.tag_each(input.records, show, options);
+  }
+
+  static Json to_json(const std::vector<sdk::Entity>& entities) {
+    Json list = Json::array();
+    for (const sdk::Entity& entity : entities) {
+      list.push_back({{"label", entity.label},
+                      {"score", entity.score},
+                      {"start", entity.start},
+                      {"end", entity.end},
+                      {"text", entity.text}});
+    }
+    return list;
+  }
+
+  static std::string to_table(const std::vector<sdk::Entity>& entities) {
+    if (entities.empty()) return "  (no entities)\n";
+    std::vector<std::vector<std::string>> rows;
+    rows.reserve(entities.size());
+    for (const sdk::Entity& entity : entities) {
+      rows.push_back(
+          {"", entity.label, decimal(entity.score, 4), concat(entity.start, '-', entity.end), entity.text});
+    }
+    return format_table(rows);
+  }
+
+  std::optional<std::string> aggregation_;
+};
+
+class Rerank final : public Inference {
+  void declare_own(Command command) override {
+    command.required("--query TEXT", query_, "What the texts are scored against");
+  }
+
+  sdk::Cost infer(const sdk::Model& model) override {
+    const sdk::Results<sdk::Relevance> results = model.rerank(query_, input.records, options);
+    std::vector<std::vector<std::string>> table(results.records.size() + 1);
+    table.front() = {"rank", "score", "row", "text"};
+    for (std::size_t index = 0; index < results.records.size(); ++index) {
+      const sdk::Relevance& result = results.records[index];
+      if (json) {
+        print_json(
+            index,
+            {{"index", index}, {"score", result.score}, {"logit", result.logit}, {"rank", result.rank}});
+      } else {
+        table[result.rank] = {concat(result.rank), decimal(result.score, 4), concat(input.rows[index]),
+                              echo(input.records[index])};
+      }
+    }
+    if (!json) terminal.result(format_table(table));
+    return results.cost;
+  }
+
+  std::string query_;
+};
+
+struct Tokenize {
+  std::string model;
+  std::optional<std::string> cluster;
+  Source source;
+  bool no_special = false;
+  bool json = false;
+
+  void declare(Command command) {
+    command.required("--model M", model, kModelHelp);
+    command.option("--cluster FILE", cluster, "Take the tokenizer from this cluster; the text stays here");
+    source.declare_text(command);
+    command.flag("--no-special", no_special, "Neither add special tokens nor parse those in the text");
+    command.flag("--json", json, "Print a JSON object");
+  }
+
+  void run() const {
+    Terminal terminal;
+    const std::string text = source.read_text(terminal);
+    const sdk::TokenizeOptions options = {.special = !no_special};
+    const std::vector<std::int32_t> ids =
+        cluster ? sdk::Client::connect(*cluster).open(model).tokenize(text, options)
+                : sdk::tokenize(model, text, options, terminal.callbacks());
+    terminal.result(json ? json_line({{"ids", ids}}) : number_line(ids));
+  }
+};
+
+}  // namespace
+
+void add_inference_commands(Command tercet) {
+  tercet.add<Classify>(
+      "classify", "Label texts or pairs of texts",
+      "tercet classify --local --model distilbert/distilbert-base-uncased-finetuned-sst-2-english "
+      "\"A fine film\"");
+  tercet.add<Embed>(
+      "embed", "Turn texts into vectors",
+      "tercet embed --local --model sentence-transformers/all-MiniLM-L6-v2 --input notes.csv --json");
+  tercet.add<Tag>("tag", "Find names and other entities",
+                  "tercet tag --local --model dslim/bert-base-NER \"Maria flew to Nairobi\"");
+  tercet.add<Rerank>(
+      "rerank", "Order texts by their relevance to a query",
+      "tercet rerank --local --model cross-encoder/ms-marco-MiniLM-L6-v2 --query \"egg timing\" "
+      "--input passages.txt");
+  tercet.add<Tokenize>("tokenize", "Print the token ids of one text",
+                       "tercet tokenize --model google-bert/bert-base-uncased \"Hello, world\"");
+}
+
+}  // namespace tercet

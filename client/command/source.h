@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/command/command_line.h"
+#include "client/command/terminal.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+struct NumberedRecords {
+  std::vector<sdk::Record> records;
+  std::vector<std::size_t> rows;  ///< Of the file, or places among the arguments. From 1.
+};
+
+/// The flags that give a command its text.
+struct Source {
+  std::vector<std::string> texts;
+  std::optional<std::string> input;
+  std::optional<std::string> encoding;
+  std::optional<std::string> format;
+  std::optional<std::string> column;
+  std::optional<std::string> pair;
+  std::optional<std::string> pair_column;
+
+  /// For read_text(): TEXT, --input and --encoding.
+  void declare_text(Command command);
+
+  /// For read_records(): those, --format and --column.
+  void declare_records(Command command);
+
+  /// --pair and --pair-column.
+  void declare_pairs(Command command);
+
+  [[nodiscard]] std::string read_text(Terminal& terminal) const;
+  [[nodiscard]] NumberedRecords read_records(Terminal& terminal) const;
+};
+
+}  // namespace tercet

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <exception>
+#include <string>
+#include <string_view>
+
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// Whoever read the results has gone, as `head` does. The command should stop, and say nothing.
+struct OutputClosed : std::exception {};
+
+/// Writes to stdout at once. Throws OutputClosed, or an Error if the text cannot be stored.
+void print(std::string_view text);
+
+/// Messages and progress on stderr: a bar on a terminal, and elsewhere a line now and then.
+class Terminal {
+ public:
+  Terminal();
+  Terminal(const Terminal&) = delete;
+  Terminal& operator=(const Terminal&) = delete;
+  ~Terminal() { clear_bar(); }
+
+  /// Writes "`kind`: `text`" as one printable line.
+  void say(std::string_view kind, std::string_view text);
+
+  /// Writes to stdout, clear of the bar.
+  void result(std::string_view text);
+
+  /// Callbacks that report here, and so must not outlive this object.
+  sdk::ClientOptions callbacks();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void show(const sdk::Progress& progress);
+  void clear_bar();
+
+  bool is_terminal_;
+  bool has_bar_ = false;
+  std::string activity_;
+  std::uint64_t done_at_start_ = 0;
+  Clock::time_point started_;
+  Clock::time_point last_shown_;
+};
+
+}  // namespace tercet

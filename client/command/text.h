@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// `text` with control characters, direction overrides and stray bytes spelled as escapes, so that a
+/// terminal only shows it. Beyond `most` characters it is cut, and ends in "...".
+std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
+
+/// With this many decimals.
+std::string decimal(double value, int decimals);
+
+/// Such as "512 B" or "1.25 GB", in powers of 1000.
+std::string byte_size(std::uint64_t bytes);
+
+/// Such as "1 round" or "3 rounds".
+std::string counted(std::uint64_t count, std::string_view noun);
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// Such as "2.31 s, 812 MB (330 MB online), 482 rounds". A call that sent nothing has only a time.
+std::string describe_cost(const sdk::Cost& cost);
+
+/// Printable lines whose columns are aligned.
+std::string format_table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace tercet

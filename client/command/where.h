@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "client/command/command_line.h"
+#include "client/command/terminal.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// Throws bad_input unless this version implements the protocol called `name`.
+void check_protocol(const std::string& name);
+
+/// The flags that say where and how a model runs.
+struct Where {
+  bool local = false;
+  std::optional<std::string> cluster;
+  std::optional<std::string> clear;
+  std::optional<std::string> device;
+  std::optional<std::string> protocol;
+  bool exact = false;
+
+  /// --local and --cluster.
+  void declare_parties(Command command);
+
+  /// --device, --protocol and --exact.
+  void declare_engine(Command command);
+
+  /// All of them.
+  void declare(Command command);
+
+  /// Throws bad_input for flags that do not go together.
+  void check(Terminal& terminal) const;
+
+  /// Checks the flags. Starts no party.
+  [[nodiscard]] sdk::Client connect(Terminal& terminal) const;
+
+ private:
+  bool offers_clear_ = false;
+};
+
+}  // namespace tercet

@@ -1,0 +1,64 @@
+#include "client/local_name.h"
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "core/digest.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string short_digest(std::string_view text) {
+  return to_hex(Sha256().add(text).finish()).substr(0, 12);
+}
+
+/// Enough of the model's own name to recognise it in a list.
+std::string readable_part(const fs::path& folder) {
+  std::string name = folder.filename();
+  if (folder.parent_path().filename() == "snapshots") {  // models--OWNER--NAME/snapshots/COMMIT
+    name = folder.parent_path().parent_path().filename();
+    name.erase(0, name.rfind("--") + 1);
+  }
+  name.resize(std::min<std::size_t>(name.size(), 32));
+  std::replace_if(
+      name.begin(), name.end(), [](unsigned char each) { return each > 127 || std::isalnum(each) == 0; },
+      '-');
+  name.erase(0, name.find_first_not_of('-'));
+  return name.empty() ? "model" : name;
+}
+
+std::string list_files(const fs::path& folder) {
+  std::set<std::string> files;
+  for (auto entry =
+           fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied |
+                                                        fs::directory_options::follow_directory_symlink);
+       entry != fs::recursive_directory_iterator(); ++entry) {
+    // A sentence model's modules are one folder down; nothing deeper is read.
+    if (entry.depth() > 0) entry.disable_recursion_pending();
+    const fs::path& file = entry->path();
+    const bool is_read =
+        file.extension() == ".safetensors" || file.extension() == ".json" || file.extension() == ".txt";
+    if (!is_read || !entry->is_regular_file()) continue;
+    files.insert(
+        concat(file, ' ', entry->file_size(), ' ', entry->last_write_time().time_since_epoch().count()));
+  }
+  std::string list;
+  for (const std::string& file : files) list += file + '\n';
+  return list;
+}
+
+}  // namespace
+
+LocalName local_name(const fs::path& checkpoint_folder) try {
+  const fs::path folder = fs::canonical(checkpoint_folder);
+  return {.place = concat(readable_part(folder), '-', short_digest(folder.string()), '-'),
+          .content = short_digest(list_files(folder) + TERCET_VERSION)};
+} catch (const fs::filesystem_error& error) {
+  fail(ErrorKind::bad_input, "cannot read ", checkpoint_folder.string(), ": ", error.code().message());
+}
+
+}  // namespace tercet

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tercet {
+
+/// The name under which local parties keep a checkpoint: `place` followed by `content`.
+struct LocalName {
+  std::string place;    ///< From the resolved path. Names of older sharings of it start with this too.
+  std::string content;  ///< From the files' sizes and times, and Tercet's version.
+
+  [[nodiscard]] std::string full() const { return place + content; }
+};
+
+/// Reads no file's content.
+LocalName local_name(const std::filesystem::path& checkpoint_folder);
+
+}  // namespace tercet

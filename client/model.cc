@@ -1,0 +1,137 @@
+#include <algorithm>
+#include <numeric>
+
+#include "client/entities.h"
+#include "client/model_state.h"
+#include "client/scores.h"
+#include "core/error.h"
+
+namespace tercet::sdk {
+namespace {
+
+template <class Result>
+using Streaming = Cost (Model::*)(const std::vector<Record>&, const Sink<Result>&, const RunOptions&) const;
+
+template <class Result>
+Results<Result> collect(const Model& model, Streaming<Result> call, const std::vector<Record>& records,
+                        const RunOptions& options) {
+  Results<Result> results;
+  const auto keep = [&](std::size_t, Result result) { results.records.push_back(std::move(result)); };
+  results.cost = (model.*call)(records, keep, options);
+  return results;
+}
+
+void refuse_pairs(const std::vector<Record>& records, std::string_view call) {
+  if (std::any_of(records.begin(), records.end(), [](const Record& record) { return record.pair; })) {
+    fail(ErrorKind::bad_input, call, " takes single texts, not pairs");
+  }
+}
+
+void rank(std::vector<Relevance>& documents) {
+  std::vector<std::size_t> order(documents.size());
+  std::iota(order.begin(), order.end(), 0);
+  // By logit, because a sigmoid rounds the best scores to the same number.
+  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
+    return std::pair(-documents[left].logit, left) < std::pair(-documents[right].logit, right);
+  });
+  for (std::size_t place = 0; place < order.size(); ++place) documents[order[place]].rank = place + 1;
+}
+
+}  // namespace
+
+ModelInfo describe(const ModelCard& card) {
+  ModelInfo info = {.architecture = card.architecture,
+                    .labels = card.labels,
+                    .vocabulary = card.config.vocabulary,
+                    .max_tokens = card.config.max_tokens,
+                    .width = card.config.width,
+                    .layers = card.config.layers,
+                    .heads = card.config.heads,
+                    .json = card_to_json(card, /*with_tokenizer=*/false)};
+  for (const Task task : card.tasks) info.tasks.emplace_back(task_name(task));
+  for (const auto* formats : {&card.plan.weights, &card.plan.tensors}) {
+    for (const auto& [name, format] : *formats) {
+      info.plan.push_back({name, formats == &card.plan.weights, format.bits, format.fraction, format.proven});
+    }
+  }
+  return info;
+}
+
+std::vector<std::int32_t> token_ids(const Tokenizer& tokenizer, std::string_view text,
+                                    const TokenizeOptions& options) {
+  std::vector<std::int32_t> ids;
+  for (const Token& token : tokenizer.encode(text, std::nullopt, {.special = options.special})) {
+    ids.push_back(token.id);
+  }
+  return ids;
+}
+
+ModelInfo Model::info() const {
+  return describe(state_->card());
+}
+
+std::vector<std::int32_t> Model::tokenize(std::string_view text, const TokenizeOptions& options) const {
+  return token_ids(state_->tokenizer(), text, options);
+}
+
+Results<Classification> Model::classify(const std::vector<Record>& records, const RunOptions& options) const {
+  return collect(*this, &Model::classify_each, records, options);
+}
+
+Results<Embedding> Model::embed(const std::vector<Record>& records, const RunOptions& options) const {
+  return collect(*this, &Model::embed_each, records, options);
+}
+
+Results<Tagging> Model::tag(const std::vector<Record>& records, const RunOptions& options) const {
+  return collect(*this, &Model::tag_each, records, options);
+}
+
+Cost Model::classify_each(const std::vector<Record>& records, const Sink<Classification>& sink,
+                          const RunOptions& options) const {
+  const ModelCard& card = state_->card();
+  return state_->run(Task::classify, records, options,
+                     [&](std::size_t index, auto, std::vector<float> logits) {
+                       const std::size_t best = argmax(logits);
+                       std::vector<float> scores = to_scores(logits, card.scoring);
+                       sink(index, {card.labels[best], scores[best], std::move(logits), std::move(scores)});
+                     });
+}
+
+Cost Model::embed_each(const std::vector<Record>& records, const Sink<Embedding>& sink,
+                       const RunOptions& options) const {
+  return state_->run(Task::embed, records, options, [&](std::size_t index, auto, std::vector<float> values) {
+    sink(index, {std::move(values)});
+  });
+}
+
+Cost Model::tag_each(const std::vector<Record>& records, const Sink<Tagging>& sink,
+                     const RunOptions& options) const {
+  refuse_pairs(records, "tag");
+  const std::vector<std::string>& labels = state_->card().labels;
+  return state_->run(Task::tag, records, options, [&](std::size_t index, auto tokens, const auto& logits) {
+    sink(index, {find_entities(records[index].text, tokens, logits, labels, options.aggregation)});
+  });
+}
+
+Results<Relevance> Model::rerank(const std::string& query, const std::vector<Record>& documents,
+                                 const RunOptions& options) const {
+  const ModelCard& card = state_->card();
+  card.require(Task::classify);
+  if (card.labels.size() != 1) {
+    fail(ErrorKind::bad_input, "a reranker has one logit, and this model has ", card.labels.size(),
+         ". Use a cross-encoder, or classify pairs.");
+  }
+  refuse_pairs(documents, "rerank");
+  std::vector<Record> pairs = documents;
+  for (Record& record : pairs) record.pair = std::exchange(record.text, query);
+
+  Results<Relevance> results;
+  results.cost = state_->run(Task::classify, pairs, options, [&](std::size_t, auto, const auto& logits) {
+    results.records.push_back(
+        {.score = to_scores(logits, card.rerank_scoring).front(), .logit = logits.front()});
+  });
+  rank(results.records);
+  return results;
+}
+
+}  // namespace tercet::sdk

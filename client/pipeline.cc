@@ -1,0 +1,120 @@
+#include "client/pipeline.h"
+
+#include <algorithm>
+#include <chrono>
+
+#include "client/batching.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Records are grouped by length within a window, and a window's results are delivered together.
+constexpr std::size_t kWindow = 256;
+
+std::vector<std::vector<float>> split_outputs(const std::vector<float>& outputs, std::size_t records,
+                                              std::size_t size) {
+  ensure(outputs.size() == records * size, "a request gave ", outputs.size(), " numbers, not ",
+         records * size);
+  std::vector<std::vector<float>> parts;
+  parts.reserve(records);
+  for (const float* part = outputs.data(); parts.size() < records; part += size) {
+    parts.emplace_back(part, part + size);
+  }
+  return parts;
+}
+
+void add_request(sdk::Cost& cost, const Traffic& traffic) {
+  cost.bytes += traffic.bytes;
+  cost.online_bytes += traffic.online_bytes;
+  cost.rounds += traffic.rounds;
+  ++cost.requests;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(std::unique_ptr<Runner> runner, Reporter reporter)
+    : runner_(std::move(runner)), reporter_(std::move(reporter)), tokenizer_(card().tokenizer_files) {}
+
+void Pipeline::check(Task task, const sdk::RunOptions& options) const {
+  card().require(task);
+  const int max_tokens = card().config.max_tokens;
+  if (options.pad_to && (*options.pad_to < 1 || *options.pad_to > max_tokens)) {
+    fail(ErrorKind::bad_input, "--pad-to must be from 1 to ", max_tokens, ", the most that this model takes");
+  }
+  if (options.batch_tokens < 1 || options.batch_tokens > kMaxBatchTokens) {
+    fail(ErrorKind::bad_input, "--batch-tokens must be from 1 to ", kMaxBatchTokens);
+  }
+}
+
+std::vector<Token> Pipeline::encode(std::span<const sdk::Record> records, std::size_t index,
+                                    const sdk::RunOptions& options) const try {
+  const EncoderConfig& config = card().config;
+  const std::size_t limit = options.pad_to.value_or(config.max_tokens);
+  std::vector<Token> tokens =
+      tokenizer_.encode(records[index].text, records[index].pair,
+                        {.truncate_to = options.truncate ? std::optional(limit) : std::nullopt});
+  if (tokens.empty()) fail(ErrorKind::bad_input, "the text has no tokens");
+  if (tokens.size() > limit) {
+    fail(ErrorKind::bad_input, "the text has ", tokens.size(), " tokens, and ",
+         options.pad_to ? "--pad-to allows" : "the model takes", " at most ", limit,
+         ". Shorten it, or use --truncate to cut it.");
+  }
+  // No party can check an id, so a tokenizer that does not fit its model must be noticed here.
+  for (Token& token : tokens) {
+    if (config.token_types == 0) token.type_id = 0;
+    if (token.id >= config.vocabulary) {
+      fail(ErrorKind::bad_input, "the tokenizer has a token that the model has no embedding for");
+    }
+    if (token.type_id >= std::max(config.token_types, 1)) {
+      fail(ErrorKind::bad_input, "the model has no embedding for the second text of a pair");
+    }
+  }
+  return tokens;
+} catch (const Error& error) {
+  const std::string& name = records[index].name;
+  fail(error.kind(), name.empty() ? concat("record ", index + 1) : name, ": ", error.what());
+}
+
+sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,
+                        const Deliver& deliver) const {
+  check(task, options);
+  // Tokenizing twice costs little, and keeps only a window's tokens in memory.
+  for (std::size_t index = 0; index < records.size(); ++index) (void)encode(records, index, options);
+  if (records.empty()) return {};
+  runner_->prepare();
+
+  const BatchLimits limits = {card().config.max_tokens, options.pad_to, options.batch_tokens};
+  sdk::Cost cost;
+  sdk::Progress progress = {"running", 0, records.size(), sdk::Progress::Unit::records};
+  reporter_.progress(progress);
+  for (std::size_t first = 0; first < records.size(); first += kWindow) {
+    const Clock::time_point start = Clock::now();
+    std::vector<std::vector<Token>> window(std::min(kWindow, records.size() - first));
+    for (std::size_t place = 0; place < window.size(); ++place) {
+      window[place] = encode(records, first + place, options);
+    }
+
+    std::vector<std::vector<float>> outputs(window.size());
+    for (const Request& request : plan_requests(window, limits)) {
+      const BatchResult result = runner_->run(task, pad_batch(window, request));
+      auto parts = split_outputs(result.outputs, request.records.size(),
+                                 card().outputs_per_record(task, request.tokens));
+      for (std::size_t part = 0; part < parts.size(); ++part)
+        outputs[request.records[part]].swap(parts[part]);
+      add_request(cost, result.traffic);
+      progress.done += parts.size();
+      reporter_.progress(progress);
+    }
+    cost.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+
+    for (std::size_t place = 0; place < window.size(); ++place) {
+      deliver(first + place, window[place], std::move(outputs[place]));
+    }
+  }
+  return cost;
+}
+
+}  // namespace tercet

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "client/reporter.h"
+#include "client/runner.h"
+#include "models/tokenizer/tokenizer.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// Takes records to a model's raw outputs: tokenizes, checks, pads, runs, and restores the order.
+class Pipeline {
+ public:
+  /// `outputs` has outputs_per_record() numbers, for the length that the record was padded to.
+  using Deliver =
+      std::function<void(std::size_t index, std::span<const Token> tokens, std::vector<float> outputs)>;
+
+  Pipeline(std::unique_ptr<Runner> runner, Reporter reporter);
+
+  [[nodiscard]] const ModelCard& card() const { return runner_->card(); }
+  [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
+
+  /// Checks every record before it prepares the model or sends anything.
+  sdk::Cost run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,
+                const Deliver& deliver) const;
+
+ private:
+  void check(Task task, const sdk::RunOptions& options) const;
+  [[nodiscard]] std::vector<Token> encode(std::span<const sdk::Record> records, std::size_t index,
+                                          const sdk::RunOptions& options) const;
+
+  std::unique_ptr<Runner> runner_;
+  Reporter reporter_;
+  Tokenizer tokenizer_;
+};
+
+}  // namespace tercet

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "client/parties.h"
+#include "client/reporter.h"
+#include "models/model.h"
+
+namespace tercet {
+
+/// Runs padded batches of one model, wherever that is. Calls are thread-safe.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  /// Known from the start, so that requests can be checked before prepare(). Its plan may be empty.
+  [[nodiscard]] virtual const ModelCard& card() const = 0;
+
+  /// Does whatever slow work must come before run(), unless it is done.
+  virtual void prepare() = 0;
+
+  virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
+};
+
+std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& folder, ClearEngine engine,
+                                          const Reporter& reporter);
+
+/// For the model that a running cluster has under `name`.
+std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
+                                           const Reporter& reporter);
+
+/// For a checkpoint, which it shares with local parties unless they hold a sound sharing of it.
+std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties,
+                                          const std::filesystem::path& folder, const Reporter& reporter);
+
+}  // namespace tercet

@@ -1,0 +1,28 @@
+#include "client/scores.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tercet {
+
+std::vector<float> to_scores(std::span<const float> logits, Scoring scoring) {
+  std::vector<float> scores(logits.begin(), logits.end());
+  if (scoring == Scoring::sigmoid) {
+    for (float& score : scores) score = 1 / (1 + std::exp(-score));
+  } else if (scoring == Scoring::softmax) {
+    const float largest = logits[argmax(logits)];
+    float sum = 0;
+    for (float& score : scores) {
+      score = std::exp(score - largest);
+      sum += score;
+    }
+    for (float& score : scores) score /= sum;
+  }
+  return scores;
+}
+
+std::size_t argmax(std::span<const float> values) {
+  return std::max_element(values.begin(), values.end()) - values.begin();
+}
+
+}  // namespace tercet

@@ -1,0 +1,269 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "tercet/error.h"
+
+/// Tercet's C++ SDK. Every failure is a tercet::Error, and all text is UTF-8.
+///
+/// Later versions add fields at the end of these structs, and values to these enumerations. Name the fields
+/// that you set, and do not unpack a struct with a structured binding.
+namespace tercet::sdk {
+
+/// The library's version, such as "0.1.0".
+std::string version();
+
+// ---- Inputs ----
+
+/// One text, or a pair of texts.
+struct Record {
+  Record(const char* text) : text(text) {}
+  Record(std::string text) : text(std::move(text)) {}
+  Record(std::string text, std::string pair) : text(std::move(text)), pair(std::move(pair)) {}
+
+  std::string text;
+  std::optional<std::string> pair;
+  std::string name;  ///< What an error calls it; by default "record N", from 1. It is never sent.
+};
+
+/// How `tag` turns the labels of tokens into entities. Both follow transformers' pipeline.
+enum class Aggregation {
+  simple,  ///< Each token has its own label, so an entity can end inside a word.
+  first,   ///< Each word has the label of its first token.
+};
+
+struct RunOptions {
+  /// Cut a record that is too long, instead of refusing the call.
+  bool truncate = false;
+  /// Pad every record to this many tokens, so that the parties learn nothing about lengths. By default a
+  /// record is padded to the next of 16, 32, 48, 64, 96, 128, 192, 256, ...
+  std::optional<int> pad_to{};
+  /// The most tokens in one request, padding included. A longer record goes alone.
+  int batch_tokens = 1024;
+  Aggregation aggregation = Aggregation::simple;
+};
+
+struct TokenizeOptions {
+  bool special = true;  ///< Add the model's special tokens, and parse those in the text.
+};
+
+// ---- Results ----
+
+/// What a call cost, leaving out the start of local parties and the loading or sharing of a model.
+struct Cost {
+  double seconds = 0;
+  std::uint64_t bytes = 0;         ///< All that the client and the parties sent, before framing.
+  std::uint64_t online_bytes = 0;  ///< The part of `bytes` that depends on the input.
+  std::uint64_t rounds = 0;        ///< The longest chain of one-way messages, summed over the requests.
+  std::uint64_t requests = 0;
+};
+
+struct Classification {
+  std::string label;  ///< The one with the largest logit.
+  float score = 0;
+  std::vector<float> logits;  ///< In the order of ModelInfo::labels, as `scores` is.
+  std::vector<float> scores;
+};
+
+struct Embedding {
+  std::vector<float> values;
+};
+
+struct Entity {
+  std::string label;
+  float score = 0;
+  std::size_t start = 0;  ///< In characters (code points) of the record's text.
+  std::size_t end = 0;    ///< One past the last character.
+  std::string text;
+};
+
+struct Tagging {
+  std::vector<Entity> entities;
+};
+
+struct Relevance {
+  float score = 0;
+  float logit = 0;
+  std::size_t rank = 0;  ///< 1 for the best document.
+};
+
+template <class Result>
+struct Results {
+  std::vector<Result> records;  ///< In the order of the input.
+  Cost cost;
+};
+
+/// Receives each record's index and result, in the order of the input. An exception from it ends the call.
+template <class Result>
+using Sink = std::function<void(std::size_t index, Result result)>;
+
+// ---- Models and parties ----
+
+/// A signed fixed-point format of the number plan.
+struct TensorFormat {
+  std::string name;
+  bool weight = false;  ///< A weight, rather than a value computed from the input.
+  int bits = 0;
+  int fraction_bits = 0;
+  bool proven = false;  ///< The width holds for every input. Otherwise it was calibrated on samples.
+};
+
+/// The public card of a model: what its parties and clients may know.
+struct ModelInfo {
+  std::string architecture;
+  std::vector<std::string> tasks;
+  std::vector<std::string> labels;
+  int vocabulary = 0;
+  int max_tokens = 0;
+  int width = 0;
+  int layers = 0;
+  int heads = 0;
+  std::vector<TensorFormat> plan;  ///< Only Client::inspect() is sure to fill it.
+  std::string json;                ///< All of the card but its tokenizer, as one line.
+};
+
+struct ModelEntry {
+  std::string name;
+  std::string architecture;
+  std::string scheme;
+  std::uint64_t stored_bytes = 0;  ///< Summed over the parties.
+  std::string problem;             ///< Empty if the model can be used.
+};
+
+struct PartyInfo {
+  std::string address;
+  bool ready = false;
+  std::string problem;  ///< Why it is not ready.
+  std::string device;
+  std::string version;
+};
+
+struct ShareOptions {
+  /// What clients may ask for, of "embed", "classify" and "tag". Empty allows all that the model offers.
+  std::vector<std::string> tasks{};
+};
+
+struct ShareReport {
+  std::uint64_t uploaded_bytes = 0;
+  ModelInfo model;
+};
+
+/// An open model. Copies share it, it keeps its client's parties alive, and calls are thread-safe.
+///
+/// Each call checks all of its records before it starts any work. The `_each` forms deliver results a few
+/// hundred at a time, and so suit long jobs.
+class Model {
+ public:
+  [[nodiscard]] ModelInfo info() const;
+  [[nodiscard]] std::vector<std::int32_t> tokenize(std::string_view text,
+                                                   const TokenizeOptions& options = {}) const;
+
+  [[nodiscard]] Results<Classification> classify(const std::vector<Record>& records,
+                                                 const RunOptions& options = {}) const;
+  [[nodiscard]] Results<Embedding> embed(const std::vector<Record>& records,
+                                         const RunOptions& options = {}) const;
+  [[nodiscard]] Results<Tagging> tag(const std::vector<Record>& records,
+                                     const RunOptions& options = {}) const;
+
+  /// Scores each document against `query`, with a cross-encoder that has one logit.
+  [[nodiscard]] Results<Relevance> rerank(const std::string& query, const std::vector<Record>& documents,
+                                          const RunOptions& options = {}) const;
+
+  Cost classify_each(const std::vector<Record>& records, const Sink<Classification>& sink,
+                     const RunOptions& options = {}) const;
+  Cost embed_each(const std::vector<Record>& records, const Sink<Embedding>& sink,
+                  const RunOptions& options = {}) const;
+  Cost tag_each(const std::vector<Record>& records, const Sink<Tagging>& sink,
+                const RunOptions& options = {}) const;
+
+ private:
+  friend class Client;
+  struct State;
+  explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+// ---- Clients ----
+
+struct Progress {
+  enum class Unit { bytes, records };
+
+  std::string activity;
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;  ///< 0 if it is not known.
+  Unit unit = Unit::bytes;
+};
+
+/// The SDK prints nothing. It reports through these.
+struct ClientOptions {
+  std::function<void(const Progress&)> on_progress{};
+  std::function<void(const std::string&)> on_notice{};  ///< Warnings, and slow steps that have no measure.
+};
+
+enum class Device { automatic, cpu, cuda };
+
+struct LocalOptions {
+  Device device = Device::automatic;
+  /// Where certificates and shares are kept between runs; by default `local` under $TERCET_HOME.
+  std::filesystem::path folder{};
+};
+
+enum class ClearEngine {
+  floating,
+  fixed,  ///< Fixed point, with every range of the number plan checked.
+};
+
+/// Where models run. Copies share one connection, and calls are thread-safe.
+///
+/// A `checkpoint` is a Hugging Face id or a folder.
+class Client {
+ public:
+  /// A running cluster, from its client.toml or admin.toml.
+  static Client connect(const std::filesystem::path& cluster_file, const ClientOptions& options = {});
+
+  /// Three `mpc-party` processes on this machine, which gives no separation of trust. They start when first
+  /// needed, and stop with the last copy of this client and of its models.
+  static Client local(const LocalOptions& local = {}, const ClientOptions& options = {});
+
+  /// A reference engine, with no parties and no privacy.
+  static Client clear(ClearEngine engine = ClearEngine::floating, const ClientOptions& options = {});
+
+  /// On a cluster, `model` is the name that it was shared under. Otherwise it is a checkpoint, whose weights
+  /// are loaded, or shared if the local parties lack them, by the first call that needs them.
+  [[nodiscard]] Model open(const std::string& model) const;
+
+  /// The card and number plan of `model`, which is named as for open(). Proves the plan of a checkpoint.
+  [[nodiscard]] ModelInfo inspect(const std::string& model) const;
+
+  // These need parties, so a clear client refuses them.
+
+  [[nodiscard]] std::vector<PartyInfo> status() const;
+  [[nodiscard]] std::vector<ModelEntry> list_models() const;
+
+  /// Splits a checkpoint's weights among the parties, replacing any model called `name`.
+  ShareReport share(const std::string& checkpoint, const std::string& name,
+                    const ShareOptions& options = {}) const;
+  void remove_model(const std::string& name) const;
+
+ private:
+  struct State;
+  explicit Client(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<State> state_;
+};
+
+/// The token ids of `text`, from a checkpoint's tokenizer alone: no weights are downloaded or read.
+std::vector<std::int32_t> tokenize(const std::string& checkpoint, std::string_view text,
+                                   const TokenizeOptions& options = {}, const ClientOptions& client = {});
+
+}  // namespace tercet::sdk
