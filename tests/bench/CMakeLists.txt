@@ -1,0 +1,1 @@
+tercet_test(bench tercet_bench)

@@ -1,0 +1,2 @@
+tercet_test(acceptance nlohmann_json::nlohmann_json)
+add_dependencies(acceptance_test tercet)

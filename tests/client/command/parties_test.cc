@@ -1,0 +1,156 @@
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <chrono>
+#include <fstream>
+#include <thread>
+
+#include "core/error.h"
+#include "tests/client/command/tiny_models.h"
+
+namespace tercet::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+using testing::Not;
+
+constexpr double kTolerance = 0.05;
+
+// The owner proves a plan exactly when it loads the weights to share them.
+const auto kShared = HasSubstr("proving the number plan");
+
+using Local = TinyModelTest;
+
+TEST_F(Local, GivesTransformersOutputsAndItsCost) {
+  expect_reference_outputs("roberta-classifier", {"--local", "--model", tiny("roberta-classifier")},
+                           kTolerance);
+  EXPECT_THAT(last_messages, HasSubstr("no separation of trust"));
+  EXPECT_THAT(last_messages, testing::ContainsRegex("cost: [0-9.]+ s, [0-9.]+ .?B .* [0-9]+ rounds"));
+}
+
+TEST_F(Local, SharesOnlyANewOrChangedCheckpoint) {
+  const std::string model = copy_of("bert-classifier");
+  const Words classify = {"classify", "--local", "--model", model, "a"};
+  results(classify);
+  EXPECT_THAT(last_messages, kShared);
+  results(classify);
+  EXPECT_THAT(last_messages, Not(kShared));
+
+  const std::string weights = model + "/model.safetensors";
+  fs::last_write_time(weights, fs::last_write_time(weights) - std::chrono::seconds(1));
+  results(classify);
+  EXPECT_THAT(last_messages, kShared);
+  EXPECT_EQ(results({"model", "list", "--local"}).size(), 1);
+}
+
+TEST_F(Local, SharesADamagedModelAgain) {
+  const Words classify = {"classify", "--local", "--model", tiny(), "a"};
+  const json before = results(classify).at(0);
+  fs::path largest = folder.write("empty", "");
+  for (const auto& entry : fs::recursive_directory_iterator(home())) {
+    if (entry.is_regular_file() && entry.file_size() > fs::file_size(largest)) largest = entry.path();
+  }
+  std::string content = read_file(largest);
+  content[content.size() / 2] ^= 1;
+  std::ofstream(largest, std::ios::binary) << content;
+
+  EXPECT_NEAR(results(classify).at(0).at("score"), before.at("score"), kTolerance);
+  EXPECT_THAT(last_messages, kShared);
+}
+
+TEST_F(Local, TheExampleRuns) {
+  const json expected = results({"classify", "--clear", "float", "--model", tiny(), "a"}).at(0);
+  const Outcome outcome =
+      Program("example-classify", {tiny(), "a"}, {.environment = {"TERCET_HOME=" + home().string()}}).wait();
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_THAT(outcome.out, testing::StartsWith(expected.at("label")));
+}
+
+TEST_F(Local, BenchGivesTheSameCountsForAModelAndItsPlan) {
+  const Words bench = {"bench", "model", "--tokens", "19", "--batch", "2", "--repeat", "2"};
+  const json real = results(bench + Words{"--model", tiny()}).at(0);
+  EXPECT_EQ(real.at("task"), "classify");
+  EXPECT_GT(real.at("bytes"), real.at("online_bytes"));
+  EXPECT_GT(real.at("upload_bytes"), 0);
+  EXPECT_LT(real.at("worst_error"), kTolerance);
+  EXPECT_LE(real.at("min_seconds"), real.at("seconds"));
+
+  const std::string plan = folder.write("plan.json", tercet({"model", "inspect", tiny(), "--json"}).out);
+  const json drawn = results(bench + Words{"--plan", plan}).at(0);
+  EXPECT_EQ(drawn.at("checked"), true);
+  for (const char* field : {"bytes", "online_bytes", "rounds"}) EXPECT_EQ(drawn.at(field), real.at(field));
+  expect_failure(2, {"bench", "model", "--model", tiny(), "--tokens", "65"}, "64");
+}
+
+std::string free_addresses() {
+  std::array<int, 3> sockets{};
+  std::string addresses;
+  for (int& each : sockets) {
+    each = socket(AF_INET, SOCK_STREAM, 0);
+    sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    ensure(bind(each, generic, size) == 0 && getsockname(each, generic, &size) == 0, "no port is free");
+    addresses += concat(addresses.empty() ? "" : ",", "127.0.0.1:", ntohs(address.sin_port));
+  }
+  for (const int each : sockets) close(each);
+  return addresses;
+}
+
+class TrialCluster : public TinyModelTest {
+ protected:
+  void SetUp() override {
+    const Outcome made = tercet({"cluster", "init", root, "--hosts", free_addresses()});
+    ASSERT_EQ(made.code, 0) << made.err;
+    for (std::size_t party = 0; party < parties.size(); ++party) {
+      parties[party].emplace("mpc-party", Words{"--config", concat(root, "/party", party, "/party.toml")});
+    }
+    for (int tries = 0; tercet(Words{"cluster", "status"} + client).code != 0; ++tries) {
+      ASSERT_LT(tries, 100) << "the parties never became ready";
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    }
+  }
+
+  const std::string root = folder.path() / "trial";
+  const Words client = {"--cluster", root + "/client.toml"};
+  const Words admin = {"--cluster", root + "/admin.toml"};
+  const Words share = {"model", "share", tiny(), "--name", "films"};
+  const Words films = client + Words{"--model", "films"};
+  std::array<std::optional<Program>, 3> parties;
+};
+
+TEST_F(TrialCluster, SharesRunsListsAndRemovesAModel) {
+  EXPECT_GT(results(share + admin).at(0).at("upload_bytes"), 0);
+  expect_reference_outputs("bert-classifier", films, kTolerance);
+  EXPECT_EQ(results(Words{"model", "list"} + client).at(0).at("name"), "films");
+  EXPECT_EQ(results(Words{"model", "inspect", "films"} + client), results({"model", "inspect", tiny()}));
+  EXPECT_THAT(tercet(Words{"model", "inspect", "films"} + client).out, HasSubstr("proven, 0 calibrated"));
+  EXPECT_EQ(results(Words{"bench", "model", "--tokens", "8", "--repeat", "1"} + films).at(0).at("checked"),
+            false);
+  EXPECT_THAT(last_messages, HasSubstr("not checked"));
+
+  EXPECT_EQ(tercet(Words{"model", "remove", "films"} + admin).code, 0);
+  expect_failure(2, Words{"classify", "a"} + films, "films");
+}
+
+TEST_F(TrialCluster, RolesAndTasksLimitAClient) {
+  expect_failure(4, share + client, "role");
+  expect_failure(2, share + admin + Words{"--tasks", "tag"}, "cannot tag");
+  results(share + admin + Words{"--tasks", "classify"});
+  EXPECT_EQ(results(Words{"classify", "a"} + films).size(), 1);
+  expect_failure(2, Words{"embed", "a"} + films, "cannot embed");
+  expect_failure(4, Words{"model", "remove", "films"} + client, "role");
+}
+
+TEST_F(TrialCluster, ADeadPartyIsNamed) {
+  results(share + admin);
+  parties[1].reset();
+  expect_failure(3, Words{"classify", "a"} + films, "party 1");
+  expect_failure(3, Words{"cluster", "status"} + client, "party 1");
+}
+
+}  // namespace
+}  // namespace tercet::test

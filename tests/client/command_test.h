@@ -1,0 +1,60 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "core/files.h"
+#include "tests/support/program.h"
+
+namespace tercet::test {
+
+using nlohmann::json;
+using Words = std::vector<std::string>;
+
+inline Words operator+(Words left, const Words& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+inline json read_json(const std::filesystem::path& file) {
+  return json::parse(read_file(file));
+}
+
+inline std::vector<double> numbers(const json& list) {
+  return list.get<std::vector<double>>();
+}
+
+/// Runs `tercet` with a home of its own.
+class CommandTest : public testing::Test {
+ protected:
+  Outcome tercet(const Words& arguments, ProgramOptions options = {}) {
+    options.environment.push_back("TERCET_HOME=" + home().string());
+    return Program("tercet", arguments, options).wait();
+  }
+
+  /// What a command prints with --json. Throws if the command fails.
+  std::vector<json> results(const Words& arguments, const std::string& input = "") {
+    const Outcome outcome = tercet(arguments + Words{"--json"}, {.input = input});
+    if (outcome.code != 0) throw std::runtime_error(outcome.err);
+    last_messages = outcome.err;
+    std::vector<json> objects;
+    std::istringstream lines(outcome.out);
+    for (std::string line; std::getline(lines, line);) objects.push_back(json::parse(line));
+    return objects;
+  }
+
+  void expect_failure(int code, const Words& arguments, const std::string& message) {
+    const Outcome outcome = tercet(arguments);
+    EXPECT_EQ(outcome.code, code) << outcome.err;
+    EXPECT_THAT(outcome.err, testing::HasSubstr(message));
+  }
+
+  [[nodiscard]] std::filesystem::path home() const { return folder.path() / "home"; }
+
+  TemporaryFolder folder;
+  std::string last_messages;
+};
+
+}  // namespace tercet::test

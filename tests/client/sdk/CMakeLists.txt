@@ -1,0 +1,1 @@
+tercet_test(sdk tercet_client)
