@@ -1,5 +1,5 @@
 tercet_library(bench)
-target_link_libraries(tercet_bench PUBLIC tercet_command)
+target_link_libraries(tercet_bench PUBLIC tercet_command PRIVATE tercet_party)
 
 # The entry point is here because this is the last folder that adds commands to it.
 add_executable(tercet main.cc)

@@ -1,7 +1,6 @@
 #include "bench/model_bench.h"
 
 #include <array>
-#include <cerrno>
 #include <cstdlib>
 
 #include "client/checkpoint.h"
@@ -10,6 +9,7 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/secret.h"
+#include "party/disk.h"
 
 namespace tercet {
 namespace {
@@ -17,11 +17,16 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t kWeightSeed = 1;
+constexpr std::string_view kScratchPrefix = "tercet-bench-";
 
+/// A temporary folder. Shares take gigabytes, so it first removes those that interrupted runs left.
 class ScratchFolder {
  public:
-  ScratchFolder() : path_(fs::temp_directory_path() / "tercet-bench-XXXXXX") {
+  ScratchFolder() : path_(fs::temp_directory_path() / concat(kScratchPrefix, "XXXXXX")) {
+    const Descriptor parent_lock = lock_path(fs::temp_directory_path());
+    remove_abandoned(fs::temp_directory_path(), kScratchPrefix);
     ensure(mkdtemp(path_.data()) != nullptr, "cannot create ", path_, ". Set TMPDIR to a folder with room.");
+    lock_ = lock_path(path_);
   }
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;
@@ -34,6 +39,7 @@ class ScratchFolder {
 
  private:
   std::string path_;
+  Descriptor lock_;
 };
 
 /// A model and a request whose right answer is known.
@@ -80,8 +86,13 @@ ModelBenchReport share_and_time(Cluster& cluster, Subject subject, int repeat, c
   const std::uint64_t upload_bytes = upload_model(cluster, name, *subject.model, reporter);
   subject.model.reset();
 
-  ModelBenchReport report =
-      time_requests(cluster, cluster.open_model(name), subject.workload, repeat, reporter);
+  ModelBenchReport report;
+  try {
+    report = time_requests(cluster, cluster.open_model(name), subject.workload, repeat, reporter);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unavailable) cluster.remove_model(name);
+    throw;
+  }
   report.upload_bytes = upload_bytes;
   cluster.remove_model(name);
   return report;

@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 
 if (($# == 0)); then
   set -- "A warm, funny and beautifully acted film." \
-    "Two hours of my life that I will never get back." \
+    "The plot is dull and the jokes fall flat." \
     "I expected to hate it, but it won me over."
 fi
 

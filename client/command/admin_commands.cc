@@ -55,12 +55,15 @@ struct ClusterStatus {
     Terminal terminal;
     const std::vector<sdk::PartyInfo> parties = where.connect(terminal).status();
     Table table = {{"party", "address", "state", "device", "version"}};
-    std::vector<std::string> problems;
+    std::vector<std::string> not_ready;
     for (std::size_t index = 0; index < parties.size(); ++index) {
       const sdk::PartyInfo& party = parties[index];
       table.push_back(
           {concat(index), party.address, party.ready ? "ready" : "not ready", party.device, party.version});
-      if (!party.ready) problems.push_back(concat("party ", index, " is not ready: ", party.problem));
+      if (!party.ready) {
+        terminal.say("warning", party.problem);
+        not_ready.push_back(concat("party ", index));
+      }
       if (json) {
         print(json_line({{"party", index},
                          {"address", party.address},
@@ -71,7 +74,7 @@ struct ClusterStatus {
       }
     }
     if (!json) print(format_table(table));
-    if (!problems.empty()) fail(ErrorKind::unavailable, join(problems, "; "));
+    if (!not_ready.empty()) fail(ErrorKind::unavailable, "not ready: ", join(not_ready, ", "));
   }
 };
 

@@ -1,13 +1,10 @@
-#include <netinet/in.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #include <array>
 #include <chrono>
 #include <fstream>
 #include <thread>
 
 #include "core/error.h"
+#include "net/rpc/address.h"
 #include "tests/client/command/tiny_models.h"
 
 namespace tercet::test {
@@ -85,19 +82,18 @@ TEST_F(Local, BenchGivesTheSameCountsForAModelAndItsPlan) {
   expect_failure(2, {"bench", "model", "--model", tiny(), "--tokens", "65"}, "64");
 }
 
+TEST_F(Local, BenchLeavesNoSharesBehind) {
+  const fs::path scratch = folder.path() / "scratch";
+  folder.write("scratch/tercet-bench-killed/shares", "left by an interrupted run");
+  const Outcome outcome = tercet({"bench", "model", "--model", tiny(), "--tokens", "4", "--repeat", "1"},
+                                 {.environment = {"TMPDIR=" + scratch.string()}});
+  EXPECT_EQ(outcome.code, 0) << outcome.err;
+  EXPECT_TRUE(fs::is_empty(scratch));
+}
+
 std::string free_addresses() {
-  std::array<int, 3> sockets{};
-  std::string addresses;
-  for (int& each : sockets) {
-    each = socket(AF_INET, SOCK_STREAM, 0);
-    sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    ensure(bind(each, generic, size) == 0 && getsockname(each, generic, &size) == 0, "no port is free");
-    addresses += concat(addresses.empty() ? "" : ",", "127.0.0.1:", ntohs(address.sin_port));
-  }
-  for (const int each : sockets) close(each);
-  return addresses;
+  const auto [first, second, third] = rpc::free_loopback_addresses();
+  return concat(first.text(), ',', second.text(), ',', third.text());
 }
 
 class TrialCluster : public TinyModelTest {
