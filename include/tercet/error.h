@@ -16,7 +16,7 @@ enum class ErrorKind {
 
 /// The one exception that Tercet throws. Its message names the place, the cause and the cure, and
 /// never a secret.
-class Error : public std::runtime_error {
+class __attribute__((visibility("default"))) Error : public std::runtime_error {
  public:
   Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
 

@@ -1,0 +1,33 @@
+# The CUDA device is a module that core/open_device.cc loads at run time, so no program links CUDA.
+if(NOT TERCET_CUDA)
+  return()
+endif()
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "nvcc was not found: building for the CPU alone")
+  return()
+endif()
+
+# Machine code for Hopper, and PTX that the driver compiles for every other card from Turing on.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "CUDA architectures")
+endif()
+enable_language(CUDA)
+find_package(CUDAToolkit 12)
+if(NOT TARGET CUDA::cublas)
+  message(STATUS "CUDA 12 or later with cuBLAS was not found: building for the CPU alone")
+  return()
+endif()
+
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this flag only from 3.25.2.
+set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+add_library(tercet_cuda MODULE ${sources})
+set_target_properties(tercet_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+target_compile_definitions(tercet_cuda PRIVATE TERCET_VERSION="${PROJECT_VERSION}")
+target_compile_options(tercet_cuda PRIVATE -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+if(TERCET_WERROR)
+  target_compile_options(tercet_cuda PRIVATE --Werror=all-warnings)
+endif()
+target_link_libraries(tercet_cuda PRIVATE tercet_core CUDA::cublas)

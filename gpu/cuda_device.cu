@@ -1,0 +1,90 @@
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "core/cuda_module.h"
+#include "gpu/kernels.cuh"
+#include "gpu/queue.cuh"
+#include "gpu/ring_gemm.cuh"
+#include "gpu/runtime.cuh"
+
+namespace tercet::gpu {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(std::shared_ptr<Card> card) : card_(std::move(card)), queue_(card_->take_queue()) {}
+
+  /// Copies still queued use `in_flight_`, and kernels may read other queues' buffers.
+  ~CudaDevice() override { cudaStreamSynchronize(stream()); }
+
+  [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
+  [[nodiscard]] std::unique_ptr<Device> fork() const override { return std::make_unique<CudaDevice>(card_); }
+
+  Buffer allocate(std::size_t words) override { return card_->allocate(queue_, words); }
+
+  Buffer zeros(std::size_t words) override {
+    Buffer buffer = allocate(words);
+    check(cudaMemsetAsync(buffer.data(), 0, words * sizeof(Word), stream()), "clearing a buffer");
+    return buffer;
+  }
+
+  Buffer upload(std::size_t bytes, const std::function<void(std::span<std::byte>)>& fill) override {
+    Buffer buffer = allocate(divide_up(bytes, sizeof(Word)));
+    const std::size_t padded = buffer.size() * sizeof(Word);
+    std::byte* host = in_flight_.emplace_back(card_->pinned(padded)).get();
+    std::fill(host + bytes, host + padded, std::byte{0});
+    fill({host, bytes});
+    check(cudaMemcpyAsync(buffer.data(), host, padded, cudaMemcpyHostToDevice, stream()),
+          "copying to the GPU");
+    return buffer;
+  }
+
+  SharedBytes download(const Buffer& buffer, std::size_t bytes) override {
+    ensure(bytes <= buffer.size() * sizeof(Word), "a download is larger than its buffer");
+    const std::shared_ptr<std::byte>& host = in_flight_.emplace_back(card_->pinned(bytes));
+    check(cudaMemcpyAsync(host.get(), buffer.data(), bytes, cudaMemcpyDeviceToHost, stream()),
+          "copying from the GPU");
+    return {host, bytes};
+  }
+
+  void wait() override {
+    check(cudaStreamSynchronize(stream()), "running kernels");
+    in_flight_.clear();
+  }
+
+  Buffer keystream(const Key& key, std::uint64_t nonce, std::size_t words) override {
+    const std::size_t blocks = divide_up(words, 8);
+    const Buffer buffer = allocate(8 * blocks);
+    if (blocks > 0) launch_keystream(stream(), key, nonce, buffer.data(), blocks);
+    return buffer.slice(0, words);
+  }
+
+  void launch(const Launch& launch) override { launch_kernel(stream(), launch); }
+
+  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
+    check_pack(matrix, shape, bits);
+    return pack_digits(*this, *queue_, matrix, shape, bits);
+  }
+
+  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
+    check_multiply(left, rows, right, bits);
+    return multiply_digits(*this, *queue_, left, rows, right, bits);
+  }
+
+ private:
+  [[nodiscard]] cudaStream_t stream() const { return queue_->stream.get(); }
+
+  std::shared_ptr<Card> card_;
+  std::shared_ptr<Queue> queue_;
+  std::vector<std::shared_ptr<std::byte>> in_flight_;  // Host memory that queued copies use.
+};
+
+}  // namespace
+}  // namespace tercet::gpu
+
+tercet::Device* tercet_open_cuda_device(const char* version) {
+  tercet::ensure(std::string_view(version) == TERCET_VERSION,
+                 "the CUDA module is from Tercet " TERCET_VERSION);
+  return new tercet::gpu::CudaDevice(std::make_shared<tercet::gpu::Card>());
+}

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cublas_v2.h>
+#include <cuda_runtime.h>
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/block_pool.h"
+#include "core/device.h"
+
+namespace tercet::gpu {
+
+void check(cublasStatus_t status, const char* doing);
+
+/// A stream and its cuBLAS handle. Both are slow to create, so the card recycles them.
+struct Queue {
+  Queue();
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+
+  std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> stream = {nullptr, cudaStreamDestroy};
+  std::unique_ptr<cublasContext, decltype(&cublasDestroy)> blas = {nullptr, cublasDestroy};
+};
+
+/// What all the queues on the first visible GPU share. Thread-safe.
+class Card : public std::enable_shared_from_this<Card> {
+ public:
+  Card();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// Page-locked host memory, which the card copies without a staging step.
+  std::shared_ptr<std::byte> pinned(std::size_t bytes) { return pinned_->take(bytes); }
+
+  /// A queue that nobody else is using, until its last owner lets go of it.
+  std::shared_ptr<Queue> take_queue();
+
+  /// Card memory from a pool, valid from now on in `queue`'s order and released in that order too.
+  Buffer allocate(const std::shared_ptr<Queue>& queue, std::size_t words);
+
+ private:
+  std::string name_;
+  std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> memory_ = {nullptr, cudaMemPoolDestroy};
+  std::shared_ptr<BlockPool> pinned_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Queue>> idle_;
+};
+
+}  // namespace tercet::gpu

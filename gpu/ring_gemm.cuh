@@ -1,0 +1,18 @@
+#pragma once
+
+// Products modulo 2^bits on int8 tensor cores. A word is up to eight signed base-256 digits. With one
+// matrix's digit planes side by side and the other's reversed, digit d of the product is a single GEMM
+// over d + 1 planes.
+
+#include "core/device.h"
+#include "gpu/queue.cuh"
+
+namespace tercet::gpu {
+
+/// As Device::pack() and Device::multiply(), once their arguments are checked. Both allocate from `device`.
+PackedMatrix pack_digits(Device& device, const Queue& queue, const Buffer& matrix, MatrixShape shape,
+                         int bits);
+Buffer multiply_digits(Device& device, const Queue& queue, const Buffer& left, std::size_t rows,
+                       const PackedMatrix& right, int bits);
+
+}  // namespace tercet::gpu
