@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "models/checked_json.h"
 
 namespace tercet {
 namespace {
@@ -172,7 +173,7 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
 }
 
 ModelCard card_from_json(std::string_view text) try {
-  const json object = json::parse(text);
+  const json object = parse_checked_json(text, "the model card");
   if (object.at("version") != kCardVersion) {
     fail(ErrorKind::bad_input, "the model card has version ", object.at("version").get<int>(),
          ", and this Tercet reads version ", kCardVersion, ". Upgrade Tercet.");
@@ -192,7 +193,7 @@ ModelCard card_from_json(std::string_view text) try {
   if (has_head && card.labels.empty()) fail(ErrorKind::bad_input, "the model card has a head but no labels");
   return card;
 } catch (const json::exception& error) {
-  fail(ErrorKind::bad_input, "not a model card: ", error.what());
+  fail(ErrorKind::bad_input, "not a model card: ", json_error_text(error));
 }
 
 }  // namespace tercet

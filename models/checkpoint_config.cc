@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "models/checked_json.h"
 
 namespace tercet {
 namespace {
@@ -15,13 +16,8 @@ using nlohmann::json;
 /// A JSON file whose errors name it. A null counts as absent.
 class Settings {
  public:
-  explicit Settings(fs::path path) : path_(std::move(path)) {
-    try {
-      root_ = json::parse(read_file(path_));
-    } catch (const json::exception& error) {
-      refuse("it is not valid JSON, or is cut off (", error.what(), ")");
-    }
-  }
+  explicit Settings(fs::path path)
+      : path_(std::move(path)), root_(parse_checked_json(read_file(path_), path_.string())) {}
 
   [[nodiscard]] const json& root() const { return root_; }
 

@@ -16,76 +16,122 @@ int ring_at(const Format& format, int fraction) {
   return narrow_ring(format) - format.fraction + fraction;
 }
 
-/// The formats of a weighted mean over `count` values. The division comes last, once for each output.
-struct Mean {
-  Mean(std::size_t count, const Format& weights, int least_sum_log2, const Format& values,
-       const Format& output)
+struct NormRings {
+  NormRings(std::size_t width, const NormOptions& options, const NormFormats& formats) {
+    const double floor = norm_floor(formats.squares, width, options.epsilon);
+    inverse = {.square_root = true,
+               .factor = options.length,
+               .fraction = formats.squares.fraction,
+               .addend = static_cast<Word>(floor),
+               .least_log2 = std::ilogb(floor),
+               .most_log2 = formats.squares.bits - 1};
+    product = ring_at(formats.output, formats.input.fraction + inverse.result_fraction());
+    input = std::max(inverse.input_ring(), product);
+  }
+
+  Inverse inverse;
+  int product = 0;  // Of the rows and their factors.
+  int input = 0;
+};
+
+/// For a weighted mean over `count` values. The division comes last, once for each output.
+struct MeanRings {
+  MeanRings(std::size_t count, const Format& weights, int least_sum_log2, const Format& values,
+            const Format& output)
       : total{output.bits + weights.integer_bits() + index_bits(count) + 2, output.fraction + 2},
+        output(output),
         inverse{.fraction = weights.fraction,
                 .least_log2 = weights.fraction + least_sum_log2,
                 .most_log2 = weights.bits - 1 + index_bits(count)},
-        input_ring(std::max(ring_at(total, weights.fraction + values.fraction), inverse.input_ring())),
-        output(output) {}
+        input(std::max(ring_at(total, weights.fraction + values.fraction), inverse.input_ring())),
+        product(ring_at(output, total.fraction + inverse.result_fraction())) {}
 
   Format total;  // Of the weighted sum.
-  Inverse inverse;
-  int input_ring;  // That the weights and values need.
   Format output;
+  Inverse inverse;
+  int input;    // Of the weights and values.
+  int product;  // Of the totals and reciprocals.
 };
 
-/// `weights` is [batch, rows, count] and `values` is packed from [batch, width, count].
-Masked weighted_mean(Session& session, const Operand& weights, const PackedMatrix& values, int value_fraction,
-                     const Mean& mean) {
+struct AttentionRings {
+  AttentionRings(std::size_t keys, const AttentionFormats& formats)
+      // Real keys' scores are raised by the whole range of a score, and differences double that again.
+      : scores(formats.scores.bits + 2),
+        product(scores - formats.scores.fraction + formats.query.fraction + formats.key.fraction),
+        mean(keys, formats.weights, -2, formats.value, formats.output) {}
+
+  int scores;
+  int product;  // Of the queries and keys.
+  MeanRings mean;
+};
+
+MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output) {
+  return {tokens, {.bits = 2, .fraction = 0}, 0, input, output};
+}
+
+/// `values` has `shape`, and `weights` is [records, heads, rows, tokens]. Gives [records, heads, rows, a
+/// head's width].
+Masked weighted_mean(Session& session, const Operand& weights, const Operand& values, const Shape& shape,
+                     std::size_t heads, const MeanRings& rings) {
+  const auto [records, count, width] = shape;
   const Local local = session.local();
-  const Terms totals = local.multiply(weights, values, value_fraction);
-  const Operand sums = local.row_sums(weights, values.shape.depth);
-  const int ring = ring_at(mean.output, mean.total.fraction + mean.inverse.result_fraction());
+  const Operand columns = local.gather(values, {{records, count * width}, {width, 1}, {count, width}});
+  const Terms totals =
+      local.multiply(weights, local.pack(columns, {records * heads, width / heads, count}), values.fraction);
+  const Operand sums = local.row_sums(weights, count);
   Operand numerators;
   Operand reciprocals;
   session.together([&] {
-    numerators = to_operand(session, totals, mean.total, ring);
-    reciprocals = invert(session, as_terms(sums), mean.inverse, ring);
+    numerators = rescale(session, totals, rings.total, rings.product);
+    reciprocals = invert(session, as_terms(sums), rings.inverse, rings.product);
   });
-  return narrow(session, local.multiply(numerators, reciprocals, each_column(values.shape.rows)),
-                mean.output.fraction, narrow_ring(mean.output));
+  return narrow(session, local.multiply(numerators, reciprocals, each_column(width / heads)),
+                rings.output.fraction, narrow_ring(rings.output));
+}
+
+/// For one row of weights.
+Cost weighted_mean_cost(std::size_t width, const MeanRings& rings) {
+  const Cost each = rescale_cost(narrow_ring(rings.total), rings.product).overlapped() +
+                    narrow_cost(narrow_ring(rings.output));
+  return invert_cost(rings.inverse, rings.product) + each * width;
 }
 
 }  // namespace
 
 Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
              const NormFormats& formats) {
-  const double floor = norm_floor(formats.squares, width, options.epsilon);
-  const Inverse inverse = {.square_root = true,
-                           .factor = options.length,
-                           .fraction = formats.squares.fraction,
-                           .addend = static_cast<Word>(floor),
-                           .least_log2 = std::ilogb(floor),
-                           .most_log2 = formats.squares.bits - 1};
-  const int product_ring = ring_at(formats.output, formats.input.fraction + inverse.result_fraction());
-  const Operand rows = to_operand(session, x, formats.input, std::max(inverse.input_ring(), product_ring));
-  const Operand factors = invert(session, session.local().row_dots(rows, rows, width), inverse, product_ring);
-  return rescale(session, session.local().multiply(rows, factors, each_column(width)), formats.output,
-                 kFullRing);
+  const NormRings rings(width, options, formats);
+  const Local local = session.local();
+  const Operand rows = rescale(session, x, formats.input, rings.input);
+  const Operand factors = invert(session, local.row_dots(rows, rows, width), rings.inverse, rings.product);
+  return rescale(session, local.multiply(rows, factors, each_column(width)), formats.output, kFullRing);
+}
+
+Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats) {
+  const NormRings rings(width, options, formats);
+  const Cost each = rescale_cost(narrow_ring(formats.input), rings.input) +
+                    rescale_cost(narrow_ring(formats.output), kFullRing);
+  return each * width + invert_cost(rings.inverse, rings.product);
 }
 
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
                  const AttentionShape& shape, const AttentionFormats& formats) {
-  const auto [records, heads, queries, keys, head_width] = shape;
+  const std::size_t records = shape.records;
+  const std::size_t heads = shape.heads;
+  const std::size_t queries = shape.queries;
+  const std::size_t keys = shape.keys;
+  const std::size_t head_width = shape.head_width;
   const std::size_t width = heads * head_width;
+  const AttentionRings rings(keys, formats);
   const Local local = session.local();
-  const Mean mean(keys, formats.weights, -2, formats.value, formats.output);
-  // Real keys' scores are raised by the whole range of a score, and differences double that again.
-  const int score_ring = formats.scores.bits + 2;
-  const int product_ring =
-      score_ring - formats.scores.fraction + formats.query.fraction + formats.key.fraction;
 
   Operand query;
   Operand key;
   Operand value;
   session.together([&] {
-    query = to_operand(session, q, formats.query, product_ring);
-    key = to_operand(session, k, formats.key, product_ring);
-    value = to_operand(session, v, formats.value, mean.input_ring);
+    query = to_operand(session, q, formats.query, rings.product);
+    key = to_operand(session, k, formats.key, rings.product);
+    value = to_operand(session, v, formats.value, rings.mean.input);
   });
   const auto by_head = [&](const Operand& x, std::size_t tokens) {
     return local.gather(x,
@@ -98,27 +144,36 @@ Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& 
   const Broadcast each_key = {static_cast<std::uint32_t>(heads * queries * keys),
                               static_cast<std::uint32_t>(keys)};
   const Masked scores =
-      narrow(session, local.add(products, raise, each_key), formats.scores.fraction, score_ring);
+      narrow(session, local.add(products, raise, each_key), formats.scores.fraction, rings.scores);
 
   const Operand weights =
-      exponential(session, scores, row_max(session, scores, keys), formats.weights, mean.input_ring);
-  const Operand columns = local.gather(value, {{records, keys * width}, {width, 1}, {keys, width}});
-  const Masked context = weighted_mean(
-      session, weights, local.pack(columns, {records * heads, head_width, keys}), value.fraction, mean);
+      exponential(session, scores, row_max(session, scores, keys), formats.weights, rings.mean.input);
+  const Masked context = weighted_mean(session, weights, value, {records, keys, width}, heads, rings.mean);
   return local.gather(
       context,
       {{records, queries * width}, {queries, head_width}, {heads, queries * head_width}, {head_width, 1}});
 }
 
-Masked mean(Session& session, const Terms& x, const Operand& present, const Shape& shape, const Format& input,
-            const Format& output) {
-  const auto [records, tokens, width] = shape;
-  const Local local = session.local();
-  const Mean formats(tokens, {.bits = 2, .fraction = 0}, 0, input, output);
-  const Operand rows = to_operand(session, x, input, formats.input_ring);
-  const Operand columns = local.gather(rows, {{records, tokens * width}, {width, 1}, {tokens, width}});
-  return weighted_mean(session, present, local.pack(columns, {records, width, tokens}), rows.fraction,
-                       formats);
+Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats) {
+  const AttentionRings rings(shape.keys, formats);
+  const Cost query = refresh_cost(rings.product) * shape.head_width;
+  const Cost key =
+      (refresh_cost(rings.product) + refresh_cost(rings.mean.input)).overlapped() * shape.head_width;
+  const Cost score =
+      narrow_cost(rings.scores) + exponential_cost(rings.scores, formats.weights, rings.mean.input);
+  const Cost row = query + score * shape.keys +
+                   row_max_cost(shape.keys, rings.scores - formats.scores.fraction) +
+                   weighted_mean_cost(shape.head_width, rings.mean);
+  return (row * shape.queries + key * shape.keys) * (shape.records * shape.heads);
+}
+
+Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
+            const Format& input, const Format& output) {
+  return weighted_mean(session, present, x, shape, 1, pooling_rings(shape.tokens, input, output));
+}
+
+Cost mean_cost(const Shape& shape, const Format& input, const Format& output) {
+  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output)) * shape.records;
 }
 
 }  // namespace tercet::masked

@@ -2,6 +2,7 @@
 
 // Layers built from the functions and conversions, which send nothing of their own.
 
+#include "protocols/cost.h"
 #include "protocols/engine.h"
 #include "protocols/masked/session.h"
 #include "protocols/plan.h"
@@ -15,9 +16,10 @@ struct NormFormats {
 };
 
 /// Engine::norm() on rows of `width`. The result is an operand in the full ring, as several layers read
-/// it. Eight rounds.
+/// it.
 Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
              const NormFormats& formats);
+Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats);  ///< For one row.
 
 struct AttentionShape {
   std::size_t records = 0;
@@ -36,12 +38,15 @@ struct AttentionFormats {
   Format output;
 };
 
-/// Engine::attention(). `present` is [records, keys]. Eleven rounds, and those of row_max().
+/// Engine::attention(). `present` is [records, keys]. The cost is for q, k and v in rings wide enough to
+/// need no widening, which would add a round.
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
                  const AttentionShape& shape, const AttentionFormats& formats);
+Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats);
 
-/// Engine::mean() of `x`, which fits `input`. Five rounds, once `x` is an operand.
-Masked mean(Session& session, const Terms& x, const Operand& present, const Shape& shape, const Format& input,
-            const Format& output);
+/// Engine::mean() of `x`, which fits `input` and is in the full ring.
+Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
+            const Format& input, const Format& output);
+Cost mean_cost(const Shape& shape, const Format& input, const Format& output);
 
 }  // namespace tercet::masked

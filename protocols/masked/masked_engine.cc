@@ -142,8 +142,9 @@ Value MaskedEngine::first_token(const Value& x) {
 
 Value MaskedEngine::mean(const Value& x, const Value& present, const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const Masked means = masked::mean(session_, share_of(x), operand(present, kFullRing), x.shape(),
-                                    x.as<Tensor>().format, format);
+  const Operand rows = operand(x, kFullRing);
+  const Masked means =
+      masked::mean(session_, rows, operand(present, kFullRing), x.shape(), x.as<Tensor>().format, format);
   return wrap(x.shape().pooled(), as_terms(means), format);
 }
 

@@ -1,0 +1,1 @@
+tercet_test(core tercet_core)

@@ -1,0 +1,122 @@
+#include <atomic>
+#include <random>
+
+#include "core/block_pool.h"
+#include "core/cpu_device.h"
+#include "core/cpu_gemm.h"
+#include "core/digest.h"
+#include "core/error.h"
+#include "core/portable.h"
+#include "tests/support/errors.h"
+
+namespace tercet::test {
+namespace {
+
+template <class Value, class Element>
+void check_gemm(const std::function<Value()>& draw, const std::function<Value(Value)>& reduce) {
+  using Gemm = CpuGemm<Value, Element>;
+  ThreadPool threads;
+  for (const auto& [batch, rows, columns, depth] :
+       {std::array<std::size_t, 4>{1, 1, 1, 1}, {3, 19, 7, 111}, {1, 101, 263, 259}, {2, 6, 16, 989}}) {
+    std::vector<Value> left(batch * rows * depth);
+    std::vector<Value> right(batch * columns * depth);
+    std::generate(left.begin(), left.end(), draw);
+    std::generate(right.begin(), right.end(), draw);
+    std::vector<Value> expected(batch * rows * columns);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const std::size_t column = i / columns / rows * columns + i % columns;
+      for (std::size_t k = 0; k < depth; ++k)
+        expected[i] += left[i / columns * depth + k] * right[column * depth + k];
+      expected[i] = reduce(expected[i]);
+    }
+    const MatrixShape shape = {batch, columns, depth};
+    std::vector<Element> packed(Gemm::packed_elements(shape));
+    Gemm::pack(threads, right.data(), shape, packed.data());
+    for (const InstructionSet set :
+         {InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512}) {
+      if (set > best_instruction_set()) continue;
+      std::vector<Value> result(expected.size(), draw());
+      Gemm::multiply(threads, left.data(), rows, packed.data(), shape, result.data(), set);
+      std::transform(result.begin(), result.end(), result.begin(), reduce);
+      ASSERT_EQ(result, expected) << rows << " rows, instruction set " << static_cast<int>(set);
+    }
+  }
+}
+
+TEST(CpuGemm, EqualsTheSchoolbookProductWithEveryInstructionSet) {
+  std::mt19937_64 random(1);
+  check_gemm<Word, Word>(std::ref(random), [](Word word) { return word; });
+  check_gemm<Word, std::uint32_t>(std::ref(random), [](Word word) { return low_bits(word, 32); });
+  // Small whole numbers add up exactly in any order.
+  check_gemm<float, float>([&] { return static_cast<float>(random() % 64) - 32; },
+                           [](float value) { return value; });
+}
+
+TEST(CpuDevice, RefusesShapesThatDisagreeOrOverflow) {
+  const auto device = make_cpu_device();
+  const Buffer six = device->zeros(6);
+  const PackedMatrix packed = device->pack(six, {1, 2, 3}, 40);
+  EXPECT_THAT(
+      [&] {
+        device->pack(six, {1, 2, 4}, 64);
+      },
+      fails_with(ErrorKind::internal, "size of its shape"));
+  EXPECT_THAT(
+      [&] {
+        device->pack(six, {0, 2, 3}, 64);
+      },
+      fails_with(ErrorKind::internal, "dimension of zero"));
+  EXPECT_THAT(
+      [&] {
+        device->pack(six, {Word{1} << 63, 2, 3}, 64);
+      },
+      fails_with(ErrorKind::internal, "more than"));
+  EXPECT_THAT([&] { device->multiply(six, 3, packed, 40); }, fails_with(ErrorKind::internal, "same depth"));
+  EXPECT_THAT([&] { device->multiply(six, 2, packed, 41); }, fails_with(ErrorKind::internal, "41 bits"));
+  EXPECT_THAT([&] { return six.slice(4, 3); }, fails_with(ErrorKind::internal, "beyond"));
+}
+
+TEST(Keystream, MatchesRfc8439AndIsTheSameInPieces) {
+  const Key zero_key(Digest{});
+  const auto device = make_cpu_device();
+  const std::vector<Word> pieces = device->download_words(device->keystream(zero_key, 0, 100'001));
+  // Appendix A.1, test vectors 1 and 2.
+  EXPECT_EQ(to_hex(std::as_bytes(std::span(pieces).first(2))), "76b8e0ada0f13d90405d6ae55386bd28");
+  EXPECT_EQ(to_hex(std::as_bytes(std::span(pieces).subspan(8, 2))), "9f07e7be5551387a98ba977c732d080d");
+  std::vector<Word> whole(pieces.size());
+  fill_keystream(zero_key, 0, 0, whole);
+  EXPECT_EQ(pieces, whole);
+  EXPECT_NE(device->download_words(device->keystream(zero_key, 1, 1))[0], whole[0]);
+}
+
+TEST(OpenDevice, NamesAnUnknownChoice) {
+  EXPECT_EQ(open_device(parse_device_choice("cpu"))->name(), "cpu");
+  EXPECT_THAT([] { parse_device_choice("tpu"); }, fails_with(ErrorKind::bad_input, "\"tpu\""));
+}
+
+TEST(ThreadPool, CoversEachIndexOnceForCallersAtOnceAndPassesFailuresOn) {
+  ThreadPool threads;
+  std::vector<std::atomic<int>> visits(10'007);
+  const auto visit_all = [&] {
+    threads.for_each(visits.size(), 13, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = begin; i < end; ++i) ++visits[i];
+    });
+  };
+  std::thread other(visit_all);
+  visit_all();
+  other.join();
+  EXPECT_TRUE(std::all_of(visits.begin(), visits.end(), [](const auto& count) { return count == 2; }));
+  const auto fail_once = [](std::size_t begin, std::size_t /*end*/) { ensure(begin != 50, "piece 50"); };
+  EXPECT_THAT([&] { threads.for_each(100, 1, fail_once); }, fails_with(ErrorKind::internal, "piece 50"));
+}
+
+TEST(BlockPool, ReusesBlocksUpToItsLimit) {
+  static int allocations = 0;
+  const auto allocate = [](std::size_t bytes) { return ++allocations, std::malloc(bytes); };
+  const auto pool = std::make_shared<BlockPool>(BlockPool::Source{allocate, std::free, 4096});
+  for (const std::size_t bytes : {1000, 1001, 5000, 5000}) pool->take(bytes);
+  EXPECT_EQ(allocations, 3);
+}
+
+}  // namespace
+}  // namespace tercet::test

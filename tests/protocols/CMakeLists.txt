@@ -1,0 +1,1 @@
+tercet_test(protocols tercet_test_rig)

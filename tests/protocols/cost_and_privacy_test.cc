@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+
+#include "protocols/masked/conversions.h"
+#include "tests/protocols/rig/audit.h"
+#include "tests/protocols/rig/cases.h"
+
+namespace tercet::test {
+namespace {
+
+using testing::HasSubstr;
+
+class SubProtocol : public testing::TestWithParam<Case> {};
+
+INSTANTIATE_TEST_SUITE_P(All, SubProtocol, testing::ValuesIn(all_cases(8)),
+                         testing::PrintToStringParamName());
+
+TEST_P(SubProtocol, CostsWhatItDeclares) {
+  const Traffic traffic = run_program(GetParam().program).traffic;
+  EXPECT_EQ(8 * traffic.online_bytes, GetParam().cost.online_bits);
+  EXPECT_EQ(8 * (traffic.bytes - traffic.online_bytes), GetParam().cost.offline_bits);
+
+  // A step that deals waits a round for the helper, unless the helper has had time to get ahead.
+  const Program after_one_round = [&](masked::Session& session) {
+    masked::narrow(session, terms_of(session, {0}, 0), 0, 8);
+    return GetParam().program(session);
+  };
+  EXPECT_EQ(run_program(after_one_round).traffic.rounds - 1, GetParam().cost.rounds);
+}
+
+TEST_P(SubProtocol, EveryMessageHasAPadOfItsOwn) {
+  for (int party = 0; party < kParties; ++party) EXPECT_EQ(audit(GetParam().program, {.party = party}), "");
+}
+
+TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
+  EXPECT_EQ(run_program(GetParam().program).views[masked::kHelper].received.empty(),
+            GetParam().name != "look_up_rows");
+}
+
+TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
+  int removals = 0;
+  for (const Case& each : all_cases(8)) {
+    if (each.name != "rescale" && each.name != "gelu" && each.name != "look_up_rows") continue;
+    const Transcript honest = run_program(each.program);
+    for (int party = 0; party < kParties; ++party) {
+      for (const Stream stream : streams_hidden_from(party, honest)) {
+        EXPECT_THAT(audit(each.program, {.party = party, .removed = stream}), HasSubstr("no pad"))
+            << each.name << ", party " << party << ", stream " << stream.number;
+        ++removals;
+      }
+    }
+  }
+  EXPECT_GE(removals, 25);
+}
+
+TEST(Audit, FindsWhatTheResultsCannot) {
+  const Program program = all_cases(8).at(2).program;
+  const Transcript honest = run_program(program);
+  const Stream pad = streams_hidden_from(1, honest).at(0);
+  EXPECT_EQ(run_program(program, {.removed = pad}).reveal(63), honest.reveal(63));
+  EXPECT_NE(audit(program, {.party = 1, .removed = pad}), "");
+}
+
+// The audit works message by message. This looks inside them, where a pad used for two fields or two
+// elements would make two bits of a message agree far too often, or far too seldom.
+TEST_P(SubProtocol, NoTwoBitsOfAMessageMoveTogether) {
+  constexpr int kTrials = 64;
+  const Transcript honest = run_program(GetParam().program);
+  for (int party = 0; party < kParties; ++party) {
+    const auto& original = honest.views.at(party).received;
+    std::vector<Word> histories;  // For each bit received, its value in each trial.
+    for (int trial = 0; trial < kTrials && !original.empty(); ++trial) {
+      const RigOptions options = {.redrawn_key = next_party(party), .trial = trial};
+      std::size_t bit = 0;
+      const Transcript transcript = run_program(GetParam().program, options);
+      for (const auto& message : transcript.views.at(party).received) {
+        histories.resize(std::max(histories.size(), bit + 8 * message.size()));
+        for (std::size_t i = 0; i < 8 * message.size(); ++i) {
+          histories[bit++] |= bit_at(std::to_integer<Word>(message[i / 8]), static_cast<int>(i % 8)) << trial;
+        }
+      }
+    }
+    for (Word& history : histories) history = std::min(history, ~history);
+    histories.push_back(0);  // Nor may any bit be constant.
+    std::sort(histories.begin(), histories.end());
+    EXPECT_EQ(std::adjacent_find(histories.begin(), histories.end()), histories.end()) << "party " << party;
+  }
+}
+
+}  // namespace
+}  // namespace tercet::test

@@ -1,0 +1,94 @@
+#include "tests/protocols/rig/audit.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/error.h"
+#include "sharing/packed_bits.h"
+
+namespace tercet::test {
+namespace {
+
+using Message = std::vector<std::byte>;
+
+std::vector<Message> messages_seen(const Transcript& transcript, const AuditOptions& options) {
+  std::vector<Message> messages = transcript.views.at(options.party).received;
+  if (const int bits = options.result_bits; bits > 0) {
+    const std::vector<Word>& result = transcript.views.at(next_party(options.party)).result;
+    std::vector<Word> packed(divide_up(result.size() * bits, 64));
+    for (std::size_t i = 0; i < result.size(); ++i) write_field(packed.data(), i * bits, bits, result[i]);
+    const auto bytes = std::as_bytes(std::span(packed)).first(divide_up(result.size() * bits, 8));
+    messages.emplace_back(bytes.begin(), bytes.end());
+  }
+  return messages;
+}
+
+/// All but the zeros that fill the last byte.
+bool every_bit_flipped(const Message& original, const Message& flipped) {
+  const auto last = std::to_integer<unsigned>(flipped.back());
+  return std::all_of(flipped.begin(), flipped.end() - 1,
+                     [](std::byte bits) { return bits == std::byte{0xFF}; }) &&
+         last != 0 && (last & (last + 1)) == 0 && (original.back() & ~flipped.back()) == std::byte{0};
+}
+
+}  // namespace
+
+std::vector<Stream> streams_hidden_from(int party, const Transcript& transcript) {
+  std::vector<Stream> streams = transcript.views.at(next_party(party)).drawn;
+  std::erase_if(streams, [&](Stream stream) { return stream.key != next_party(party); });
+  return streams;
+}
+
+std::string audit(const Program& program, const AuditOptions& options) {
+  const Transcript transcript = run_program(program, {.removed = options.removed});
+  for (const View& view : transcript.views) {
+    if (std::set(view.drawn.begin(), view.drawn.end()).size() != view.drawn.size())
+      return "a keystream is drawn twice";
+  }
+  const std::vector<Message> original = messages_seen(transcript, options);
+  const auto redraw = [&](Stream stream, int trial) {
+    return messages_seen(
+        run_program(program, {.removed = options.removed, .redrawn = stream, .trial = trial}), options);
+  };
+  std::set<std::size_t> unexplained;
+  for (std::size_t i = 0; i < original.size(); ++i) unexplained.insert(i);
+
+  // The message that `stream` pads, if it changes exactly one of those left, and in every bit.
+  const auto padded_by = [&](Stream stream) -> std::optional<std::size_t> {
+    constexpr int kLeastTrials = 3;
+    constexpr int kMostTrials = 48;
+    std::optional<std::size_t> target;
+    Message flipped;
+    for (int trial = 0; trial < (target ? kMostTrials : 12); ++trial) {
+      const std::vector<Message> messages = redraw(stream, trial);
+      for (const std::size_t i : unexplained) {
+        if (messages.at(i) == original[i]) continue;
+        if (target.value_or(i) != i) return std::nullopt;
+        target = i;
+        flipped.resize(original[i].size());
+        for (std::size_t j = 0; j < flipped.size(); ++j) flipped[j] |= messages[i][j] ^ original[i][j];
+      }
+      if (target && trial >= kLeastTrials && every_bit_flipped(original[*target], flipped)) return target;
+    }
+    return std::nullopt;
+  };
+
+  // Later streams pad later messages, so going backwards mostly finishes in one sweep.
+  std::vector<Stream> streams = streams_hidden_from(options.party, transcript);
+  std::sort(streams.rbegin(), streams.rend());
+  while (!unexplained.empty()) {
+    std::vector<Stream> unused;
+    for (const Stream stream : streams) {
+      const std::optional<std::size_t> message = padded_by(stream);
+      message ? static_cast<void>(unexplained.erase(*message)) : unused.push_back(stream);
+    }
+    if (unused.size() == streams.size()) {
+      return concat("party ", options.party, "'s message ", *unexplained.rbegin(), " has no pad of its own");
+    }
+    streams = unused;
+  }
+  return "";
+}
+
+}  // namespace tercet::test

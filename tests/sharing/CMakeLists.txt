@@ -1,0 +1,1 @@
+tercet_test(sharing tercet_sharing)

@@ -1,0 +1,66 @@
+#include <random>
+
+#include "sharing/packed_bits.h"
+#include "sharing/replicated.h"
+#include "tests/support/errors.h"
+
+namespace tercet::test {
+namespace {
+
+TEST(PackedBits, FieldsOfEveryWidthRoundTripWithNoGaps) {
+  std::mt19937_64 random(1);
+  std::vector<std::pair<int, Word>> fields;
+  std::size_t total = 0;
+  for (int i = 0; i < 989; ++i) total += fields.emplace_back(1 + random() % 64, random()).first;
+  std::vector<Word> words(divide_up(total, 64));
+  std::size_t position = 0;
+  for (const auto& [bits, value] : fields)
+    write_field(words.data(), std::exchange(position, position + bits), bits, value);
+  position = 0;
+  for (const auto& [bits, value] : fields) {
+    ASSERT_EQ(read_field(words.data(), std::exchange(position, position + bits), bits),
+              low_bits(value, bits));
+  }
+}
+
+TEST(Replicated, NeighboursHoldTheSameComponentAndTheThreeAddUp) {
+  const std::vector<Word> secret = {0, 1, ~Word{0}};
+  const auto shares = share_replicated(secret);
+  std::vector<Word> sum(secret.size());
+  for (int party = 0; party < 3; ++party) {
+    const std::vector<Word> first = expand(shares.at(party)[0], secret.size());
+    EXPECT_EQ(first, expand(shares.at((party + 2) % 3)[1], secret.size()));
+    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += first[i];
+  }
+  EXPECT_EQ(sum, secret);
+}
+
+TEST(Replicated, OnePartysComponentsAndTheirSumAreUnbiasedAndFresh) {
+  const std::vector<Word> secret(4096, 7);
+  const auto shares = share_replicated(secret);
+  const auto again = share_replicated(secret);
+  for (int party = 0; party < 3; ++party) {
+    const std::vector<Word> first = expand(shares.at(party)[0], secret.size());
+    const std::vector<Word> second = expand(shares.at(party)[1], secret.size());
+    EXPECT_NE(first, expand(again.at(party)[0], secret.size()));
+    for (int bit = 0; bit < 64; ++bit) {
+      std::array<double, 3> set = {};
+      for (std::size_t i = 0; i < secret.size(); ++i) {
+        const std::array<Word, 3> seen = {first[i], second[i], first[i] + second[i]};
+        for (int j = 0; j < 3; ++j) set.at(j) += static_cast<double>(bit_at(seen.at(j), bit));
+      }
+      for (const double count : set) ASSERT_NEAR(count, 2048, 8 * 32) << "party " << party;  // Eight sigma.
+    }
+  }
+}
+
+TEST(Replicated, RefusesAComponentOfTheWrongSize) {
+  EXPECT_THAT(
+      [] {
+        expand(Component{.words = {1, 2}}, 3);
+      },
+      fails_with(ErrorKind::bad_input, "2 words where 3"));
+}
+
+}  // namespace
+}  // namespace tercet::test
