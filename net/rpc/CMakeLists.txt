@@ -18,4 +18,4 @@ endfunction()
 
 tercet_library(rpc)
 tercet_messages(tercet_rpc link)
-target_link_libraries(tercet_rpc PUBLIC tercet_net PRIVATE PkgConfig::GRPC OpenSSL::Crypto)
+target_link_libraries(tercet_rpc PUBLIC tercet_net PRIVATE PkgConfig::GRPC OpenSSL::SSL)

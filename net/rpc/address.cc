@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <netdb.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <sys/socket.h>
 
 #include <algorithm>
@@ -21,6 +23,28 @@ bool is_host_name(std::string_view host) {
   };
   const bool numeric = host.find_first_not_of("0123456789.") == std::string_view::npos;
   return !numeric && std::all_of(host.begin(), host.end(), allowed);
+}
+
+using Resolved = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+/// Null if the host has no address.
+Resolved resolve(const Address& address) {
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  const int code = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  return {code == 0 ? found : nullptr, freeaddrinfo};
+}
+
+std::string client_hello() {
+  const std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const std::unique_ptr<SSL, void (*)(SSL*)> tls(SSL_new(context.get()), SSL_free);
+  ensure(tls != nullptr, "OpenSSL is out of memory");
+  SSL_set_bio(tls.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  SSL_connect(tls.get());
+  ERR_clear_error();
+  char* bytes = nullptr;
+  const long size = BIO_get_mem_data(SSL_get_wbio(tls.get()), &bytes);
+  return {bytes, static_cast<std::size_t>(size)};
 }
 
 }  // namespace
@@ -64,17 +88,14 @@ std::string Endpoint::text() const {
 }
 
 void check_can_listen(const Address& address) {
-  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int code = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-  if (code != 0) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", gai_strerror(code));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  const Resolved found = resolve(address);
+  if (!found) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": the name does not resolve");
 
   // A name may stand for an IPv6 address that this machine lacks, so one that works is enough. But a port
   // that is taken on any of them would send some callers to the other program.
   bool usable = false;
   std::string reason;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
     const Descriptor probe(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const int on = 1;
     if (probe && setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
@@ -91,6 +112,22 @@ void check_can_listen(const Address& address) {
     fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", reason,
          ". Choose an address of this machine with --listen.");
   }
+}
+
+bool answers_tls(const Address& address) {
+  const std::string hello = client_hello();
+  const Resolved found = resolve(address);
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
+    const Descriptor probe(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const timeval patience = {.tv_sec = 1};
+    setsockopt(probe.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    setsockopt(probe.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    if (connect(probe.get(), each->ai_addr, each->ai_addrlen) != 0) continue;
+    char record_type = 0;
+    return send(probe.get(), hello.data(), hello.size(), MSG_NOSIGNAL) > 0 &&
+           recv(probe.get(), &record_type, 1, 0) == 1 && record_type == SSL3_RT_HANDSHAKE;
+  }
+  return false;
 }
 
 std::array<Address, kParties> free_loopback_addresses() {

@@ -36,6 +36,9 @@ struct Endpoint {
 /// Throws bad_input, with the system's reason, if a server could not listen at `address`.
 void check_can_listen(const Address& address);
 
+/// Whether a server at `address` replies to the first message of a TLS handshake within a second or two.
+bool answers_tls(const Address& address);
+
 /// Three loopback addresses whose ports were free a moment ago.
 std::array<Address, kParties> free_loopback_addresses();
 

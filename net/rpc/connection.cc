@@ -40,9 +40,14 @@ Error explain(const Endpoint& endpoint, const grpc::Status& status) {
                    "is from the same cluster.");
   }
   // Under TLS 1.3 a caller's handshake is over before the server judges its certificate and hangs up.
+  // That looks just like a party that died while being dialled, except that this one is still there.
   const bool hung_up = says("Socket closed") || says("reset by peer") || says("Broken pipe");
-  if (says("failed to connect") && !says("andshake") && (hung_up || says("alert"))) {
+  if (says("failed to connect") && (hung_up || says("alert")) && answers_tls(endpoint.address)) {
     return refused(" did not accept the certificate presented to it. Use one that this cluster trusts.");
+  }
+  if (says("wrong version number")) {
+    return {ErrorKind::unavailable,
+            endpoint.text() + " is unavailable: another kind of server has that port. Check the address."};
   }
   const std::string cause = says("Connection refused")                ? "nothing listens there"
                             : says("DNS resolution")                  ? "its name does not resolve"

@@ -137,7 +137,7 @@ void Link::carry(Lane& lane, Call& call) {
     work_.notify_all();
   };
   set_up(true);
-  events_.changed();
+  if (!problem()) events_.changed();
   const std::jthread writer([&] { drain_queue(lane); });
   for (Pieces ignored; call.read(ignored);) {
   }

@@ -87,6 +87,15 @@ TEST_F(Failure, AFrozenPartyIsNamedAndCanComeBack) {
   expect_right_answer(client);
 }
 
+TEST_F(Failure, APartyThatDiesWhileBeingDialledHasNotRefused) {
+  parties.signal(2, SIGSTOP);
+  const Cluster newcomer(parties.path("client.toml"));
+  auto listing = std::async(std::launch::async, [&] { return newcomer.list_models(); }).share();
+  EXPECT_EQ(listing.wait_for(500ms), std::future_status::timeout);
+  parties.signal(2, SIGKILL);
+  EXPECT_THAT([&] { listing.get(); }, names(2));
+}
+
 TEST_F(Failure, ALongSilenceIsNotDeathAndAVanishedClientFreesItsTurn) {
   std::future<BatchResult> running = start_request();
   EXPECT_EQ(running.wait_for(8s), std::future_status::timeout);  // Longer than it takes to find a party dead.
