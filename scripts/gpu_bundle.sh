@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Packs all that scripts/gpu_check.sh needs into one small file, for a GPU machine that has this checkout,
+# CUDA and Python, but no build tools and no network.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages python3
+build all -DTERCET_TESTS=ON
+
+stage=build/gpu-bundle
+rm -rf $stage/{bin,lib,tests}
+mkdir -p $stage/{bin,lib,tests} .gpu-bundle
+install -s build/bin/{tercet,mpc-party} $stage/bin
+install -s build/tests/{core,gpu,party}_test $stage/tests
+install -s build/lib/libtercet_cuda.so $stage/lib
+# The other machine has its own C and C++ libraries.
+ldd $stage/bin/* $stage/tests/* | awk '/=>/ && $1 !~ /^lib(c|m|stdc\+\+|gcc_s)\.so/ {print $3}' | sort -u |
+  xargs cp --dereference --target-directory $stage/lib
+
+# BERT-base is too large to take along, so its plan goes, and weights that fit it are drawn there.
+build/bin/tercet model inspect google-bert/bert-base-uncased --json >$stage/bert-base.json
+python3 scripts/small_checkpoint.py make build/bin/tercet $stage/minilm
+
+tar --create --gzip --file .gpu-bundle/bundle.tar.gz --directory $stage .
+du -h .gpu-bundle/bundle.tar.gz

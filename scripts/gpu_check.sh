@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
+# Usage: scripts/gpu_check.sh [--rehearse] [tests] [sanitizer] [checkpoint] [bench]   (all four by default)
+#   --rehearse  runs on the CPU instead, with a shorter benchmark and no sanitizer
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+device=cuda
+if [[ ${1:-} == --rehearse ]]; then
+  device=cpu
+  shift
+else
+  export TERCET_REQUIRE_GPU=1
+  nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+fi
+
+bundle=$(mktemp -d)
+trap 'rm -rf "$bundle"' EXIT
+tar --extract --file .gpu-bundle/bundle.tar.gz --directory "$bundle"
+export LD_LIBRARY_PATH=$bundle/lib:${CUDA_HOME:-/usr/local/cuda}/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+export TERCET_SOURCE_DIR=$PWD TERCET_HOME=$bundle/home
+
+check_tests() {
+  "$bundle/tests/core_test" --gtest_brief=1 &&
+    "$bundle/tests/gpu_test" &&
+    "$bundle/tests/party_test" --gtest_filter='Cluster.*' --gtest_brief=1
+}
+
+check_sanitizer() {
+  [[ $device == cuda ]] || return 0
+  local tool
+  for tool in memcheck initcheck racecheck synccheck; do
+    # The test left out runs out of memory on purpose, which the sanitizer would count as an error.
+    compute-sanitizer --tool $tool --error-exitcode 1 \
+      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter='-*OutOfMemory' || return
+  done
+}
+
+check_checkpoint() {
+  python3 scripts/small_checkpoint.py check "$bundle/bin/tercet" "$bundle/minilm" --device $device
+}
+
+check_bench() {
+  local shape shapes=("128 1 9" "512 1 3" "128 8 3")
+  [[ $device == cuda ]] || shapes=("16 1 1")
+  for shape in "${shapes[@]}"; do
+    read -r tokens batch repeat <<<"$shape"
+    "$bundle/bin/tercet" bench model --plan "$bundle/bert-base.json" --device $device --json \
+      --tokens "$tokens" --batch "$batch" --repeat "$repeat" || return
+  done
+}
+
+(($# > 0)) || set -- tests checkpoint bench sanitizer
+failed=()
+for check in "$@"; do
+  echo "== $check (at $SECONDS s)"
+  "check_$check" || failed+=("$check")
+done
+echo "== done (at $SECONDS s); failed: ${failed[*]:-nothing}"
+((${#failed[@]} == 0))
