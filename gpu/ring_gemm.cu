@@ -109,7 +109,8 @@ Buffer multiply_digits(Device& device, const Queue& queue, const Buffer& left, s
   const Planes b(right.shape, right.bits);
   const std::size_t matrix_sums = element_count({a.padded_rows, b.padded_rows});
   const Buffer digits = split(device, queue, left, a, false);
-  const Buffer sums = device.allocate(a.segments * a.digits * element_count({batch, matrix_sums}) / 2);
+  // Cleared only because compute-sanitizer misses the stores of some cuBLAS kernels, and reports the reads.
+  const Buffer sums = device.zeros(a.segments * a.digits * element_count({batch, matrix_sums}) / 2);
 
   const std::int32_t one = 1;
   const std::int32_t zero = 0;
