@@ -1,7 +1,6 @@
 #include "net/rpc/stream.h"
 
 #include <google/protobuf/io/zero_copy_stream_impl.h>
-#include <google/protobuf/message_lite.h>
 
 #include <deque>
 

@@ -1,15 +1,13 @@
 #pragma once
 
+#include <google/protobuf/message_lite.h>
+
 #include <cstddef>
 #include <string>
 #include <vector>
 
 #include "core/bytes.h"
 #include "core/error.h"
-
-namespace google::protobuf {
-class MessageLite;
-}
 
 namespace tercet::rpc {
 
