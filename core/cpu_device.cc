@@ -1,5 +1,7 @@
 #include "core/cpu_device.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -18,8 +20,12 @@ using NarrowGemm = CpuGemm<Word, std::uint32_t>;
 constexpr std::size_t kWordsPerPiece = 1 << 15;
 
 void* allocate_host(std::size_t bytes) {
-  void* block = std::aligned_alloc(64, bytes);
+  // Huge pages spare a large block most of its page faults. Where they are off, the advice does nothing.
+  constexpr std::size_t kHugePage = std::size_t{2} << 20;
+  const std::size_t alignment = bytes >= kHugePage ? kHugePage : 64;
+  void* block = std::aligned_alloc(alignment, round_up(bytes, alignment));
   ensure(block != nullptr, "out of memory: could not allocate ", bytes >> 20, " MiB");
+  if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
 
