@@ -26,8 +26,8 @@ Buffer run_step(Session& session, Step step, std::size_t count, std::vector<Buff
                 std::optional<Roles> roles = std::nullopt) {
   Buffer out = session.device().allocate(element_count({count}));
   step.out = out.data();
+  inputs.push_back(out);
   Job job = {.count = count, .rounds = Step::kRounds, .buffers = std::move(inputs), .roles = roles};
-  job.buffers.push_back(out);
 
   const Wires no_wires;
   Lane<kMeasuringPass, Step::kRounds> lane(no_wires, 0);

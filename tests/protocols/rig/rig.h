@@ -22,7 +22,7 @@ struct Stream {
   int key = 0;
   std::uint64_t number = 0;
 
-  auto operator<=>(const Stream&) const = default;
+  auto operator<=>(const Stream&) const = default;  // NOLINT(modernize-use-nullptr): it misreads the default.
 };
 
 struct RigOptions {
