@@ -25,11 +25,14 @@ struct SharedModel::State {
   ModelCard card;
   std::unique_ptr<Device> device;
   masked::SharedWeights weights;
+  std::string card_digest;
+  std::array<Digest, 2> weight_digests{};
 };
 
 SharedModel::SharedModel(ModelCard card, int party, const Device& device,
                          const std::function<std::optional<TensorShare>()>& next_tensor)
     : state_(std::make_unique<State>(State{std::move(card), device.fork(), {}})) {
+  ComponentHasher hasher;
   for (const TensorInfo& expected : list_tensors(state_->card)) {
     const std::optional<TensorShare> tensor = next_tensor();
     if (!tensor || tensor->name != expected.name || tensor->rows != expected.rows ||
@@ -38,9 +41,12 @@ SharedModel::SharedModel(ModelCard card, int party, const Device& device,
            expected.rows, " by ", expected.columns, " should come next");
     }
     state_->weights.add(party, *state_->device, state_->card.plan, *tensor, expected.use);
+    hasher.add(tensor->share);
     state_->device->wait();
   }
   if (next_tensor()) fail(ErrorKind::bad_input, "the model has more shares than its card names");
+  state_->card_digest = to_hex(Sha256().add(card_to_json(state_->card)).finish());
+  state_->weight_digests = hasher.finish();
 }
 
 SharedModel::~SharedModel() = default;
@@ -53,10 +59,12 @@ ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task,
                              const BatchShare& batch) const {
   const ModelCard& card = state_->card;
   check_request(card, task, batch.records, batch.tokens);
-  const std::string request =
-      concat("masked 1 ", task_name(task), " ", batch.records, " ", batch.tokens, " ", context);
+  const Agenda agenda = {.request = concat("masked 1 ", state_->card_digest, " ", task_name(task), " ",
+                                           batch.records, " ", batch.tokens, " ", context),
+                         .weights = state_->weight_digests,
+                         .input = ComponentHasher().add(batch.share).finish()};
   const std::unique_ptr<Device> device = state_->device->fork();
-  masked::Session session(peers, *device, agree_on_keys(peers, request, batch.share));
+  masked::Session session(peers, *device, agree_on_keys(peers, agenda));
   masked::MaskedEngine engine(session, state_->weights, card.plan);
   return engine.deliver(forward(engine, card.config, task, engine.input(batch)));
 }

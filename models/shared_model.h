@@ -31,9 +31,9 @@ class SharedModel {
 
   /// This party's part of one request under the `masked` protocol. Several may run at once.
   ///
-  /// The first message agrees on fresh pair keys. It also confirms that all three parties were given the
-  /// same task, shape and `context` (which must name the session and the sharing of the model), and
-  /// consistent input shares; if not, this throws `cheating`.
+  /// The first message agrees on fresh pair keys. It also confirms that all three parties have the same
+  /// card, task, shape and `context` (which must name the session), and consistent shares of the weights
+  /// and the input; if not, this throws `cheating`.
   [[nodiscard]] ResultShare run(Peers& peers, std::string_view context, Task task,
                                 const BatchShare& batch) const;
 

@@ -2,7 +2,7 @@
 
 // Changes of form, scale and ring. Costs are for one element.
 //
-// Each takes the `format` that the value is known to fit. Dropping fraction bits rounds without bias,
+// Each takes the `format` that the value is known to fit. Dropping fraction bits rounds at random,
 // and errs by under 1.5 units. An evaluator receives only values under fresh pads, and the helper nothing.
 
 #include <optional>

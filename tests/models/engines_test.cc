@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <random>
+
+#include "core/fixed_point.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/audit.h"
@@ -90,6 +93,40 @@ TEST(Masked, RefusesSharesThatDoNotMatchTheCard) {
   const TinyModel tiny = load_tiny("bert-classifier");
   EXPECT_THAT([&] { SharedModel(tiny.model->card, 0, *make_cpu_device(), [] { return std::nullopt; }); },
               fails_with(ErrorKind::bad_input, "embeddings.words.weight"));
+}
+
+TEST(Masked, RefusesToMixSharingsOrCards) {
+  const TinyModel tiny = load_tiny("bert-classifier");
+  const SharedTrio trio(*tiny.model);
+  const auto run_with = [&](const SharedTrio& other) {
+    const auto batch = share_batch(tiny.batch);
+    run_three_parties([&](Peers& peers) {
+      const SharedModel& model = (peers.self() == 2 ? other : trio).party(peers.self());
+      static_cast<void>(model.run(peers, "test", Task::embed, batch.at(peers.self())));
+    });
+  };
+  EXPECT_THAT([&] { run_with(SharedTrio(*tiny.model)); },
+              fails_with(ErrorKind::cheating, "shares of the model"));
+  tiny.model->card.config.activation = Activation::relu;
+  EXPECT_THAT([&] { run_with(SharedTrio(*tiny.model)); }, fails_with(ErrorKind::cheating, "model cards"));
+}
+
+TEST(Masked, AnyWordsFromAClientEqualSomeValidInput) {
+  const TinyModel tiny = load_tiny("bert-tagger");
+  const int vocabulary = tiny.model->card.config.vocabulary;
+  TokenBatch valid = {.records = 8, .tokens = 12};
+  std::vector<Word> words(BatchShare{valid.records, valid.tokens}.words());
+  std::generate(words.begin(), words.end(), std::mt19937_64(1));
+  auto word = words.begin();
+  for (int i = 0; i < 96; ++i)
+    valid.ids.push_back(static_cast<int>(low_bits(*word++, index_bits(vocabulary)) % vocabulary));
+  for (int i = 0; i < 96; ++i) valid.type_ids.push_back(static_cast<int>(*word++ % 2));
+  for (int i = 0; i < 8; ++i) valid.lengths.push_back(std::min(12, static_cast<int>((*word++ - 1) % 16) + 1));
+
+  const auto shares = share_replicated(words);
+  EXPECT_THAT(
+      SharedTrio(*tiny.model).run(Task::tag, {{{8, 12, shares[0]}, {8, 12, shares[1]}, {8, 12, shares[2]}}}),
+      near(0.02, ClearModel(tiny.model, ClearEngine::floating).run(Task::tag, valid)));
 }
 
 TEST(Requests, AreRefusedBeyondTheModelsTasksTablesAndSizes) {

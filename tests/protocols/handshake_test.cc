@@ -19,7 +19,9 @@ std::array<BatchShare, 3> some_shares() {
 Keys agree(const std::array<BatchShare, 3>& shares, const std::array<std::string, 3>& requests = {}) {
   Keys keys;
   const Traffic traffic = run_three_parties([&](Peers& peers) {
-    const PairKeys own = agree_on_keys(peers, requests.at(peers.self()), shares.at(peers.self()).share);
+    const PairKeys own =
+        agree_on_keys(peers, {.request = requests.at(peers.self()),
+                              .input = ComponentHasher().add(shares.at(peers.self()).share).finish()});
     keys.at(peers.self()) = {to_hex(own.previous.expose_secret()), to_hex(own.next.expose_secret())};
   });
   EXPECT_EQ(traffic.bytes, 6 * kHandshakeBytes);
@@ -53,7 +55,8 @@ TEST(Handshake, RefusesAnyInconsistentComponent) {
     for (int component = 0; component < 2; ++component) {
       auto shares = some_shares();
       shares.at(party).share.at(component) = some_shares().at(party).share.at(component);
-      EXPECT_THAT([&] { agree(shares); }, fails_with(ErrorKind::cheating, "inconsistent shares"));
+      EXPECT_THAT([&] { agree(shares); },
+                  fails_with(ErrorKind::cheating, "inconsistent shares of the input"));
     }
   }
 }
