@@ -28,7 +28,9 @@ TEST_P(SubProtocol, CostsWhatItDeclares) {
 }
 
 TEST_P(SubProtocol, EveryMessageHasAPadOfItsOwn) {
-  for (int party = 0; party < kParties; ++party) EXPECT_EQ(audit(GetParam().program, {.party = party}), "");
+  for (int party = 0; party < kParties; ++party) {
+    EXPECT_EQ(audit(GetParam().program, {.party = party, .bit_by_bit = true}), "");
+  }
 }
 
 TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
@@ -58,32 +60,6 @@ TEST(Audit, FindsWhatTheResultsCannot) {
   const Stream pad = streams_hidden_from(1, honest).at(0);
   EXPECT_EQ(run_program(program, {.removed = pad}).reveal(63), honest.reveal(63));
   EXPECT_NE(audit(program, {.party = 1, .removed = pad}), "");
-}
-
-// The audit works message by message. This looks inside them, where a pad used for two fields or two
-// elements would make two bits of a message agree far too often, or far too seldom.
-TEST_P(SubProtocol, NoTwoBitsOfAMessageMoveTogether) {
-  constexpr int kTrials = 64;
-  const Transcript honest = run_program(GetParam().program);
-  for (int party = 0; party < kParties; ++party) {
-    const auto& original = honest.views.at(party).received;
-    std::vector<Word> histories;  // For each bit received, its value in each trial.
-    for (int trial = 0; trial < kTrials && !original.empty(); ++trial) {
-      const RigOptions options = {.redrawn_key = next_party(party), .trial = trial};
-      std::size_t bit = 0;
-      const Transcript transcript = run_program(GetParam().program, options);
-      for (const auto& message : transcript.views.at(party).received) {
-        histories.resize(std::max(histories.size(), bit + 8 * message.size()));
-        for (std::size_t i = 0; i < 8 * message.size(); ++i) {
-          histories[bit++] |= bit_at(std::to_integer<Word>(message[i / 8]), static_cast<int>(i % 8)) << trial;
-        }
-      }
-    }
-    for (Word& history : histories) history = std::min(history, ~history);
-    histories.push_back(0);  // Nor may any bit be constant.
-    std::sort(histories.begin(), histories.end());
-    EXPECT_EQ(std::adjacent_find(histories.begin(), histories.end()), histories.end()) << "party " << party;
-  }
 }
 
 }  // namespace

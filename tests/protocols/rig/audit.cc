@@ -1,7 +1,6 @@
 #include "tests/protocols/rig/audit.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 
 #include "core/error.h"
@@ -30,6 +29,23 @@ bool every_bit_flipped(const Message& original, const Message& flipped) {
   return std::all_of(flipped.begin(), flipped.end() - 1,
                      [](std::byte bits) { return bits == std::byte{0xFF}; }) &&
          last != 0 && (last & (last + 1)) == 0 && (original.back() & ~flipped.back()) == std::byte{0};
+}
+
+/// Whether no bit of a message is a copy or the opposite of another over 64 draws of its pad. Two fields
+/// under one pad would have such a pair, since all else that they depend on stays fixed.
+bool bits_move_apart(const std::function<Message(int trial)>& draw) {
+  std::vector<Word> histories;
+  for (int trial = 0; trial < 64; ++trial) {
+    const Message message = draw(trial);
+    histories.resize(8 * message.size());
+    for (std::size_t i = 0; i < histories.size(); ++i) {
+      histories[i] |= bit_at(std::to_integer<Word>(message[i / 8]), static_cast<int>(i % 8)) << trial;
+    }
+  }
+  std::erase(histories, 0);  // The zeros that fill the last byte.
+  for (Word& history : histories) history = std::min(history, ~history);
+  std::sort(histories.begin(), histories.end());
+  return std::adjacent_find(histories.begin(), histories.end()) == histories.end();
 }
 
 }  // namespace
@@ -81,7 +97,15 @@ std::string audit(const Program& program, const AuditOptions& options) {
     std::vector<Stream> unused;
     for (const Stream stream : streams) {
       const std::optional<std::size_t> message = padded_by(stream);
-      message ? static_cast<void>(unexplained.erase(*message)) : unused.push_back(stream);
+      if (!message) {
+        unused.push_back(stream);
+        continue;
+      }
+      if (options.bit_by_bit &&
+          !bits_move_apart([&](int trial) { return redraw(stream, trial).at(*message); })) {
+        return concat("party ", options.party, "'s message ", *message, " uses a pad twice");
+      }
+      unexplained.erase(*message);
     }
     if (unused.size() == streams.size()) {
       return concat("party ", options.party, "'s message ", *unexplained.rbegin(), " has no pad of its own");

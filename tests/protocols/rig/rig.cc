@@ -57,7 +57,7 @@ class WatchedDevice final : public Device {
   Buffer draw(const Key& key, Stream stream, std::size_t words) {
     view_.drawn.push_back(stream);
     if (stream == options_.removed) return inner_->zeros(words);
-    const bool redrawn = stream == options_.redrawn || stream.key == options_.redrawn_key;
+    const bool redrawn = stream == options_.redrawn;
     return inner_->keystream(redrawn ? fixed_key(concat("trial ", options_.trial)) : key, stream.number,
                              words);
   }

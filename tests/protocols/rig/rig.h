@@ -29,7 +29,6 @@ struct RigOptions {
   std::array<const Device*, kParties> devices = {};  ///< The CPU where null.
   std::optional<Stream> removed;                     ///< This keystream is all zeros.
   std::optional<Stream> redrawn;                     ///< This one comes from another key,
-  std::optional<int> redrawn_key;                    ///< or all of this key's do,
   int trial = 0;                                     ///< which this picks.
 };
 
