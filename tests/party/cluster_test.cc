@@ -67,6 +67,20 @@ TEST(Cluster, SharesSurviveARestartOfAllThree) {
   expect_right_answer(client);
 }
 
+// Written by `tercet model share tests/data/tiny/bert-classifier --name tiny`. Never write them again: they
+// stand for what users have stored, with its card, number plan and tensor names.
+TEST(Cluster, RunsAModelStoredInVersionOne) {
+  TestCluster parties;
+  for (int party = 0; party < kParties; ++party) {
+    parties.signal(party, SIGTERM);
+    const std::string name = "version-1-tiny-party" + std::to_string(party) + ".shares";
+    fs::copy_file(source_folder() / "tests/data/stored" / name, parties.share_file(party));
+    parties.start(party);
+  }
+  parties.await_ready();
+  expect_right_answer(Cluster(parties.path("client.toml")));
+}
+
 TEST(Cluster, ServesMoreClientsAtOnceThanItRuns) {
   const TestCluster parties("max_running = 2");
   parties.share();
