@@ -121,8 +121,8 @@ class Lane {
     return wires_.first_is_a ? rest - part : part - rest;
   }
 
-  /// From additive terms of z modulo 2^(bits + drop), a masked z / 2^drop modulo 2^bits. The rounding is
-  /// unbiased and errs by under 1.5.
+  /// From additive terms of z modulo 2^(bits + drop), a masked z / 2^drop modulo 2^bits. The rounding
+  /// errs by under 1.5, and by 2^−(drop + 1) on average.
   template <int Round>
   TERCET_INLINE Word open(Word term, int bits, int drop = 0) {
     const Pads pads = take_pads<Round>(bits + drop);
