@@ -9,7 +9,7 @@ install_packages python3
 build all -DTERCET_TESTS=ON
 
 stage=build/gpu-bundle
-rm -rf $stage/{bin,lib,tests}
+rm -rf build/gpu-bundle
 mkdir -p $stage/{bin,lib,tests} .gpu-bundle
 install -s build/bin/{tercet,mpc-party} $stage/bin
 install -s build/tests/{core,gpu,party}_test $stage/tests

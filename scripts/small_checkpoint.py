@@ -14,7 +14,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-REFERENCE = json.loads((Path(__file__).parents[1] / "tests/data/reference/embeddings-minilm.json").read_text())
+REFERENCE = json.loads(
+    (Path(__file__).parents[1] / "tests/data/reference/embeddings-minilm.json").read_text()
+)
 RECORDS = [record for record in REFERENCE["records"] if record["tokens"] <= 256]
 TEXTS = [record["text"] for record in RECORDS]
 SPECIAL_TOKENS = {"[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"}
@@ -27,8 +29,12 @@ def tercet(program: str, *arguments: str) -> list[Any]:
 
 
 def cached_folder(model: str) -> Path:
-    home = os.environ.get("HF_HOME", Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface"))
-    repository = Path(os.environ.get("HF_HUB_CACHE", Path(home, "hub")), "models--" + model.replace("/", "--"))
+    home = os.environ.get(
+        "HF_HOME", Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")
+    )
+    repository = Path(
+        os.environ.get("HF_HUB_CACHE", Path(home, "hub")), "models--" + model.replace("/", "--")
+    )
     return repository / "snapshots" / (repository / "refs/main").read_text().strip()
 
 
@@ -46,7 +52,11 @@ def halve(source: Path, target: Path, kept_rows: list[int]) -> None:
         if name == WORD_TABLE:
             values = [value for row in kept_rows for value in values[row * shape[1] : (row + 1) * shape[1]]]
             shape = [len(kept_rows), shape[1]]
-        header[name] = {"dtype": "F16", "shape": shape, "data_offsets": [len(data), len(data) + 2 * len(values)]}
+        header[name] = {
+            "dtype": "F16",
+            "shape": shape,
+            "data_offsets": [len(data), len(data) + 2 * len(values)],
+        }
         data += struct.pack(f"<{len(values)}e", *values)
     text = json.dumps(header).encode()
     target.write_bytes(len(text).to_bytes(8, "little") + text + data)
@@ -57,7 +67,11 @@ def make(program: str, folder: Path) -> None:
     tercet(program, "model", "inspect", model, "--json")  # Downloads it.
     source = cached_folder(model)
     vocabulary = (source / "vocab.txt").read_text().split("\n")
-    used = {row for text in TEXTS for row in tercet(program, "tokenize", "--model", model, "--json", text)[0]["ids"]}
+    used = {
+        row
+        for text in TEXTS
+        for row in tercet(program, "tokenize", "--model", model, "--json", text)[0]["ids"]
+    }
     kept = sorted(used | {row for row, token in enumerate(vocabulary) if token in SPECIAL_TOKENS})
 
     (folder / "1_Pooling").mkdir(parents=True, exist_ok=True)

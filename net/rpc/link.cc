@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/portable.h"
+
 namespace tercet::rpc {
 namespace {
 
@@ -13,10 +15,6 @@ constexpr std::size_t kLargestFrame = 512 << 10;
 
 constexpr std::chrono::milliseconds kFirstPause = 25ms;
 constexpr std::chrono::milliseconds kLongestPause = 1s;
-
-std::size_t divide_up(std::size_t size, std::size_t by) {
-  return (size + by - 1) / by;
-}
 
 /// Appends `whole`, which has one piece, as frames that give each lane the same load.
 void split(const Frame& whole, std::size_t lanes, std::deque<Frame>& queue) {
