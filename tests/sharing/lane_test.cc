@@ -19,7 +19,7 @@ std::vector<Word> use_pads(Lane& lane) {
     fields.push_back(lane.template open<0>(0, bits, 17));
     fields.push_back(lane.template open_bits<0>(0, bits));
     fields.push_back(lane.template deal_bits<0>(0, bits));
-    fields.push_back(lane.template operand<0>(0, bits));
+    fields.push_back(lane.template operand<0>(ones(bits), bits));
   }
   return fields;
 }
