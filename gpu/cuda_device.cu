@@ -19,7 +19,17 @@ class CudaDevice final : public Device {
   ~CudaDevice() override { cudaStreamSynchronize(stream()); }
 
   [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
-  [[nodiscard]] std::unique_ptr<Device> fork() const override { return std::make_unique<CudaDevice>(card_); }
+
+  [[nodiscard]] std::unique_ptr<Device> fork() const override {
+    auto other = std::make_unique<CudaDevice>(card_);
+    // Puts its work after the allocations made here, in a way that compute-sanitizer can follow.
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
+    const std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> owner(event, cudaEventDestroy);
+    check(cudaEventRecord(event, stream()), "recording an event");
+    check(cudaStreamWaitEvent(other->stream(), event), "ordering two streams");
+    return other;
+  }
 
   Buffer allocate(std::size_t words) override { return card_->allocate(queue_, words); }
 

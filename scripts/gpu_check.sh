@@ -28,11 +28,16 @@ check_tests() {
 
 check_sanitizer() {
   [[ $device == cuda ]] || return 0
-  local tool
-  for tool in memcheck initcheck racecheck synccheck; do
-    # The test left out runs out of memory on purpose, which the sanitizer would count as an error.
-    compute-sanitizer --tool $tool --error-exitcode 1 \
-      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter='-*OutOfMemory' || return
+  local tool skipped flags
+  for tool in memcheck initcheck synccheck racecheck; do
+    # Running out of memory on purpose would count as an error. And racecheck slows cuBLAS's kernels, the
+    # only ones here with shared memory, too much for a whole model.
+    skipped='*OutOfMemory'
+    [[ $tool != racecheck ]] || skipped+=':*WholeModel*'
+    flags=()
+    [[ $tool != memcheck ]] || flags=(--padding 4096 --track-stream-ordered-races all)
+    timeout 300 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
+      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="-$skipped" || return
   done
 }
 
