@@ -1,5 +1,6 @@
 #include "client/checkpoint.h"
 
+#include "models/checkpoint_config.h"
 #include "models/hub.h"
 #include "models/safetensors.h"
 
@@ -9,7 +10,11 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
   const auto progress = [&](const std::string& file, std::uint64_t done, std::uint64_t total) {
     reporter.progress({"downloading " + file, done, total});
   };
-  return resolve_model(checkpoint, {.weights = fetch == Fetch::everything, .progress = progress});
+  std::filesystem::path folder = resolve_model(checkpoint, {.weights = false, .progress = progress});
+  if (fetch == Fetch::tokenizer) return folder;
+  // A model that cannot be run is refused before gigabytes of it are downloaded.
+  read_checkpoint_config(folder);
+  return resolve_model(checkpoint, {.progress = progress});
 }
 
 ModelCard read_checked_card(const std::filesystem::path& folder) {

@@ -146,6 +146,17 @@ TEST_F(Acceptance, TaggerFindsTheSameEntities) {
   EXPECT_LE(worst, 0.02);
 }
 
+TEST_F(Acceptance, AnUnknownArchitectureIsRefusedBeforeItsWeightsAreDownloaded) {
+  const std::filesystem::path cache = folder.path() / "hub";
+  const Outcome outcome = tercet({"embed", "--local", "--model", "google-t5/t5-small", "text"},
+                                 {.environment = {"HF_HUB_CACHE=" + cache.string()}});
+  EXPECT_EQ(outcome.code, 2);
+  EXPECT_THAT(outcome.err, testing::HasSubstr("architecture \"t5\""));
+  for (const auto& file : std::filesystem::recursive_directory_iterator(cache)) {
+    EXPECT_NE(file.path().extension(), ".safetensors");
+  }
+}
+
 TEST_F(Acceptance, BertAt128TokensStaysWithinItsBudget) {
   const json report = results({"bench", "model", "--model", "google-bert/bert-base-uncased", "--tokens",
                                "128", "--repeat", "1"})
