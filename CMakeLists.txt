@@ -8,9 +8,7 @@ include(cmake/Settings.cmake)
 
 # In dependency order: a folder includes only from the folders before it.
 foreach(folder core sharing gpu net protocols models party client bench examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(TERCET_TESTS)

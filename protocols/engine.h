@@ -24,12 +24,6 @@ struct Shape {
 /// A tensor that only the engine that made it can read. Its shape is public.
 class Value {
  public:
-  struct Content {
-    virtual ~Content() = default;
-  };
-
-  Value(Shape shape, std::shared_ptr<const Content> content) : shape_(shape), content_(std::move(content)) {}
-
   template <class Data>
   static Value of(Shape shape, Data data) {
     return {shape, std::make_shared<const Holder<Data>>(std::move(data))};
@@ -44,11 +38,17 @@ class Value {
   }
 
  private:
+  struct Content {
+    virtual ~Content() = default;
+  };
+
   template <class Data>
   struct Holder final : Content {
     explicit Holder(Data held) : data(std::move(held)) {}
     Data data;
   };
+
+  Value(Shape shape, std::shared_ptr<const Content> content) : shape_(shape), content_(std::move(content)) {}
 
   Shape shape_;
   std::shared_ptr<const Content> content_;
