@@ -1,7 +1,6 @@
 #include "bench/model_bench.h"
 
 #include <array>
-#include <cstdlib>
 
 #include "client/checkpoint.h"
 #include "client/parties.h"
@@ -17,30 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::uint64_t kWeightSeed = 1;
-constexpr std::string_view kScratchPrefix = "tercet-bench-";
-
-/// A temporary folder. Shares take gigabytes, so it first removes those that interrupted runs left.
-class ScratchFolder {
- public:
-  ScratchFolder() : path_(fs::temp_directory_path() / concat(kScratchPrefix, "XXXXXX")) {
-    const Descriptor parent_lock = lock_path(fs::temp_directory_path());
-    remove_abandoned(fs::temp_directory_path(), kScratchPrefix);
-    ensure(mkdtemp(path_.data()) != nullptr, "cannot create ", path_, ". Set TMPDIR to a folder with room.");
-    lock_ = lock_path(path_);
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-  Descriptor lock_;
-};
 
 /// A model and a request whose right answer is known.
 struct Subject {
@@ -103,7 +78,8 @@ ModelBenchReport share_and_time(Cluster& cluster, Subject subject, int repeat, c
 ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& reporter) {
   if (!options.cluster) {
     Subject subject = load_subject(options, reporter);
-    const ScratchFolder folder;
+    const ScratchFolder folder(fs::temp_directory_path(), "tercet-bench-",
+                               ". Set TMPDIR to a folder with room.");
     Parties parties(fs::path(folder.path()) / "cluster", options.device);
     return share_and_time(parties.cluster(reporter), std::move(subject), options.repeat, reporter);
   }

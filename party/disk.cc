@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <cstdlib>
+
 #include "core/error.h"
 
 namespace tercet {
@@ -48,6 +50,23 @@ void remove_abandoned(const fs::path& folder, std::string_view prefix) {
     std::error_code ignored;
     if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
   }
+}
+
+ScratchFolder::ScratchFolder(const fs::path& parent, std::string_view prefix, std::string_view cure) {
+  make_private_folder(parent);
+  const Descriptor parent_lock = lock_path(parent);
+  remove_abandoned(parent, prefix);
+  std::string name = parent / concat(prefix, "XXXXXX");
+  if (mkdtemp(name.data()) == nullptr) {
+    fail(ErrorKind::bad_input, "cannot make a folder in ", parent.string(), ": ", system_reason(), cure);
+  }
+  path_ = name;
+  lock_ = lock_path(path_);
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 }  // namespace tercet

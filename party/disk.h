@@ -23,4 +23,21 @@ void write_all(const Descriptor& file, std::string_view bytes, const std::filesy
 /// holds the folder's lock, as everyone does between making such an entry and locking it.
 void remove_abandoned(const std::filesystem::path& folder, std::string_view prefix);
 
+/// A new private folder in `parent`, locked while this object lasts and removed with it. It first removes
+/// those of the same `prefix` that interrupted runs left.
+class ScratchFolder {
+ public:
+  /// Throws bad_input, with `cure` at the end, if the folder cannot be made.
+  ScratchFolder(const std::filesystem::path& parent, std::string_view prefix, std::string_view cure = "");
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  Descriptor lock_;
+};
+
 }  // namespace tercet

@@ -9,7 +9,6 @@
 #include "client/cluster/layout.h"
 #include "client/cluster/party_process.h"
 #include "party/disk.h"
-#include "party/wire.h"
 
 namespace tercet {
 namespace {
@@ -17,35 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr std::string_view kRunPrefix = "run-";
 constexpr std::uintmax_t kLongestLog = 4 << 20;
 constexpr auto kStartPatience = 2min;  // A GPU driver can be slow to wake.
-
-/// The keys and configuration of one run. They are new each time, so they never expire, and the parties of
-/// two commands that run at once cannot take each other for their own.
-class RunFolder {
- public:
-  explicit RunFolder(const fs::path& parent) : path_(parent / concat(kRunPrefix, random_id())) {
-    make_private_folder(parent);
-    const Descriptor parent_lock = lock_path(parent);
-    remove_abandoned(parent, kRunPrefix);
-    make_private_folder(path_);
-    lock_ = lock_path(path_);
-  }
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-
-  ~RunFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-  Descriptor lock_;
-};
 
 fs::path log_file(const fs::path& folder, int party) {
   fs::path log = folder / concat("party", party, ".log");
@@ -61,7 +33,8 @@ const char* device_flag(DeviceChoice device) {
 }  // namespace
 
 struct LocalCluster::State {
-  State(const fs::path& folder, DeviceChoice device) : run(folder), config(run.path() / "admin.toml") {
+  State(const fs::path& folder, DeviceChoice device)
+      : run(folder, "run-"), config(run.path() / "admin.toml") {
     write_cluster(run.path(), rpc::free_loopback_addresses(), Layout::parent_data);
     for (int party = 0; party < kParties; ++party) {
       const fs::path file = run.path() / concat("party", party) / "party.toml";
@@ -94,7 +67,9 @@ struct LocalCluster::State {
     }
   }
 
-  RunFolder run;
+  /// The keys and configuration of one run. They are new each time, so they never expire, and the parties of
+  /// two commands that run at once cannot take each other for their own.
+  ScratchFolder run;
   fs::path config;
   std::deque<PartyProcess> parties;
 };
