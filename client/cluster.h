@@ -41,6 +41,13 @@ struct BatchResult {
   Traffic traffic;             ///< Of the client and all three parties together.
 };
 
+/// What the client and all three parties sent for a sequence. Steps that served other sequences too count
+/// whole.
+struct SequenceCost {
+  Traffic total;
+  Traffic first;  ///< The part of it up to the first result, which has the prefill.
+};
+
 /// A client's connection to three parties. Calls are thread-safe. They throw `unavailable`, naming the
 /// party, when one cannot be reached, and `refused` when a certificate or its role is not accepted.
 class Cluster {
@@ -62,6 +69,11 @@ class Cluster {
   void remove_model(const std::string& name);
 
   [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch) const;
+
+  /// As ClearModel's. The sink runs on the calling thread. When it returns false or throws, the request is
+  /// cancelled. Requests from several threads or clients share the parties' steps.
+  SequenceCost generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink) const;
+  SequenceCost score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const;
 
  private:
   struct State;

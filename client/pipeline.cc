@@ -51,7 +51,7 @@ void Pipeline::check(Task task, const sdk::RunOptions& options) const {
 
 std::vector<Token> Pipeline::encode(std::span<const sdk::Record> records, std::size_t index,
                                     const sdk::RunOptions& options) const try {
-  const EncoderConfig& config = card().config;
+  const ModelConfig& config = card().config;
   const std::size_t limit = options.pad_to.value_or(config.max_tokens);
   std::vector<Token> tokens =
       tokenizer_.encode(records[index].text, records[index].pair,

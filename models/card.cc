@@ -16,7 +16,7 @@ using nlohmann::json;
 constexpr int kCardVersion = 1;
 
 // In the order of each enumeration.
-constexpr std::array<std::string_view, 3> kTasks = {"embed", "classify", "tag"};
+constexpr std::array<std::string_view, 5> kTasks = {"embed", "classify", "tag", "generate", "score"};
 constexpr std::array<std::string_view, 5> kActivations = {"gelu", "gelu_tanh", "silu", "relu", "tanh"};
 constexpr std::array<std::string_view, 2> kPoolings = {"first", "mean"};
 constexpr std::array<std::string_view, 3> kScorings = {"softmax", "sigmoid", "identity"};
@@ -70,8 +70,8 @@ std::map<std::string, Format> read_formats(const json& object) {
   return formats;
 }
 
-EncoderConfig read_config(const json& object) {
-  const EncoderConfig config = {
+ModelConfig read_config(const json& object) {
+  const ModelConfig config = {
       .vocabulary = bounded(object, "vocabulary", 0, INT_MAX),
       .token_types = bounded(object, "token_types", 0, INT_MAX),
       .max_tokens = bounded(object, "max_tokens", 0, INT_MAX),
@@ -116,7 +116,7 @@ std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {
   return labels.size() * (task == Task::tag ? tokens : 1);
 }
 
-void check_config(const EncoderConfig& config) {
+void check_config(const ModelConfig& config) {
   const auto check = [](const char* what, int value, int least, int most) {
     if (value >= least && value <= most) return;
     fail(ErrorKind::bad_input, "the model's ", what, " is ", value, ", and must be from ", least, " to ",
@@ -139,7 +139,7 @@ void check_config(const EncoderConfig& config) {
 }
 
 std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
-  const EncoderConfig& config = card.config;
+  const ModelConfig& config = card.config;
   json object = {
       {"version", kCardVersion},
       {"architecture", card.architecture},

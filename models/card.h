@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,17 +13,18 @@
 
 namespace tercet {
 
-/// What a request computes. Reranking is `classify` on pairs.
-enum class Task { embed, classify, tag };
+/// What a request computes. Reranking is `classify` on pairs. A decoder's `score` gives the logits that
+/// follow each token of a text.
+enum class Task { embed, classify, tag, generate, score };
 
 std::string_view task_name(Task task);
 Task parse_task(std::string_view name);
 
-/// The public shape of an encoder.
-struct EncoderConfig {
+/// The public shape of a model.
+struct ModelConfig {
   int vocabulary = 0;
   int token_types = 0;  ///< 0 where the model ignores type ids.
-  int max_tokens = 0;   ///< The longest record, special tokens included.
+  int max_tokens = 0;   ///< The longest record, special tokens included, or a decoder's context.
   int width = 0;
   int layers = 0;
   int heads = 0;
@@ -33,13 +36,30 @@ struct EncoderConfig {
   bool normalize = false;                         ///< Whether `embed` gives vectors of length 1.
 };
 
+/// The longest context. A checkpoint that allows more is served up to this.
+inline constexpr int kMaxContext = 8192;
+
+/// What a decoder's shape adds to ModelConfig.
+struct DecoderConfig {
+  int key_heads = 0;  ///< Of keys and values. Each serves heads / key_heads neighbouring query heads.
+  int head_width = 0;
+  bool gated = false;                  ///< The MLP is activation(gate) ⊙ up.
+  bool query_key_value_bias = false;   ///< These say which linear layers have a bias,
+  bool attention_output_bias = false;  ///< once the norms are folded in.
+  bool mlp_bias = false;
+  bool logit_bias = false;
+  std::optional<Rotation> rotation;    ///< Without one, positions come from a table.
+  std::vector<std::int32_t> stop_ids;  ///< Tokens that end a reply.
+};
+
 /// How logits become scores.
 enum class Scoring { softmax, sigmoid, identity };
 
 /// Everything about a model that the parties and its clients may know.
 struct ModelCard {
-  std::string architecture;  ///< "bert", "distilbert" or "roberta".
-  EncoderConfig config;
+  std::string architecture;  ///< "bert", "distilbert", "roberta", "gpt2", "llama" or "qwen2".
+  ModelConfig config;
+  std::optional<DecoderConfig> decoder;
   std::vector<Task> tasks;  ///< What clients may ask for. An owner may remove some before sharing.
   std::vector<std::string> labels;
   Scoring scoring = Scoring::softmax;                  ///< For `classify`.
@@ -57,7 +77,7 @@ struct ModelCard {
 };
 
 /// Throws bad_input, naming the field, unless the sizes are within Tercet's limits and fit together.
-void check_config(const EncoderConfig& config);
+void check_config(const ModelConfig& config);
 
 /// One line of versioned JSON; equal cards give equal text. `model inspect` leaves the tokenizer out.
 std::string card_to_json(const ModelCard& card, bool with_tokenizer = true);

@@ -60,7 +60,7 @@ Activation read_activation(const Settings& file, const char* key) {
 
 /// Absent sizes take transformers' defaults.
 void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
-  EncoderConfig& config = checkpoint.card.config;
+  ModelConfig& config = checkpoint.card.config;
   const bool distilled = checkpoint.card.architecture == "distilbert";
   const bool roberta = checkpoint.card.architecture == "roberta";
   config.vocabulary = file.get<int>("vocab_size", roberta ? 50265 : 30522);
@@ -116,7 +116,7 @@ Pooling read_pooling(const Settings& file) {
 }
 
 /// The files that sentence-transformers adds.
-void read_sentence_model(const fs::path& folder, EncoderConfig& config) {
+void read_sentence_model(const fs::path& folder, ModelConfig& config) {
   if (fs::exists(folder / "modules.json")) {
     const Settings modules(folder / "modules.json");
     for (std::size_t i = 0; i < modules.root().size(); ++i) {

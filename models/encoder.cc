@@ -5,19 +5,19 @@
 namespace tercet {
 namespace {
 
-Value layer_norm(Engine& engine, const EncoderConfig& config, const Value& x, const std::string& name) {
+Value layer_norm(Engine& engine, const ModelConfig& config, const Value& x, const std::string& name) {
   return engine.norm(x, {.epsilon = config.norm_epsilon, .length = std::sqrt(config.width)}, name + ".norm");
 }
 
 /// norm(x + block's output), where `x` is the block's input.
-Value residual(Engine& engine, const EncoderConfig& config, const Value& x, const Value& hidden,
+Value residual(Engine& engine, const ModelConfig& config, const Value& x, const Value& hidden,
                const std::string& block) {
   const Value output = engine.linear(hidden, block + ".output");
   return layer_norm(engine, config, engine.add(engine.scale(x, block + ".skip"), output, block + ".sum"),
                     block);
 }
 
-Value embeddings(Engine& engine, const EncoderConfig& config, const Inputs& inputs) {
+Value embeddings(Engine& engine, const ModelConfig& config, const Inputs& inputs) {
   const Value words = engine.embed(inputs.ids, "embeddings.words");
   Value x = engine.add(words, engine.positions(inputs.ids, "embeddings.positions"), "embeddings.placed");
   if (config.token_types > 0)
@@ -26,7 +26,7 @@ Value embeddings(Engine& engine, const EncoderConfig& config, const Inputs& inpu
 }
 
 /// The new states of `queries`, which are some or all of the tokens `x`.
-Value encoder_layer(Engine& engine, const EncoderConfig& config, const Value& queries, const Value& x,
+Value encoder_layer(Engine& engine, const ModelConfig& config, const Value& queries, const Value& x,
                     const Value& present, const std::string& layer) {
   const std::string attention = layer + ".attention";
   const Value q = engine.linear(queries, attention + ".query");
@@ -44,11 +44,7 @@ Value encoder_layer(Engine& engine, const EncoderConfig& config, const Value& qu
 
 }  // namespace
 
-std::string layer_name(int layer) {
-  return "layer." + std::to_string(layer);
-}
-
-Value encode(Engine& engine, const EncoderConfig& config, const Inputs& inputs, bool first_only) {
+Value encode(Engine& engine, const ModelConfig& config, const Inputs& inputs, bool first_only) {
   Value x = embeddings(engine, config, inputs);
   for (int layer = 0; layer < config.layers; ++layer) {
     const Value queries = first_only && layer + 1 == config.layers ? engine.first_token(x) : x;
@@ -57,7 +53,7 @@ Value encode(Engine& engine, const EncoderConfig& config, const Inputs& inputs, 
   return x;
 }
 
-Value apply_head(Engine& engine, const EncoderConfig& config, Task task, const Value& states,
+Value apply_head(Engine& engine, const ModelConfig& config, Task task, const Value& states,
                  const Inputs& inputs) {
   if (task == Task::classify) {
     const Value dense = engine.linear(engine.first_token(states), "classify.dense");
@@ -76,13 +72,13 @@ Value apply_head(Engine& engine, const EncoderConfig& config, Task task, const V
   return engine.finish(embedding, "embed.result");
 }
 
-Value forward(Engine& engine, const EncoderConfig& config, Task task, const Inputs& inputs) {
+Value forward(Engine& engine, const ModelConfig& config, Task task, const Inputs& inputs) {
   const bool first_only = task == Task::classify || (task == Task::embed && config.pooling == Pooling::first);
   return apply_head(engine, config, task, encode(engine, config, inputs, first_only), inputs);
 }
 
-std::vector<TensorInfo> list_tensors(const ModelCard& card) {
-  const EncoderConfig& config = card.config;
+std::vector<TensorInfo> list_encoder_tensors(const ModelCard& card) {
+  const ModelConfig& config = card.config;
   const std::size_t width = config.width;
   std::vector<TensorInfo> tensors;
   const auto add_linear = [&](const std::string& name, std::size_t outputs, std::size_t inputs) {

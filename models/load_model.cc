@@ -151,7 +151,7 @@ void put_residual(Weights& weights, const std::string& block, const Affine& norm
 }
 
 void put_embeddings(Weights& weights, const Checkpoint& file, const CheckpointConfig& checkpoint) {
-  const EncoderConfig& config = checkpoint.card.config;
+  const ModelConfig& config = checkpoint.card.config;
   const std::size_t width = config.width;
   const auto table = [&](const char* kind, std::size_t rows) {
     return centre_rows(file.read(concat("embeddings.", kind, "_embeddings.weight"), {rows, width}));
@@ -172,7 +172,7 @@ void put_embeddings(Weights& weights, const Checkpoint& file, const CheckpointCo
 }
 
 /// Puts a layer that follows `norm`, and returns the layer's own last norm.
-Affine put_layer(Weights& weights, const Checkpoint& file, const Names& names, const EncoderConfig& config,
+Affine put_layer(Weights& weights, const Checkpoint& file, const Names& names, const ModelConfig& config,
                  int layer, const Affine& norm) {
   const std::size_t width = config.width;
   const std::string from = concat(names.layer, layer, ".");

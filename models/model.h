@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/card.h"
+#include "models/sequence.h"
 #include "protocols/weights.h"
 
 namespace tercet {
@@ -50,6 +51,10 @@ class ClearModel {
   /// outputs_per_record() numbers for each record: an embedding, logits, or [tokens, labels] logits with
   /// zeros for the padding.
   [[nodiscard]] std::vector<float> run(Task task, const TokenBatch& batch) const;
+
+  /// A decoder's tasks. The logits are those of the prompt's own tokens, with no padding.
+  void generate(const Prompt& prompt, const TokenSink& sink) const;
+  void score(const Prompt& prompt, const LogitSink& sink) const;
 
  private:
   struct State;

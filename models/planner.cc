@@ -201,7 +201,7 @@ class Planner final : public Engine {
 }  // namespace
 
 NumberPlan plan_numbers(const Model& model, const NumberPlan* fractions) {
-  const EncoderConfig& config = model.card.config;
+  const ModelConfig& config = model.card.config;
   Planner planner(model.weights, fractions);
   const Value any = Value::of({1, static_cast<std::size_t>(config.max_tokens), 1}, Proven{});
   const Inputs inputs = {any, any, any};

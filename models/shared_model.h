@@ -9,15 +9,12 @@
 #include "core/device.h"
 #include "models/encoder.h"
 #include "models/model.h"
+#include "models/sequence.h"
 #include "net/peers.h"
 #include "protocols/batch_share.h"
 #include "sharing/replicated.h"
 
 namespace tercet {
-
-/// The owner's side: rounds and splits each weight in the order of list_tensors(), and hands the three shares
-/// to `deliver`.
-void share_weights(const Model& model, const std::function<void(std::array<TensorShare, 3>)>& deliver);
 
 /// One party's share of a model, resident on its device.
 class SharedModel {
@@ -37,7 +34,13 @@ class SharedModel {
   [[nodiscard]] ResultShare run(Peers& peers, std::string_view context, Task task,
                                 const BatchShare& batch) const;
 
+  /// Checks in one round that all three parties were sent the same request to a decoder, and consistent
+  /// shares. Throws `cheating` if not, but perhaps at only two of them: a party cannot see a fault in the
+  /// component that it lacks.
+  void confirm(Peers& peers, std::string_view context, const PromptShare& prompt) const;
+
  private:
+  friend class SharedDecoder;
   struct State;
   std::unique_ptr<State> state_;
 };

@@ -87,7 +87,7 @@ class Engine {
   /// Row t of `name`.weight for each token t of a batch shaped like `ids`.
   virtual Value positions(const Value& ids, const std::string& name) = 0;
 
-  /// x · `name`.weightᵀ + `name`.bias.
+  /// x · `name`.weightᵀ, plus `name`.bias if the model has it.
   virtual Value linear(const Value& x, const std::string& name) = 0;
 
   /// x ⊙ `name`.gain + `name`.bias. Where the model has `name`.centre, each row's dot product with that

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <future>
 
+#include "models/share_weights.h"
+#include "models/tensors.h"
 #include "party/disk.h"
 #include "party/wire.h"
 

@@ -15,7 +15,7 @@ namespace tercet {
 /// File name to content: all that a tokenizer is built from. It travels in the model card.
 using TokenizerFiles = std::map<std::string, std::string>;
 
-/// Reads the tokenizer's files from a Hugging Face folder. Throws bad_input if it has none.
+/// Reads the tokenizer of a Hugging Face folder or a GGUF file. Throws bad_input if it has none.
 TokenizerFiles read_tokenizer_files(const std::filesystem::path& folder);
 
 struct Token {

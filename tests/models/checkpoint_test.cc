@@ -68,7 +68,7 @@ TEST_F(Checkpoint, SentenceModelFilesSetPoolingNormalisingAndLength) {
   folder.write("1_Pooling/config.json",
                R"({"pooling_mode_cls_token": true, "pooling_mode_mean_tokens": false})");
   folder.write("sentence_bert_config.json", R"({"max_seq_length": 20})");
-  const EncoderConfig config = load_model(folder.path()).card.config;
+  const ModelConfig config = load_model(folder.path()).card.config;
   EXPECT_EQ(config.pooling, Pooling::first);
   EXPECT_TRUE(config.normalize);
   EXPECT_EQ(config.max_tokens, 20);

@@ -44,7 +44,7 @@ TEST_P(Architecture, MaskedMatchesTransformers) {
 
 TEST(Masked, MatchesFloatWithEveryActivationAndPooling) {
   const TinyModel tiny = load_tiny("bert-classifier");
-  EncoderConfig& config = tiny.model->card.config;
+  ModelConfig& config = tiny.model->card.config;
   for (const Activation activation : {Activation::gelu_tanh, Activation::silu, Activation::relu}) {
     config.activation = activation;
     config.pooling = activation == Activation::silu ? Pooling::first : Pooling::mean;

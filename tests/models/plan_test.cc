@@ -16,7 +16,7 @@ namespace {
 
 /// One token over and over, only punctuation, and random ids, each as long as the model takes.
 TokenBatch odd_inputs(const ModelCard& card) {
-  const EncoderConfig& config = card.config;
+  const ModelConfig& config = card.config;
   const Tokenizer tokenizer(card.tokenizer_files);
   const std::vector<Token> word = tokenizer.encode("the", std::nullopt, {.special = false});
   const std::vector<Token> marks = tokenizer.encode("!?.,;:-()'\"", std::nullopt, {.special = false});
