@@ -13,12 +13,22 @@
 
 namespace tercet {
 
+/// A party's cache of keys and values. All its decoders share it, and a page's size depends on the model.
+struct CacheStatus {
+  std::uint64_t pages = 0;       ///< Held by running sequences,
+  std::uint64_t used_bytes = 0;  ///< and their size.
+  std::uint64_t bytes = 0;       ///< In all; 0 at a party too old to run decoders.
+  std::uint64_t sequences = 0;   ///< Running.
+  std::uint64_t waiting = 0;     ///< For room. Party 0 keeps the queue, so the others say 0.
+};
+
 struct PartyStatus {
   std::string address;
   bool ready = false;
   std::string problem;  ///< Why it is not ready.
   std::string device;
   std::string version;
+  CacheStatus cache;
 };
 
 struct StoredModel {

@@ -129,8 +129,14 @@ std::array<PartyStatus, kParties> Cluster::status() const {
     const std::string address = state_->config().parties.at(party).address.text();
     try {
       const v1::StatusReply reply = replies.at(party).get();
-      statuses.at(party) = {address, reply.problem().empty(), reply.problem(), reply.device(),
-                            reply.version()};
+      const v1::CacheUse& cache = reply.cache();
+      statuses.at(party) = {
+          .address = address,
+          .ready = reply.problem().empty(),
+          .problem = reply.problem(),
+          .device = reply.device(),
+          .version = reply.version(),
+          .cache = {cache.pages(), cache.used_bytes(), cache.bytes(), cache.sequences(), cache.waiting()}};
     } catch (const Error& error) {
       statuses.at(party) = {.address = address, .problem = error.what()};
       if (error.kind() == ErrorKind::refused) ++refusals;
