@@ -7,6 +7,7 @@
 #include "core/files.h"
 #include "models/checked_json.h"
 #include "models/checkpoint_files.h"
+#include "models/gguf.h"
 #include "models/hub/download.h"
 
 namespace tercet {
@@ -47,12 +48,25 @@ std::vector<std::string> module_files(const fs::path& snapshot) {
   });
 }
 
+/// An encoder is not asked for a decoder's files, so that a snapshot without them counts as complete.
+bool is_encoder(const fs::path& snapshot) {
+  const std::string place = snapshot / "config.json";
+  const std::string type = reading_json(place, [&] {
+    return member_or(parse_checked_json(read_file(place), place), "model_type", std::string());
+  });
+  return type.ends_with("bert") || type.ends_with("berta");
+}
+
 /// Fetches the files that Tercet reads, and no others. Returns what is needed but missing, if anything.
 std::optional<std::string> gather(const fs::path& snapshot, bool weights, const Fetch& fetch) {
   if (!fetch("config.json")) return "config.json";
   for (const char* file : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
                            "sentence_bert_config.json", "config_sentence_transformers.json"}) {
     fetch(file);
+  }
+  if (!is_encoder(snapshot)) {
+    for (const char* file : {"generation_config.json", "chat_template.jinja", "chat_template.json"})
+      fetch(file);
   }
   if (fetch("modules.json")) {
     for (const std::string& file : module_files(snapshot)) {
@@ -130,17 +144,19 @@ fs::path resolve_model(const std::string& model, const HubOptions& options) {
   const fs::file_status status = fs::status(model, error);
   if (fs::is_directory(status)) return model;
   if (model.empty())
-    fail(ErrorKind::bad_input, "the model's name is empty. Give a folder or a Hugging Face id.");
-  if (model.ends_with(".gguf")) {
-    fail(ErrorKind::bad_input, model,
-         ": GGUF files are not supported by this version. Give a folder with safetensors, or a Hugging Face "
-         "id.");
-  }
+    fail(ErrorKind::bad_input,
+         "the model's name is empty. Give a folder, a .gguf file or a Hugging Face id.");
   if (fs::exists(status)) {
-    fail(ErrorKind::bad_input, model, " is a file. Give the model's folder, the one with config.json.");
+    if (is_gguf(model)) return model;
+    fail(ErrorKind::bad_input, model,
+         " is a file, but not GGUF. Give the model's folder, the one with config.json, or a .gguf file.");
   }
   if (model.find("://") != std::string::npos) {
     fail(ErrorKind::bad_input, model, " is a URL. Give only the model's id, as in OWNER/NAME.");
+  }
+  if (is_gguf(model)) {
+    fail(ErrorKind::bad_input, "cannot open ", model, ": ", error.message(),
+         ". Give the path of a GGUF file on this machine.");
   }
   if (!is_hub_id(model)) {
     fail(ErrorKind::bad_input, "cannot open the model folder ", model, ": ", error.message(),

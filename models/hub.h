@@ -12,8 +12,8 @@ struct HubOptions {
   std::function<void(const std::string& file, std::uint64_t done, std::uint64_t total)> progress;
 };
 
-/// The folder of `model`, which is a folder already or a Hugging Face id. An id's files are downloaded
-/// into the standard cache, unless they are there. Throws bad_input.
+/// The path of `model`, which is a folder, a GGUF file or a Hugging Face id. An id's files are downloaded
+/// into a folder of the standard cache, unless they are there. Throws bad_input.
 std::filesystem::path resolve_model(const std::string& model, const HubOptions& options = {});
 
 }  // namespace tercet

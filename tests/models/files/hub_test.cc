@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdlib>
 #include <future>
 #include <optional>
@@ -150,6 +151,17 @@ TEST_F(HubTest, LeavesTheWeightsUntilTheyAreWanted) {
   expect_weights();
 }
 
+TEST_F(HubTest, FetchesGenerationFilesForDecodersAlone) {
+  const std::array names = {"generation_config.json", "chat_template.jinja", "chat_template.json"};
+  for (const char* name : names) files_[name] = "{}";
+  for (const std::string type : {"llama", "roberta"}) {
+    fs::remove_all(cache_);
+    files_["config.json"] = concat(R"({"model_type": ")", type, "\"}");
+    const fs::path folder = resolve_model(id, {.weights = false});
+    for (const char* name : names) EXPECT_EQ(fs::exists(folder / name), type == "llama") << name;
+  }
+}
+
 TEST_F(HubTest, FetchesShards) {
   files_.erase(weights);
   files_["model.safetensors.index.json"] = R"({"weight_map": {"a": "1.safetensors", "b": "2.safetensors"}})";
@@ -264,7 +276,10 @@ TEST_F(HubTest, NeverSendsAPathToTheHub) {
     expect_refusal("cannot open the model folder", path);
   }
   expect_refusal("is a file", home_.write("config.json", ""));
-  expect_refusal("GGUF files are not supported", "model.gguf");
+  expect_refusal("cannot open model.gguf", "model.gguf");
+  for (const fs::path& file : {home_.write("model.gguf", ""), home_.write("blob", "GGUF")}) {
+    EXPECT_EQ(resolve_model(file), file);
+  }
   expect_refusal("is a URL", hub_.url() + "/owner/model");
   expect_refusal("is empty", "");
   EXPECT_THAT(hub_.take_requests(), IsEmpty());

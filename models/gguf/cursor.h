@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/error.h"
+#include "models/open_file.h"
+
+namespace tercet::gguf {
+
+/// Reads a header from its start, and never believes a length that the file cannot hold.
+class Cursor {
+ public:
+  explicit Cursor(const OpenFile& file) : file_(file), size_(file.size()) {}
+
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+  template <class Number>
+  Number number() {
+    Number value{};
+    read(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+  /// A count of `things`, each of which takes at least `bytes` in the header.
+  std::size_t count(const char* things, std::size_t bytes);
+  std::string text();
+
+  /// Throws bad_input unless the file has this many bytes.
+  void require_size(std::uint64_t expected, const char* qualifier) const;
+
+  template <class... Parts>
+  [[noreturn]] void malformed(const Parts&... parts) const {
+    fail(ErrorKind::bad_input, file_.path().string(), " is not a valid GGUF file: ", parts...,
+         ". Download or convert it again.");
+  }
+
+ private:
+  void read(std::span<std::byte> bytes);
+
+  const OpenFile& file_;
+  std::uint64_t size_;
+  std::uint64_t position_ = 0;
+  std::string buffer_;
+  std::string_view unread_;  ///< The end of `buffer_`.
+};
+
+/// A name from a file, made short and printable.
+std::string printable(std::string_view name);
+
+}  // namespace tercet::gguf

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "models/gguf.h"
+#include "models/gguf/tensor_types.h"
+#include "models/open_file.h"
+
+namespace tercet::gguf {
+
+struct StoredTensor {
+  const TensorType* type = nullptr;
+  std::vector<std::size_t> shape;  ///< In PyTorch's order.
+  std::uint64_t blocks = 0;
+  std::uint64_t offset = 0;  ///< From the start of the data.
+};
+
+struct Header {
+  std::map<std::string, Gguf::Setting> settings;
+  std::map<std::string, StoredTensor> tensors;
+  std::uint64_t data_start = 0;
+};
+
+/// Throws bad_input unless the header is sound, and its tensors fill the rest of the file exactly.
+Header read_header(const OpenFile& file);
+
+/// The first few bytes, or all of a shorter file.
+std::string first_bytes(const OpenFile& file);
+
+}  // namespace tercet::gguf
