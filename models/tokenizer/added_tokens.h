@@ -23,7 +23,8 @@ class AddedTokens {
   /// `spelling` is what to look for: the token's content, normalised if the text will be.
   void add(TextView spelling, const AddedToken& token);
 
-  [[nodiscard]] std::vector<Segment> split(TextView text, bool with_special) const;
+  /// A special token counts only where `markup` is set at the origin of its last character.
+  [[nodiscard]] std::vector<Segment> split(TextView text, const std::vector<bool>& markup) const;
 
  private:
   struct Node {

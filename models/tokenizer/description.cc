@@ -7,6 +7,9 @@
 #include "core/files.h"
 #include "models/checked_json.h"
 #include "models/checkpoint_files.h"
+#include "models/gguf.h"
+#include "models/tokenizer/gguf_tokenizer.h"
+#include "models/tokenizer/pattern.h"
 #include "models/tokenizer/unicode.h"
 
 namespace tercet {
@@ -20,7 +23,7 @@ constexpr std::array named_tokens = {"bos_token", "eos_token", "unk_token", "sep
 constexpr std::array token_lists = {"additional_special_tokens", "extra_special_tokens"};
 constexpr std::array settings = {"tokenizer_class",        "do_lower_case",    "strip_accents",
                                  "tokenize_chinese_chars", "add_prefix_space", "trim_offsets",
-                                 "added_tokens_decoder",   "model_max_length"};
+                                 "added_tokens_decoder",   "model_max_length", "add_bos_token"};
 
 /// An empty object for a file that is not there.
 Json parse_object(const TokenizerFiles& files, const std::string& name) {
@@ -85,6 +88,7 @@ Json describe_word_piece(const TokenizerFiles& files, Json& config) {
     "normalizer": {"type": "BertNormalizer"},
     "pre_tokenizer": {"type": "BertPreTokenizer"},
     "model": {"type": "WordPiece", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100, "vocab": {}},
+    "decoder": {"type": "WordPiece"},
     "post_processor": {"type": "BertProcessing"}})");
   description["model"]["unk_token"] = content_of(config["unk_token"]);
   Json& vocabulary = description["model"]["vocab"];
@@ -93,23 +97,44 @@ Json describe_word_piece(const TokenizerFiles& files, Json& config) {
   return description;
 }
 
+/// Where the files name no class, the vocabulary tells GPT-2's from RoBERTa's.
 Json describe_byte_level(const TokenizerFiles& files, Json& config) {
-  require_class(config, "vocab.json", {"RobertaTokenizer"});
-  default_tokens(config, {{"bos_token", "<s>"},
-                          {"eos_token", "</s>"},
-                          {"unk_token", "<unk>"},
-                          {"sep_token", "</s>"},
-                          {"pad_token", "<pad>"},
-                          {"cls_token", "<s>"},
-                          {"mask_token", "<mask>"}});
+  require_class(config, "vocab.json", {"RobertaTokenizer", "GPT2Tokenizer", "Qwen2Tokenizer"});
   Json description = Json::parse(R"({
     "pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
     "model": {"type": "BPE", "merges": []},
-    "post_processor": {"type": "RobertaProcessing", "add_prefix_space": false}})");
-  description["model"]["vocab"] = parse_object(files, "vocab.json");
+    "decoder": {"type": "ByteLevel"}})");
+  const Json& vocabulary = description["model"]["vocab"] = parse_object(files, "vocab.json");
   Json& merges = description["model"]["merges"];
   for (std::string& line : split_lines(files, "merges.txt")) {
     if (!line.empty() && !line.starts_with("#version")) merges.push_back(std::move(line));
+  }
+  const std::string name = tokenizer_class(config);
+  if (name == "RobertaTokenizer" ||
+      (name.empty() && (vocabulary.contains("<s>") || config.contains("cls_token") ||
+                        !vocabulary.contains("<|endoftext|>")))) {
+    default_tokens(config, {{"bos_token", "<s>"},
+                            {"eos_token", "</s>"},
+                            {"unk_token", "<unk>"},
+                            {"sep_token", "</s>"},
+                            {"pad_token", "<pad>"},
+                            {"cls_token", "<s>"},
+                            {"mask_token", "<mask>"}});
+    description["post_processor"] = {{"type", "RobertaProcessing"}, {"add_prefix_space", false}};
+    return description;
+  }
+  if (member_or(config, "add_bos_token", false)) {
+    fail(ErrorKind::bad_input,
+         "add_bos_token is not supported with vocab.json. Save the tokenizer with a tokenizer.json.");
+  }
+  default_tokens(config, {{"eos_token", "<|endoftext|>"}, {"unk_token", "<|endoftext|>"}});
+  if (name == "Qwen2Tokenizer") {
+    description["normalizer"] = {{"type", "NFC"}};
+    const Json words = {{"type", "Split"}, {"behavior", "Isolated"}, {"pattern", {{"Regex", qwen2_pattern}}}};
+    const Json bytes = {{"type", "ByteLevel"},
+                        {"add_prefix_space", member_or(config, "add_prefix_space", false)},
+                        {"use_regex", false}};
+    description["pre_tokenizer"] = {{"type", "Sequence"}, {"pretokenizers", Json::array({words, bytes})}};
   }
   return description;
 }
@@ -190,14 +215,36 @@ std::string needed_settings(const Json& config) {
   return kept.dump();
 }
 
-}  // namespace
-
-Json describe_tokenizer(const TokenizerFiles& files) {
+Json read_config(const TokenizerFiles& files) {
   Json config = parse_object(files, config_file);
   if (!config.contains("added_tokens_decoder")) {
     const Json older = parse_object(files, "special_tokens_map.json");
     for (const auto& [name, token] : older.items()) config[name] = token;
   }
+  return config;
+}
+
+/// A setting holds one template or a list of named ones. Empty if it has no default one.
+std::string default_chat_template(const Json& config) {
+  const Json templates = config.value("chat_template", Json());
+  if (!templates.is_array()) return member_or(config, "chat_template", std::string());
+  for (const Json& entry : templates) {
+    if (entry.at("name") == "default") return entry.at("template").get<std::string>();
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string named_token(const TokenizerFiles& files, const char* name) {
+  return reading_json(config_file, [&] {
+    const Json token = read_config(files).value(name, Json());
+    return token.is_null() ? std::string() : content_of(token);
+  });
+}
+
+Json describe_tokenizer(const TokenizerFiles& files) {
+  Json config = read_config(files);
   const bool complete = files.contains("tokenizer.json");
   Json description;
   if (complete) {
@@ -214,7 +261,7 @@ Json describe_tokenizer(const TokenizerFiles& files) {
   const std::map<std::string, Json> tokens = added_tokens(files, config, description);
   Json& list = description["added_tokens"] = Json::array();
   for (const auto& [content, token] : tokens) list.push_back(token);
-  if (complete) return description;
+  if (complete || description["post_processor"].is_null()) return description;
 
   for (const std::string role : {"cls", "sep"}) {
     const std::string content = content_of(config[role + "_token"]);
@@ -227,23 +274,24 @@ Json describe_tokenizer(const TokenizerFiles& files) {
   return description;
 }
 
-TokenizerFiles read_tokenizer_files(const std::filesystem::path& folder) {
+TokenizerFiles read_tokenizer_files(const std::filesystem::path& checkpoint) {
+  if (is_gguf(checkpoint)) return read_gguf_tokenizer(checkpoint);
   TokenizerFiles files;
   const auto has = [&](const char* name) {
     std::error_code ignored;
-    return std::filesystem::exists(folder / name, ignored);
+    return std::filesystem::exists(checkpoint / name, ignored);
   };
   const auto take = [&](const char* name) {
     if (!has(name)) return false;
-    const std::string& content = files[name] = read_file(folder / name);
-    refuse_lfs_pointer(folder / name, content);
-    decode_utf8(content, (folder / name).string());
+    const std::string& content = files[name] = read_file(checkpoint / name);
+    refuse_lfs_pointer(checkpoint / name, content);
+    decode_utf8(content, (checkpoint / name).string());
     return true;
   };
   const bool found = take("tokenizer.json") ||
                      (has("vocab.json") && take("merges.txt") && take("vocab.json")) || take("vocab.txt");
   if (!found) {
-    fail(ErrorKind::bad_input, folder.string(),
+    fail(ErrorKind::bad_input, checkpoint.string(),
          " has no tokenizer: it needs tokenizer.json, vocab.txt, or vocab.json with merges.txt. Save the "
          "model's tokenizer there with save_pretrained().");
   }
@@ -254,6 +302,13 @@ TokenizerFiles read_tokenizer_files(const std::filesystem::path& folder) {
     take("special_tokens_map.json");
     take("added_tokens.json");
   }
+  if (take(chat_template_file)) return files;
+  std::string chat = reading_json(config_file, [&] { return default_chat_template(config); });
+  if (const char* older = "chat_template.json"; chat.empty() && take(older)) {
+    chat = reading_json(older, [&] { return default_chat_template(parse_object(files, older)); });
+    files.erase(older);
+  }
+  if (!chat.empty()) files[chat_template_file] = std::move(chat);
   return files;
 }
 

@@ -30,6 +30,17 @@ void truncate(std::vector<Token>& first, std::vector<Token>& second, std::size_t
 
 }  // namespace
 
+TemplateSpec template_between(std::optional<std::int32_t> before, std::optional<std::int32_t> after) {
+  TemplateSpec spec;
+  for (const std::int32_t type_id : {0, 1}) {
+    if (before) spec.pair.push_back({Kind::token, type_id, *before});
+    spec.pair.push_back({type_id == 0 ? Kind::first_text : Kind::second_text, type_id});
+    if (after) spec.pair.push_back({Kind::token, type_id, *after});
+    if (type_id == 0) spec.single = spec.pair;
+  }
+  return spec;
+}
+
 void check_template(const TemplateSpec& spec) {
   if (count(spec.single, Kind::first_text) != 1 || count(spec.single, Kind::second_text) != 0 ||
       count(spec.pair, Kind::first_text) != 1 || count(spec.pair, Kind::second_text) != 1) {

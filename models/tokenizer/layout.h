@@ -8,6 +8,9 @@
 
 namespace tercet {
 
+/// Puts each text between these tokens.
+TemplateSpec template_between(std::optional<std::int32_t> before, std::optional<std::int32_t> after);
+
 /// Throws bad_input unless each of the two templates has each of its texts exactly once.
 void check_template(const TemplateSpec& spec);
 

@@ -143,8 +143,8 @@ Text lowercase(const Text& text) {
 
 Text normalize(TextView text, std::span<const NormalizerStep> steps) {
   Text result(text.begin(), text.end());
-  for (const NormalizerStep step : steps) {
-    switch (step) {
+  for (const NormalizerStep& step : steps) {
+    switch (step.kind) {
       case NormalizerStep::clean:
         result = clean(std::move(result));
         break;
@@ -165,6 +165,14 @@ Text normalize(TextView text, std::span<const NormalizerStep> steps) {
         break;
       case NormalizerStep::lowercase:
         result = lowercase(result);
+        break;
+      case NormalizerStep::prepend:
+        if (!result.empty()) result.insert(result.begin(), {step.added, result.front().origin});
+        break;
+      case NormalizerStep::replace:
+        for (Character& character : result) {
+          if (character.code == step.removed) character.code = step.added;
+        }
         break;
     }
   }

@@ -3,9 +3,11 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 
 #include "core/error.h"
+#include "models/tokenizer/unicode_tables.h"
 
 namespace tercet {
 namespace {
@@ -16,13 +18,54 @@ std::string error_text(int error) {
   return reinterpret_cast<const char*>(text.data());
 }
 
+/// `ranges` as they are written between the brackets of a character class.
+std::string class_members(std::span<const CodeRange> ranges) {
+  std::string members;
+  for (const CodeRange& range : ranges) {
+    members += concat(std::hex, "\\x{", std::uint32_t{range.first}, "}-\\x{", std::uint32_t{range.last}, "}");
+  }
+  return members;
+}
+
+/// Gives letters, numbers and spaces the classes that `tokenizers` has for them rather than PCRE2's older
+/// ones.
+std::string translate(std::string_view expression) {
+  const std::string space = class_members(unicode_tables::white_space);
+  const std::array<std::pair<std::string_view, std::string>, 3> classes{
+      {{"\\p{L}", "\\p{L}" + class_members(unicode_tables::recent_letters)},
+       {"\\p{N}", "\\p{N}" + class_members(unicode_tables::recent_numbers)},
+       {"\\s", space}}};
+  std::string result;
+  bool in_class = false;
+  while (!expression.empty()) {
+    const auto* known =
+        std::ranges::find_if(classes, [&](const auto& entry) { return expression.starts_with(entry.first); });
+    if (known != classes.end()) {
+      result += in_class ? known->second : concat('[', known->second, ']');
+      expression.remove_prefix(known->first.size());
+      continue;
+    }
+    const std::string_view item = expression.substr(0, expression.front() == '\\' ? 2 : 1);
+    if (item == "\\h" || item == "\\H" || (in_class && (item == "[" || expression.starts_with("&&")))) {
+      fail(ErrorKind::bad_input, "the tokenizer's pattern is not supported: it has \"",
+           expression.substr(0, 2), "\"", in_class ? " in a character class." : ".");
+    }
+    if (item == "[" || item == "]") in_class = item == "[";
+    result += item == "\\S" && !in_class ? concat("[^", space, ']') : std::string(item);
+    expression.remove_prefix(item.size());
+  }
+  return result;
+}
+
 }  // namespace
 
 Pattern::Pattern(const std::string& expression) : code_(nullptr, pcre2_code_free) {
   int error = 0;
   PCRE2_SIZE position = 0;
-  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(expression.data()), expression.size(),
-                            PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C, &error, &position, nullptr));
+  const std::string translated = translate(expression);
+  code_.reset(pcre2_compile(reinterpret_cast<PCRE2_SPTR>(translated.data()), translated.size(),
+                            PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C, &error,
+                            &position, nullptr));
   if (!code_) fail(ErrorKind::bad_input, "the tokenizer's pattern is malformed: ", error_text(error));
   pcre2_jit_compile(code_.get(), PCRE2_JIT_COMPLETE);  // Where this fails, matching is only slower.
 }
@@ -52,14 +95,6 @@ std::vector<TextView> Pattern::split(TextView text) const {
   }
   cut_at(subject.bytes.size());
   return words;
-}
-
-std::string class_members(std::span<const CodeRange> ranges) {
-  std::string members;
-  for (const CodeRange& range : ranges) {
-    members += concat(std::hex, "\\x{", std::uint32_t{range.first}, "}-\\x{", std::uint32_t{range.last}, "}");
-  }
-  return members;
 }
 
 }  // namespace tercet

@@ -1,18 +1,11 @@
 #include "models/tokenizer/pre_tokenizer.h"
 
-#include <array>
-
-#include "core/error.h"
+#include "models/tokenizer/bytes.h"
 #include "models/tokenizer/pattern.h"
 #include "models/tokenizer/unicode_tables.h"
 
 namespace tercet {
 namespace {
-
-class WholeText final : public PreTokenizer {
- public:
-  void split(TextView text, const TakeWord& take) const override { take(text); }
-};
 
 /// Drops white space, and makes each punctuation mark a word.
 class BertWords final : public PreTokenizer {
@@ -30,31 +23,23 @@ class BertWords final : public PreTokenizer {
   }
 };
 
-/// GPT-2's alphabet: a visible Latin-1 byte is itself, and the others take U+0100 onwards.
-constexpr std::array<char32_t, 256> byte_alphabet = [] {
-  std::array<char32_t, 256> alphabet{};
-  char32_t next = 0x100;
-  for (char32_t byte = 0; byte < alphabet.size(); ++byte) {
-    const bool visible = (byte > 0x20 && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-    alphabet[byte] = visible ? byte : next++;
-  }
-  return alphabet;
-}();
-static_assert(byte_alphabet[' '] == byte_level_space);
+class Split final : public PreTokenizer {
+ public:
+  explicit Split(const SplitSpec& spec) : pattern_(spec.pattern) {}
 
-/// GPT-2's pattern, with the classes that `tokenizers` gives it rather than PCRE2's older ones.
-std::string gpt2_pattern() {
-  const std::string letter = "\\p{L}" + class_members(unicode_tables::recent_letters);
-  const std::string number = "\\p{N}" + class_members(unicode_tables::recent_numbers);
-  const std::string space = class_members(unicode_tables::white_space);
-  return concat("'(?:[stmd]|re|ve|ll)| ?[", letter, "]+| ?[", number, "]+| ?[^", space, letter, number,
-                "]+|[", space, "]+(?![^", space, "])|[", space, "]+");
-}
+  void split(TextView text, const TakeWord& take) const override {
+    for (const TextView word : pattern_.split(text)) take(word);
+  }
+
+ private:
+  Pattern pattern_;
+};
 
 /// Spells each word's UTF-8 bytes in the byte alphabet.
 class ByteLevel final : public PreTokenizer {
  public:
-  explicit ByteLevel(const ByteLevelSpec& spec) : spec_(spec), pattern_(gpt2_pattern()) {}
+  explicit ByteLevel(const ByteLevelSpec& spec)
+      : spec_(spec), pattern_(R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)") {}
 
   void split(TextView text, const TakeWord& take) const override {
     Text prefixed;
@@ -80,13 +65,61 @@ class ByteLevel final : public PreTokenizer {
   Pattern pattern_;
 };
 
+class Metaspace final : public PreTokenizer {
+ public:
+  explicit Metaspace(const MetaspaceSpec& spec) : spec_(spec) {}
+
+  void split(TextView text, const TakeWord& take) const override {
+    using Prefix = MetaspaceSpec::Prefix;
+    const Character first = text.front();
+    const bool wanted =
+        spec_.prefix == Prefix::always || (spec_.prefix == Prefix::first && first.origin == 0);
+    Text word;
+    if (wanted && first.code != U' ' && first.code != spec_.mark) word.push_back({spec_.mark, first.origin});
+    for (Character character : text) {
+      if (character.code == U' ') character.code = spec_.mark;
+      if (spec_.split && character.code == spec_.mark && !word.empty()) {
+        take(word);
+        word.clear();
+      }
+      word.push_back(character);
+    }
+    take(word);
+  }
+
+ private:
+  MetaspaceSpec spec_;
+};
+
+std::unique_ptr<PreTokenizer> make_step(const PreTokenizerStep& step) {
+  if (const auto* spec = std::get_if<SplitSpec>(&step)) return std::make_unique<Split>(*spec);
+  if (const auto* spec = std::get_if<ByteLevelSpec>(&step)) return std::make_unique<ByteLevel>(*spec);
+  if (const auto* spec = std::get_if<MetaspaceSpec>(&step)) return std::make_unique<Metaspace>(*spec);
+  return std::make_unique<BertWords>();
+}
+
+/// Each step cuts the words of the one before.
+class Steps final : public PreTokenizer {
+ public:
+  explicit Steps(std::span<const PreTokenizerStep> steps) {
+    for (const PreTokenizerStep& step : steps) steps_.push_back(make_step(step));
+  }
+
+  void split(TextView text, const TakeWord& take) const override { split_from(0, text, take); }
+
+ private:
+  void split_from(std::size_t step, TextView text, const TakeWord& take) const {
+    if (step == steps_.size()) return take(text);
+    steps_[step]->split(text, [&](TextView word) { split_from(step + 1, word, take); });
+  }
+
+  std::vector<std::unique_ptr<PreTokenizer>> steps_;
+};
+
 }  // namespace
 
-std::unique_ptr<PreTokenizer> make_pre_tokenizer(const PreTokenizerSpec& spec) {
-  if (const auto* byte_level = std::get_if<ByteLevelSpec>(&spec))
-    return std::make_unique<ByteLevel>(*byte_level);
-  if (std::holds_alternative<BertWordsSpec>(spec)) return std::make_unique<BertWords>();
-  return std::make_unique<WholeText>();
+std::unique_ptr<PreTokenizer> make_pre_tokenizer(std::span<const PreTokenizerStep> steps) {
+  return std::make_unique<Steps>(steps);
 }
 
 }  // namespace tercet

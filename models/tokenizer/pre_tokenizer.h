@@ -2,14 +2,12 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "models/tokenizer/spec.h"
 #include "models/tokenizer/unicode.h"
 
 namespace tercet {
-
-/// How byte-level vocabularies write a space.
-inline constexpr char32_t byte_level_space = U'\u0120';
 
 /// Cuts normalised text into words, which no token spans.
 class PreTokenizer {
@@ -23,6 +21,6 @@ class PreTokenizer {
   virtual void split(TextView text, const TakeWord& take) const = 0;
 };
 
-std::unique_ptr<PreTokenizer> make_pre_tokenizer(const PreTokenizerSpec& spec);
+std::unique_ptr<PreTokenizer> make_pre_tokenizer(std::span<const PreTokenizerStep> steps);
 
 }  // namespace tercet

@@ -27,28 +27,51 @@ struct AddedToken {
   bool strip_right = false;
 };
 
-enum class NormalizerStep { clean, space_ideographs, nfd, nfc, strip_accents, strip_marks, lowercase };
+struct NormalizerStep {
+  enum Kind { clean, space_ideographs, nfd, nfc, strip_accents, strip_marks, lowercase, prepend, replace };
+  Kind kind = clean;
+  char32_t added = 0;    ///< By `prepend` and `replace`.
+  char32_t removed = 0;  ///< By `replace`.
+};
 
-struct WholeTextSpec {};
 struct BertWordsSpec {};
+struct SplitSpec {
+  std::string pattern;  ///< Each match is a word, and so is each stretch between two.
+};
 struct ByteLevelSpec {
   bool add_prefix_space = false;
   bool split = true;  ///< By GPT-2's pattern.
 };
-using PreTokenizerSpec = std::variant<WholeTextSpec, BertWordsSpec, ByteLevelSpec>;
+struct MetaspaceSpec {
+  enum class Prefix { never, first, always };  ///< `first` is at the start of the whole text alone.
+  char32_t mark = 0;                           ///< Stands for a space.
+  Prefix prefix = Prefix::always;
+  bool split = true;  ///< Before each mark.
+};
+using PreTokenizerStep = std::variant<BertWordsSpec, SplitSpec, ByteLevelSpec, MetaspaceSpec>;
 
 struct WordPieceSpec {
   std::string unknown;
   std::string continuation_prefix;
   std::size_t max_word_length = 0;  ///< A longer word is unknown.
 };
+/// What becomes of a character outside the vocabulary. With neither bytes nor `unknown`, it is dropped.
+struct FallbackSpec {
+  bool bytes = false;  ///< A token such as <0xE2> for each of its bytes.
+  std::optional<std::string> unknown;
+  bool fuse_unknown = false;
+};
 struct BpeSpec {
   std::vector<std::pair<std::string, std::string>> merges;  ///< Best first.
-  std::optional<std::string> unknown;  ///< Without it, characters outside the vocabulary are dropped.
-  bool fuse_unknown = false;
+  FallbackSpec fallback;
   bool ignore_merges = false;  ///< A word that is in the vocabulary is one token.
 };
-using WordModelSpec = std::variant<WordPieceSpec, BpeSpec>;
+struct ScoredBpeSpec {
+  std::vector<std::pair<std::string, double>>
+      scores;  ///< Of the tokens that text can form. Higher is better.
+  FallbackSpec fallback;
+};
+using WordModelSpec = std::variant<WordPieceSpec, BpeSpec, ScoredBpeSpec>;
 
 struct TemplateItem {
   enum class Kind { token, first_text, second_text };
@@ -64,13 +87,28 @@ struct TemplateSpec {
   bool keep_first_space = false;  ///< Except the one that add_prefix_space may have put first.
 };
 
+/// How tokens become text again.
+struct DecoderSpec {
+  enum class Start { unchanged, without_one_space, without_marks };
+  bool byte_level = false;          ///< Tokens are written in GPT-2's alphabet.
+  bool byte_tokens = false;         ///< A token such as <0xE2> is a byte.
+  std::string space_mark;           ///< Stands for a space.
+  Start start = Start::unchanged;   ///< Of a text's first token.
+  bool spaced = false;              ///< A space goes between tokens,
+  std::string continuation_prefix;  ///< except before one that starts with this.
+  bool tidy_punctuation = false;    ///< Nor before a full stop, a comma and the like.
+  std::string refusal;              ///< Why this tokenizer cannot decode, if so.
+};
+
 struct TokenizerSpec {
   Vocabulary vocabulary;
+  std::vector<std::pair<std::string, std::int32_t>> shadowed_tokens;  ///< Spelled like a later one.
   std::vector<AddedToken> added_tokens;
   std::vector<NormalizerStep> normalizer;
-  PreTokenizerSpec pre_tokenizer;
+  std::vector<PreTokenizerStep> pre_tokenizer;
   WordModelSpec word_model;
   TemplateSpec layout;
+  DecoderSpec decoder;
 };
 
 }  // namespace tercet

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
@@ -13,13 +14,19 @@ namespace tercet {
 /// tokenizer lacks, give no text.
 class TextStream {
  public:
-  /// The text continues `prompt`, which decides whether its first space is the tokenizer's own.
+  /// The text continues `prompt`, which decides whether its first space is the tokenizer's own. Throws
+  /// bad_input for a tokenizer whose decoder is not supported.
   TextStream(const Tokenizer& tokenizer, std::span<const std::int32_t> prompt);
 
   [[nodiscard]] std::string add(std::int32_t id);
 
   /// What is still held back.
   [[nodiscard]] std::string finish();
+
+ private:
+  std::shared_ptr<const Spellings> spellings_;
+  bool started_ = false;
+  std::string held_;  ///< The start of a character.
 };
 
 }  // namespace tercet

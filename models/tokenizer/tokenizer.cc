@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "models/tokenizer/added_tokens.h"
+#include "models/tokenizer/bytes.h"
+#include "models/tokenizer/gguf_tokenizer.h"
 #include "models/tokenizer/layout.h"
 #include "models/tokenizer/normalizer.h"
 #include "models/tokenizer/pre_tokenizer.h"
+#include "models/tokenizer/spellings.h"
 #include "models/tokenizer/tokenizer_json.h"
 #include "models/tokenizer/word_model.h"
 
@@ -15,7 +18,7 @@ namespace {
 /// Moves a token's offsets past the spaces at the ends of `spelling`.
 void trim_offsets(Token& token, TextView spelling, bool keep_one_space) {
   const auto is_space = [](const Character& character) {
-    return character.code == byte_level_space || is_white_space(character.code);
+    return character.code == byte_alphabet[' '] || is_white_space(character.code);
   };
   std::size_t leading = std::find_if_not(spelling.begin(), spelling.end(), is_space) - spelling.begin();
   const std::size_t trailing =
@@ -29,7 +32,8 @@ void trim_offsets(Token& token, TextView spelling, bool keep_one_space) {
 
 struct Tokenizer::State {
   explicit State(TokenizerSpec spec)
-      : normalizer(std::move(spec.normalizer)),
+      : spellings(std::make_shared<Spellings>(spec)),
+        normalizer(std::move(spec.normalizer)),
         pre_tokenizer(make_pre_tokenizer(spec.pre_tokenizer)),
         word_model(
             std::visit([&](const auto& model) { return make_word_model(model, std::move(spec.vocabulary)); },
@@ -47,6 +51,12 @@ struct Tokenizer::State {
   }
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const EncodeOptions& options) const {
+    return tokenize(text, std::vector<bool>(text.size(), options.special), options.truncate_to);
+  }
+
+  /// `markup` says of each character whether it may be part of a special token.
+  [[nodiscard]] std::vector<Token> tokenize(const Text& text, const std::vector<bool>& markup,
+                                            std::optional<std::size_t> limit) const {
     std::vector<Token> tokens;
     int word_index = 0;
     const auto add_word = [&](TextView word, const std::vector<Piece>& pieces) {
@@ -67,17 +77,17 @@ struct Tokenizer::State {
     const PreTokenizer::TakeWord split_word = [&](TextView word) {
       if (enough) return;
       add_word(word, word_model->split(word));
-      enough = options.truncate_to && tokens.size() >= *options.truncate_to;
+      enough = limit && tokens.size() >= *limit;
     };
 
-    for (const Segment& raw : raw_tokens.split(text, options.special)) {
+    for (const Segment& raw : raw_tokens.split(text, markup)) {
       if (enough) break;
       if (raw.id) {
         add_word(raw.text, {{*raw.id, 0, raw.text.size()}});
         continue;
       }
       const Text normalized = normalize(raw.text, normalizer);
-      for (const Segment& segment : normalized_tokens.split(normalized, options.special)) {
+      for (const Segment& segment : normalized_tokens.split(normalized, markup)) {
         if (enough) break;
         if (segment.id) {
           add_word(segment.text, {{*segment.id, 0, segment.text.size()}});
@@ -89,6 +99,7 @@ struct Tokenizer::State {
     return tokens;
   }
 
+  std::shared_ptr<const Spellings> spellings;
   AddedTokens raw_tokens;
   std::vector<NormalizerStep> normalizer;
   AddedTokens normalized_tokens;
@@ -98,7 +109,8 @@ struct Tokenizer::State {
 };
 
 Tokenizer::Tokenizer(const TokenizerFiles& files)
-    : state_(std::make_unique<State>(read_tokenizer_spec(files))) {}
+    : state_(std::make_unique<State>(files.contains(gguf_tokenizer_file) ? read_gguf_spec(files)
+                                                                         : read_tokenizer_spec(files))) {}
 
 Tokenizer::~Tokenizer() = default;
 
@@ -108,6 +120,24 @@ std::vector<Token> Tokenizer::encode(std::string_view text, std::optional<std::s
   std::optional<std::vector<Token>> second;
   if (pair) second = state_->tokenize(decode_utf8(*pair, "the second text"), options);
   return lay_out(state_->layout, std::move(first), std::move(second), options);
+}
+
+std::vector<std::int32_t> Tokenizer::encode_parts(std::span<const TextPart> parts) const {
+  Text text;
+  std::vector<bool> markup;
+  for (const TextPart& part : parts) {
+    for (const Character& character : decode_utf8(part.text, "the text")) {
+      text.push_back({character.code, static_cast<std::uint32_t>(text.size())});
+    }
+    markup.resize(text.size(), part.markup);
+  }
+  std::vector<std::int32_t> ids;
+  for (const Token& token : state_->tokenize(text, markup, std::nullopt)) ids.push_back(token.id);
+  return ids;
+}
+
+std::shared_ptr<const Spellings> Tokenizer::spellings() const {
+  return state_->spellings;
 }
 
 }  // namespace tercet

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,7 @@ namespace tercet {
 using TokenizerFiles = std::map<std::string, std::string>;
 
 /// Reads the tokenizer of a Hugging Face folder or a GGUF file. Throws bad_input if it has none.
-TokenizerFiles read_tokenizer_files(const std::filesystem::path& folder);
+TokenizerFiles read_tokenizer_files(const std::filesystem::path& checkpoint);
 
 struct Token {
   std::int32_t id = 0;
@@ -31,6 +32,13 @@ struct EncodeOptions {
   std::optional<std::size_t> truncate_to;  ///< Cut the longer text first until the whole fits this many.
 };
 
+struct TextPart {
+  std::string text;
+  bool markup = false;  ///< Whether special tokens written in it are parsed.
+};
+
+class Spellings;
+
 class Tokenizer {
  public:
   /// Throws bad_input, naming the part, for anything that it does not implement.
@@ -41,6 +49,12 @@ class Tokenizer {
   [[nodiscard]] std::vector<Token> encode(std::string_view text,
                                           std::optional<std::string_view> pair = std::nullopt,
                                           const EncodeOptions& options = {}) const;
+
+  /// The ids of the parts as one text, with no token added.
+  [[nodiscard]] std::vector<std::int32_t> encode_parts(std::span<const TextPart> parts) const;
+
+  /// For TextStream.
+  [[nodiscard]] std::shared_ptr<const Spellings> spellings() const;
 
  private:
   struct State;

@@ -10,6 +10,14 @@
 #include "models/tokenizer/unicode_tables.h"
 
 namespace tercet {
+namespace {
+
+/// Reads the first character and returns its length, which is not positive if there is none.
+utf8proc_ssize_t read_character(std::string_view bytes, utf8proc_int32_t& code) {
+  return utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()), std::ssize(bytes), &code);
+}
+
+}  // namespace
 
 Text decode_utf8(std::string_view bytes, std::string_view place) {
   // Word indices are ints, and a text has at most as many words as bytes.
@@ -20,14 +28,22 @@ Text decode_utf8(std::string_view bytes, std::string_view place) {
   text.reserve(bytes.size());
   for (std::size_t at = 0; at < bytes.size();) {
     utf8proc_int32_t code = 0;
-    const utf8proc_ssize_t length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(&bytes[at]),
-                                                     static_cast<utf8proc_ssize_t>(bytes.size() - at), &code);
+    const utf8proc_ssize_t length = read_character(bytes.substr(at), code);
     if (length <= 0)
       fail(ErrorKind::bad_input, place, " is not UTF-8 at byte ", at + 1, ". Save it as UTF-8.");
     text.push_back({static_cast<char32_t>(code), static_cast<std::uint32_t>(text.size())});
     at += length;
   }
   return text;
+}
+
+bool is_utf8(std::string_view bytes) {
+  for (utf8proc_int32_t code = 0; !bytes.empty();) {
+    const utf8proc_ssize_t length = read_character(bytes, code);
+    if (length <= 0) return false;
+    bytes.remove_prefix(length);
+  }
+  return true;
 }
 
 void append_utf8(std::string& bytes, char32_t code) {

@@ -20,6 +20,7 @@ using TextView = std::span<const Character>;
 
 /// Throws bad_input, naming `place` and a byte's position but none of the text, unless it is UTF-8.
 Text decode_utf8(std::string_view bytes, std::string_view place);
+bool is_utf8(std::string_view bytes);
 void append_utf8(std::string& bytes, char32_t code);
 
 /// A word as UTF-8. Character i is the bytes from starts[i] to starts[i + 1].

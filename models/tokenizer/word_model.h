@@ -27,9 +27,10 @@ class WordModel {
   [[nodiscard]] virtual std::vector<Piece> split(TextView word) const = 0;
 };
 
-/// Both throw bad_input if the spec needs a token that the vocabulary lacks.
+/// These throw bad_input if the spec needs a token that the vocabulary lacks.
 std::unique_ptr<WordModel> make_word_model(const WordPieceSpec& spec, Vocabulary vocabulary);
 std::unique_ptr<WordModel> make_word_model(const BpeSpec& spec, Vocabulary vocabulary);
+std::unique_ptr<WordModel> make_word_model(const ScoredBpeSpec& spec, const Vocabulary& vocabulary);
 
 inline std::int32_t required_id(const Vocabulary& vocabulary, const std::string& token, const char* role) {
   const auto found = vocabulary.find(token);

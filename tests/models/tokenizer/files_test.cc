@@ -4,21 +4,18 @@
 
 #include "core/error.h"
 #include "models/tokenizer/tokenizer.h"
-#include "tests/support/errors.h"
+#include "tests/models/tokenizer/helpers.h"
 #include "tests/support/paths.h"
 
 namespace tercet {
 namespace {
 
 using Json = nlohmann::json;
+using test::refused;
 using testing::ElementsAre;
 using testing::Key;
 
 constexpr const char* vocabulary = "[PAD]\n[UNK]\n[CLS]\n[SEP]\nrain\n##ing\nRain\n";
-
-auto refused(const std::string& text) {
-  return test::fails_with(ErrorKind::bad_input, text);
-}
 
 auto building(TokenizerFiles files) {
   return [files = std::move(files)] { const Tokenizer tokenizer(files); };
@@ -35,9 +32,7 @@ TokenizerFiles patched(const char* name, const char* patch) {
 }
 
 std::vector<int> ids(const TokenizerFiles& files, std::string_view text) {
-  std::vector<int> result;
-  for (const Token& token : Tokenizer(files).encode(text)) result.push_back(token.id);
-  return result;
+  return test::ids_of(Tokenizer(files), text);
 }
 
 TEST(TokenizerFiles, VocabularyMayBeSavedByAnyEditor) {
@@ -81,9 +76,10 @@ TEST(TokenizerFiles, UnreadableFoldersAreExplained) {
 TEST(TokenizerFiles, UnknownPartsAreRefusedByName) {
   for (const auto& [patch, name] : std::map<std::string, std::string>{
            {R"({"normalizer": {"type": "Precompiled"}})", "Precompiled"},
-           {R"({"pre_tokenizer": {"type": "Metaspace"}})", "Metaspace"},
+           {R"({"pre_tokenizer": {"type": "Whitespace"}})", "Whitespace"},
+           {R"({"pre_tokenizer": {"type": "Split", "behavior": "Removed"}})", "Removed"},
+           {R"({"normalizer": {"type": "Replace", "pattern": {"Regex": " +"}}})", "Regex"},
            {R"({"model": {"type": "Unigram"}})", "Unigram"},
-           {R"({"model": {"byte_fallback": true}})", "byte_fallback"},
            {R"({"model": {"dropout": 0.1}})", "dropout"},
            {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
            {R"({"post_processor": {"type": "Novel"}})", "Novel"}}) {

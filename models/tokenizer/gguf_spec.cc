@@ -1,0 +1,167 @@
+// GGUF names a kind of tokenizer rather than listing its parts. Here each kind gets them.
+
+#include <utility>
+
+#include "models/checked_json.h"
+#include "models/tokenizer/gguf_tokenizer.h"
+#include "models/tokenizer/json_parts.h"
+#include "models/tokenizer/layout.h"
+#include "models/tokenizer/pattern.h"
+#include "models/tokenizer/unicode.h"
+
+namespace tercet {
+namespace {
+
+using Json = nlohmann::json;
+using Step = NormalizerStep;
+
+constexpr std::string_view space_mark = "\u2581";
+
+struct StoredToken {
+  std::string text;
+  GgufTokenType type = GgufTokenType::normal;
+};
+
+std::vector<StoredToken> read_tokens(const Json& stored) {
+  std::vector<StoredToken> tokens;
+  for (const Json& token : stored.at("tokens")) {
+    StoredToken next{.type =
+                         static_cast<GgufTokenType>(read_index(stored.at("token_type").at(tokens.size())))};
+    if (token.is_array()) {
+      for (const Json& byte : token) next.text.push_back(static_cast<char>(read_index(byte)));
+    } else {
+      next.text = token.get<std::string>();
+    }
+    tokens.push_back(std::move(next));
+  }
+  return tokens;
+}
+
+/// The id in `role`, if the file has one.
+std::optional<std::int32_t> named_id(const Json& stored, const char* role) {
+  if (!stored.contains(role)) return std::nullopt;
+  const std::int32_t id = read_index(stored.at(role));
+  if (static_cast<std::size_t>(id) >= stored.at("tokens").size()) {
+    fail(ErrorKind::bad_input, "the tokenizer is malformed: it has no token ", id, ".");
+  }
+  return id;
+}
+
+std::int32_t needed_id(const Json& stored, const char* role) {
+  if (const std::optional<std::int32_t> id = named_id(stored, role)) return *id;
+  fail(ErrorKind::bad_input, "the tokenizer needs tokenizer.ggml.", role,
+       "_token_id, which the GGUF file lacks. Convert the model again.");
+}
+
+TemplateSpec read_layout(const Json& stored, bool add_start) {
+  const auto id_if = [&](bool wanted, const char* role) {
+    return wanted ? std::optional(needed_id(stored, role)) : std::nullopt;
+  };
+  return template_between(id_if(member_or(stored, "add_bos_token", add_start), "bos"),
+                          id_if(member_or(stored, "add_eos_token", false), "eos"));
+}
+
+TokenizerSpec read_sentence_piece(const Json& stored, const std::vector<StoredToken>& tokens) {
+  if (member_or(stored, "remove_extra_whitespaces", false)) {
+    unsupported("option", "remove_extra_whitespaces", "add_bos_token, add_eos_token, add_space_prefix");
+  }
+  TokenizerSpec spec{.layout = read_layout(stored, true),
+                     .decoder = {.byte_tokens = true, .space_mark = std::string(space_mark)}};
+  if (member_or(stored, "add_space_prefix", true)) {
+    spec.normalizer.push_back({Step::prepend, U' '});
+    spec.decoder.start = DecoderSpec::Start::without_one_space;
+  }
+  spec.normalizer.push_back({Step::replace, U'\u2581', U' '});
+  ScoredBpeSpec model{.fallback = {.bytes = true, .fuse_unknown = true}};
+  if (const auto unknown = named_id(stored, "unknown")) model.fallback.unknown = tokens[*unknown].text;
+  for (std::size_t id = 0; id < tokens.size(); ++id) {
+    if (tokens[id].type == GgufTokenType::normal) {
+      model.scores.emplace_back(tokens[id].text, stored.at("scores").at(id).get<double>());
+    }
+  }
+  spec.word_model = std::move(model);
+  return spec;
+}
+
+TokenizerSpec read_byte_level(const Json& stored) {
+  const auto kind = stored.at("pre").get<std::string>();
+  const bool llama3 = kind == "llama-bpe" || kind == "llama3" || kind == "llama-v3";
+  TokenizerSpec spec{.layout = read_layout(stored, llama3), .decoder = {.byte_level = true}};
+  ByteLevelSpec bytes{.add_prefix_space = member_or(stored, "add_space_prefix", false)};
+  if (llama3 || kind == "qwen2") {
+    if (!llama3) spec.normalizer.push_back({Step::nfc});
+    spec.pre_tokenizer.emplace_back(SplitSpec{llama3 ? llama3_pattern : qwen2_pattern});
+    bytes = {.split = false};
+  } else if (kind == "smollm") {
+    spec.pre_tokenizer.emplace_back(SplitSpec{digit_pattern});
+    bytes = {};
+  } else if (kind != "gpt-2") {
+    unsupported("pre-tokenizer", kind, "gpt-2, llama-bpe, llama3, llama-v3, qwen2, smollm");
+  }
+  spec.pre_tokenizer.emplace_back(bytes);
+  spec.word_model = BpeSpec{.merges = read_merges(stored.at("merges")), .ignore_merges = llama3};
+  return spec;
+}
+
+/// GGUF marks the tokens that start a word, and this moves the marks to those that continue one. It does not
+/// record whether the model is cased, but only a cased one has words with capitals.
+TokenizerSpec read_word_piece(const Json& stored, std::vector<StoredToken>& tokens) {
+  bool cased = false;
+  for (auto& [text, type] : tokens) {
+    if (type != GgufTokenType::normal || (text.starts_with('[') && text.ends_with(']'))) continue;
+    text = text.starts_with(space_mark) ? text.substr(space_mark.size()) : "##" + text;
+    cased = cased || (text.size() == 1 && text[0] >= 'A' && text[0] <= 'Z');
+  }
+  TokenizerSpec spec{.normalizer = {{Step::clean}, {Step::space_ideographs}},
+                     .pre_tokenizer = {BertWordsSpec{}},
+                     .word_model = WordPieceSpec{tokens[needed_id(stored, "unknown")].text, "##", 100},
+                     .layout = template_between(needed_id(stored, "bos"), needed_id(stored, "eos")),
+                     .decoder = {.spaced = true, .continuation_prefix = "##", .tidy_punctuation = true}};
+  spec.layout.pair.erase(spec.layout.pair.begin() + 3);  // The second text has no [CLS].
+  if (!cased)
+    spec.normalizer.insert(spec.normalizer.end(), {{Step::nfd}, {Step::strip_accents}, {Step::lowercase}});
+  return spec;
+}
+
+void add_tokens(const std::vector<StoredToken>& tokens, TokenizerSpec& spec) {
+  spec.vocabulary.reserve(tokens.size());
+  std::int32_t id = -1;
+  for (const auto& [text, type] : tokens) {
+    ++id;
+    if (type == GgufTokenType::unused) continue;
+    if (const auto [entry, is_new] = spec.vocabulary.emplace(text, id); !is_new) {
+      spec.shadowed_tokens.emplace_back(text, std::exchange(entry->second, id));
+    }
+    const bool special = type == GgufTokenType::control || type == GgufTokenType::unknown;
+    if ((special || type == GgufTokenType::user_defined) && is_utf8(text)) {
+      spec.added_tokens.push_back({.content = text, .id = id, .special = special});
+    }
+  }
+}
+
+}  // namespace
+
+TokenizerSpec read_gguf_spec(const TokenizerFiles& files) {
+  return reading_json("the tokenizer", [&] {
+    const Json stored = parse_checked_json(files.at(gguf_tokenizer_file), gguf_tokenizer_file);
+    if (const std::int32_t version = read_index(stored.at("version")); version != gguf_tokenizer_version) {
+      fail(ErrorKind::bad_input, "the model's tokenizer is stored in version ", version, ". Update Tercet.");
+    }
+    std::vector<StoredToken> tokens = read_tokens(stored);
+    const auto model = stored.at("model").get<std::string>();
+    TokenizerSpec spec;
+    if (model == "llama") {
+      spec = read_sentence_piece(stored, tokens);
+    } else if (model == "gpt2") {
+      spec = read_byte_level(stored);
+    } else if (model == "bert") {
+      spec = read_word_piece(stored, tokens);
+    } else {
+      unsupported("model", model, "llama, gpt2, bert");
+    }
+    add_tokens(tokens, spec);
+    return spec;
+  });
+}
+
+}  // namespace tercet
