@@ -1,18 +1,12 @@
 #include "models/shared_model.h"
 
+#include <bit>
+
 #include "core/error.h"
-#include "protocols/handshake.h"
+#include "models/shared_model_state.h"
 #include "protocols/masked/masked_engine.h"
 
 namespace tercet {
-
-struct SharedModel::State {
-  ModelCard card;
-  std::unique_ptr<Device> device;
-  masked::SharedWeights weights;
-  std::string card_digest;
-  std::array<Digest, 2> weight_digests{};
-};
 
 SharedModel::SharedModel(ModelCard card, int party, const Device& device,
                          const std::function<std::optional<TensorShare>()>& next_tensor)
@@ -44,14 +38,23 @@ ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task,
                              const BatchShare& batch) const {
   const ModelCard& card = state_->card;
   check_request(card, task, batch.records, batch.tokens);
-  const Agenda agenda = {.request = concat("masked 1 ", state_->card_digest, " ", task_name(task), " ",
-                                           batch.records, " ", batch.tokens, " ", context),
-                         .weights = state_->weight_digests,
-                         .input = ComponentHasher().add(batch.share).finish()};
+  const Agenda agenda = state_->agenda(
+      concat(task_name(task), " ", batch.records, " ", batch.tokens, " ", context), batch.share);
   const std::unique_ptr<Device> device = state_->device->fork();
   masked::Session session(peers, *device, agree_on_keys(peers, agenda));
   masked::MaskedEngine engine(session, state_->weights, card.plan);
   return engine.deliver(forward(engine, card.config, task, engine.input(batch)));
+}
+
+void SharedModel::confirm(Peers& peers, std::string_view context, const PromptShare& prompt) const {
+  const auto& [task, prompt_tokens, new_tokens, sampling] = prompt.shape;
+  check_sequence(state_->card, prompt.shape);
+  // A party that found a wrong size only in a step would fail the whole batch.
+  for (const Component& component : prompt.share) static_cast<void>(expand(component, prompt.words()));
+  const std::string request =
+      concat(task_name(task), " ", prompt_tokens, " ", new_tokens, " ",
+             std::bit_cast<std::uint64_t>(sampling.temperature), " ", sampling.top_k, " ", context);
+  agree_on_keys(peers, state_->agenda(request, prompt.share));
 }
 
 }  // namespace tercet

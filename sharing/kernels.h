@@ -5,11 +5,14 @@
 #include <type_traits>
 #include <utility>
 
+#include "sharing/decoder_kernels.h"
 #include "sharing/local_kernels.h"
+#include "sharing/masked/comparison_steps.h"
 #include "sharing/masked/conversion_steps.h"
 #include "sharing/masked/function_steps.h"
 #include "sharing/masked/input_steps.h"
 #include "sharing/masked/lane.h"
+#include "sharing/row_kernels.h"
 
 namespace tercet {
 
@@ -38,10 +41,15 @@ constexpr auto list_steps() {
   return (list_passes<Steps>(std::make_integer_sequence<int, Steps::kRounds + 1>{}) + ...);
 }
 
-using AllKernels =
-    decltype(KernelList<Sum, Product, RowDot, Gather, SelectRows>{} +
-             list_steps<masked::NarrowStep, masked::RefreshStep, masked::WidenStep, masked::RescaleStep,
-                        masked::ReluStep, masked::CurveStep, masked::MaxStep, masked::ExpStep,
-                        masked::InverseStep, masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>());
+using AllKernels = decltype(
+    KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
+    KernelList<GroupRows, SubtractPerRow, RowSum, PrefixSums, Differences, PairDifferences, Ranks>{} +
+    KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} +
+    list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
+               masked::RescaleStep>() +
+    list_steps<masked::SignStep, masked::WideSignStep, masked::MaxStep>() +
+    list_steps<masked::SquareStep, masked::ReluStep, masked::CurveStep, masked::ExpStep,
+               masked::InverseStep>() +
+    list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>());
 
 }  // namespace tercet

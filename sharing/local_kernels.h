@@ -6,14 +6,17 @@
 
 namespace tercet {
 
-/// Reads a party's words as its additive terms: ((word + round_up) >> halve) · factor.
+/// Reads a party's words as its additive terms: ((word + round_up) >> drop) · factor + constant.
 struct TermReader {
   const Word* words = nullptr;
   Word factor = 1;
   int round_up = 0;
-  int halve = 0;
+  int drop = 0;
+  Word constant = 0;
 
-  TERCET_INLINE Word operator[](std::size_t i) const { return ((words[i] + round_up) >> halve) * factor; }
+  TERCET_INLINE Word operator[](std::size_t i) const {
+    return ((words[i] + round_up) >> drop) * factor + constant;
+  }
 };
 
 /// Maps an index of a large tensor to one of a smaller tensor that is repeated over it: each run of
@@ -48,7 +51,7 @@ struct Product {
   TERCET_INLINE void operator()(std::size_t i) const { out[i] = a[i] * b[broadcast(i)]; }
 };
 
-/// The dot product of each row of a with a row of b, or the row's sum where b is null.
+/// The dot product of each row of a with a row of b.
 struct RowDot {
   const Word* a;
   const Word* b;
@@ -58,8 +61,7 @@ struct RowDot {
 
   TERCET_INLINE void operator()(std::size_t row) const {
     Word sum = 0;
-    for (std::size_t j = 0; j < width; ++j)
-      sum += a[row * width + j] * (b != nullptr ? b[row * b_stride + j] : 1);
+    for (std::size_t j = 0; j < width; ++j) sum += a[row * width + j] * b[row * b_stride + j];
     out[row] = sum;
   }
 };
@@ -84,6 +86,19 @@ struct Gather {
       rest /= axes[axis].size;
     }
     out[i] = in[from + std::size_t{rest} * axes[0].stride];
+  }
+};
+
+/// The rows of `in` that `rows` lists.
+struct TakeRows {
+  const Word* in;
+  const Word* rows;
+  std::uint32_t width;
+  Word* out;
+
+  TERCET_INLINE void operator()(std::size_t i) const {
+    const auto index = static_cast<std::uint32_t>(i);
+    out[i] = in[rows[index / width] * width + index % width];
   }
 };
 

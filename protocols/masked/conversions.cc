@@ -44,6 +44,11 @@ Cost refresh_cost(int ring) {
   return open_cost(ring) + deal_cost(ring);
 }
 
+Masked extend(Session& session, const Masked& x, int ring) {
+  check_widening(x.ring, ring);
+  return {run_step(session, ExtendStep{x.words.data(), x.ring, ring}, x.size(), {x.words}), ring, x.fraction};
+}
+
 Operand widen(Session& session, const Masked& x, int ring) {
   check_widening(x.ring, ring);
   return {run_step(session, WidenStep{x.words.data(), x.ring, ring}, x.size(), {x.words}), ring, x.fraction};
@@ -65,7 +70,7 @@ Cost rescale_cost(int bits, int ring) {
 }
 
 Operand to_operand(Session& session, const Terms& x, const Format& format, int ring) {
-  const bool as_it_is = x.fraction == format.fraction && x.shift == 0;
+  const bool as_it_is = x.fraction == format.fraction && x.shift == 0 && x.constant == 0;
   if (as_it_is && x.form == Form::operand && x.ring >= ring) return {x.words, x.ring, x.fraction};
   if (ring_after_rounding(x, format.fraction) >= ring) return refresh(session, x, format.fraction, ring);
   if (as_it_is && x.form == Form::masked && x.ring >= narrow_ring(format)) {

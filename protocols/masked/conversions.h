@@ -18,6 +18,11 @@ inline int narrow_ring(const Format& format) {
   return format.bits + 1;
 }
 
+/// The ring in which a value of `format` can be had at `fraction` bits, with its spare bit.
+inline int ring_at(const Format& format, int fraction) {
+  return narrow_ring(format) - format.fraction + fraction;
+}
+
 /// The ring in which `x` is still right once it has `fraction` fraction bits.
 int ring_after_rounding(const Terms& x, int fraction);
 
@@ -30,7 +35,10 @@ Cost narrow_cost(int ring);
 Operand refresh(Session& session, const Terms& x, int fraction, int ring);
 Cost refresh_cost(int ring);
 
-/// The same value as an operand in a wider ring. Needs one spare bit in `x`.
+/// The same value in a wider ring. Needs one spare bit in `x`. extend_cost() gives the cost.
+Masked extend(Session& session, const Masked& x, int ring);
+
+/// As extend(), but gives an operand.
 Operand widen(Session& session, const Masked& x, int ring);
 Cost widen_cost(int bits, int ring);
 
@@ -39,7 +47,6 @@ Operand rescale(Session& session, const Terms& x, const Format& format, int ring
 Cost rescale_cost(int bits, int ring);
 
 /// `x` in `format` as an operand in at least `ring`, by whichever of the above takes the fewest rounds.
-/// It is one step at most, so it may run inside Session::together().
 Operand to_operand(Session& session, const Terms& x, const Format& format, int ring);
 
 /// How a step reads `x` so as to have `fraction` fraction bits and `ring` bits in all.

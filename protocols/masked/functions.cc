@@ -17,14 +17,15 @@ constexpr double kUnit = 1 << kActivationFraction;
 
 /// Uploads the table of `function`, and points `table` at it.
 Buffer load_table(Session& session, LineTable& table, const std::function<double(double)>& function) {
-  Buffer sums = session.device().upload_words(tabulate(function, table.index_bits, table.shift));
+  Buffer sums = session.device().upload_words(tabulate(function, table));
   table.sums = sums.data();
   return sums;
 }
 
-/// GELU has pieces of 1/8 on [−4, 4), tanh of 1/8 on [−8, 8), and SiLU of 1/4 on [−16, 16).
+/// GELU has pieces of 1/8 on [−4, 4), tanh of 1/8 on [−8, 8), and SiLU curved ones of 1/4 on [−16, 16).
 LineTable curve_table(Activation activation) {
-  if (activation == Activation::silu) return {.index_bits = 7, .shift = kActivationFraction - 2};
+  if (activation == Activation::silu)
+    return {.index_bits = 7, .shift = kActivationFraction - 2, .curved = true};
   return {.index_bits = activation == Activation::tanh ? 7 : 6, .shift = kActivationFraction - 3};
 }
 
@@ -32,14 +33,15 @@ int bits_of(const LineTable& table) {
   return table.index_bits + table.shift;
 }
 
-/// Pieces of 1/8 that end just above 1.
-constexpr LineTable kExpTable = {.index_bits = 7, .shift = kActivationFraction - 3};
-constexpr Word kExpStart = 119 << kExpTable.shift;
+/// Lines of 1/8, or curves of 1/4 to reach further. The table's input is x + start, and it ends above x = 1.
+struct ExpTable {
+  explicit ExpTable(int reach)
+      : table{.index_bits = 7, .shift = kActivationFraction - (reach > 15 ? 2 : 3), .curved = reach > 15},
+        start(reach > 15 ? Word{1} * reach << kActivationFraction : Word{119} << table.shift) {}
 
-/// Groups of four cost few bits a round saved; one last group of up to eight saves four rounds more.
-int radix_for(std::size_t width) {
-  return width <= MaxStep::kMaxRadix ? std::max(2, static_cast<int>(width)) : 4;
-}
+  LineTable table;
+  Word start;
+};
 
 /// How an Inverse maps onto InverseStep.
 struct Windows {
@@ -111,72 +113,38 @@ Cost activate_cost(Activation activation, const Format& input) {
   const Cost ends = open_cost(bits) + deal_cost(2 * bits) + open_cost(bits);
   if (activation == Activation::relu) return ends + comparison_cost(bits);
   const LineTable table = curve_table(activation);
-  return ends + look_up_cost(table.index_bits, bits) +
-         comparison_cost(bits - bits_of(table), true).overlapped() * 2 + deal_cost(3 * bits);
+  return ends + look_up_cost(table, bits) + comparison_cost(bits - bits_of(table), true).overlapped() * 2 +
+         deal_cost(3 * bits);
 }
 
-Masked row_max(Session& session, const Masked& x, std::size_t width) {
-  ensure(width >= 1 && x.fraction > 0 && x.size() % width == 0, "cannot take the maximum of rows of ", width);
-  const std::size_t rows = x.size() / width;
-  Masked best = x;
-  while (width > 1 || best.fraction > 0) {
-    // Shifting m and λ apart rounds up or down, which is all that the first level needs.
-    const int bits = best.ring - best.fraction;
-    const int radix = radix_for(width);
-    const std::size_t groups = divide_up(width, radix);
-    const MaxStep step = {.in = best.words.data(),
-                          .shift = best.fraction,
-                          .width = static_cast<std::uint32_t>(width),
-                          .groups = static_cast<std::uint32_t>(groups),
-                          .radix = radix,
-                          .bits = bits,
-                          .chunks = comparison_chunks(bits)};
-    best = {run_step(session, step, rows * groups, {best.words}), bits, 0};
-    width = groups;
-  }
-  return best;
+Terms squares(Session& session, const Masked& x, int ring) {
+  ensure(x.ring >= 2 && x.ring + 2 <= ring && ring <= kFullRing, "cannot square ", x.ring, " bits into ",
+         ring);
+  return {run_step(session, SquareStep{x.words.data(), x.ring, ring}, x.size(), {x.words}), ring,
+          2 * x.fraction};
 }
 
-Cost row_max_cost(std::size_t width, int integer_bits) {
-  Cost cost;
-  while (width > 1 || cost.rounds == 0) {
-    const int radix = radix_for(width);
-    width = divide_up(width, radix);
-    const Cost choice = deal_cost(1 << (radix - 1)) + open_cost(1) + deal_cost(2 * integer_bits);
-    const Cost group = comparison_cost(integer_bits) * (radix * (radix - 1) / 2) + choice * (radix - 1) +
-                       open_cost(integer_bits);
-    cost = cost + group * width;
-  }
-  return cost;
+Cost squares_cost(int bits, int ring) {
+  return deal_cost(ring - 1 + 2 * (ring - bits - 1));
 }
 
-Operand exponential(Session& session, const Masked& x, const Masked& max, const Format& format, int ring) {
-  const int bits = narrow_ring(format);
-  ensure(x.fraction == kActivationFraction && max.fraction == 0 && max.ring + x.fraction == x.ring &&
-             x.size() % max.size() == 0 && format.integer_bits() >= 2 && bits <= 64 - LineTable::kGuardBits &&
-             bits < ring && ring <= kFullRing,
+Terms exponential(Session& session, const Masked& x, const Exponential& settings) {
+  ensure(x.fraction == kActivationFraction && settings.ring >= settings.fraction + 3 &&
+             settings.ring <= 64 - LineTable::kGuardBits && settings.reach >= 15 && settings.reach <= 30,
          "the formats of an exponential do not fit together");
-  LineTable table = kExpTable;
-  const Buffer sums = load_table(session, table, [&](double at) {
-    return std::exp2((at - static_cast<double>(kExpStart)) / kUnit + format.fraction);
+  ExpTable exp(settings.reach);
+  const Buffer sums = load_table(session, exp.table, [&](double at) {
+    return std::exp2((at - static_cast<double>(exp.start)) / kUnit + settings.fraction);
   });
-  const ExpStep step = {.in = x.words.data(),
-                        .row_max = max.words.data(),
-                        .max_shift = x.fraction,
-                        .width = static_cast<std::uint32_t>(x.size() / max.size()),
-                        .start = kExpStart,
-                        .table = table,
-                        .chunks = comparison_chunks(x.ring - bits_of(table), true),
-                        .bits = bits,
-                        .ring = ring};
-  return {run_step(session, step, x.size(), {x.words, max.words, sums}), ring, format.fraction};
+  const ExpStep step = {x.words.data(), exp.start, exp.table,
+                        comparison_chunks(x.ring - bits_of(exp.table), true), settings.ring};
+  return {run_step(session, step, x.size(), {x.words, sums}), settings.ring, settings.fraction};
 }
 
-Cost exponential_cost(int input_ring, const Format& format, int ring) {
-  const int bits = narrow_ring(format);
-  return look_up_cost(kExpTable.index_bits, bits) +
-         comparison_cost(input_ring - bits_of(kExpTable), true).overlapped() + deal_cost(3 * bits) +
-         open_cost(bits) + widen_cost(bits, ring);
+Cost exponential_cost(int input_ring, const Exponential& settings) {
+  const LineTable table = ExpTable(settings.reach).table;
+  return look_up_cost(table, settings.ring) +
+         comparison_cost(input_ring - bits_of(table), true).overlapped() + deal_cost(3 * settings.ring);
 }
 
 int Inverse::result_fraction() const {
@@ -185,18 +153,30 @@ int Inverse::result_fraction() const {
 }
 
 Operand invert(Session& session, const Terms& x, const Inverse& inverse, int ring) {
+  return invert(session, open_for(session, x, inverse), inverse, ring, std::nullopt);
+}
+
+Masked open_for(Session& session, const Terms& x, const Inverse& inverse) {
   const Windows windows(inverse);
-  ensure(x.fraction == inverse.fraction && ring <= kFullRing,
+  ensure(x.fraction == inverse.fraction, "the formats of an inverse do not fit together");
+  return narrow(session, x.plus(inverse.addend), x.fraction - windows.drop, windows.bits);
+}
+
+Operand invert(Session& session, const Masked& opened, const Inverse& inverse, int ring,
+               const std::optional<Gate>& gate) {
+  const Windows windows(inverse);
+  ensure(opened.ring == windows.bits && ring <= kFullRing && (!gate || gate->value.size() == opened.size()),
          "the formats of an inverse do not fit together");
-  const auto [in, drop] = plan_rounding(session, x, x.fraction - windows.drop, windows.bits);
-  InverseStep step = {.in = in,
-                      .addend = inverse.addend << (drop - windows.drop),
-                      .bits = windows.bits,
-                      .drop = drop,
+  InverseStep step = {.in = opened.words.data(),
                       .table = Windows::kTable,
                       .windows = windows.count,
                       .window_shift = windows.shift,
                       .ring = ring};
+  if (gate) {
+    step.gate = gate->value.words.data();
+    step.gate_chunks = comparison_chunks(gate->value.ring);
+    step.open_sign = gate->opens_if_negative ? 1 : 0;
+  }
   for (int window = 0; window + 1 < windows.count; ++window) {
     step.chunks[window] = comparison_chunks(windows.comparison_bits(window));
   }
@@ -205,13 +185,15 @@ Operand invert(Session& session, const Terms& x, const Inverse& inverse, int rin
     const double relative = std::max(std::ldexp(at, -Windows::kStartLog2), 0.75);
     return std::ldexp(windows.start, windows.table_fraction) * std::pow(relative, -windows.power);
   });
-  return {run_step(session, step, x.size(), {x.words, sums}), ring, inverse.result_fraction()};
+  return {run_step(session, step, opened.size(), {opened.words, sums}), ring, inverse.result_fraction()};
 }
 
-Cost invert_cost(const Inverse& inverse, int ring) {
+Cost invert_cost(const Inverse& inverse, int ring, int gate_ring) {
   const Windows windows(inverse);
-  const Cost window = look_up_cost(Windows::kTable.index_bits, InverseStep::kTableBits) + deal_cost(6 * ring);
+  const Cost window =
+      look_up_cost(Windows::kTable, InverseStep::kTableBits) + deal_cost((gate_ring > 0 ? 12 : 6) * ring);
   Cost cost = open_cost(windows.bits) + window * windows.count + refresh_cost(ring);
+  if (gate_ring > 0) cost = cost + comparison_cost(gate_ring).overlapped();
   for (int each = 0; each + 1 < windows.count; ++each) {
     cost = cost + comparison_cost(windows.comparison_bits(each)).overlapped();
   }

@@ -3,6 +3,8 @@
 // Non-linear functions on shares. Costs are for one element unless they say otherwise. An evaluator
 // receives only values under fresh pads, and the helper nothing.
 
+#include <optional>
+
 #include "protocols/cost.h"
 #include "protocols/masked/session.h"
 #include "protocols/operations.h"
@@ -14,19 +16,23 @@ namespace tercet::masked {
 int activation_ring(Activation activation, const Format& input);
 
 /// The activation of any `x` that fits `input`, which has kActivationFraction bits. Beyond the rounding
-/// of `x`, ReLU is exact; GELU and tanh err by under 0.002, and SiLU by under 0.004.
+/// of `x`, ReLU is exact; GELU and tanh err by under 0.002, and SiLU by under 0.001.
 Masked activate(Session& session, const Terms& x, Activation activation, const Format& input);
 Cost activate_cost(Activation activation, const Format& input);
 
-/// For each row of `width`, a whole number less than 1 from its largest value. Values need only differ
-/// from one another by less than half the ring.
-Masked row_max(Session& session, const Masked& x, std::size_t width);
-Cost row_max_cost(std::size_t width, int integer_bits);  ///< For one row.
+/// Terms of the square of each element, with no round. Needs one spare bit in `x`, and a ring two bits wider.
+Terms squares(Session& session, const Masked& x, int ring);
+Cost squares_cost(int bits, int ring);
 
-/// 2^(x − max) in `format`, where `max` is row_max() of `x`, which has kActivationFraction bits. It errs
-/// by under 0.07% plus 4 units, and is 0 from about x − max = −15 down.
-Operand exponential(Session& session, const Masked& x, const Masked& max, const Format& format, int ring);
-Cost exponential_cost(int input_ring, const Format& format, int ring);
+struct Exponential {
+  int fraction = 0;  ///< Of the result.
+  int ring = 0;      ///< Of the result, up to 40.
+  int reach = 0;     ///< The result is 0 from about x = −reach down. From 15 to 30; 15 costs least.
+};
+
+/// 2^x for x below 1, with kActivationFraction bits. It errs by under 0.07% plus 4 units.
+Terms exponential(Session& session, const Masked& x, const Exponential& settings);
+Cost exponential_cost(int input_ring, const Exponential& settings);
 
 /// factor / y or factor / sqrt(y), for y = x + addend. Bounds are in units of x's last place.
 struct Inverse {
@@ -44,6 +50,18 @@ struct Inverse {
 
 /// The relative error is under 0.05%.
 Operand invert(Session& session, const Terms& x, const Inverse& inverse, int ring);
-Cost invert_cost(const Inverse& inverse, int ring);
+
+/// Where a gate is shut the result is exactly 0, whatever x is.
+struct Gate {
+  Masked value;
+  bool opens_if_negative = false;
+};
+
+/// invert() in two parts: its first round, and the rest.
+Masked open_for(Session& session, const Terms& x, const Inverse& inverse);
+Operand invert(Session& session, const Masked& opened, const Inverse& inverse, int ring,
+               const std::optional<Gate>& gate);
+
+Cost invert_cost(const Inverse& inverse, int ring, int gate_ring = 0);
 
 }  // namespace tercet::masked

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "sharing/masked/line_table.h"
 
 namespace tercet::masked {
 
@@ -35,9 +34,10 @@ Cost comparison_cost(int bits, bool borrows) {
   return deal_cost(one_hots) + open_cost(2 * (count - 1)) + deal_cost(1 << count) + open_cost(1);
 }
 
-Cost look_up_cost(int index_bits, int bits) {
-  const int slope_bits = bits + LineTable::kSlopeBits;
-  return deal_cost(1 << index_bits) + open_cost(slope_bits) + deal_cost(slope_bits) + open_cost(bits);
+Cost look_up_cost(const LineTable& table, int bits) {
+  const int coefficient_bits = bits + table.slope_bits() + (table.curved ? bits + LineTable::kCurveBits : 0);
+  return deal_cost(1 << table.index_bits) + open_cost(coefficient_bits) + deal_cost(coefficient_bits) +
+         open_cost(bits);
 }
 
 }  // namespace tercet::masked

@@ -4,6 +4,7 @@
 
 #include "protocols/cost.h"
 #include "sharing/masked/gadgets.h"
+#include "sharing/masked/line_table.h"
 
 namespace tercet::masked {
 
@@ -14,6 +15,6 @@ Cost open_cost(int bits);
 Cost deal_cost(int bits);
 Cost extend_cost(int bits, int ring);
 Cost comparison_cost(int bits, bool borrows = false);
-Cost look_up_cost(int index_bits, int bits);
+Cost look_up_cost(const LineTable& table, int bits);
 
 }  // namespace tercet::masked

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fixed_point.h"
+#include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/run_step.h"
@@ -65,6 +66,19 @@ Cost presence_cost(std::size_t tokens) {
          (comparison_cost(bits + 1) * 2 + deal_cost(kFullRing) + refresh_cost(kFullRing)) * tokens;
 }
 
+Operand low_part(Session& session, const Terms& words, int bits) {
+  // Opening leaves zeros above m and λ, so m − λ is the number, less 2^bits where it is negative.
+  const Masked opened = narrow(session, words, 0, bits);
+  const Terms wraps = sign_bits(session, {opened.words, bits + 1}, kFullRing - bits);
+  return refresh(session,
+                 session.local().add(as_terms(Masked{opened.words, kFullRing}), wraps.scaled_up(bits)), 0,
+                 kFullRing);
+}
+
+Cost low_part_cost(int bits) {
+  return narrow_cost(bits) + sign_bits_cost(bits + 1, kFullRing - bits) + refresh_cost(kFullRing);
+}
+
 Table pack_table(Local local, Device& device, const std::array<Buffer, 2>& components, std::size_t rows,
                  int fraction, int ring) {
   const std::size_t width = components[0].size() / rows;
@@ -81,34 +95,20 @@ Terms look_up_rows(Session& session, const Terms& ids, const Table& table) {
   const int ring = table.components[0].bits;
   const int id_bits = index_bits(rows);
   const auto words = static_cast<std::uint32_t>(one_hot_words(rows));
-  const auto for_each_pair = [&](const std::function<void(int helper)>& start) {
-    session.together([&] {
-      for (int helper = 0; helper < kParties; ++helper) start(helper);
-    });
-  };
-
-  std::array<Masked, kParties> masked;
-  for_each_pair(
-      [&](int helper) { masked.at(helper) = narrow(session, ids, 0, id_bits, roles_around(helper)); });
-
-  std::array<Buffer, kParties> one_hots;
-  for_each_pair([&](int helper) {
-    const Buffer& id = masked.at(helper).words;
-    one_hots.at(helper) = run_step(session, OneHotStep{id.data(), id_bits, words}, ids.size() * words, {id},
-                                   roles_around(helper));
-  });
 
   std::array<Terms, kParties> parts;
-  for_each_pair([&](int helper) {
-    const Roles roles = roles_around(helper);
-    const Masked& id = masked.at(helper);
-    const Buffer selected = session.party() == helper
-                                ? Buffer{}
-                                : select_rows(session, one_hots.at(helper), id,
-                                              table.components.at(session.party() == roles.first ? 1 : 0));
+  session.for_each(kParties, [&](std::size_t helper) {
+    const Roles roles = roles_around(static_cast<int>(helper));
+    const Masked id = narrow(session, ids, 0, id_bits, roles);
+    const Buffer one_hots =
+        run_step(session, OneHotStep{id.words.data(), id_bits, words}, ids.size() * words, {id.words}, roles);
+    const Buffer selected =
+        session.party() == roles.helper
+            ? Buffer{}
+            : select_rows(session, one_hots, id, table.components.at(session.party() == roles.first ? 1 : 0));
     const UnsignStep step = {selected.data(),
                              id.words.data(),
-                             one_hots.at(helper).data(),
+                             one_hots.data(),
                              id_bits,
                              words,
                              static_cast<std::uint32_t>(width),

@@ -1,7 +1,7 @@
 #pragma once
 
-// From a client's shared ids and lengths to tensors. Whatever words a client sends, the results are
-// those of some valid ids and lengths, so the plan's widths hold.
+// From a client's shared ids, lengths and draws to tensors. Whatever words a client sends, the results are
+// those of some valid ones, so the plan's widths hold.
 
 #include <array>
 
@@ -13,6 +13,10 @@ namespace tercet::masked {
 /// For each record and each of `tokens` positions, 1 for a token and 0 for padding.
 Operand presence(Session& session, const Terms& lengths, std::size_t tokens);
 Cost presence_cost(std::size_t tokens);  ///< For one record.
+
+/// Each word modulo 2^bits, for up to 42, as a whole number that is not negative.
+Operand low_part(Session& session, const Terms& words, int bits);
+Cost low_part_cost(int bits);
 
 /// A party's two replicated components of an embedding table, each packed as [width, rows].
 struct Table {

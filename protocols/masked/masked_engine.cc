@@ -1,9 +1,14 @@
 #include "protocols/masked/masked_engine.h"
 
+#include <algorithm>
+
 #include "core/error.h"
+#include "protocols/masked/attention.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
-#include "protocols/masked/layers.h"
+#include "protocols/masked/norm.h"
+#include "protocols/masked/sampling.h"
+#include "protocols/numerics.h"
 
 namespace tercet::masked {
 namespace {
@@ -26,6 +31,11 @@ const Terms& share_of(const Value& x) {
   return x.as<Tensor>().share;
 }
 
+AttentionFormats attention_formats(const NumberPlan& plan, const std::string& name) {
+  return {plan.tensor(name + ".query"),  plan.tensor(name + ".key"),     plan.tensor(name + ".value"),
+          plan.tensor(name + ".scores"), plan.tensor(name + ".weights"), plan.tensor(name)};
+}
+
 }  // namespace
 
 Inputs MaskedEngine::input(const BatchShare& batch) {
@@ -41,12 +51,26 @@ Inputs MaskedEngine::input(const BatchShare& batch) {
                {.bits = 2, .fraction = 0})};
 }
 
+Value MaskedEngine::ids(const Terms& words) {
+  return wrap({1, words.size(), 1}, words, {.bits = words.ring - 1, .fraction = 0});
+}
+
+Masked MaskedEngine::sample(const Value& logits, const Sampling& sampling, const Terms& draws) {
+  const auto& [share, format] = logits.as<Tensor>();
+  return masked::sample(session_, share, {format, logits.shape().width, sampling}, draws);
+}
+
 ResultShare MaskedEngine::deliver(const Value& finished) {
   const auto& [share, format] = finished.as<Tensor>();
   ensure(share.form == Form::masked, "only a finished value may be delivered");
-  const Terms hidden = session_.local().add(share, session_.zero_terms(share.size(), share.fraction));
-  ResultShare result = {format.bits, format.fraction, session_.device().download_words(hidden.words)};
-  for (Word& word : result.words) word = low_bits(word, format.bits);
+  return deliver({share.words, share.ring, share.fraction}, format.bits);
+}
+
+ResultShare MaskedEngine::deliver(const Masked& opened, int bits) {
+  const Terms hidden =
+      session_.local().add(as_terms(opened), session_.zero_terms(opened.size(), opened.fraction));
+  ResultShare result = {bits, opened.fraction, session_.device().download_words(hidden.words)};
+  for (Word& word : result.words) word = low_bits(word, bits);
   return result;
 }
 
@@ -57,6 +81,10 @@ Operand MaskedEngine::operand(const Value& x, int ring) {
 Terms MaskedEngine::reaching(const Value& x, int fraction, int ring) {
   if (ring_after_rounding(share_of(x), fraction) >= ring) return share_of(x);
   return as_terms(operand(x, ring - fraction + share_of(x).fraction));
+}
+
+Terms MaskedEngine::reaching(const Value& x, const Format& format) {
+  return reaching(x, format.fraction, narrow_ring(format));
 }
 
 Value MaskedEngine::embed(const Value& ids, const std::string& name) {
@@ -77,11 +105,11 @@ Value MaskedEngine::linear(const Value& x, const std::string& name) {
   const Format& format = plan_.tensor(name);
   const PackedMatrix& weight = weights_.matrices.at(name + ".weight");
   const Local local = session_.local();
-  const Terms product =
-      local.multiply(operand(x, narrow_ring(format)), weight, plan_.weight(name + ".weight").fraction);
-  const Terms bias = as_terms(weights_.plain.at(name + ".bias").values);
-  return wrap(x.shape().with_width(weight.shape.rows), local.add(product, bias, each_row(bias.size())),
-              format);
+  Terms y = local.multiply(operand(x, narrow_ring(format)), weight, plan_.weight(name + ".weight").fraction);
+  if (const auto bias = weights_.plain.find(name + ".bias"); bias != weights_.plain.end()) {
+    y = local.add(y, as_terms(bias->second.values), each_row(weight.shape.rows));
+  }
+  return wrap(x.shape().with_width(weight.shape.rows), y, format);
 }
 
 Value MaskedEngine::scale(const Value& x, const std::string& name) {
@@ -99,15 +127,17 @@ Value MaskedEngine::scale(const Value& x, const std::string& name) {
 
 Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const Terms left = reaching(a, format.fraction, narrow_ring(format));
-  const Terms right = reaching(b, format.fraction, narrow_ring(format));
+  Terms left;
+  Terms right;
+  session_.together({[&] { left = reaching(a, format); }, [&] { right = reaching(b, format); }});
   return wrap(a.shape(), session_.local().add(left, right), format);
 }
 
 Value MaskedEngine::norm(const Value& x, const NormOptions& options, const std::string& name) {
-  const NormFormats formats = {plan_.tensor(name + ".input"), plan_.tensor(name + ".squares"),
-                               plan_.tensor(name)};
-  const Terms rows = reaching(x, formats.input.fraction, narrow_ring(formats.input));
+  NormFormats formats = {plan_.tensor(name + ".input"), plan_.tensor(name + ".squares"), plan_.tensor(name)};
+  if (plan_.tensors.contains(name + ".fine"))
+    formats.fine = {plan_.tensor(name + ".fine"), plan_.tensor(name + ".fine_squares")};
+  const Terms rows = reaching(x, formats.input);
   return wrap(x.shape(), as_terms(masked::norm(session_, rows, x.shape().width, options, formats)),
               formats.output);
 }
@@ -120,17 +150,70 @@ Value MaskedEngine::activate(const Value& x, Activation activation, const std::s
 
 Value MaskedEngine::attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
                               const std::string& name) {
-  const AttentionFormats formats = {plan_.tensor(name + ".query"),   plan_.tensor(name + ".key"),
-                                    plan_.tensor(name + ".value"),   plan_.tensor(name + ".scores"),
-                                    plan_.tensor(name + ".weights"), plan_.tensor(name)};
+  const AttentionFormats formats = attention_formats(plan_, name);
   const AttentionShape shape = {q.shape().records, options.heads, q.shape().tokens, k.shape().tokens,
                                 q.shape().width / options.heads};
-  const Terms query = reaching(q, formats.query.fraction, narrow_ring(formats.query));
-  const Terms key = reaching(k, formats.key.fraction, narrow_ring(formats.key));
-  const Terms value = reaching(v, formats.value.fraction, narrow_ring(formats.value));
+  const Terms query = reaching(q, formats.query);
+  const Terms key = reaching(k, formats.key);
+  const Terms value = reaching(v, formats.value);
   const Masked context =
       masked::attention(session_, query, key, value, operand(options.present, kFullRing), shape, formats);
   return wrap(q.shape(), as_terms(context), formats.output);
+}
+
+Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& name) {
+  const Format& format = plan_.tensor(name);
+  const Format& factor = plan_.tensor(name + ".factor");
+  // No narrower than either factor, so that each can be widened to it.
+  const int ring = std::max({ring_at(format, share_of(a).fraction + factor.fraction), share_of(a).ring + 1,
+                             narrow_ring(factor) + 1});
+  Operand left;
+  Operand right;
+  session_.together({[&] { left = operand(a, ring); },
+                     [&] { right = to_operand(session_, reaching(b, factor), factor, ring); }});
+  return wrap(a.shape(),
+              as_terms(narrow(session_, session_.local().multiply(left, right), format.fraction,
+                              narrow_ring(format))),
+              format);
+}
+
+Value MaskedEngine::rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
+                           const std::string& name) {
+  const Format& format = plan_.tensor(name);
+  const Terms heads = reaching(x, share_of(x).fraction, narrow_ring(format));
+  const int fraction = format.fraction - heads.fraction;
+  std::vector<Word> factors;
+  for (const Stretch& stretch : stretches) {
+    for (std::size_t slot = stretch.first; slot < stretch.first + stretch.count; ++slot) {
+      const std::vector<std::int64_t> more = rotation_factors(rotation, slot, fraction);
+      factors.insert(factors.end(), more.begin(), more.end());
+    }
+  }
+  const std::size_t distance = rotation.pairs == Rotation::Pairs::adjacent ? 1 : rotation.frequencies.size();
+  return wrap(x.shape(),
+              masked::rotate(session_.local(), heads, x.shape().width, factors, fraction, distance), format);
+}
+
+Value MaskedEngine::causal_attention(const Value& q, const Value& k, const Value& v,
+                                     const CausalOptions& options, const std::string& name) {
+  const AttentionFormats formats = attention_formats(plan_, name);
+  std::vector<PagedStretch> stretches;
+  for (const auto& [cache, first, count] : options.stretches) {
+    const auto& sequence = dynamic_cast<const PagedSequence&>(*cache);
+    stretches.push_back({&sequence.pages, &sequence.present, first, count});
+  }
+  PagedLayer cache(session_.local(), stretches, options.layer, options.heads);
+  const Terms query = reaching(q, formats.query);
+  const Terms key = reaching(k, formats.key);
+  const Terms value = reaching(v, formats.value);
+  return wrap(q.shape(), as_terms(masked::causal_attention(session_, query, key, value, cache, formats)),
+              formats.output);
+}
+
+Value MaskedEngine::take_tokens(const Value& x, std::span<const std::size_t> tokens) {
+  const std::size_t width = x.shape().width;
+  return wrap({1, tokens.size(), width}, session_.local().take(share_of(x), tokens, width),
+              x.as<Tensor>().format);
 }
 
 Value MaskedEngine::first_token(const Value& x) {
@@ -150,8 +233,7 @@ Value MaskedEngine::mean(const Value& x, const Value& present, const std::string
 
 Value MaskedEngine::clear_padding(const Value& x, const Value& present, const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const Operand rows = refresh(session_, reaching(x, format.fraction, narrow_ring(format)), format.fraction,
-                               narrow_ring(format));
+  const Operand rows = refresh(session_, reaching(x, format), format.fraction, narrow_ring(format));
   return wrap(x.shape(),
               session_.local().multiply(rows, operand(present, kFullRing), each_column(x.shape().width)),
               format);

@@ -1,22 +1,39 @@
 #pragma once
 
 #include "protocols/batch_share.h"
-#include "protocols/engine.h"
+#include "protocols/decoder_engine.h"
 #include "protocols/masked/session.h"
 #include "protocols/masked/weights.h"
+#include "sharing/masked/pages.h"
 
 namespace tercet::masked {
 
-/// One party's engine for one request under the masked protocol.
-class MaskedEngine final : public Engine {
+/// A sequence's cache under this engine.
+struct PagedSequence final : SequenceCache {
+  PagedSequence(PagePool& pool, std::size_t slots) : pages(pool, slots) {}
+
+  Pages pages;
+  Operand present;  ///< For each slot of the prompt, 1 for a token and 0 for padding.
+};
+
+/// One party's engine under the masked protocol.
+class MaskedEngine final : public DecoderEngine {
  public:
   MaskedEngine(Session& session, const SharedWeights& weights, const NumberPlan& plan)
       : session_(session), weights_(weights), plan_(plan) {}
 
   Inputs input(const BatchShare& batch);
 
-  /// This party's share of a finished value, for the client. It is the only way out of this engine.
+  /// Shared words as the ids of one step.
+  static Value ids(const Terms& words);
+
+  /// The next token for each row of `logits`. See masked::sample().
+  Masked sample(const Value& logits, const Sampling& sampling, const Terms& draws);
+
+  /// This party's share of a finished value, or of sampled tokens, for a client. These are the only ways out
+  /// of this engine.
   ResultShare deliver(const Value& finished);
+  ResultShare deliver(const Masked& opened, int bits);
 
   Value embed(const Value& ids, const std::string& name) override;
   Value positions(const Value& ids, const std::string& name) override;
@@ -27,6 +44,12 @@ class MaskedEngine final : public Engine {
   Value activate(const Value& x, Activation activation, const std::string& name) override;
   Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
                   const std::string& name) override;
+  Value multiply(const Value& a, const Value& b, const std::string& name) override;
+  Value rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
+               const std::string& name) override;
+  Value causal_attention(const Value& q, const Value& k, const Value& v, const CausalOptions& options,
+                         const std::string& name) override;
+  Value take_tokens(const Value& x, std::span<const std::size_t> tokens) override;
   Value first_token(const Value& x) override;
   Value mean(const Value& x, const Value& present, const std::string& name) override;
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override;
@@ -35,6 +58,7 @@ class MaskedEngine final : public Engine {
  private:
   Operand operand(const Value& x, int ring);
   Terms reaching(const Value& x, int fraction, int ring);
+  Terms reaching(const Value& x, const Format& format);
 
   Session& session_;
   const SharedWeights& weights_;

@@ -6,10 +6,21 @@
 
 namespace tercet::masked {
 
+struct Session::Strand {
+  Strand(FiberStacks& stacks, const std::function<void()>& body, Strand* parent)
+      : fiber(stacks, body), parent(parent) {}
+
+  Fiber fiber;
+  Strand* parent;
+  std::size_t children = 0;  // That have not ended.
+};
+
 struct Session::Running {
   Job job;
   Roles roles;
   std::uint64_t first_stream = 0;
+  Strand* strand = nullptr;
+  int round = 0;
   Wires wires;
 
   // Each round has a keystream for what is dealt and another for its pads.
@@ -34,19 +45,32 @@ struct Outgoing {
 
 }  // namespace
 
+Session::Session(Peers& peers, Device& device, PairKeys keys)
+    : peers_(peers), device_(device), keys_(std::move(keys)) {}
+
+Session::~Session() = default;
+
 void Session::run(Job job) {
-  if (waiting_) {
-    waiting_->push_back(std::move(job));
-  } else {
-    run_all({std::move(job)});
-  }
+  starting_.push_back(prepare(std::move(job)));
+  await();
 }
 
-void Session::together(const std::function<void()>& start) {
-  ensure(!waiting_, "together() does not nest");
-  waiting_.emplace();
-  start();
-  run_all(*std::exchange(waiting_, std::nullopt));
+void Session::together(const std::vector<std::function<void()>>& strands) {
+  if (strands.size() <= 1) {
+    for (const auto& only : strands) only();
+    return;
+  }
+  std::list<Strand> children;
+  for (const auto& body : strands) ready_.push_back(&children.emplace_back(stacks_, body, current_));
+  if (current_ != nullptr) current_->children = children.size();
+  await();
+}
+
+void Session::for_each(std::size_t count, const std::function<void(std::size_t)>& strand) {
+  std::vector<std::function<void()>> strands;
+  strands.reserve(count);
+  for (std::size_t i = 0; i < count; ++i) strands.emplace_back([&strand, i] { strand(i); });
+  together(strands);
 }
 
 Terms Session::zero_terms(std::size_t count, int fraction) {
@@ -57,24 +81,35 @@ Terms Session::zero_terms(std::size_t count, int fraction) {
   return local().subtract(shared_with(next_party(party())), shared_with(previous_party(party())));
 }
 
-void Session::run_all(std::vector<Job> jobs) {
-  std::vector<Running> running;
-  int rounds = 0;
-  for (Job& job : jobs) {
-    rounds = std::max(rounds, job.rounds);
-    running.push_back(prepare(std::move(job)));
+/// A strand pauses until what it began has ended. The caller outside all strands does the work.
+void Session::await() {
+  if (current_ != nullptr) return current_->fiber.pause();
+  while (!ready_.empty() || !starting_.empty() || !running_.empty()) {
+    resume_ready();
+    help();
+    for (Running& each : starting_) receive_dealt(each);
+    running_.splice(running_.end(), starting_);
+    // Whatever can still join the coming round does so first.
+    if (!finish_jobs()) evaluate_round();
   }
-  help(running);
-  std::erase_if(running, [&](const Running& each) { return each.roles.helper == party(); });
-  for (Running& each : running) receive_dealt(each);
-  for (int round = 0; round <= rounds; ++round) evaluate_round(running, round);
+}
+
+void Session::resume_ready() {
+  while (!ready_.empty()) {
+    Strand* strand = current_ = ready_.front();
+    ready_.pop_front();
+    const bool ended = strand->fiber.resume();
+    current_ = nullptr;
+    if (ended && strand->parent != nullptr && --strand->parent->children == 0)
+      ready_.push_back(strand->parent);
+  }
 }
 
 Session::Running Session::prepare(Job job) {
   // Dealing to whichever evaluator has been sent less uses both of the helper's links.
   const Roles roles =
       job.roles.value_or(dealt_bits_[1] <= dealt_bits_[0] ? Roles{kHelper, 0, 1} : Roles{kHelper, 1, 0});
-  Running running = {std::move(job), roles, next_stream_};
+  Running running = {std::move(job), roles, next_stream_, current_};
   next_stream_ = running.dealt_stream(kMaxRounds + 1);
   running.wires.is_first = party() == roles.first;
   running.wires.first_is_a = roles.first == 0;
@@ -85,9 +120,9 @@ Session::Running Session::prepare(Job job) {
   return running;
 }
 
-void Session::help(std::vector<Running>& jobs) {
+void Session::help() {
   std::vector<Outgoing> outgoing;
-  for (Running& running : jobs) {
+  for (Running& running : starting_) {
     const auto [helper, first, second] = running.roles;
     if (helper != party()) continue;
     std::vector<std::pair<Buffer, std::size_t>> rests;
@@ -113,6 +148,7 @@ void Session::help(std::vector<Running>& jobs) {
 
 void Session::receive_dealt(Running& running) {
   const int helper = running.roles.helper;
+  if (helper == party()) return;
   for (int round = 0; round <= running.job.rounds; ++round) {
     const std::size_t bits = running.total(round).dealt;
     if (bits == 0) continue;
@@ -121,14 +157,27 @@ void Session::receive_dealt(Running& running) {
   }
 }
 
-void Session::evaluate_round(std::vector<Running>& jobs, int round) {
-  std::vector<std::pair<Running*, Outgoing>> outgoing;
-  for (Running& running : jobs) {
-    if (round > running.job.rounds) continue;
-    if (round == running.job.rounds) {
-      running.job.launch(device_, round, running.wires);
+bool Session::finish_jobs() {
+  bool any = false;
+  for (auto each = running_.begin(); each != running_.end();) {
+    if (each->round < each->job.rounds) {
+      ++each;
       continue;
     }
+    if (each->roles.helper != party()) each->job.launch(device_, each->round, each->wires);
+    if (each->strand != nullptr) ready_.push_back(each->strand);
+    each = running_.erase(each);
+    any = true;
+  }
+  return any;
+}
+
+void Session::evaluate_round() {
+  std::vector<std::pair<Running*, Outgoing>> outgoing;
+  for (Running& running : running_) {
+    // A job's helper has done its part, but counts the rounds so that its strands keep step.
+    const int round = running.round++;
+    if (running.roles.helper == party()) continue;
     const RoundLayout bits = running.total(round);
     const Buffer sent = device_.zeros(divide_up(bits.opened, 64));
     running.wires.rounds[round].pad =
@@ -142,6 +191,7 @@ void Session::evaluate_round(std::vector<Running>& jobs, int round) {
   device_.wait();
   for (auto& [running, each] : outgoing) peers_.send(each.to, std::move(each.message), Phase::online);
   for (auto& [running, each] : outgoing) {
+    const int round = running->round - 1;
     running->wires.rounds[round].received = running->keep(receive(each.to, running->total(round).opened));
   }
 }

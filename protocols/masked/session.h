@@ -1,11 +1,14 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
+#include <list>
 #include <optional>
 #include <vector>
 
 #include "core/device.h"
+#include "core/fiber.h"
 #include "net/peers.h"
 #include "protocols/handshake.h"
 #include "sharing/masked/lane.h"
@@ -31,34 +34,42 @@ struct Job {
 };
 
 /// One party's side of one run of the masked protocol. All three must make the same calls in the same
-/// order. It alone draws pads and sends messages.
+/// order. It alone draws pads and sends messages. Once a call has thrown, it can only be destroyed.
 class Session {
  public:
   /// The keys must never serve another session.
-  Session(Peers& peers, Device& device, PairKeys keys)
-      : peers_(peers), device_(device), keys_(std::move(keys)) {}
+  Session(Peers& peers, Device& device, PairKeys keys);
+  ~Session();
 
   [[nodiscard]] int party() const { return peers_.self(); }
   [[nodiscard]] Device& device() const { return device_; }
   [[nodiscard]] Local local() const { return {party(), device_}; }
 
+  /// Returns once the job has run.
   void run(Job job);
 
-  /// Runs the jobs that `start` begins side by side, so that they share rounds. None may read another's
-  /// result, as they run only when `start` has returned.
-  void together(const std::function<void()>& start);
+  /// Runs `strands` side by side, so that their jobs share rounds, and returns when all have ended. Each
+  /// may run any number of jobs and call this again. They take turns on the calling thread, in an order
+  /// that depends only on the rounds of their jobs, and so is the same at every party.
+  void together(const std::vector<std::function<void()>>& strands);
+
+  /// together(), with a strand for each index below `count`.
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& strand);
 
   /// Fresh terms of zero, which hide each party's term from either of the others.
   Terms zero_terms(std::size_t count, int fraction);
 
  private:
   struct Running;
+  struct Strand;
 
-  void run_all(std::vector<Job> jobs);
+  void await();
+  void resume_ready();
   Running prepare(Job job);
-  void help(std::vector<Running>& jobs);
+  void help();
   void receive_dealt(Running& running);
-  void evaluate_round(std::vector<Running>& jobs, int round);
+  bool finish_jobs();
+  void evaluate_round();
   Buffer draw(int with, std::uint64_t stream, std::size_t bits);
   Buffer receive(int from, std::size_t bits);
 
@@ -67,7 +78,12 @@ class Session {
   PairKeys keys_;
   std::uint64_t next_stream_ = 0;  // Only ever counts up, so no pad is drawn twice.
   std::array<std::size_t, 2> dealt_bits_{};
-  std::optional<std::vector<Job>> waiting_;
+
+  FiberStacks stacks_;
+  Strand* current_ = nullptr;  // Null outside together().
+  std::deque<Strand*> ready_;
+  std::list<Running> starting_;
+  std::list<Running> running_;
 };
 
 }  // namespace tercet::masked

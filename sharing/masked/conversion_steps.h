@@ -34,6 +34,19 @@ struct RefreshStep {
   }
 };
 
+struct ExtendStep {
+  static constexpr int kRounds = 1;
+  const Word* in;
+  int bits;
+  int ring;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    lane.store(out, i, extend<0>(lane, lane.load(in, i), bits, ring));
+  }
+};
+
 struct WidenStep {
   static constexpr int kRounds = 1;
   const Word* in;

@@ -1,7 +1,7 @@
 #pragma once
 
 // Small protocols on one element, from which the steps are built. `Round` is the first round that a
-// gadget uses, so gadgets called with the same one run side by side. docs/security.md has the algebra.
+// gadget uses, so gadgets called with the same one run side by side. docs/protocol.md has the algebra.
 
 #include "core/portable.h"
 
@@ -20,6 +20,22 @@ TERCET_INLINE Word extend(Lane& lane, Word x, int bits, int ring) {
   const Word mask_top = lane.template deal<Round>(top, ring - bits);
   const Word wrap = lane.template open<Round>((1 - top) * mask_top, ring - bits);
   return shifted - offset + (wrap << bits);
+}
+
+/// Terms, modulo 2^ring, of the square of masked `x`. Needs |x| < 2^(bits − 2), and a ring of at least two
+/// more bits. No round: x is m − λ, plus 2^bits where extend() would find a wrap, and the helper deals what
+/// the square of that needs of λ.
+template <int Round, class Lane>
+TERCET_INLINE Word square(Lane& lane, Word x, int bits, int ring) {
+  const Word offset = lane.constant(Word{1} << (bits - 2));
+  const Word shifted = low_bits(x + offset, bits);
+  const Word top = shifted >> (bits - 1);
+  const Word mask = lane.template deal<Round>(shifted, ring - 1);
+  const Word mask_top = lane.template deal<Round>(top, ring - bits - 1);
+  const Word mask_rest = lane.template deal<Round>(top * ((top << (bits - 1)) - shifted), ring - bits - 1);
+  if (Lane::kHelper) return shifted * shifted;
+  const Word seen = shifted - offset;
+  return lane.once(seen * seen) - 2 * seen * mask + ((1 - top) * (seen * mask_top + mask_rest) << (bits + 1));
 }
 
 /// Terms, modulo 2^ring, of a masked bit. No round.
@@ -53,20 +69,21 @@ TERCET_INLINE Word select(Lane& lane, Word bit, Signed x, int ring) {
   return x.masked * (if_clear + bit * (if_set - if_clear)) - bit * correction;
 }
 
-/// As the signed select(), and widens from `bits` to `ring` bits too. Needs |x| < 2^(bits − 2). No round:
-/// the helper deals an answer for each value of the two bits that the evaluators will see.
+/// As the signed select() by the AND of `count` masked `flags`, and widens from `bits` to `ring` bits too.
+/// Needs |x| < 2^(bits − 2). No round: the helper deals an answer for each value of the bits that the
+/// evaluators will see.
 template <int Round, class Lane>
-TERCET_INLINE Word select_wide(Lane& lane, Word bit, Signed x, int bits, int ring) {
+TERCET_INLINE Word select_wide(Lane& lane, Word flags, int count, Signed x, int bits, int ring) {
   const Word offset = lane.constant(Word{1} << (bits - 2));
   const Word shifted = low_bits(x.masked + offset, bits);
   const Word top = shifted >> (bits - 1);
   Word term = 0;
-  for (Word seen_bit = 0; seen_bit < 2; ++seen_bit) {
-    const Word factor = x.sign * (seen_bit ^ bit);
+  for (Word seen = 0; seen <= ones(count); ++seen) {
+    const Word factor = (seen ^ flags) == ones(count) ? x.sign : 0;
     const Word factor_part = lane.template deal<Round>(factor, ring);
     const Word if_top_clear = lane.template deal<Round>(factor * ((top << bits) - shifted), ring);
     const Word if_top_set = lane.template deal<Round>(-factor * shifted, ring);
-    if (seen_bit == bit) term = factor_part * (shifted - offset) + (top != 0 ? if_top_set : if_top_clear);
+    if (seen == flags) term = factor_part * (shifted - offset) + (top != 0 ? if_top_set : if_top_clear);
   }
   return term;
 }

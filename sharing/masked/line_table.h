@@ -12,19 +12,24 @@ namespace tercet::masked {
 ///
 /// A masked x is 2^shift·h + z − u, where the evaluators know z, the helper knows u, and h is secret.
 /// Piece h holds a quadratic in z. Its value and slope at z give the line that fits the function best
-/// over all u, so the error is at most |F″|·length²/12.
+/// over all u, so the error is at most |F″|·length²/12. A curved table evaluates the quadratic at z − u
+/// instead, which costs a third opening and errs by at most |F‴|·length³/24.
 struct LineTable {
   static constexpr int kGuardBits = 24;  ///< Extra fraction bits of the coefficients.
-  static constexpr int kSlopeBits = 8;   ///< Extra fraction bits of an opened slope.
+  static constexpr int kCurveBits = 20;  ///< Extra fraction bits of an opened curvature.
 
   const Word* sums = nullptr;  ///< From tabulate(), on the device.
   int index_bits = 0;
   int shift = 0;
+  bool curved = false;
+
+  /// Extra fraction bits of an opened slope.
+  [[nodiscard]] TERCET_INLINE int slope_bits() const { return curved ? 10 : 8; }
 };
 
 /// For each four pieces and each subset of them, the sums of their three coefficients. `function` maps
 /// inputs to outputs, both in units of their last place.
-std::vector<Word> tabulate(const std::function<double(double)>& function, int index_bits, int shift);
+std::vector<Word> tabulate(const std::function<double(double)>& function, const LineTable& table);
 
 struct LineValue {
   Signed value;  ///< The function at x modulo the table's length.
@@ -59,12 +64,18 @@ TERCET_INLINE LineValue look_up(Lane& lane, const LineTable& table, Word x, int 
   }
   const Word direction = lane.is_first() ? 1 : ~Word{0};
 
-  constexpr int kDrop = LineTable::kGuardBits - LineTable::kSlopeBits;
-  const int slope_bits = bits + LineTable::kSlopeBits;
-  const Word slope = lane.template open<Round>(direction * (c1 + 2 * c2 * centred), slope_bits, kDrop);
+  const int drop = LineTable::kGuardBits - table.slope_bits();
+  const int slope_bits = bits + table.slope_bits();
+  const Word slope = lane.template open<Round>(direction * (c1 + 2 * c2 * centred), slope_bits, drop);
   const Word u = lane.template deal<Round + 1>(centred, slope_bits);
-  const Word term = Lane::kHelper ? slope * centred << kDrop
-                                  : direction * (c0 + (c1 + c2 * centred) * centred) - (slope * u << kDrop);
+  Word term = Lane::kHelper ? slope * centred << drop
+                            : direction * (c0 + (c1 + c2 * centred) * centred) - (slope * u << drop);
+  if (table.curved) {
+    constexpr int kDrop = LineTable::kGuardBits - LineTable::kCurveBits;
+    const Word curve = lane.template open<Round>(direction * c2, bits + LineTable::kCurveBits, kDrop);
+    const Word u_squared = lane.template deal<Round + 1>(centred * centred, bits + LineTable::kCurveBits);
+    term += curve * (Lane::kHelper ? -centred * centred : u_squared) << kDrop;
+  }
   return {
       {lane.template open<Round + 1>(term, bits, LineTable::kGuardBits), 2 * Word{(one_hot & unit) != 0} - 1},
       parity(static_cast<Word>(below) ^ static_cast<Word>(below >> 64))};

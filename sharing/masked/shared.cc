@@ -25,11 +25,18 @@ Terms Terms::with_fraction(int least) const {
 
 Terms Terms::scaled_up(int power) const {
   ensure(power >= 0 && shift + power < 64, "a share cannot be scaled by 2^", power);
-  return {words, std::min(kFullRing, ring + power), fraction, form, shift + power};
+  return {words, std::min(kFullRing, ring + power), fraction, form, shift + power, constant << power};
+}
+
+Terms Terms::plus(Word units) const {
+  Terms more = *this;
+  more.constant += units;
+  return more;
 }
 
 TermReader Local::reader(const Terms& x) const {
-  TermReader reader = {.words = x.words.data(), .factor = Word{1} << x.shift};
+  TermReader reader = {
+      .words = x.words.data(), .factor = Word{1} << x.shift, .constant = party_ == 0 ? x.constant : 0};
   if (x.form == Form::terms) return reader;
   if (party_ == kHelper) {
     reader.factor = x.form == Form::operand ? 0 : -reader.factor;
@@ -37,7 +44,7 @@ TermReader Local::reader(const Terms& x) const {
     if (party_ == 1) reader.factor = 0;
   } else {
     // The evaluators' words have an even sum, so one rounds its half up and the other down.
-    reader.halve = 1;
+    reader.drop = 1;
     reader.round_up = party_ == 0 ? 1 : 0;
   }
   return reader;
@@ -54,6 +61,51 @@ Operand Local::operand(const std::array<Buffer, 2>& components, int fraction) co
   return {out, kFullRing, fraction};
 }
 
+Masked Local::known(std::span<const Word> numbers) const {
+  return {party_ == kHelper ? device_.zeros(numbers.size()) : device_.upload_words(numbers), kFullRing, 0};
+}
+
+Masked Local::shift_and_add(const Masked& a, int shift, const Masked& b, Broadcast broadcast,
+                            int ring) const {
+  check_broadcast(a.size(), b.size(), broadcast);
+  ensure(ring <= a.ring + shift && ring <= b.ring, "a sum cannot be wider than its parts");
+  const Buffer out = device_.allocate(a.size());
+  launch(device_, Sum{{a.words.data(), Word{1} << shift}, {b.words.data()}, broadcast, out.data()},
+         out.size());
+  return {out, ring, a.fraction + shift};
+}
+
+Masked Local::drop_bits(const Masked& x, int bits) const {
+  ensure(bits < x.ring, "a share of ", x.ring, " bits cannot lose ", bits);
+  const Buffer out = device_.allocate(x.size());
+  launch(device_, Sum{{.words = x.words.data(), .drop = bits}, {x.words.data(), 0}, {}, out.data()},
+         out.size());
+  return {out, x.ring - bits, x.fraction - bits};
+}
+
+Terms Local::times(const Terms& x, Word factor, int fraction) const {
+  const Buffer out = device_.allocate(x.size());
+  Sum sum = {reader(x), {x.words.data(), 0}, {}, out.data()};
+  sum.a.factor *= factor;
+  sum.a.constant *= factor;
+  launch(device_, sum, out.size());
+  return {out, x.ring, x.fraction + fraction};
+}
+
+Terms Local::join(std::span<const Terms> parts) const {
+  std::size_t size = 0;
+  for (const Terms& part : parts) size += part.size();
+  Terms joined = {device_.allocate(element_count({size})), kFullRing, parts.front().fraction};
+  Word* out = joined.words.data();
+  for (const Terms& part : parts) {
+    ensure(part.fraction == joined.fraction, "shares of different fractions were joined");
+    launch(device_, Sum{reader(part), {part.words.data(), 0}, {}, out}, part.size());
+    out += part.size();
+    joined.ring = std::min(joined.ring, part.ring);
+  }
+  return joined;
+}
+
 Terms Local::combine(const Terms& a, const Terms& b, Broadcast broadcast, Word b_factor) const {
   check_broadcast(a.size(), b.size(), broadcast);
   const Terms left = a.with_fraction(b.fraction);
@@ -61,6 +113,7 @@ Terms Local::combine(const Terms& a, const Terms& b, Broadcast broadcast, Word b
   const Buffer out = device_.allocate(a.size());
   Sum sum = {reader(left), reader(right), broadcast, out.data()};
   sum.b.factor *= b_factor;
+  sum.b.constant *= b_factor;
   launch(device_, sum, out.size());
   return {out, std::min(left.ring, right.ring), left.fraction};
 }
@@ -98,11 +151,12 @@ Terms Local::row_dots(const Operand& a, const Operand& b, std::size_t width) con
   return {out, std::min(a.ring, b.ring), a.fraction + b.fraction, Form::product};
 }
 
-Operand Local::row_sums(const Operand& a, std::size_t width) const {
-  ensure(a.size() % width == 0, "rows of unequal width");
-  const Buffer out = device_.allocate(a.size() / width);
-  launch(device_, RowDot{a.words.data(), nullptr, width, 0, out.data()}, out.size(), width);
-  return {out, a.ring, a.fraction};
+Buffer Local::take_words(const Buffer& x, std::span<const Word> rows, std::size_t width) const {
+  Buffer out = device_.allocate(element_count({rows.size(), width}));
+  ensure(*std::max_element(rows.begin(), rows.end()) < x.size() / width, "a row lies beyond its tensor");
+  const Buffer list = device_.upload_words(rows);
+  launch(device_, TakeRows{x.data(), list.data(), static_cast<std::uint32_t>(width), out.data()}, out.size());
+  return out;
 }
 
 Buffer Local::gather_words(const Buffer& x, std::span<const std::array<std::size_t, 2>> axes) const {

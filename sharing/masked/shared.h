@@ -35,13 +35,14 @@ struct Shared {
 using Masked = Shared<Form::masked>;
 using Operand = Shared<Form::operand>;
 
-/// A share of any form, to be read as additive terms times 2^shift.
+/// A share of any form, to be read as additive terms times 2^shift, plus a public constant.
 struct Terms {
   Buffer words;
   int ring = 0;
   int fraction = 0;
   Form form = Form::terms;
   int shift = 0;
+  Word constant = 0;
 
   [[nodiscard]] std::size_t size() const { return words.size(); }
 
@@ -50,6 +51,9 @@ struct Terms {
 
   /// The numbers times 2^power, for a power of zero or more.
   [[nodiscard]] Terms scaled_up(int power) const;
+
+  /// The numbers plus `units` in their last place.
+  [[nodiscard]] Terms plus(Word units) const;
 };
 
 template <Form F>
@@ -62,10 +66,29 @@ class Local {
  public:
   Local(int party, Device& device) : party_(party), device_(device) {}
 
+  [[nodiscard]] int party() const { return party_; }
+  [[nodiscard]] Device& device() const { return device_; }
+
   [[nodiscard]] TermReader reader(const Terms& x) const;
 
   /// The operand of a replicated secret, whose middle component is m.
   [[nodiscard]] Operand operand(const std::array<Buffer, 2>& components, int fraction) const;
+
+  /// Public whole numbers, as a masked value whose mask is zero.
+  [[nodiscard]] Masked known(std::span<const Word> numbers) const;
+
+  /// a · 2^shift + b, with b broadcast, modulo 2^ring. Neither's fraction is looked at.
+  [[nodiscard]] Masked shift_and_add(const Masked& a, int shift, const Masked& b, Broadcast broadcast,
+                                     int ring) const;
+
+  /// `x` without its low `bits`, rounded up or down as its mask decides.
+  [[nodiscard]] Masked drop_bits(const Masked& x, int bits) const;
+
+  /// `x` times a whole number, read with `fraction` more fraction bits.
+  [[nodiscard]] Terms times(const Terms& x, Word factor, int fraction) const;
+
+  /// One after another. They must have the same fraction.
+  [[nodiscard]] Terms join(std::span<const Terms> parts) const;
 
   /// a + b and a − b, with b broadcast, at the larger fraction.
   [[nodiscard]] Terms add(const Terms& a, const Terms& b, Broadcast broadcast = {}) const;
@@ -77,9 +100,8 @@ class Local {
   [[nodiscard]] Terms multiply(const Operand& a, const PackedMatrix& b, int b_fraction) const;
   [[nodiscard]] PackedMatrix pack(const Operand& b, MatrixShape shape) const;
 
-  /// For each row of `width` in a: its dot product with b, which is one row or as many as a; its sum.
+  /// For each row of `width` in a: its dot product with b, which is one row or as many as a.
   [[nodiscard]] Terms row_dots(const Operand& a, const Operand& b, std::size_t width) const;
-  [[nodiscard]] Operand row_sums(const Operand& a, std::size_t width) const;
 
   /// Rearranges a share of any form. The last of up to four axes varies fastest.
   template <class Share>
@@ -89,6 +111,14 @@ class Local {
     return x;
   }
 
+  /// The listed rows of a share of any form.
+  template <class Share>
+  [[nodiscard]] Share take(Share x, std::span<const Word> rows, std::size_t width) const {
+    x.words = take_words(x.words, rows, width);
+    return x;
+  }
+
+  [[nodiscard]] Buffer take_words(const Buffer& x, std::span<const Word> rows, std::size_t width) const;
   [[nodiscard]] Buffer gather_words(const Buffer& x, std::span<const std::array<std::size_t, 2>> axes) const;
 
  private:

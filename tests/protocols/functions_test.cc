@@ -6,7 +6,6 @@
 #include <cmath>
 
 #include "core/fixed_point.h"
-#include "protocols/masked/layers.h"
 #include "protocols/numerics.h"
 #include "tests/protocols/rig/rig.h"
 
@@ -25,7 +24,7 @@ TEST(Activate, KeepsItsErrorBoundOverTheWholeRange) {
   const std::pair<Activation, double> bounds[] = {{Activation::gelu, 0.002},
                                                   {Activation::gelu_tanh, 0.002},
                                                   {Activation::tanh, 0.002},
-                                                  {Activation::silu, 0.004},
+                                                  {Activation::silu, 0.001},
                                                   {Activation::relu, 0}};
   for (const auto& [kind, bound] : bounds) {
     ASSERT_LE(bound, kActivationError);
@@ -48,40 +47,46 @@ TEST(Activate, KeepsItsErrorBoundOverTheWholeRange) {
   }
 }
 
-TEST(RowMax, IsWithinOneOfTheLargest) {
-  for (const std::size_t width : {1, 2, 3, 8, 9, 19, 128}) {
-    constexpr std::size_t kRows = 40;
-    Numbers x = numbers_below(1 << 23, kRows * width);
-    std::fill_n(x.end() - width, width, -4096);  // A row of ties.
-    const Program program = [&](Session& session) {
-      return result_of(session, row_max(session, masked_of(session, x, 26, 12), width));
+TEST(Squares, AreExactToBothEndsOfTheRange) {
+  for (const auto& [bits, ring] : {std::pair{4, 6}, {22, 45}, {32, 62}}) {
+    const Numbers x = numbers_below(std::int64_t{1} << (bits - 2), 2000);
+    const Program program = [&, bits = bits, ring = ring](Session& session) {
+      return result_of(session, squares(session, masked_of(session, x, bits, 0), ring));
     };
-    const Numbers max = run_program(program).reveal(14);
-    for (std::size_t row = 0; row < kRows; ++row) {
-      const std::int64_t largest = *std::max_element(&x[row * width], &x[row * width] + width);
-      ASSERT_LT(std::abs(max[row] * 4096 - largest), 4096) << "width " << width << ", row " << row;
-    }
+    const Numbers y = run_program(program).reveal(ring);
+    for (std::size_t i = 0; i < x.size(); ++i) ASSERT_EQ(y[i], x[i] * x[i]) << bits << " bits";
   }
 }
 
 TEST(Exponential, KeepsItsErrorBoundFromFarBelowToJustUnderOne) {
-  constexpr std::int64_t kMax = 37;
-  Numbers gaps = {4095, -(1 << 24) + 1};
-  for (std::int64_t gap = 4095; gap > -(17 << 12); gap -= 3) gaps.push_back(gap);
-  for (const std::int64_t far : numbers_below(1 << 24, 2000)) gaps.push_back(-std::abs(far));
-  Numbers x = gaps;
-  for (std::int64_t& each : x) each += kMax << 12;
-  const Program program = [&](Session& session) {
-    return result_of(session,
-                     exponential(session, masked_of(session, x, 25, 12), masked_of(session, {kMax}, 13, 0),
-                                 {.bits = 18, .fraction = 15}, 50));
-  };
-  const Numbers y = run_program(program).reveal(50);
-  for (std::size_t i = 0; i < x.size(); ++i) {
-    const double expected = std::exp2(from_fixed(gaps[i], 12) + 15);
-    ASSERT_NEAR(static_cast<double>(y[i]), expected, 0.0007 * expected + kWeightError) << "at " << gaps[i];
-    if (gaps[i] < -(15 << 12)) {
-      ASSERT_EQ(y[i], 0);
+  Numbers x = {4095, -(1 << 24) + 1};
+  for (std::int64_t gap = 4095; gap > -(32 << 12); gap -= 3) x.push_back(gap);
+  for (const std::int64_t far : numbers_below(1 << 24, 2000)) x.push_back(-std::abs(far));
+  for (const Exponential& settings : {Exponential{15, 19, 15}, {20, 40, 30}, {29, 33, 25}}) {
+    const Program program = [&](Session& session) {
+      return result_of(session, exponential(session, masked_of(session, x, 25, 12), settings));
+    };
+    const Numbers y = run_program(program).reveal(settings.ring);
+    for (std::size_t i = 0; i < x.size(); ++i) {
+      const double expected = std::exp2(from_fixed(x[i], 12) + settings.fraction);
+      const double lowest = -settings.reach * 4096.0;
+      if (x[i] < lowest - 1024) {
+        ASSERT_EQ(y[i], 0);
+      } else if (x[i] >= lowest || y[i] != 0) {
+        ASSERT_NEAR(static_cast<double>(y[i]), expected, 0.0007 * expected + kWeightError) << "at " << x[i];
+      }
+    }
+  }
+}
+
+TEST(RotationFactors, AreTheNearestIntegersAtEveryAngle) {
+  const Rotation rotation = {.frequencies = {4, 1, 0.31622776601683794, 1e-4, 0}};
+  for (std::size_t position = 0; position < 16384; position += 1 + position / 100) {
+    const std::vector<std::int64_t> factors = rotation_factors(rotation, position, 30);
+    for (std::size_t i = 0; i < rotation.frequencies.size(); ++i) {
+      const double angle = rotation.frequencies[i] * static_cast<double>(position);
+      ASSERT_NEAR(static_cast<double>(factors[2 * i]), std::ldexp(std::cos(angle), 30), 0.52) << position;
+      ASSERT_NEAR(static_cast<double>(factors[2 * i + 1]), std::ldexp(std::sin(angle), 30), 0.52) << position;
     }
   }
 }
@@ -116,49 +121,6 @@ TEST(Invert, KeepsItsRelativeErrorOverEveryOctave) {
           << "up to 2^" << inverse.most_log2 << ", at " << x[i];
     }
   }
-}
-
-TEST(Norm, HoldsFromRowsOfZerosToRowsAtTheProvenLimit) {
-  constexpr std::size_t kWidth = 111;
-  const NormFormats formats = {.input = {.bits = 27, .fraction = 14},
-                               .squares = {.bits = 53, .fraction = 28},
-                               .output = {.bits = 17, .fraction = 12}};
-  const NormOptions options = {.epsilon = 1e-12, .length = std::sqrt(kWidth)};
-  Numbers x(2 * kWidth);
-  x[kWidth + 5] = -(1 << 26) + 100;
-  for (int bits = 8; bits <= 22; ++bits) {
-    const Numbers row = numbers_below(1 << bits, kWidth, bits);
-    x.insert(x.end(), row.begin(), row.end());
-  }
-  const Program program = [&](Session& session) {
-    return result_of(session, norm(session, terms_of(session, x, 14), kWidth, options, formats));
-  };
-  const Numbers y = run_program(program).reveal(63);
-  for (std::size_t first = 0; first < x.size(); first += kWidth) {
-    double squares = norm_floor(formats.squares, kWidth, options.epsilon);
-    for (std::size_t i = first; i < first + kWidth; ++i) squares += std::pow(x[i], 2);
-    for (std::size_t i = first; i < first + kWidth; ++i) {
-      const double expected = 4096 * options.length * static_cast<double>(x[i]) / std::sqrt(squares);
-      ASSERT_NEAR(static_cast<double>(y[i]), expected, kRoundingError + kInverseError * std::abs(expected))
-          << i;
-    }
-  }
-}
-
-TEST(Attention, PaddingLosesEvenWithTheHighestScoreAgainstTheLowest) {
-  // One head of width 1, whose scores reach both ends of what the plan allows.
-  const Format format = {.bits = 19, .fraction = 12};
-  const AttentionFormats formats = {
-      format, format, format, {.bits = 23, .fraction = 12}, {.bits = 18, .fraction = 15}, format};
-  const Program program = [&](Session& session) {
-    const Terms q = terms_of(session, {20 << 12, -(20 << 12), 0}, 12, 1);
-    const Terms k = terms_of(session, {-(50 << 12), -(50 << 12), 50 << 12, 50 << 12}, 12, 2);
-    const Terms v = terms_of(session, {60 << 12, 62 << 12, -(63 << 12), -(63 << 12)}, 12, 3);
-    return result_of(
-        session, attention(session, q, k, v, operand_of(session, {1, 1, 0, 0}, 0), {1, 1, 3, 4, 1}, formats));
-  };
-  for (const std::int64_t context : run_program(program).reveal(20))
-    EXPECT_NEAR(from_fixed(context, 12), 61, 0.02);
 }
 
 }  // namespace

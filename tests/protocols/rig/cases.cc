@@ -1,9 +1,16 @@
 #include "tests/protocols/rig/cases.h"
 
+#include <list>
+
+#include "protocols/masked/attention.h"
+#include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
+#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/inputs.h"
-#include "protocols/masked/layers.h"
+#include "protocols/masked/norm.h"
+#include "protocols/masked/sampling.h"
+#include "protocols/masked/top_k.h"
 
 namespace tercet::test {
 
@@ -27,6 +34,8 @@ std::vector<Case> all_cases(std::size_t rows) {
   add("refresh", refresh_cost(41),
       [=](Session& session) { return refresh(session, terms(session), 12, 41); });
   add("widen", widen_cost(25, 63), [=](Session& session) { return widen(session, scores(session, 1), 63); });
+  add("extend", extend_cost(25, 50),
+      [=](Session& session) { return extend(session, scores(session, 1), 50); });
   add("rescale", rescale_cost(22, 50),
       [=](Session& session) { return rescale(session, terms(session), format, 50); });
   for (const auto& [name, kind] : {std::pair{"gelu", Activation::gelu},
@@ -36,15 +45,25 @@ std::vector<Case> all_cases(std::size_t rows) {
     add(name, activate_cost(kind, format),
         [=, kind = kind](Session& session) { return activate(session, terms(session), kind, format); });
   }
+  add("squares", squares_cost(25, 51),
+      [=](Session& session) { return squares(session, scores(session, 1), 51); });
+  add("sign_bits", sign_bits_cost(25, 9),
+      [=](Session& session) { return sign_bits(session, scores(session, 1), 9); });
+  add("wide_sign_bits", wide_sign_bits_cost(25, 9),
+      [=](Session& session) { return wide_sign_bits(session, scores(session, 1), 9); });
   for (const std::size_t width : {1, 7, 19}) {
-    add("row_max_" + std::to_string(width), row_max_cost(width, 13),
-        [=](Session& session) { return row_max(session, scores(session, width), width); });
+    add("row_max_" + std::to_string(width), largest_cost(width, width, 13),
+        [=](Session& session) { return row_max(session, scores(session, width), Rows(rows, width)); });
   }
-  const Format weights = {.bits = 18, .fraction = 15};
-  add("exponential", exponential_cost(25, weights, 44), [=](Session& session) {
-    return exponential(session, scores(session, 1), masked_of(session, Numbers(rows, 32), 13, 0), weights,
-                       44);
+  add("top_k", top_k_cost(25, {5, 2, 3}), [=](Session& session) {
+    return top_k(session, scores(session, 5), {5, 2, 3});
   });
+  const Format weights = {.bits = 18, .fraction = 15};
+  for (const int reach : {15, 30}) {
+    add("exponential_" + std::to_string(reach), exponential_cost(25, {15, 26, reach}), [=](Session& session) {
+      return exponential(session, scores(session, 1), {15, 26, reach});
+    });
+  }
   for (const bool root : {false, true}) {
     const Inverse inverse = {
         .square_root = root, .fraction = 28, .addend = 1 << 30, .least_log2 = 0, .most_log2 = 32};
@@ -53,6 +72,9 @@ std::vector<Case> all_cases(std::size_t rows) {
   }
   add("presence", presence_cost(19),
       [=](Session& session) { return presence(session, terms_of(session, numbers_below(19, rows), 0), 19); });
+  add("low_part", low_part_cost(22), [=](Session& session) {
+    return low_part(session, terms_of(session, numbers_below(1 << 30, rows), 0), 22);
+  });
   add("look_up_rows", look_up_rows_cost(111, 5, 23), [=](Session& session) {
     const Table table = pack_table(session.local(), session.device(),
                                    components_of(session, numbers_below(999, 555)), 111, 0, 23);
@@ -64,11 +86,37 @@ std::vector<Case> all_cases(std::size_t rows) {
       .input = format, .squares = {.bits = 44, .fraction = 24}, .output = {.bits = 15, .fraction = 12}};
   add("norm", norm_cost(5, options, norm_formats),
       [=](Session& session) { return norm(session, terms(session, 5), 5, options, norm_formats); });
+  const NormFormats tiers = {{.bits = 31, .fraction = 6},
+                             {.bits = 61, .fraction = 12},
+                             norm_formats.output,
+                             NormTier{{.bits = 31, .fraction = 15}, {.bits = 61, .fraction = 30}}};
+  add("norm_in_two_tiers", norm_cost(3, options, tiers),
+      [=](Session& session) { return norm(session, terms(session, 3), 3, options, tiers); });
   const AttentionFormats formats = {format, format, format, {.bits = 23, .fraction = 12}, weights, format};
   add("attention", attention_cost({1, 2, 3, 5, 3}, formats), [=](Session& session) {
     return attention(session, terms(session, 18, 1), terms(session, 30, 2), terms(session, 30, 3),
                      operand_of(session, Numbers(rows * 5, 1), 0), {rows, 2, 3, 5, 3}, formats);
   });
+  const CacheShape cache = {.layers = 1, .key_heads = 1, .head_width = 2, .most_slots = 64};
+  add("causal_attention", causal_attention_cost(std::vector<std::size_t>{0, 1, 2}, 2, cache, formats),
+      [=](Session& session) {
+        PagePool pool(session.device(), cache, rows);
+        const Operand present = operand_of(session, {0, 1}, 0);
+        std::list<Pages> pages;
+        std::vector<PagedStretch> stretches(rows);
+        for (PagedStretch& stretch : stretches) stretch = {&pages.emplace_back(pool, 3), &present, 0, 3};
+        PagedLayer layer(session.local(), stretches, 0, 2);
+        const Terms q =
+            rotate(session.local(), terms(session, 12, 1), 4, std::vector<Word>(6 * rows, 1), 0, 1);
+        return causal_attention(session, q, terms(session, 6, 2), terms(session, 6, 3), layer, formats);
+      });
+  for (const auto& [name, sampling] :
+       {std::pair{"greedy", Sampling{}}, {"temperature", Sampling{0.7}}, {"top_k", Sampling{0.7, 2}}}) {
+    const SamplingShape shape = {{.bits = 32, .fraction = 28}, 3, sampling};
+    add(std::string("sample_") + name, sample_cost(shape), [=](Session& session) {
+      return sample(session, terms(session, 3), shape, terms_of(session, numbers_below(1 << 30, rows), 0));
+    });
+  }
   add("mean", mean_cost({1, 5, 3}, format, format), [=](Session& session) {
     return mean(session, operand_of(session, numbers_below(1 << 20, rows * 15), 12),
                 operand_of(session, Numbers(rows * 5, 1), 0), {rows, 5, 3}, format, format);

@@ -1,25 +1,14 @@
 #pragma once
 
-// Layers built from the functions and conversions, which send nothing of their own.
+// Attention and pooling. Built from the functions and conversions, so they send nothing of their own.
 
 #include "protocols/cost.h"
 #include "protocols/engine.h"
 #include "protocols/masked/session.h"
 #include "protocols/plan.h"
+#include "sharing/masked/pages.h"
 
 namespace tercet::masked {
-
-struct NormFormats {
-  Format input;
-  Format squares;
-  Format output;
-};
-
-/// Engine::norm() on rows of `width`. The result is an operand in the full ring, as several layers read
-/// it.
-Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
-             const NormFormats& formats);
-Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats);  ///< For one row.
 
 struct AttentionShape {
   std::size_t records = 0;
@@ -43,6 +32,14 @@ struct AttentionFormats {
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
                  const AttentionShape& shape, const AttentionFormats& formats);
 Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats);
+
+/// DecoderEngine::causal_attention(), on the tokens that `cache` was made for.
+Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v, PagedLayer& cache,
+                        const AttentionFormats& formats);
+
+/// For the tokens of `slots`, whichever sequences they belong to.
+Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,
+                           const AttentionFormats& formats);
 
 /// Engine::mean() of `x`, which fits `input` and is in the full ring.
 Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,

@@ -1,0 +1,206 @@
+#include "protocols/masked/attention.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "core/fixed_point.h"
+#include "protocols/masked/comparisons.h"
+#include "protocols/masked/conversions.h"
+#include "protocols/masked/functions.h"
+
+namespace tercet::masked {
+namespace {
+
+/// For a weighted mean over `count` values. The division comes last, once for each output.
+struct MeanRings {
+  MeanRings(std::size_t count, const Format& weights, int least_sum_log2, const Format& values,
+            const Format& output)
+      : weights(weights),
+        total{output.bits + weights.integer_bits() + index_bits(count) + 2, output.fraction + 2},
+        output(output),
+        inverse{.fraction = weights.fraction,
+                .least_log2 = weights.fraction + least_sum_log2,
+                .most_log2 = weights.bits - 1 + index_bits(count)},
+        input(ring_at(total, weights.fraction + values.fraction)),
+        product(ring_at(output, total.fraction + inverse.result_fraction())) {}
+
+  Format weights;
+  Format total;  // Of the weighted sum.
+  Format output;
+  Inverse inverse;
+  int input;    // Of the weights and values.
+  int product;  // Of the totals and reciprocals.
+};
+
+struct AttentionRings {
+  AttentionRings(std::size_t keys, const AttentionFormats& formats)
+      // Real keys' scores are raised by the whole range of a score, and differences double that again.
+      : scores(formats.scores.bits + 2),
+        product(scores - formats.scores.fraction + formats.query.fraction + formats.key.fraction),
+        mean(keys, formats.weights, -2, formats.value, formats.output),
+        // The weights' sum is taken before they are opened. More fraction bits mean a longer context, in
+        // which smaller weights add up.
+        exponential{formats.weights.fraction, mean.inverse.input_ring(),
+                    formats.weights.fraction > 15 ? 30 : 15} {}
+
+  int scores;
+  int product;  // Of the queries and keys.
+  MeanRings mean;
+  Exponential exponential;
+};
+
+MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output) {
+  return {tokens, {.bits = 2, .fraction = 0}, 0, input, output};
+}
+
+/// Gives, for each row of weights, the sum of its values times those weights.
+using Mixer = std::function<Terms(const Operand& weights)>;
+
+/// `values` has `shape`, and the weights are [records, heads, rows, tokens].
+Mixer dense_mixer(Local local, const Operand& values, const Shape& shape, std::size_t heads) {
+  return [=](const Operand& weights) {
+    const auto [records, count, width] = shape;
+    const Operand columns = local.gather(values, {{records, count * width}, {width, 1}, {count, width}});
+    return local.multiply(weights, local.pack(columns, {records * heads, width / heads, count}),
+                          values.fraction);
+  };
+}
+
+Masked weighted_mean(Session& session, const Terms& weights, const Rows& rows, const Mixer& mix,
+                     const MeanRings& rings) {
+  const Local local = session.local();
+  Operand numerators;
+  Operand reciprocals;
+  session.together(
+      {[&] { reciprocals = invert(session, row_sums(local, weights, rows), rings.inverse, rings.product); },
+       [&] {
+         const Terms totals = mix(to_operand(session, weights, rings.weights, rings.input));
+         numerators = rescale(session, totals, rings.total, rings.product);
+       }});
+  return narrow(session,
+                local.multiply(numerators, reciprocals, each_column(numerators.size() / rows.count())),
+                rings.output.fraction, narrow_ring(rings.output));
+}
+
+/// For one row of weights that are operands already.
+Cost weighted_mean_cost(std::size_t width, const MeanRings& rings) {
+  const Cost each = rescale_cost(narrow_ring(rings.total), rings.product).overlapped() +
+                    narrow_cost(narrow_ring(rings.output));
+  return invert_cost(rings.inverse, rings.product) + each * width;
+}
+
+/// From the products of queries and keys, with those of real keys raised, to the result.
+Masked attend(Session& session, const Terms& products, const Rows& rows, const Mixer& mix,
+              const AttentionFormats& formats) {
+  const AttentionRings rings(rows.longest(), formats);
+  const Masked scores = narrow(session, products, formats.scores.fraction, rings.scores);
+  const Masked gaps = subtract_per_row(session.local(), scores, rows, row_max(session, scores, rows));
+  return weighted_mean(session, exponential(session, gaps, rings.exponential), rows, mix, rings.mean);
+}
+
+/// For one row, with its query's refresh.
+Cost attend_cost(std::size_t keys, std::size_t longest, std::size_t head_width,
+                 const AttentionFormats& formats) {
+  const AttentionRings rings(longest, formats);
+  const Cost score = narrow_cost(rings.scores) + exponential_cost(rings.scores, rings.exponential) +
+                     rescale_cost(narrow_ring(formats.weights), rings.mean.input).overlapped();
+  return refresh_cost(rings.product) * head_width + score * keys +
+         largest_cost(keys, longest, rings.scores - formats.scores.fraction) +
+         weighted_mean_cost(head_width, rings.mean);
+}
+
+struct Projections {
+  Operand query;
+  Operand key;
+  Operand value;
+};
+
+/// In rings that serve rows of up to `keys`.
+Projections to_operands(Session& session, const Terms& q, const Terms& k, const Terms& v, std::size_t keys,
+                        const AttentionFormats& formats) {
+  const AttentionRings rings(keys, formats);
+  Projections operands;
+  session.together({[&] { operands.query = to_operand(session, q, formats.query, rings.product); },
+                    [&] { operands.key = to_operand(session, k, formats.key, rings.product); },
+                    [&] { operands.value = to_operand(session, v, formats.value, rings.mean.input); }});
+  return operands;
+}
+
+/// For one element of a key, and one of a value.
+Cost key_and_value_cost(std::size_t keys, const AttentionFormats& formats) {
+  const AttentionRings rings(keys, formats);
+  return (refresh_cost(rings.product) + refresh_cost(rings.mean.input)).overlapped();
+}
+
+int raise_log2(const AttentionFormats& formats) {
+  return formats.scores.integer_bits() + 1;
+}
+
+}  // namespace
+
+Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
+                 const AttentionShape& shape, const AttentionFormats& formats) {
+  const std::size_t records = shape.records;
+  const std::size_t heads = shape.heads;
+  const std::size_t queries = shape.queries;
+  const std::size_t keys = shape.keys;
+  const std::size_t head_width = shape.head_width;
+  const std::size_t width = heads * head_width;
+  const Local local = session.local();
+
+  const auto [query, key, value] = to_operands(session, q, k, v, keys, formats);
+  const auto by_head = [&](const Operand& x, std::size_t tokens) {
+    return local.gather(x,
+                        {{records, tokens * width}, {heads, head_width}, {tokens, width}, {head_width, 1}});
+  };
+  const Terms products =
+      local.multiply(by_head(query, queries),
+                     local.pack(by_head(key, keys), {records * heads, keys, head_width}), key.fraction);
+  const Terms raise = as_terms(present).scaled_up(raise_log2(formats));
+  const Broadcast each_key = {static_cast<std::uint32_t>(heads * queries * keys),
+                              static_cast<std::uint32_t>(keys)};
+  const Masked context =
+      attend(session, local.add(products, raise, each_key), Rows(records * heads * queries, keys),
+             dense_mixer(local, value, {records, keys, width}, heads), formats);
+  return local.gather(
+      context,
+      {{records, queries * width}, {queries, head_width}, {heads, queries * head_width}, {head_width, 1}});
+}
+
+Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats) {
+  const Cost head = attend_cost(shape.keys, shape.keys, shape.head_width, formats) * shape.queries +
+                    key_and_value_cost(shape.keys, formats) * (shape.keys * shape.head_width);
+  return head * (shape.records * shape.heads);
+}
+
+Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v, PagedLayer& cache,
+                        const AttentionFormats& formats) {
+  // A later step may read these values beside a longer sequence than any here.
+  const auto [query, key, value] = to_operands(session, q, k, v, cache.shape().most_slots, formats);
+  cache.store(key, value);
+  return attend(
+      session, cache.scores(query, raise_log2(formats)), cache.rows(),
+      [&](const Operand& weights) { return cache.mix(weights); }, formats);
+}
+
+Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,
+                           const AttentionFormats& formats) {
+  const std::size_t longest = *std::max_element(slots.begin(), slots.end()) + 1;
+  Cost cost =
+      key_and_value_cost(cache.most_slots, formats) * (slots.size() * cache.key_heads * cache.head_width);
+  for (const std::size_t slot : slots)
+    cost = cost.overlapped() + attend_cost(slot + 1, longest, cache.head_width, formats) * heads;
+  return cost;
+}
+
+Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
+            const Format& input, const Format& output) {
+  return weighted_mean(session, as_terms(present), Rows(shape.records, shape.tokens),
+                       dense_mixer(session.local(), x, shape, 1), pooling_rings(shape.tokens, input, output));
+}
+
+Cost mean_cost(const Shape& shape, const Format& input, const Format& output) {
+  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output)) * shape.records;
+}
+
+}  // namespace tercet::masked

@@ -1,0 +1,38 @@
+#pragma once
+
+// Comparisons on shares. All are exact. An evaluator receives only values under fresh pads, and the helper
+// nothing.
+
+#include "protocols/cost.h"
+#include "protocols/masked/session.h"
+#include "sharing/masked/rows.h"
+
+namespace tercet::masked {
+
+/// Terms, modulo 2^ring, of 1 where `x` is negative and 0 elsewhere. `x` has up to 43 bits.
+Terms sign_bits(Session& session, const Masked& x, int ring);
+Cost sign_bits_cost(int bits, int ring);  ///< For one element.
+
+/// The same for any ring of `x` from 8 bits, in twice the rounds. From about 30 bits it sends less too.
+Terms wide_sign_bits(Session& session, const Masked& x, int ring);
+Cost wide_sign_bits_cost(int bits, int ring);
+
+struct Tournament {
+  int drop = 0;  ///< Low bits that are lost, which rounds each element up or down.
+  int carried =
+      0;  ///< Low bits, of those left, that go with the winner but only round the rest when compared.
+};
+
+/// The largest of each row. Values need only differ from one another by less than half the ring. The rounds
+/// depend on the longest row alone.
+Masked largest(Session& session, const Masked& x, const Rows& rows, const Tournament& tournament);
+
+/// For one row of `width`, with `bits` left after the drop.
+Cost largest_cost(std::size_t width, std::size_t longest, int bits, int carried = 0);
+
+/// For each row, a whole number less than 1 from its largest value.
+inline Masked row_max(Session& session, const Masked& x, const Rows& rows) {
+  return largest(session, x, rows, {.drop = x.fraction});
+}
+
+}  // namespace tercet::masked

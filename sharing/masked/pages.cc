@@ -1,0 +1,124 @@
+#include "sharing/masked/pages.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "sharing/launch.h"
+
+namespace tercet::masked {
+namespace {
+
+template <class Item>
+Buffer upload_items(Device& device, const std::vector<Item>& items) {
+  const auto bytes = std::as_bytes(std::span(items));
+  return device.upload(bytes.size(),
+                       [&](std::span<std::byte> to) { std::memcpy(to.data(), bytes.data(), bytes.size()); });
+}
+
+Rows causal_rows(Device& device, std::span<const PagedStretch> stretches, std::size_t heads) {
+  std::vector<std::size_t> lengths;
+  for (const PagedStretch& stretch : stretches) {
+    for (std::size_t token = 0; token < stretch.count; ++token)
+      lengths.insert(lengths.end(), heads, stretch.first + token + 1);
+  }
+  return {device, std::move(lengths)};
+}
+
+}  // namespace
+
+Pages::Pages(PagePool& pool, std::size_t slots) : pool_(pool), slots_(slots) {
+  const std::size_t count = divide_up(slots, kPageSlots);
+  ensure(count <= pool.free_ && slots <= shape().most_slots, "a sequence of ", slots,
+         " slots does not fit the cache");
+  std::vector<Word*> addresses;
+  while (pages_.size() < count) {
+    if (pool.idle_.empty()) pool.idle_.push_back(pool.device_.allocate(shape().page_words()));
+    addresses.push_back(pages_.emplace_back(std::move(pool.idle_.back())).data());
+    pool.idle_.pop_back();
+  }
+  table_ = upload_items(pool.device_, addresses);
+  pool.free_ -= count;
+}
+
+Pages::~Pages() {
+  pool_.free_ += pages_.size();
+  pool_.idle_.insert(pool_.idle_.end(), pages_.begin(), pages_.end());
+}
+
+Word* const* Pages::table() const {
+  return reinterpret_cast<Word* const*>(table_.data());
+}
+
+PagedLayer::PagedLayer(Local local, std::span<const PagedStretch> stretches, std::size_t layer,
+                       std::size_t heads)
+    : local_(local),
+      shape_(stretches.front().pages->shape()),
+      layer_(layer),
+      heads_(heads),
+      rows_(causal_rows(local.device(), stretches, heads)) {
+  ensure(layer < shape_.layers && heads % shape_.key_heads == 0, "a layer does not match its cache");
+  std::vector<TokenPlace> places;
+  for (const auto& [pages, present, first, count] : stretches) {
+    ensure(first + count <= pages->slots(), "a sequence has outgrown its pages");
+    for (std::size_t slot = first; slot < first + count; ++slot) {
+      places.push_back({pages->table(), present->words.data(), static_cast<std::uint32_t>(present->size()),
+                        static_cast<std::uint32_t>(slot)});
+    }
+  }
+  places_ = upload_items(local.device(), places);
+}
+
+PagedHeads PagedLayer::part(bool of_values) const {
+  return {reinterpret_cast<const TokenPlace*>(places_.data()),
+          (2 * layer_ + (of_values ? 1 : 0)) * shape_.part_words(),
+          static_cast<std::uint32_t>(shape_.key_heads), static_cast<std::uint32_t>(shape_.head_width)};
+}
+
+void PagedLayer::store(const Operand& keys, const Operand& values) {
+  const std::size_t size = rows_.count() / heads_ * shape_.key_heads * shape_.head_width;
+  ensure(keys.size() == size && values.size() == size, "keys and values do not match their cache");
+  launch(local_.device(), StoreInPages{keys.words.data(), part(false)}, size);
+  launch(local_.device(), StoreInPages{values.words.data(), part(true)}, size);
+  keys_ = keys;
+  values_ = values;
+}
+
+Terms PagedLayer::scores(const Operand& queries, int raise_log2) const {
+  ensure(queries.size() == rows_.count() * shape_.head_width, "queries do not match their cache");
+  const int fraction = queries.fraction + keys_.fraction;
+  // The operands of a public number are the number twice, and 0.
+  const Word raise = local_.party() == kHelper ? 0 : Word{1} << (raise_log2 + fraction);
+  const Buffer out = local_.device().allocate(rows_.size());
+  launch(local_.device(),
+         PagedScores{queries.words.data(), part(false), rows_.map(), static_cast<std::uint32_t>(heads_),
+                     raise, out.data()},
+         out.size(), shape_.head_width);
+  return {out, std::min(queries.ring, keys_.ring), fraction, Form::product};
+}
+
+Terms PagedLayer::mix(const Operand& weights) const {
+  ensure(weights.size() == rows_.size(), "weights do not match their cache");
+  const Buffer out = local_.device().allocate(rows_.count() * shape_.head_width);
+  launch(
+      local_.device(),
+      PagedMix{weights.words.data(), part(true), rows_.map(), static_cast<std::uint32_t>(heads_), out.data()},
+      rows_.count() * divide_up(shape_.head_width, PagedMix::kColumns), PagedMix::kColumns * rows_.longest());
+  return {out, std::min(weights.ring, values_.ring), weights.fraction + values_.fraction, Form::product};
+}
+
+Terms rotate(Local local, const Terms& x, std::size_t width, std::span<const Word> factors, int fraction,
+             std::size_t distance) {
+  const std::size_t head_width = factors.size() / (x.size() / width);
+  ensure(head_width > 0 && width % head_width == 0 && head_width % (2 * distance) == 0,
+         "heads do not match their rotation");
+  const Buffer uploaded = local.device().upload_words(factors);
+  const Buffer out = local.device().allocate(x.size());
+  launch(local.device(),
+         Rotate{local.reader(x), uploaded.data(), static_cast<std::uint32_t>(width),
+                static_cast<std::uint32_t>(head_width), static_cast<std::uint32_t>(distance), out.data()},
+         out.size(), 4);
+  return {out, x.ring, x.fraction + fraction};
+}
+
+}  // namespace tercet::masked
