@@ -1,8 +1,6 @@
 #include "client/checkpoint.h"
 
-#include "models/checkpoint_config.h"
 #include "models/hub.h"
-#include "models/safetensors.h"
 
 namespace tercet {
 
@@ -13,14 +11,12 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
   std::filesystem::path folder = resolve_model(checkpoint, {.weights = false, .progress = progress});
   if (fetch == Fetch::tokenizer) return folder;
   // A model that cannot be run is refused before gigabytes of it are downloaded.
-  read_checkpoint_config(folder);
+  check_supported(folder);
   return resolve_model(checkpoint, {.progress = progress});
 }
 
 ModelCard read_checked_card(const std::filesystem::path& folder) {
-  ModelCard card = read_card(folder);
-  const Safetensors headers(folder);
-  return card;
+  return read_card(folder);
 }
 
 Model load_with_plan(const std::filesystem::path& folder, const Reporter& reporter) {

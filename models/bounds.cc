@@ -4,7 +4,9 @@
 #include <cmath>
 #include <span>
 
+#include "core/portable.h"
 #include "models/spectral_norm.h"
+#include "protocols/clear/rotation.h"
 
 namespace tercet {
 namespace {
@@ -18,12 +20,11 @@ std::span<const float> rows_of(const Weight& weight, std::size_t first, std::siz
 }
 
 /// Bounds the dot product of x with one row of a weight, by Cauchy–Schwarz or column by column.
-double dot_bound(const Bounds& x, double x_length, const RoundedWeight& matrix, std::size_t row) {
-  const std::span<const float> values = rows_of(matrix.weight, row, 1);
+double dot_bound(const Bounds& x, double x_length, std::span<const float> values, double error) {
   double squares = 0;
   double by_columns = 0;
   for (std::size_t j = 0; j < values.size(); ++j) {
-    const double magnitude = std::abs(values[j]) + matrix.error;
+    const double magnitude = std::abs(values[j]) + error;
     squares += magnitude * magnitude;
     by_columns += magnitude * x.columns[j];
   }
@@ -50,15 +51,20 @@ Bounds Bounds::loosened(double error, double factor) const {
   return looser;
 }
 
+Bounds Bounds::settled() const {
+  return {columns, at_most(length())};
+}
+
 Bounds ball_bounds(std::size_t width, double length) {
   return {std::vector<double>(width, length), at_most(length)};
 }
 
 Bounds row_bounds(const RoundedWeight& table) {
-  std::vector<double> columns(table.weight.columns);
+  const std::shared_ptr<const Weight> weight = table.read();
+  std::vector<double> columns(weight->columns);
   double longest = 0;
-  for (std::size_t row = 0; row < table.weight.rows; ++row) {
-    const std::span<const float> values = rows_of(table.weight, row, 1);
+  for (std::size_t row = 0; row < weight->rows; ++row) {
+    const std::span<const float> values = rows_of(*weight, row, 1);
     double squares = 0;
     for (std::size_t j = 0; j < values.size(); ++j) {
       const double magnitude = std::abs(values[j]) + table.error;
@@ -80,15 +86,16 @@ Bounds sum_bounds(const Bounds& a, const Bounds& b) {
 
 Bounds product_bounds(ThreadPool& threads, const Bounds& x, const RoundedWeight& matrix) {
   const double x_length = x.length();
-  Bounds product = {std::vector<double>(matrix.weight.rows),
-                    [&threads, matrix, x_length](std::size_t first, std::size_t count) {
-                      const std::span<const float> rows = rows_of(matrix.weight, first, count);
-                      const double rounding = matrix.error * std::sqrt(rows.size());
-                      return (spectral_norm_bound(threads, rows, matrix.weight.columns) + rounding) *
-                             x_length;
-                    }};
-  for (std::size_t row = 0; row < matrix.weight.rows; ++row)
-    product.columns[row] = dot_bound(x, x_length, matrix, row);
+  const auto length_of = [&threads, matrix, x_length](std::size_t first, std::size_t count) {
+    const std::shared_ptr<const Weight> weight = matrix.read();
+    const std::span<const float> rows = rows_of(*weight, first, count);
+    const double rounding = matrix.error * std::sqrt(rows.size());
+    return (spectral_norm_bound(threads, rows, weight->columns) + rounding) * x_length;
+  };
+  const std::shared_ptr<const Weight> weight = matrix.read();
+  Bounds product = {std::vector<double>(weight->rows), length_of};
+  for (std::size_t row = 0; row < weight->rows; ++row)
+    product.columns[row] = dot_bound(x, x_length, rows_of(*weight, row, 1), matrix.error);
   return product;
 }
 
@@ -100,15 +107,47 @@ Bounds gain_bounds(const Bounds& x, const RoundedWeight& gain) {
 }
 
 Bounds centre_bounds(const Bounds& x, const RoundedWeight& centre) {
-  return {std::vector<double>(x.columns.size(), dot_bound(x, x.length(), centre, 0)), at_most(HUGE_VAL)};
+  const double mean = dot_bound(x, x.length(), centre.read()->values, centre.error);
+  return {std::vector<double>(x.columns.size(), mean), at_most(HUGE_VAL)};
 }
 
-Bounds mixture_bounds(const Bounds& x, std::size_t heads) {
+Bounds elementwise_bounds(const Bounds& a, const Bounds& b) {
+  Bounds product = {a.columns, at_most(std::min(a.largest() * b.length(), b.largest() * a.length()))};
+  for (std::size_t j = 0; j < product.columns.size(); ++j) product.columns[j] *= b.columns[j];
+  return product;
+}
+
+Bounds rotation_bounds(const Bounds& x, const Rotation& rotation) {
+  const std::size_t head_width = 2 * rotation.frequencies.size();
+  Bounds turned = {x.columns, [x, head_width](std::size_t first, std::size_t count) {
+                     const std::size_t start = first - first % head_width;
+                     return x.length(start, round_up(first + count, head_width) - start);
+                   }};
+  for (std::size_t head = 0; head < x.columns.size(); head += head_width) {
+    for (std::size_t pair = 0; pair < rotation.frequencies.size(); ++pair) {
+      const auto [i, j] = pair_columns(rotation, pair);
+      turned.columns[head + i] = turned.columns[head + j] =
+          std::hypot(x.columns[head + i], x.columns[head + j]);
+    }
+  }
+  return turned;
+}
+
+std::vector<double> head_lengths(const Bounds& x, std::size_t heads) {
   const std::size_t head_width = x.columns.size() / heads;
+  std::vector<double> lengths(heads);
+  for (std::size_t head = 0; head < heads; ++head) lengths[head] = x.length(head * head_width, head_width);
+  return lengths;
+}
+
+Bounds mixture_bounds(const Bounds& x, std::size_t heads, std::size_t group) {
   double squares = 0;
-  for (std::size_t head = 0; head < heads; ++head)
-    squares += std::pow(x.length(head * head_width, head_width), 2);
-  return {x.columns, at_most(std::sqrt(squares))};
+  for (const double length : head_lengths(x, heads)) squares += length * length;
+  const std::size_t head_width = x.columns.size() / heads;
+  Bounds mixed = {std::vector<double>(x.columns.size() * group), at_most(std::sqrt(squares * group))};
+  for (std::size_t j = 0; j < mixed.columns.size(); ++j)
+    mixed.columns[j] = x.columns[j / head_width / group * head_width + j % head_width];
+  return mixed;
 }
 
 }  // namespace tercet

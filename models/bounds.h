@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/thread_pool.h"
+#include "protocols/operations.h"
 #include "protocols/weights.h"
 
 namespace tercet {
@@ -24,11 +25,14 @@ struct Bounds {
 
   /// After each value grows by up to a `factor`, and then moves by up to `error`.
   [[nodiscard]] Bounds loosened(double error, double factor = 1) const;
+
+  /// With the whole row's length worked out once, and standing for every part of the row.
+  [[nodiscard]] Bounds settled() const;
 };
 
 /// A weight as the engines have it: each value may be `error` from the owner's.
 struct RoundedWeight {
-  const Weight& weight;
+  std::function<std::shared_ptr<const Weight>()> read;  ///< Bounds keep this, and never the values.
   double error;
 };
 
@@ -45,7 +49,16 @@ Bounds product_bounds(ThreadPool& threads, const Bounds& x, const RoundedWeight&
 Bounds gain_bounds(const Bounds& x, const RoundedWeight& gain);
 Bounds centre_bounds(const Bounds& x, const RoundedWeight& centre);
 
-/// Of rows in which each head is a convex mixture of that head in other rows.
-Bounds mixture_bounds(const Bounds& x, std::size_t heads);
+/// Of a ⊙ b.
+Bounds elementwise_bounds(const Bounds& a, const Bounds& b);
+
+/// Of x with each head turned by any angles.
+Bounds rotation_bounds(const Bounds& x, const Rotation& rotation);
+
+/// The length of each head.
+std::vector<double> head_lengths(const Bounds& x, std::size_t heads);
+
+/// Of rows in which `group` heads in turn are convex mixtures of one of the `heads` of other rows.
+Bounds mixture_bounds(const Bounds& x, std::size_t heads, std::size_t group);
 
 }  // namespace tercet

@@ -13,13 +13,16 @@ namespace {
 
 using nlohmann::json;
 
-constexpr int kCardVersion = 1;
+// An encoder's card keeps the first version, so that older programs can read it.
+constexpr int kEncoderVersion = 1;
+constexpr int kDecoderVersion = 2;
 
 // In the order of each enumeration.
 constexpr std::array<std::string_view, 5> kTasks = {"embed", "classify", "tag", "generate", "score"};
 constexpr std::array<std::string_view, 5> kActivations = {"gelu", "gelu_tanh", "silu", "relu", "tanh"};
 constexpr std::array<std::string_view, 2> kPoolings = {"first", "mean"};
 constexpr std::array<std::string_view, 3> kScorings = {"softmax", "sigmoid", "identity"};
+constexpr std::array<std::string_view, 2> kPairs = {"adjacent", "halves"};
 
 template <class Enum, std::size_t Count>
 std::string_view name_of(const std::array<std::string_view, Count>& names, Enum value) {
@@ -42,13 +45,16 @@ Enum parse_field(const std::array<std::string_view, Count>& names, const json& o
   return parse<Enum>(names, object.at(key).get<std::string>(), key);
 }
 
-int bounded(const json& object, const char* key, int least, int most) {
-  const json& value = object.at(key);
+int whole_number(const json& value, const char* key, int least, int most) {
   if (!value.is_number_integer() || value < least || value > most) {
     fail(ErrorKind::bad_input, "the model card's ", key, " must be a whole number from ", least, " to ",
          most);
   }
   return value.get<int>();
+}
+
+int bounded(const json& object, const char* key, int least, int most) {
+  return whole_number(object.at(key), key, least, most);
 }
 
 json write_formats(const std::map<std::string, Format>& formats) {
@@ -71,7 +77,7 @@ std::map<std::string, Format> read_formats(const json& object) {
 }
 
 ModelConfig read_config(const json& object) {
-  const ModelConfig config = {
+  return {
       .vocabulary = bounded(object, "vocabulary", 0, INT_MAX),
       .token_types = bounded(object, "token_types", 0, INT_MAX),
       .max_tokens = bounded(object, "max_tokens", 0, INT_MAX),
@@ -85,8 +91,68 @@ ModelConfig read_config(const json& object) {
       .pooling = parse_field<Pooling>(kPoolings, object, "pooling"),
       .normalize = object.at("normalize").get<bool>(),
   };
-  check_config(config);
-  return config;
+}
+
+json write_decoder(const DecoderConfig& decoder) {
+  json object = {{"key_heads", decoder.key_heads},
+                 {"head_width", decoder.head_width},
+                 {"gated", decoder.gated},
+                 {"query_key_value_bias", decoder.query_key_value_bias},
+                 {"attention_output_bias", decoder.attention_output_bias},
+                 {"mlp_bias", decoder.mlp_bias},
+                 {"logit_bias", decoder.logit_bias},
+                 {"rotation", nullptr},
+                 {"stop_ids", decoder.stop_ids}};
+  if (decoder.rotation) {
+    object["rotation"] = {{"pairs", name_of(kPairs, decoder.rotation->pairs)},
+                          {"frequencies", decoder.rotation->frequencies}};
+  }
+  return object;
+}
+
+DecoderConfig read_decoder(const json& object) {
+  DecoderConfig decoder = {.key_heads = bounded(object, "key_heads", 0, INT_MAX),
+                           .head_width = bounded(object, "head_width", 0, INT_MAX),
+                           .gated = object.at("gated").get<bool>(),
+                           .query_key_value_bias = object.at("query_key_value_bias").get<bool>(),
+                           .attention_output_bias = object.at("attention_output_bias").get<bool>(),
+                           .mlp_bias = object.at("mlp_bias").get<bool>(),
+                           .logit_bias = object.at("logit_bias").get<bool>()};
+  if (const json& rotation = object.at("rotation"); !rotation.is_null()) {
+    decoder.rotation = {parse_field<Rotation::Pairs>(kPairs, rotation, "pairs"),
+                        rotation.at("frequencies").get<std::vector<double>>()};
+  }
+  for (const json& id : object.at("stop_ids").get_ref<const json::array_t&>())
+    decoder.stop_ids.push_back(whole_number(id, "stop id", 0, INT_MAX));
+  return decoder;
+}
+
+void check_size(const char* what, int value, int least, int most) {
+  if (value >= least && value <= most) return;
+  fail(ErrorKind::bad_input, "the model's ", what, " is ", value, ", and must be from ", least, " to ", most);
+}
+
+void check_decoder(const ModelConfig& config, const DecoderConfig& decoder) {
+  check_size("context", config.max_tokens, 1, kMaxContext);
+  check_size("number of token types", config.token_types, 0, 0);
+  check_size("number of key heads", decoder.key_heads, 1, config.heads);
+  check_size("head width", decoder.head_width, 1, kMaxHeadWidth);
+  check_size("width of all heads", config.heads * decoder.head_width, 1, 1 << 15);
+  if (config.heads % decoder.key_heads != 0) {
+    fail(ErrorKind::bad_input, config.heads, " heads cannot be split among ", decoder.key_heads,
+         " key heads");
+  }
+  for (const std::int32_t id : decoder.stop_ids) check_size("stop id", id, 0, config.vocabulary - 1);
+  if (!decoder.rotation) return;
+  const std::vector<double>& frequencies = decoder.rotation->frequencies;
+  if (2 * std::ssize(frequencies) != decoder.head_width) {
+    fail(ErrorKind::bad_input, "heads of width ", decoder.head_width, " cannot be rotated as ",
+         frequencies.size(), " pairs");
+  }
+  if (!std::all_of(frequencies.begin(), frequencies.end(),
+                   [](double each) { return each >= 0 && each <= 4; })) {
+    fail(ErrorKind::bad_input, "the model's RoPE base and scaling must give frequencies from 0 to 4");
+  }
 }
 
 }  // namespace
@@ -116,24 +182,20 @@ std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {
   return labels.size() * (task == Task::tag ? tokens : 1);
 }
 
-void check_config(const ModelConfig& config) {
-  const auto check = [](const char* what, int value, int least, int most) {
-    if (value >= least && value <= most) return;
-    fail(ErrorKind::bad_input, "the model's ", what, " is ", value, ", and must be from ", least, " to ",
-         most);
-  };
-  check("vocabulary size", config.vocabulary, 2, 1 << 20);
-  check("number of token types", config.token_types, 0, 1 << 10);
-  check("longest input", config.max_tokens, 1, 1 << 16);
-  check("width", config.width, 1, 1 << 15);
-  check("number of layers", config.layers, 1, 1 << 10);
-  check("number of heads", config.heads, 1, 1 << 10);
-  check("hidden width", config.hidden_width, 1, 1 << 17);
-  if (config.width % config.heads != 0) {
+void check_config(const ModelConfig& config, const std::optional<DecoderConfig>& decoder) {
+  check_size("vocabulary size", config.vocabulary, 2, 1 << 20);
+  check_size("number of token types", config.token_types, 0, 1 << 10);
+  check_size("longest input", config.max_tokens, 1, 1 << 16);
+  check_size("width", config.width, 1, 1 << 15);
+  check_size("number of layers", config.layers, 1, 1 << 10);
+  check_size("number of heads", config.heads, 1, 1 << 10);
+  check_size("hidden width", config.hidden_width, 1, 1 << 17);
+  if (decoder) check_decoder(config, *decoder);
+  if (!decoder && config.width % config.heads != 0) {
     fail(ErrorKind::bad_input, "a width of ", config.width, " cannot be split among ", config.heads,
          " heads");
   }
-  if (config.norm_epsilon < 0 || config.norm_epsilon > 1) {
+  if (!(config.norm_epsilon >= 0 && config.norm_epsilon <= 1)) {
     fail(ErrorKind::bad_input, "the model's norm epsilon must be from 0 to 1");
   }
 }
@@ -141,7 +203,7 @@ void check_config(const ModelConfig& config) {
 std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
   const ModelConfig& config = card.config;
   json object = {
-      {"version", kCardVersion},
+      {"version", card.decoder ? kDecoderVersion : kEncoderVersion},
       {"architecture", card.architecture},
       {"config",
        {{"vocabulary", config.vocabulary},
@@ -164,6 +226,7 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
        {{"weights", write_formats(card.plan.weights)}, {"tensors", write_formats(card.plan.tensors)}}},
   };
   for (const Task task : card.tasks) object["tasks"].push_back(task_name(task));
+  if (card.decoder) object["decoder"] = write_decoder(*card.decoder);
   if (with_tokenizer) object["tokenizer_files"] = card.tokenizer_files;
   try {
     return object.dump();
@@ -174,9 +237,10 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
 
 ModelCard card_from_json(std::string_view text) try {
   const json object = parse_checked_json(text, "the model card");
-  if (object.at("version") != kCardVersion) {
+  const bool decodes = object.at("version") == kDecoderVersion;
+  if (!decodes && object.at("version") != kEncoderVersion) {
     fail(ErrorKind::bad_input, "the model card has version ", object.at("version").get<int>(),
-         ", and this Tercet reads version ", kCardVersion, ". Upgrade Tercet.");
+         ", and this Tercet reads up to version ", kDecoderVersion, ". Upgrade Tercet.");
   }
   ModelCard card = {
       .architecture = object.at("architecture").get<std::string>(),
@@ -187,7 +251,16 @@ ModelCard card_from_json(std::string_view text) try {
       .tokenizer_files = object.value("tokenizer_files", std::map<std::string, std::string>{}),
       .plan = {read_formats(object.at("plan").at("weights")), read_formats(object.at("plan").at("tensors"))},
   };
-  for (const json& task : object.at("tasks")) card.tasks.push_back(parse_task(task.get<std::string>()));
+  if (decodes) card.decoder = read_decoder(object.at("decoder"));
+  check_config(card.config, card.decoder);
+  for (const json& name : object.at("tasks")) {
+    const Task task = parse_task(name.get<std::string>());
+    if (decodes != (task == Task::generate || task == Task::score)) {
+      fail(ErrorKind::bad_input, "the model card offers to ", task_name(task), ", which ",
+           decodes ? "a decoder" : "an encoder", " cannot");
+    }
+    card.tasks.push_back(task);
+  }
   if (card.tasks.empty()) fail(ErrorKind::bad_input, "the model card offers no task");
   const bool has_head = card.offers(Task::classify) || card.offers(Task::tag);
   if (has_head && card.labels.empty()) fail(ErrorKind::bad_input, "the model card has a head but no labels");

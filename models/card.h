@@ -39,6 +39,8 @@ struct ModelConfig {
 /// The longest context. A checkpoint that allows more is served up to this.
 inline constexpr int kMaxContext = 8192;
 
+inline constexpr int kMaxHeadWidth = 1 << 10;
+
 /// What a decoder's shape adds to ModelConfig.
 struct DecoderConfig {
   int key_heads = 0;  ///< Of keys and values. Each serves heads / key_heads neighbouring query heads.
@@ -77,7 +79,7 @@ struct ModelCard {
 };
 
 /// Throws bad_input, naming the field, unless the sizes are within Tercet's limits and fit together.
-void check_config(const ModelConfig& config);
+void check_config(const ModelConfig& config, const std::optional<DecoderConfig>& decoder = std::nullopt);
 
 /// One line of versioned JSON; equal cards give equal text. `model inspect` leaves the tokenizer out.
 std::string card_to_json(const ModelCard& card, bool with_tokenizer = true);

@@ -17,18 +17,24 @@ struct Model {
   Weights weights;
 };
 
-/// The card of the checkpoint in a Hugging Face folder, with an empty plan. Reads no weights, so it is
-/// quick. Throws bad_input for an unknown architecture or a damaged file.
-ModelCard read_card(const std::filesystem::path& folder);
+// A checkpoint is a Hugging Face folder or a GGUF file.
 
-/// The checkpoint in a Hugging Face folder, with an empty plan.
-Model load_model(const std::filesystem::path& folder);
+/// Throws bad_input for an architecture or a setting that Tercet does not implement. A folder need not have
+/// its weights yet.
+void check_supported(const std::filesystem::path& checkpoint);
 
-/// Fills in the card's plan, proving every width from the weights. Takes a few seconds. Everything but
-/// the `float` engine needs it.
+/// A checkpoint's card, with an empty plan. Reads no weights, so it is quick, but their headers must show
+/// that each is there with the right shape. Throws bad_input for an unknown architecture or a damaged file.
+ModelCard read_card(const std::filesystem::path& checkpoint);
+
+/// A checkpoint, with an empty plan. A decoder's weights are deferred, and its files stay open.
+Model load_model(const std::filesystem::path& checkpoint);
+
+/// Fills in the card's plan, proving every width from the weights. Takes seconds, or minutes for a
+/// billion weights. Everything but the `float` engine needs it.
 void prove_plan(Model& model);
 
-/// Random weights that are proven to fit the plan that `card` already has.
+/// Random weights that are proven to fit the plan that `card` already has. A decoder's are deferred.
 Model draw_model(const ModelCard& card, std::uint64_t seed);
 
 /// Throws bad_input unless the model offers `task` on a batch of this shape.
@@ -43,6 +49,7 @@ inline constexpr int kMaxBatchTokens = 8192;
 enum class ClearEngine { floating, fixed };
 
 /// Runs a model with no privacy. `fixed` throws `internal`, naming the tensor, if a value leaves its range.
+/// It keeps each weight from its first use on: 4 bytes a value for `floating`, and up to 8 for `fixed`.
 class ClearModel {
  public:
   ClearModel(std::shared_ptr<const Model> model, ClearEngine engine);
@@ -52,7 +59,8 @@ class ClearModel {
   /// zeros for the padding.
   [[nodiscard]] std::vector<float> run(Task task, const TokenBatch& batch) const;
 
-  /// A decoder's tasks. The logits are those of the prompt's own tokens, with no padding.
+  /// A decoder's tasks. The logits are those of the prompt's own tokens, with no padding. A reply also ends
+  /// once the context is full.
   void generate(const Prompt& prompt, const TokenSink& sink) const;
   void score(const Prompt& prompt, const LogitSink& sink) const;
 

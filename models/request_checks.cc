@@ -7,6 +7,10 @@ namespace tercet {
 
 void check_request(const ModelCard& card, Task task, int records, int tokens) {
   card.require(task);
+  if (card.decoder) {
+    fail(ErrorKind::bad_input, "this model is a decoder: it takes one prompt at a time to ", task_name(task),
+         ", and no batch of records");
+  }
   if (records < 1 || tokens < 1)
     fail(ErrorKind::bad_input, "a request needs at least one record and one token");
   if (tokens > card.config.max_tokens) {

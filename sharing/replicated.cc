@@ -1,5 +1,7 @@
 #include "sharing/replicated.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 
 namespace tercet {
@@ -13,16 +15,27 @@ const std::vector<std::uint64_t>& words_of(const Component& component, std::size
   return component.words;
 }
 
+/// A piece at a time, since `words` may be a model's largest tensor.
+void subtract_keystream(const Key& seed, std::span<std::uint64_t> words) {
+  constexpr std::size_t kBlockWords = 8;
+  std::array<std::uint64_t, 512 * kBlockWords> piece{};
+  for (std::size_t first = 0; first < words.size(); first += piece.size()) {
+    const std::size_t count = std::min(piece.size(), words.size() - first);
+    fill_keystream(seed, 0, first / kBlockWords, std::span(piece).first(count));
+    for (std::size_t i = 0; i < count; ++i) words[first + i] -= piece[i];
+  }
+}
+
 }  // namespace
 
-std::array<ReplicatedShare, 3> share_replicated(std::span<const std::uint64_t> secret) {
+std::array<ReplicatedShare, 3> share_replicated(std::vector<std::uint64_t> secret) {
   const Component c0{.seed = Key::random()};
   const Component c2{.seed = Key::random()};
-  Component c1{.words = expand(c0, secret.size())};
-  const std::vector<std::uint64_t> last = expand(c2, secret.size());
-  for (std::size_t i = 0; i < secret.size(); ++i) c1.words[i] = secret[i] - c1.words[i] - last[i];
-  std::array<ReplicatedShare, 3> shares = {{{c0, c1}, {Component{}, c2}, {c2, c0}}};
-  shares[1][0] = std::move(c1);
+  subtract_keystream(*c0.seed, secret);
+  subtract_keystream(*c2.seed, secret);
+  std::array<ReplicatedShare, 3> shares = {{{c0, Component{}}, {Component{}, c2}, {c2, c0}}};
+  shares[0][1].words = secret;
+  shares[1][0].words = std::move(secret);
   return shares;
 }
 

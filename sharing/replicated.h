@@ -33,7 +33,7 @@ struct TensorShare {
 };
 
 /// Splits `secret` under fresh seeds. c0 and c2 are seeds, so party 2's share has no words at all.
-std::array<ReplicatedShare, 3> share_replicated(std::span<const std::uint64_t> secret);
+std::array<ReplicatedShare, 3> share_replicated(std::vector<std::uint64_t> secret);
 
 /// The `size` words of a component. Throws bad_input if it holds another number.
 std::vector<std::uint64_t> expand(const Component& component, std::size_t size);

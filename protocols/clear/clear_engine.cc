@@ -2,113 +2,40 @@
 
 #include <algorithm>
 #include <cmath>
-#include <type_traits>
 
-#include "core/cpu_gemm.h"
-#include "core/error.h"
-#include "core/fixed_point.h"
-#include "core/portable.h"
+#include "protocols/clear/rotation.h"
+#include "protocols/clear/row_functions.h"
 #include "protocols/numerics.h"
 
 namespace tercet {
 namespace {
-
-template <class Number>
-constexpr bool kFixed = std::is_integral_v<Number>;
 
 /// Ids, and whether each token is present.
 using Indices = std::vector<int>;
 
 constexpr std::size_t kElementsPerPiece = 1 << 14;
 
-}  // namespace
-
-/// Numbers times 2^fraction. Floats have a fraction of 0.
+/// The cosine and sine of each angle at `position`, in turn.
 template <class Number>
-struct CleartextEngine<Number>::Tensor {
-  std::vector<Number> numbers;
-  int fraction = 0;
-
-  [[nodiscard]] double real(std::size_t i) const {
-    if constexpr (kFixed<Number>) return from_fixed(numbers[i], fraction);
-    return numbers[i];
-  }
-
-  void set(std::size_t i, double value) {
-    numbers[i] = kFixed<Number> ? static_cast<Number>(to_fixed(value, fraction)) : static_cast<Number>(value);
-  }
-
-  /// A `rows` by `columns` matrix whose entry (i, j) is at first + i·row_stride + j·column_stride here.
-  [[nodiscard]] Tensor part(std::size_t first, std::size_t rows, std::size_t row_stride, std::size_t columns,
-                            std::size_t column_stride = 1) const {
-    Tensor out = {std::vector<Number>(rows * columns), fraction};
-    for (std::size_t i = 0; i < rows; ++i) {
-      for (std::size_t j = 0; j < columns; ++j) {
-        out.numbers[i * columns + j] = numbers[first + i * row_stride + j * column_stride];
-      }
-    }
-    return out;
-  }
-
-  /// Adds `other`, which has the same fraction, repeating it as often as needed.
-  void add(const Tensor& other) {
-    ensure(other.fraction == fraction, "tensors of different fractions were added");
-    for (std::size_t first = 0; first < numbers.size(); first += other.numbers.size()) {
-      for (std::size_t j = 0; j < other.numbers.size(); ++j) numbers[first + j] += other.numbers[j];
-    }
-  }
-};
-
-template <class Number>
-auto CleartextEngine<Number>::weight(const std::string& name) const -> Tensor {
-  const std::vector<float>& values = weights_.at(name).values;
-  Tensor tensor = {std::vector<Number>(values.size()), kFixed<Number> ? plan_.weight(name).fraction : 0};
-  for (std::size_t i = 0; i < values.size(); ++i) tensor.set(i, values[i]);
-  return tensor;
-}
-
-template <class Number>
-auto CleartextEngine<Number>::zeros(std::size_t size, const std::string& name) const -> Tensor {
-  return {std::vector<Number>(size), kFixed<Number> ? plan_.tensor(name).fraction : 0};
-}
-
-template <class Number>
-auto CleartextEngine<Number>::in_format(Tensor x, const std::string& name) const -> Tensor {
+std::vector<Number> cosines_and_sines(const Rotation& rotation, std::size_t position, int fraction) {
   if constexpr (kFixed<Number>) {
-    const Format& format = plan_.tensor(name);
-    const int drop = x.fraction - format.fraction;
-    const Number limit = Number{1} << std::max(0, format.bits - 1 + std::min(drop, 0));
-    for (Number& number : x.numbers) {
-      if (drop > 0) number = (number + (Number{1} << (drop - 1))) >> drop;
-      if (number >= limit || number <= -limit) {
-        fail(ErrorKind::internal, "range exceeded: ", name, " does not fit the plan's ", format.bits,
-             " bits");
-      }
-      if (drop < 0) number <<= -drop;
+    return rotation_factors(rotation, position, fraction);
+  } else {
+    std::vector<Number> factors;
+    for (const double frequency : rotation.frequencies) {
+      const double angle = frequency * static_cast<double>(position);
+      factors.insert(factors.end(),
+                     {static_cast<Number>(std::cos(angle)), static_cast<Number>(std::sin(angle))});
     }
-    x.fraction = format.fraction;
+    return factors;
   }
-  return x;
 }
+
+}  // namespace
 
 template <class Number>
 Value CleartextEngine<Number>::result(const Shape& shape, Tensor x, const std::string& name) const {
-  return Value::of(shape, in_format(std::move(x), name));
-}
-
-template <class Number>
-auto CleartextEngine<Number>::multiply(const Tensor& left, const Tensor& right, std::size_t depth) const
-    -> Tensor {
-  using Element = std::conditional_t<kFixed<Number>, Word, float>;
-  using Gemm = CpuGemm<Element, Element>;
-  const MatrixShape shape = {1, right.numbers.size() / depth, depth};
-  const std::size_t rows = left.numbers.size() / depth;
-  std::vector<Element> packed(Gemm::packed_elements(shape));
-  Gemm::pack(threads_, reinterpret_cast<const Element*>(right.numbers.data()), shape, packed.data());
-  Tensor out = {std::vector<Number>(rows * shape.rows), left.fraction + right.fraction};
-  Gemm::multiply(threads_, reinterpret_cast<const Element*>(left.numbers.data()), rows, packed.data(), shape,
-                 reinterpret_cast<Element*>(out.numbers.data()));
-  return out;
+  return Value::of(shape, arithmetic_.in_format(std::move(x), name));
 }
 
 template <class Number>
@@ -122,6 +49,11 @@ Inputs CleartextEngine<Number>::input(const TokenBatch& batch) const {
 }
 
 template <class Number>
+Value CleartextEngine<Number>::input(std::span<const std::int32_t> ids) const {
+  return Value::of({1, ids.size(), 1}, Indices(ids.begin(), ids.end()));
+}
+
+template <class Number>
 std::vector<float> CleartextEngine<Number>::output(const Value& finished) const {
   const auto& x = finished.as<Tensor>();
   std::vector<float> values(x.numbers.size());
@@ -132,8 +64,8 @@ std::vector<float> CleartextEngine<Number>::output(const Value& finished) const 
 template <class Number>
 Value CleartextEngine<Number>::gather_rows(const Shape& shape, const Indices& rows,
                                            const std::string& name) const {
-  const Weight& table = weights_.at(name + ".weight");
-  Tensor out = zeros(rows.size() * table.columns, name);
+  const Weight& table = weights_.table(name + ".weight");
+  Tensor out = arithmetic_.zeros(rows.size() * table.columns, name);
   for (std::size_t i = 0; i < out.numbers.size(); ++i) {
     out.set(i, table.values.at(rows[i / table.columns] * table.columns + i % table.columns));
   }
@@ -154,60 +86,44 @@ Value CleartextEngine<Number>::positions(const Value& ids, const std::string& na
 
 template <class Number>
 Value CleartextEngine<Number>::linear(const Value& x, const std::string& name) {
-  const Tensor bias = weight(name + ".bias");
-  Tensor y = multiply(x.as<Tensor>(), weight(name + ".weight"), x.shape().width);
-  y.add(bias);
-  return result(x.shape().with_width(bias.numbers.size()), std::move(y), name);
+  const ClearMatrix<Number>& matrix = weights_.matrix(name + ".weight");
+  Tensor y = arithmetic_.multiply(x.as<Tensor>(), matrix);
+  if (weights_.contains(name + ".bias")) y.add(weights_.vector(name + ".bias"));
+  return result(x.shape().with_width(matrix.rows), std::move(y), name);
 }
 
 template <class Number>
 Value CleartextEngine<Number>::scale(const Value& x, const std::string& name) {
   const std::size_t width = x.shape().width;
-  const Tensor gain = weight(name + ".gain");
+  const Tensor& gain = weights_.vector(name + ".gain");
   Tensor y = x.as<Tensor>();
-  const Tensor means = weights_.contains(name + ".centre") ? multiply(y, weight(name + ".centre"), width)
-                                                           : Tensor{std::vector<Number>(x.shape().rows())};
+  const Tensor means = weights_.contains(name + ".centre")
+                           ? arithmetic_.multiply(y, weights_.matrix(name + ".centre"))
+                           : Tensor{std::vector<Number>(x.shape().rows())};
   for (std::size_t i = 0; i < y.numbers.size(); ++i) {
     y.numbers[i] = y.numbers[i] * gain.numbers[i % width] - means.numbers[i / width];
   }
   y.fraction += gain.fraction;
-  y.add(weight(name + ".bias"));
+  y.add(weights_.vector(name + ".bias"));
   return result(x.shape(), std::move(y), name);
 }
 
 template <class Number>
 Value CleartextEngine<Number>::add(const Value& a, const Value& b, const std::string& name) {
-  Tensor sum = in_format(a.as<Tensor>(), name);
-  sum.add(in_format(b.as<Tensor>(), name));
+  Tensor sum = arithmetic_.in_format(a.as<Tensor>(), name);
+  sum.add(arithmetic_.in_format(b.as<Tensor>(), name));
   return result(a.shape(), std::move(sum), name);
 }
 
 template <class Number>
 Value CleartextEngine<Number>::norm(const Value& x, const NormOptions& options, const std::string& name) {
-  const std::size_t width = x.shape().width;
-  const Tensor rows = in_format(x.as<Tensor>(), name + ".input");
-  double floor = static_cast<double>(width) * options.epsilon;
-  if constexpr (kFixed<Number>) {
-    const Format& format = plan_.tensor(name + ".squares");
-    floor = std::ldexp(norm_floor(format, width, options.epsilon), -format.fraction);
-  }
-  Tensor squares = zeros(x.shape().rows(), name + ".squares");
-  Tensor y = zeros(x.shape().size(), name);
-  for (std::size_t row = 0; row < x.shape().rows(); ++row) {
-    double sum = floor;
-    for (std::size_t i = row * width; i < (row + 1) * width; ++i) sum += rows.real(i) * rows.real(i);
-    squares.set(row, sum);
-    const double factor = sum > 0 ? options.length / std::sqrt(sum) : 0;
-    for (std::size_t i = row * width; i < (row + 1) * width; ++i) y.set(i, rows.real(i) * factor);
-  }
-  static_cast<void>(in_format(std::move(squares), name + ".squares"));
-  return result(x.shape(), std::move(y), name);
+  return result(x.shape(), norm_rows(arithmetic_, x.as<Tensor>(), x.shape().width, options, name), name);
 }
 
 template <class Number>
 Value CleartextEngine<Number>::activate(const Value& x, Activation activation, const std::string& name) {
-  Tensor y = in_format(x.as<Tensor>(), name + ".input");
-  threads_.for_each(y.numbers.size(), kElementsPerPiece, [&](std::size_t begin, std::size_t end) {
+  Tensor y = arithmetic_.in_format(x.as<Tensor>(), name + ".input");
+  arithmetic_.threads.for_each(y.numbers.size(), kElementsPerPiece, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) y.set(i, evaluate(activation, y.real(i)));
   });
   return result(x.shape(), std::move(y), name);
@@ -216,41 +132,27 @@ Value CleartextEngine<Number>::activate(const Value& x, Activation activation, c
 template <class Number>
 Value CleartextEngine<Number>::attention(const Value& q, const Value& k, const Value& v,
                                          const AttentionOptions& options, const std::string& name) {
-  const Tensor query = in_format(q.as<Tensor>(), name + ".query");
-  const Tensor key = in_format(k.as<Tensor>(), name + ".key");
-  const Tensor value = in_format(v.as<Tensor>(), name + ".value");
+  const Tensor query = arithmetic_.in_format(q.as<Tensor>(), name + ".query");
+  const Tensor key = arithmetic_.in_format(k.as<Tensor>(), name + ".key");
+  const Tensor value = arithmetic_.in_format(v.as<Tensor>(), name + ".value");
   const std::size_t queries = q.shape().tokens;
   const std::size_t keys = k.shape().tokens;
   const std::size_t width = q.shape().width;
   const std::size_t head_width = width / options.heads;
-  Tensor context = zeros(q.shape().size(), name);
+  Tensor context = arithmetic_.zeros(q.shape().size(), name);
 
-  const auto attend = [&](std::size_t record, std::size_t column) {
-    const std::size_t first_query = record * queries * width + column;
-    const std::size_t first_key = record * keys * width + column;
-    const int* present = &options.present.as<Indices>()[record * keys];
-    const Tensor scores = in_format(multiply(query.part(first_query, queries, width, head_width),
-                                             key.part(first_key, keys, width, head_width), head_width),
-                                    name + ".scores");
-    Tensor weights = zeros(queries * keys, name + ".weights");
-    std::vector<double> sums(queries);
-    for (std::size_t row = 0; row < queries; ++row) {
-      double max = -HUGE_VAL;
-      for (std::size_t j = 0; j < keys; ++j)
-        max = present[j] != 0 ? std::max(max, scores.real(row * keys + j)) : max;
-      for (std::size_t j = 0; j < keys; ++j) {
-        if (present[j] != 0) weights.set(row * keys + j, std::exp2(scores.real(row * keys + j) - max));
-        sums[row] += weights.real(row * keys + j);
-      }
+  arithmetic_.threads.for_each(q.shape().records * options.heads, 1, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t i = begin; i < end; ++i) {
+      const std::size_t record = i / options.heads;
+      const std::size_t column = i % options.heads * head_width;
+      const int* present = &options.present.as<Indices>()[record * keys];
+      attend<Number>(arithmetic_, {query, key, value, context},
+                     {.width = head_width,
+                      .queries = {record * queries * width + column, queries, width},
+                      .keys = {record * keys * width + column, keys, width},
+                      .sees = [&](std::size_t /*query*/, std::size_t j) { return present[j] != 0; }},
+                     name);
     }
-    const Tensor totals = multiply(weights, value.part(first_key, head_width, 1, keys, width), keys);
-    for (std::size_t i = 0; i < totals.numbers.size(); ++i) {
-      context.set(first_query + i / head_width * width + i % head_width,
-                  totals.real(i) / sums[i / head_width]);
-    }
-  };
-  threads_.for_each(q.shape().records * options.heads, 1, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t i = begin; i < end; ++i) attend(i / options.heads, i % options.heads * head_width);
   });
   return result(q.shape(), std::move(context), name);
 }
@@ -267,7 +169,7 @@ Value CleartextEngine<Number>::mean(const Value& x, const Value& present, const 
   const auto [records, tokens, width] = x.shape();
   const auto& rows = x.as<Tensor>();
   const auto& counted = present.as<Indices>();
-  Tensor means = zeros(records * width, name);
+  Tensor means = arithmetic_.zeros(records * width, name);
   for (std::size_t i = 0; i < means.numbers.size(); ++i) {
     double sum = 0;
     int count = 0;
@@ -282,7 +184,7 @@ Value CleartextEngine<Number>::mean(const Value& x, const Value& present, const 
 
 template <class Number>
 Value CleartextEngine<Number>::clear_padding(const Value& x, const Value& present, const std::string& name) {
-  Tensor y = in_format(x.as<Tensor>(), name);
+  Tensor y = arithmetic_.in_format(x.as<Tensor>(), name);
   const auto& kept = present.as<Indices>();
   for (std::size_t i = 0; i < y.numbers.size(); ++i) {
     if (kept[i / x.shape().width] == 0) y.numbers[i] = 0;
@@ -293,6 +195,81 @@ Value CleartextEngine<Number>::clear_padding(const Value& x, const Value& presen
 template <class Number>
 Value CleartextEngine<Number>::finish(const Value& x, const std::string& name) {
   return result(x.shape(), x.as<Tensor>(), name);
+}
+
+template <class Number>
+Value CleartextEngine<Number>::multiply(const Value& a, const Value& b, const std::string& name) {
+  const auto& left = a.as<Tensor>();
+  Tensor y = arithmetic_.in_format(b.as<Tensor>(), name + ".factor");
+  for (std::size_t i = 0; i < y.numbers.size(); ++i) y.numbers[i] *= left.numbers[i];
+  y.fraction += left.fraction;
+  return result(a.shape(), std::move(y), name);
+}
+
+template <class Number>
+Value CleartextEngine<Number>::rotate(const Value& x, const Rotation& rotation,
+                                      std::span<const Stretch> stretches, const std::string& name) {
+  const auto& input = x.as<Tensor>();
+  const std::size_t pairs = rotation.frequencies.size();
+  Tensor y = arithmetic_.zeros(x.shape().size(), name);
+  std::size_t head = 0;
+  for (const Stretch& stretch : stretches) {
+    for (std::size_t slot = stretch.first; slot < stretch.first + stretch.count; ++slot) {
+      const auto factors = cosines_and_sines<Number>(rotation, slot, y.fraction - input.fraction);
+      for (const std::size_t end = head + x.shape().width; head < end; head += 2 * pairs) {
+        for (std::size_t pair = 0; pair < pairs; ++pair) {
+          const auto [i, j] = pair_columns(rotation, pair);
+          const Number cosine = factors[2 * pair];
+          const Number sine = factors[2 * pair + 1];
+          y.numbers[head + i] = input.numbers[head + i] * cosine - input.numbers[head + j] * sine;
+          y.numbers[head + j] = input.numbers[head + i] * sine + input.numbers[head + j] * cosine;
+        }
+      }
+    }
+  }
+  return result(x.shape(), std::move(y), name);
+}
+
+template <class Number>
+Value CleartextEngine<Number>::causal_attention(const Value& q, const Value& k, const Value& v,
+                                                const CausalOptions& options, const std::string& name) {
+  const Tensor query = arithmetic_.in_format(q.as<Tensor>(), name + ".query");
+  const std::size_t width = q.shape().width;
+  const std::size_t key_width = k.shape().width;
+  const std::size_t head_width = width / options.heads;
+  const std::size_t group = options.heads / options.key_heads;
+  Tensor context = arithmetic_.zeros(q.shape().size(), name);
+  std::size_t row = 0;
+  for (const Stretch& stretch : options.stretches) {
+    auto& layer = dynamic_cast<ClearCache<Number>&>(*stretch.cache).layers[options.layer];
+    ensure(layer.keys.numbers.size() == stretch.first * key_width,
+           "a step does not follow its sequence's last");
+    const auto rows_of = [&](const Value& x) {
+      return x.as<Tensor>().part(row * key_width, stretch.count, key_width, key_width);
+    };
+    layer.keys.append(arithmetic_.in_format(rows_of(k), name + ".key"));
+    layer.values.append(arithmetic_.in_format(rows_of(v), name + ".value"));
+    arithmetic_.threads.for_each(options.heads, 1, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t head = begin; head < end; ++head) {
+        attend<Number>(arithmetic_, {query, layer.keys, layer.values, context},
+                       {.width = head_width,
+                        .queries = {row * width + head * head_width, stretch.count, width},
+                        .keys = {head / group * head_width, stretch.first + stretch.count, key_width},
+                        .sees = [&](std::size_t i, std::size_t j) { return j <= stretch.first + i; }},
+                       name);
+      }
+    });
+    row += stretch.count;
+  }
+  return result(q.shape(), std::move(context), name);
+}
+
+template <class Number>
+Value CleartextEngine<Number>::take_tokens(const Value& x, std::span<const std::size_t> tokens) {
+  const std::size_t width = x.shape().width;
+  Tensor taken;
+  for (const std::size_t token : tokens) taken.append(x.as<Tensor>().part(token * width, 1, width, width));
+  return Value::of({1, tokens.size(), width}, std::move(taken));
 }
 
 template class CleartextEngine<float>;

@@ -1,14 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
-#include "core/thread_pool.h"
-#include "protocols/engine.h"
-#include "protocols/plan.h"
-#include "protocols/weights.h"
+#include "protocols/clear/clear_weights.h"
+#include "protocols/decoder_engine.h"
 
 namespace tercet {
+
+template <class Number>
+struct ClearCache final : SequenceCache {
+  /// One row a slot.
+  struct Layer {
+    ClearTensor<Number> keys;
+    ClearTensor<Number> values;
+  };
+
+  std::map<std::size_t, Layer> layers;
+};
 
 /// A reference engine with no privacy.
 ///
@@ -16,12 +26,16 @@ namespace tercet {
 /// rounds to nearest where a secure engine rounds, evaluates non-linear functions exactly before rounding
 /// them, and throws `internal` if any value leaves its format.
 template <class Number>
-class CleartextEngine final : public Engine {
+class CleartextEngine final : public DecoderEngine {
  public:
-  CleartextEngine(const Weights& weights, const NumberPlan& plan, ThreadPool& threads)
-      : weights_(weights), plan_(plan), threads_(threads) {}
+  explicit CleartextEngine(ClearWeights<Number>& weights)
+      : weights_(weights), arithmetic_(weights.arithmetic()) {}
 
   [[nodiscard]] Inputs input(const TokenBatch& batch) const;
+
+  /// The ids or positions of a decoder's step. Its stretches must have caches of the kind ClearCache.
+  [[nodiscard]] Value input(std::span<const std::int32_t> ids) const;
+
   [[nodiscard]] std::vector<float> output(const Value& finished) const;
 
   Value embed(const Value& ids, const std::string& name) override;
@@ -38,23 +52,22 @@ class CleartextEngine final : public Engine {
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override;
   Value finish(const Value& x, const std::string& name) override;
 
- private:
-  struct Tensor;
+  Value multiply(const Value& a, const Value& b, const std::string& name) override;
+  Value rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
+               const std::string& name) override;
+  Value causal_attention(const Value& q, const Value& k, const Value& v, const CausalOptions& options,
+                         const std::string& name) override;
+  Value take_tokens(const Value& x, std::span<const std::size_t> tokens) override;
 
-  [[nodiscard]] Tensor weight(const std::string& name) const;
-  [[nodiscard]] Tensor zeros(std::size_t size, const std::string& name) const;
-  [[nodiscard]] Tensor in_format(Tensor x, const std::string& name) const;
+ private:
+  using Tensor = ClearTensor<Number>;
+
   [[nodiscard]] Value result(const Shape& shape, Tensor x, const std::string& name) const;
   [[nodiscard]] Value gather_rows(const Shape& shape, const std::vector<int>& rows,
                                   const std::string& name) const;
-  [[nodiscard]] Tensor multiply(const Tensor& left, const Tensor& right, std::size_t depth) const;
 
-  const Weights& weights_;
-  const NumberPlan& plan_;
-  ThreadPool& threads_;
+  ClearWeights<Number>& weights_;
+  ClearArithmetic<Number> arithmetic_;
 };
-
-using FloatEngine = CleartextEngine<float>;
-using FixedEngine = CleartextEngine<std::int64_t>;
 
 }  // namespace tercet

@@ -83,7 +83,7 @@ TEST_F(Checkpoint, SentenceModelFilesSetPoolingNormalisingAndLength) {
 TEST(Card, ALaterVersionOrADamagedFieldIsNamed) {
   const json card = json::parse(card_to_json(load_tiny("bert-tagger").model->card));
   const std::pair<json, const char*> cases[] = {
-      {{{"version", 2}}, "version 2"},
+      {{{"version", 3}}, "version 3"},
       {{{"tasks", {"fly"}}}, "task \"fly\""},
       {{{"config", {{"width", -1}}}}, "width"},
       {{{"plan", {{"tensors", {{"tag.result", {{"bits", 99}}}}}}}}, "bits"},

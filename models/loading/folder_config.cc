@@ -1,62 +1,15 @@
-#include "models/checkpoint_config.h"
+// Reads the JSON files of a Hugging Face folder.
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "core/error.h"
-#include "core/files.h"
-#include "models/checked_json.h"
+#include "models/loading/checkpoint_config.h"
+#include "models/loading/decoder_config.h"
+#include "models/loading/settings.h"
 
 namespace tercet {
 namespace {
 
 namespace fs = std::filesystem;
-using nlohmann::json;
-
-/// A JSON file whose errors name it. A null counts as absent.
-class Settings {
- public:
-  explicit Settings(fs::path path)
-      : path_(std::move(path)), root_(parse_checked_json(read_file(path_), path_.string())) {}
-
-  [[nodiscard]] const json& root() const { return root_; }
-
-  template <class T>
-  [[nodiscard]] T get(const std::string& key, std::optional<T> otherwise = std::nullopt) const {
-    const json::json_pointer pointer("/" + key);
-    if (!root_.contains(pointer) || root_.at(pointer).is_null()) {
-      if (!otherwise) refuse("it has no \"", key, "\"");
-      return *otherwise;
-    }
-    const json& value = root_.at(pointer);
-    if (std::is_same_v<T, int> && (!value.is_number_integer() || value < 0 || value > 1 << 30)) {
-      refuse("its \"", key, "\" is not a whole number of a usable size");
-    }
-    try {
-      return value.get<T>();
-    } catch (const json::exception&) {
-      refuse("its \"", key, "\" has the wrong type");
-    }
-  }
-
-  template <class... Parts>
-  [[noreturn]] void refuse(const Parts&... parts) const {
-    fail(ErrorKind::bad_input, "cannot use ", path_.string(), ": ", parts...);
-  }
-
- private:
-  fs::path path_;
-  json root_;
-};
-
-Activation read_activation(const Settings& file, const char* key) {
-  const auto name = file.get<std::string>(key, "gelu");
-  if (name == "gelu" || name == "gelu_python") return Activation::gelu;
-  if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast") return Activation::gelu_tanh;
-  if (name == "silu" || name == "swish") return Activation::silu;
-  if (name == "relu") return Activation::relu;
-  file.refuse("the activation \"", name, "\" is not supported (supported: gelu, gelu_new, relu, silu)");
-}
 
 /// Absent sizes take transformers' defaults.
 void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
@@ -69,7 +22,7 @@ void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
   config.heads = file.get<int>(distilled ? "n_heads" : "num_attention_heads", 12);
   config.hidden_width = file.get<int>(distilled ? "hidden_dim" : "intermediate_size", 3072);
   config.norm_epsilon = distilled ? 1e-12 : file.get<double>("layer_norm_eps", 1e-12);
-  config.activation = read_activation(file, distilled ? "activation" : "hidden_act");
+  config.activation = file.activation(distilled ? "activation" : "hidden_act", "gelu");
   config.head_activation = distilled ? Activation::relu : Activation::tanh;
 
   checkpoint.position_rows = file.get<int>("max_position_embeddings", 512);
@@ -142,32 +95,45 @@ void read_sentence_model(const fs::path& folder, ModelConfig& config) {
   }
 }
 
-}  // namespace
-
-CheckpointConfig read_checkpoint_config(const fs::path& folder) {
-  const Settings file(folder / "config.json");
-  CheckpointConfig checkpoint;
+void read_encoder_config(const Settings& file, CheckpointConfig& checkpoint) {
   ModelCard& card = checkpoint.card;
-  card.architecture = file.get<std::string>("model_type");
-  if (card.architecture != "bert" && card.architecture != "distilbert" && card.architecture != "roberta") {
-    file.refuse("the architecture \"", card.architecture,
-                "\" is not supported (supported: bert, distilbert, roberta)");
-  }
   if (const auto kind = file.get<std::string>("position_embedding_type", "absolute"); kind != "absolute") {
     file.refuse("position embeddings of type \"", kind, "\" are not supported (supported: absolute)");
   }
-  if (file.get<bool>("is_decoder", false))
-    file.refuse("it is a decoder (is_decoder), and only encoders are supported");
-  if (file.root().contains("auto_map")) {
-    file.refuse("it names its own Python code (auto_map), so it may not compute what \"", card.architecture,
-                "\" does");
+  if (file.get<bool>("is_decoder", false)) {
+    file.refuse("it is set up as a decoder (is_decoder), and ", card.architecture,
+                " is supported only as an encoder");
   }
   read_sizes(file, checkpoint);
   read_head(file, card);
   card.tasks.push_back(Task::embed);
-  read_sentence_model(folder, card.config);
+  read_sentence_model(file.path().parent_path(), card.config);
+}
+
+}  // namespace
+
+CheckpointConfig read_folder_config(const fs::path& folder) {
+  const Settings file(folder / "config.json");
+  CheckpointConfig checkpoint;
+  ModelCard& card = checkpoint.card;
+  card.architecture = file.get<std::string>("model_type");
+  const bool decodes = is_decoder_architecture(card.architecture);
+  if (!decodes && card.architecture != "bert" && card.architecture != "distilbert" &&
+      card.architecture != "roberta") {
+    file.refuse("the architecture \"", card.architecture,
+                "\" is not supported (supported: bert, distilbert, roberta, gpt2, llama, qwen2)");
+  }
+  if (file.root().contains("auto_map")) {
+    file.refuse("it names its own Python code (auto_map), so it may not compute what \"", card.architecture,
+                "\" does");
+  }
+  if (decodes) {
+    read_decoder_config(file, checkpoint);
+  } else {
+    read_encoder_config(file, checkpoint);
+  }
   try {
-    check_config(card.config);
+    check_config(card.config, card.decoder);
   } catch (const Error& error) {
     file.refuse(error.what());
   }

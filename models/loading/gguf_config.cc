@@ -1,0 +1,145 @@
+// Reads a decoder's shape from the header of a GGUF file.
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "models/gguf.h"
+#include "models/loading/decoder_config.h"
+
+namespace tercet {
+namespace {
+
+/// The settings whose keys begin with the architecture's name.
+class Header {
+ public:
+  explicit Header(const Gguf& file) : file_(file), tensors_(file.names()) {
+    const auto* architecture = file.find<std::string>("general.architecture");
+    if (architecture == nullptr) refuse("it has no \"general.architecture\"");
+    architecture_ = *architecture;
+  }
+
+  [[nodiscard]] const Gguf& file() const { return file_; }
+  [[nodiscard]] const std::string& architecture() const { return architecture_; }
+
+  [[nodiscard]] bool has_tensor(const std::string& name) const {
+    return std::find(tensors_.begin(), tensors_.end(), name) != tensors_.end();
+  }
+
+  template <class Type>
+  [[nodiscard]] Type get(const char* key, std::optional<Type> otherwise = std::nullopt) const {
+    if (const Type* value = file_.find<Type>(concat(architecture_, ".", key))) return *value;
+    if (!otherwise) refuse("it has no \"", architecture_, ".", key, "\"");
+    return *otherwise;
+  }
+
+  [[nodiscard]] int size(const char* key, std::optional<std::int64_t> otherwise = std::nullopt) const {
+    const auto value = get<std::int64_t>(key, otherwise);
+    if (value < 0 || value > 1 << 30) refuse("its \"", architecture_, ".", key, "\" is not a usable size");
+    return static_cast<int>(value);
+  }
+
+  template <class... Parts>
+  [[noreturn]] void refuse(const Parts&... parts) const {
+    fail(ErrorKind::bad_input, "cannot use ", file_.path().string(), ": ", parts...);
+  }
+
+ private:
+  const Gguf& file_;
+  std::vector<std::string> tensors_;
+  std::string architecture_;
+};
+
+int read_vocabulary(const Header& header) {
+  const std::string table = "token_embd.weight";
+  if (!header.has_tensor(table)) header.refuse("it has no tensor ", table, ". It may hold only a tokenizer.");
+  const std::vector<std::size_t> shape = header.file().shape(table);
+  if (shape.size() != 2) header.refuse("its tensor ", table, " is not a matrix");
+  const auto* tokens = header.file().find<std::vector<std::string>>("tokenizer.ggml.tokens");
+  if (tokens != nullptr && tokens->size() > shape[0])
+    header.refuse("it has ", tokens->size(), " tokens, but only ", shape[0], " rows in ", table);
+  return static_cast<int>(std::min<std::size_t>(shape[0], 1 << 30));
+}
+
+Rotation read_rotation(const Header& header, int head_width) {
+  if (const int rotated = header.size("rope.dimension_count", head_width); rotated != head_width) {
+    header.refuse("rotating ", rotated, " of each head's ", head_width,
+                  " columns (rope.dimension_count) is not supported");
+  }
+  const auto kind = header.get<std::string>("rope.scaling.type", "linear");
+  if (kind != "linear" && kind != "none")
+    header.refuse("RoPE scaling of type \"", kind, "\" is not supported (supported: none, linear)");
+  if (header.get<double>("rope.scaling.attn_factor", 1) != 1)
+    header.refuse("rope.scaling.attn_factor is not supported");
+  const auto factor = header.get<double>("rope.scaling.factor", header.get<double>("rope.scale_linear", 0));
+
+  // Llama's converter reorders the rows of the queries and keys, and Qwen2's does not.
+  const auto pairs = header.architecture() == "llama" ? Rotation::Pairs::adjacent : Rotation::Pairs::halves;
+  Rotation rotation = plain_rotation(pairs, head_width, header.get<double>("rope.freq_base", 10000));
+  std::vector<double>& frequencies = rotation.frequencies;
+  if (kind == "linear" && factor != 0) {
+    for (double& frequency : frequencies) frequency /= factor;
+  }
+  if (header.has_tensor(kRotationDivisors)) {
+    if (header.file().shape(kRotationDivisors) != std::vector{frequencies.size()})
+      header.refuse("its tensor ", kRotationDivisors, " must have ", frequencies.size(), " values");
+    const std::vector<float> divisors = header.file().read(kRotationDivisors);
+    for (std::size_t pair = 0; pair < divisors.size(); ++pair) frequencies[pair] /= divisors[pair];
+  }
+  return rotation;
+}
+
+void read_llama(const Header& header, DecoderConfig& decoder) {
+  decoder.key_heads = header.size("attention.head_count_kv", decoder.key_heads);
+  decoder.head_width = header.size("attention.key_length", decoder.head_width);
+  if (header.size("attention.value_length", decoder.head_width) != decoder.head_width)
+    header.refuse("keys and values of different widths (attention.value_length) are not supported");
+  decoder.query_key_value_bias = header.architecture() == "qwen2" || header.has_tensor("blk.0.attn_q.bias");
+  decoder.attention_output_bias = header.has_tensor("blk.0.attn_output.bias");
+  decoder.mlp_bias = header.has_tensor("blk.0.ffn_up.bias");
+  decoder.rotation = read_rotation(header, decoder.head_width);
+}
+
+void refuse_variants(const Header& header, int context) {
+  if (header.size("expert_count", 0) > 0)
+    header.refuse("a mixture of experts (expert_count) is not supported");
+  if (!header.get<bool>("attention.causal", true))
+    header.refuse("attention that is not causal (attention.causal) is not supported");
+  if (const int window = header.size("attention.sliding_window", 0); window > 0 && window < context)
+    header.refuse("a sliding window of ", window, " tokens (attention.sliding_window) is not supported");
+}
+
+}  // namespace
+
+CheckpointConfig read_gguf_config(const Gguf& file) {
+  const Header header(file);
+  if (!is_decoder_architecture(header.architecture())) {
+    header.refuse("the architecture \"", header.architecture(),
+                  "\" is not supported (supported in GGUF: gpt2, llama, qwen2)");
+  }
+  const bool gpt2 = header.architecture() == "gpt2";
+  CheckpointConfig checkpoint = {.card = {.architecture = header.architecture()}};
+  ModelConfig& config = checkpoint.card.config;
+  config.vocabulary = read_vocabulary(header);
+  config.width = header.size("embedding_length");
+  config.layers = header.size("block_count");
+  config.heads = header.size("attention.head_count");
+  config.hidden_width = header.size("feed_forward_length");
+  config.norm_epsilon =
+      header.get<double>(gpt2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon");
+  config.activation = gpt2 ? Activation::gelu_tanh : Activation::silu;
+  DecoderConfig& decoder = begin_decoder(checkpoint, header.size("context_length"));
+  refuse_variants(header, config.max_tokens);
+  if (!gpt2) read_llama(header, decoder);
+  for (const char* kind : {"eos", "eot", "eom"}) {
+    if (const auto* id = file.find<std::int64_t>(concat("tokenizer.ggml.", kind, "_token_id")))
+      add_stop_id(decoder, config, *id);
+  }
+  try {
+    check_config(config, decoder);
+  } catch (const Error& error) {
+    header.refuse(error.what());
+  }
+  return checkpoint;
+}
+
+}  // namespace tercet

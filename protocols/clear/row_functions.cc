@@ -1,0 +1,99 @@
+#include "protocols/clear/row_functions.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "protocols/numerics.h"
+
+namespace tercet {
+namespace {
+
+/// A row in the formats of one tier, and its sum of squares.
+template <class Number>
+struct MeasuredRow {
+  MeasuredRow(const ClearArithmetic<Number>& arithmetic, ClearTensor<Number> exact,
+              const std::string& rounded, const std::string& squares, double floor)
+      : row(arithmetic.in_format(std::move(exact), rounded)), sum(floor) {
+    for (std::size_t j = 0; j < row.numbers.size(); ++j) sum += row.real(j) * row.real(j);
+    ClearTensor<Number> checked = arithmetic.zeros(1, squares);
+    checked.set(0, sum);
+    static_cast<void>(arithmetic.in_format(std::move(checked), squares));
+  }
+
+  ClearTensor<Number> row;
+  double sum;
+};
+
+template <class Number>
+MeasuredRow<Number> measure(const ClearArithmetic<Number>& arithmetic, const ClearTensor<Number>& row,
+                            double epsilon, const std::string& name) {
+  const std::size_t width = row.numbers.size();
+  const auto with_floor = [&](const std::string& rounded, const std::string& squares) {
+    double floor = static_cast<double>(width) * epsilon;
+    if constexpr (kFixed<Number>) {
+      const Format& format = arithmetic.plan.tensor(squares);
+      floor = std::ldexp(norm_floor(format, width, epsilon), -format.fraction);
+    }
+    return MeasuredRow(arithmetic, row, rounded, squares, floor);
+  };
+  if (!kFixed<Number> || !arithmetic.plan.tensors.contains(name + ".fine"))
+    return with_floor(name + ".input", name + ".squares");
+  MeasuredRow coarse(arithmetic, row, name + ".input", name + ".squares", 0);
+  if (coarse.sum >= short_row_limit(arithmetic.plan.tensor(name + ".fine_squares"))) return coarse;
+  return with_floor(name + ".fine", name + ".fine_squares");
+}
+
+}  // namespace
+
+template <class Number>
+ClearTensor<Number> norm_rows(const ClearArithmetic<Number>& arithmetic, const ClearTensor<Number>& x,
+                              std::size_t width, const NormOptions& options, const std::string& name) {
+  ClearTensor<Number> y = arithmetic.zeros(x.numbers.size(), name);
+  for (std::size_t first = 0; first < x.numbers.size(); first += width) {
+    const auto [row, sum] = measure(arithmetic, x.part(first, 1, width, width), options.epsilon, name);
+    const double factor = sum > 0 ? options.length / std::sqrt(sum) : 0;
+    for (std::size_t j = 0; j < width; ++j) y.set(first + j, row.real(j) * factor);
+  }
+  return y;
+}
+
+template <class Number>
+void attend(const ClearArithmetic<Number>& arithmetic, const AttentionTensors<Number>& tensors,
+            const AttentionHead& head, const std::string& name) {
+  const auto& [width, queries, keys, sees] = head;
+  const ClearTensor<Number> scores = arithmetic.in_format(
+      arithmetic.multiply(
+          tensors.query.part(queries.first, queries.count, queries.stride, width),
+          arithmetic.pack(tensors.key.part(keys.first, keys.count, keys.stride, width), width)),
+      name + ".scores");
+  ClearTensor<Number> weights = arithmetic.zeros(scores.numbers.size(), name + ".weights");
+  std::vector<double> sums(queries.count);
+  for (std::size_t row = 0; row < queries.count; ++row) {
+    const std::size_t first = row * keys.count;
+    double max = -HUGE_VAL;
+    for (std::size_t j = 0; j < keys.count; ++j)
+      max = sees(row, j) ? std::max(max, scores.real(first + j)) : max;
+    for (std::size_t j = 0; j < keys.count; ++j) {
+      if (sees(row, j)) weights.set(first + j, std::exp2(scores.real(first + j) - max));
+      sums[row] += weights.real(first + j);
+    }
+  }
+  const ClearTensor<Number> totals = arithmetic.multiply(
+      weights,
+      arithmetic.pack(tensors.value.part(keys.first, width, 1, keys.count, keys.stride), keys.count));
+  for (std::size_t i = 0; i < totals.numbers.size(); ++i)
+    tensors.context.set(queries.first + i / width * queries.stride + i % width,
+                        totals.real(i) / sums[i / width]);
+}
+
+template ClearTensor<float> norm_rows(const ClearArithmetic<float>&, const ClearTensor<float>&, std::size_t,
+                                      const NormOptions&, const std::string&);
+template ClearTensor<std::int64_t> norm_rows(const ClearArithmetic<std::int64_t>&,
+                                             const ClearTensor<std::int64_t>&, std::size_t,
+                                             const NormOptions&, const std::string&);
+template void attend(const ClearArithmetic<float>&, const AttentionTensors<float>&, const AttentionHead&,
+                     const std::string&);
+template void attend(const ClearArithmetic<std::int64_t>&, const AttentionTensors<std::int64_t>&,
+                     const AttentionHead&, const std::string&);
+
+}  // namespace tercet
