@@ -137,12 +137,29 @@ fs::path resolve_id(const std::string& id, const HubOptions& options) {
   return snapshot;
 }
 
+/// A folder may hold several quantisations of a model, so the choice is left to the user.
+void refuse_folder_of_gguf(const fs::path& folder) {
+  std::error_code ignored;
+  for (const char* file : {"config.json", "tokenizer.json", "vocab.json", "vocab.txt"}) {
+    if (fs::exists(folder / file, ignored)) return;
+  }
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".gguf") {
+      fail(ErrorKind::bad_input, folder.string(),
+           " has no config.json. For GGUF, give the file itself, as in ", entry.path().string(), ".");
+    }
+  }
+}
+
 }  // namespace
 
 fs::path resolve_model(const std::string& model, const HubOptions& options) {
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
-  if (fs::is_directory(status)) return model;
+  if (fs::is_directory(status)) {
+    refuse_folder_of_gguf(model);
+    return model;
+  }
   if (model.empty())
     fail(ErrorKind::bad_input,
          "the model's name is empty. Give a folder, a .gguf file or a Hugging Face id.");

@@ -56,7 +56,9 @@ bool is_intact(const fs::path& path, const std::string& etag, std::uint64_t size
     fail(ErrorKind::bad_input, id, " is a gated model. Accept its terms on its page and set HF_TOKEN.");
   }
   if (code == "EntryNotFound") {
-    fail(ErrorKind::bad_input, id, " has no config.json. Choose a model that transformers saved.");
+    fail(ErrorKind::bad_input, id,
+         " has no config.json. Choose a model that transformers saved, or download a GGUF file and give its "
+         "path.");
   }
   if (response.status == 401 || response.status == 403 || response.status == 404) {
     fail(ErrorKind::bad_input, id, " is neither a folder nor a model on the Hugging Face hub (",

@@ -280,6 +280,7 @@ TEST_F(HubTest, NeverSendsAPathToTheHub) {
   for (const fs::path& file : {home_.write("model.gguf", ""), home_.write("blob", "GGUF")}) {
     EXPECT_EQ(resolve_model(file), file);
   }
+  expect_refusal("give the file itself", home_.write("quantised/model.gguf", "").parent_path());
   expect_refusal("is a URL", hub_.url() + "/owner/model");
   expect_refusal("is empty", "");
   EXPECT_THAT(hub_.take_requests(), IsEmpty());

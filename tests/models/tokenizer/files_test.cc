@@ -119,8 +119,9 @@ void collect_places(const Json& value, const std::string& place, std::vector<std
 // A client builds its tokenizer from what the parties send, so no value may do worse than be refused.
 TEST(TokenizerFiles, AnyValueOfTheWrongKindIsRefusedOrHarmless) {
   const Json wrong_values = Json::parse(R"([null, -1, 1e30, "", [], {}])");
-  for (const char* name : {"bert-classifier", "roberta-classifier", "distilbert-classifier"}) {
-    const TokenizerFiles original = tiny(name);
+  for (const char* name : {"tiny/bert-classifier", "tiny/roberta-classifier", "tiny/distilbert-classifier",
+                           "tokenizers/metaspace-first", "tokenizers/llama2", "tokenizers/llama3"}) {
+    const TokenizerFiles original = read_tokenizer_files(test::source_folder() / "tests/data" / name);
     for (const auto& [file, content] : original) {
       if (!file.ends_with(".json")) continue;
       const Json intact = Json::parse(content);

@@ -1,5 +1,5 @@
 // Compares ids, type ids, offsets and words with those of the `tokenizers` package, through the
-// digests that scripts/make_tokenizer_cases.py wrote.
+// digests that scripts/make_tokenizer_cases.py wrote. scripts/make_text_cases.py wrote those for decoders.
 
 #include <gtest/gtest.h>
 
@@ -9,8 +9,11 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "models/hub.h"
+#include "models/tokenizer/chat_template.h"
 #include "models/tokenizer/tokenizer.h"
 #include "models/tokenizer/unicode.h"
+#include "tests/models/tokenizer/helpers.h"
+#include "tests/support/gguf_builder.h"
 #include "tests/support/paths.h"
 
 namespace tercet {
@@ -18,8 +21,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-Json reference() {
-  return Json::parse(read_file(test::source_folder() / "tests/data/reference/tokenizers.json"));
+using test::decoded;
+using test::ids_of;
+
+Json reference(const char* file = "tokenizers.json") {
+  return Json::parse(read_file(test::source_folder() / "tests/data/reference" / file));
 }
 
 std::string listing(const std::vector<Token>& tokens) {
@@ -56,12 +62,7 @@ void expect_cases(const Tokenizer& tokenizer, const Json& cases, const Json& exp
 }
 
 std::vector<std::string> split_data(const char* name, const std::string& separator) {
-  const std::string text = read_file(test::data_folder() / name) + separator;
-  std::vector<std::string> parts;
-  for (std::size_t at = 0; at < text.size(); at += parts.back().size() + separator.size()) {
-    parts.push_back(text.substr(at, text.find(separator, at) - at));
-  }
-  return parts;
+  return test::split_text(read_file(test::data_folder() / name), separator);
 }
 
 std::string every_character() {
@@ -116,10 +117,9 @@ class PublishedTokenizer : public testing::TestWithParam<const char*> {
 
 TEST_P(PublishedTokenizer, OddTexts) {
   expect_cases(*tokenizer_, all_["cases"], expected_);
-  std::string repeated;
-  for (int i = 0; i < 43691; ++i) repeated += "the";
-  EXPECT_EQ(digest(*tokenizer_, {std::string(131072, 'a'), repeated, std::string(131072, ' ') + "x"}),
-            expected_.value("long_words", ""));
+  std::vector<std::string> words = test::long_words();
+  words.resize(3);
+  EXPECT_EQ(digest(*tokenizer_, words), expected_.value("long_words", ""));
   if (expected_.contains("every_character")) {
     EXPECT_EQ(digest(*tokenizer_, {every_character()}), expected_.value("every_character", ""));
   }
@@ -139,6 +139,131 @@ INSTANTIATE_TEST_SUITE_P(Hub, PublishedTokenizer,
                                          "sentence-transformers/all-MiniLM-L6-v2",
                                          "cross-encoder/ms-marco-MiniLM-L6-v2", "dslim/bert-base-NER",
                                          "google-bert/bert-base-uncased", "FacebookAI/roberta-base"));
+
+/// The parameter is a hub id, or a folder of tests/data/tokenizers.
+class DecoderTokenizer : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    std::filesystem::path folder = test::source_folder() / "tests/data/tokenizers" / GetParam();
+    try {
+      if (GetParam().find('/') != std::string::npos) folder = resolve_model(GetParam(), {.weights = false});
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+    files_ = read_tokenizer_files(folder);
+    tokenizer_ = std::make_unique<Tokenizer>(files_);
+  }
+
+  void expect_same_ids(const Tokenizer& other) const {
+    for (const Json& item : all_["cases"]) {
+      const auto text = item["text"].get<std::string>();
+      const std::vector<std::int32_t> ids = ids_of(*tokenizer_, text);
+      EXPECT_EQ(ids_of(other, text), ids) << text;
+      EXPECT_EQ(decoded(other, ids), decoded(*tokenizer_, ids));
+    }
+  }
+
+  TokenizerFiles files_;
+  std::unique_ptr<Tokenizer> tokenizer_;
+  const Json all_ = reference("text.json");
+  const Json& expected_ = all_.at(GetParam());
+};
+
+TEST_P(DecoderTokenizer, EncodesAndDecodes) {
+  expect_cases(*tokenizer_, all_["cases"], expected_);
+  for (const Json& item : expected_.at("decodings")) {
+    EXPECT_EQ(decoded(*tokenizer_, item[1], item[0]), item[2].get<std::string>());
+  }
+  EXPECT_EQ(decoded(*tokenizer_, {-1, 1 << 30}), "");
+  EXPECT_EQ(digest(*tokenizer_, test::long_words()), expected_.value("long_words", ""));
+  if (test::full_run()) {
+    EXPECT_EQ(digest(*tokenizer_, {every_character()}), expected_.value("every_character", ""));
+  }
+  if (!std::filesystem::exists(test::data_folder())) GTEST_SKIP() << test::data_folder() << " is absent";
+  EXPECT_EQ(digest(*tokenizer_, split_data("wikitext2-test-head.txt", "\n")),
+            expected_.value("wikitext", ""));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, DecoderTokenizer,
+                         testing::Values("llama2", "metaspace-first", "metaspace-split", "llama3", "qwen2",
+                                         "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"));
+
+class ChatTokenizer : public DecoderTokenizer {};
+
+TEST_P(ChatTokenizer, PromptsAreThoseOfTransformers) {
+  ASSERT_FALSE(expected_.at("chats").empty());
+  for (const auto& [name, expected] : expected_.at("chats").items()) {
+    if (name != "own") {
+      files_["chat_template.jinja"] =
+          read_file(test::source_folder() / "tests/data/chat_templates" / (name + ".jinja"));
+    }
+    const ChatTemplate chat(files_, *tokenizer_);
+    std::string digests;
+    for (const Json& conversation : all_["conversations"]) {
+      std::vector<ChatTurn> turns;
+      for (const Json& turn : conversation) turns.push_back({turn[0], turn[1]});
+      std::string ids;
+      for (const std::int32_t id : chat.encode(turns)) ids += concat(id, ' ');
+      digests += concat(digests.empty() ? "" : " ", digest(ids));
+    }
+    EXPECT_EQ(digests, expected.get<std::string>()) << name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, ChatTokenizer,
+                         testing::Values("llama2", "metaspace-first", "llama3", "qwen2",
+                                         "HuggingFaceTB/SmolLM2-135M-Instruct"));
+
+class ByteLevelTokenizer : public DecoderTokenizer {};
+
+TEST_P(ByteLevelTokenizer, OtherFormsOfItsFilesGiveTheSameIds) {
+  const Json description = Json::parse(files_.at("tokenizer.json"));
+  const Json& vocabulary = description["model"]["vocab"];
+  std::vector<std::string> tokens(vocabulary.size());
+  for (const auto& [token, id] : vocabulary.items()) tokens.at(id) = token;
+  std::vector<std::int32_t> types(tokens.size(), 1);
+  Json config = {{"added_tokens_decoder", Json::object()}};
+  for (const Json& token : description["added_tokens"]) {
+    const auto id = token["id"].get<std::size_t>();
+    tokens.resize(std::max(tokens.size(), id + 1));
+    types.resize(tokens.size());
+    tokens[id] = token["content"];
+    types[id] = token["special"] == true ? 3 : 4;
+    config["added_tokens_decoder"][concat(id)] = token;
+  }
+  std::vector<std::string> merges;
+  std::string lines;
+  for (const Json& merge : description["model"]["merges"]) {
+    merges.push_back(merge.is_string() ? merge.get<std::string>()
+                                       : merge[0].get<std::string>() + ' ' + merge[1].get<std::string>());
+    lines += merges.back() + '\n';
+  }
+
+  const std::map<std::string, std::string> kinds = {
+      {"llama3", "llama-bpe"}, {"qwen2", "qwen2"}, {"openai-community/gpt2", "gpt-2"}};
+  const std::string kind = kinds.contains(GetParam()) ? kinds.at(GetParam()) : "smollm";
+  const test::TemporaryFolder folder;
+  const std::string file =
+      test::GgufBuilder()
+          .set("tokenizer.ggml.model", std::string("gpt2"))
+          .set("tokenizer.ggml.pre", kind)
+          .set("tokenizer.ggml.tokens", tokens)
+          .set("tokenizer.ggml.token_type", types)
+          .set("tokenizer.ggml.merges", merges)
+          .set("tokenizer.ggml.bos_token_id", description["added_tokens"][0]["id"].get<std::int32_t>())
+          .file();
+  expect_same_ids(Tokenizer(read_tokenizer_files(folder.write("model.gguf", file))));
+
+  if (kind == "qwen2") config["tokenizer_class"] = "Qwen2Tokenizer";
+  if (kind == "qwen2" || kind == "gpt-2") {
+    expect_same_ids(Tokenizer(TokenizerFiles{
+        {"vocab.json", vocabulary.dump()}, {"merges.txt", lines}, {"tokenizer_config.json", config.dump()}}));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, ByteLevelTokenizer,
+                         testing::Values("llama3", "qwen2", "openai-community/gpt2",
+                                         "HuggingFaceTB/SmolLM2-135M-Instruct"));
 
 }  // namespace
 }  // namespace tercet
