@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t kLineBytes = 64;
 constexpr std::size_t kTileRows = 6;
+constexpr std::size_t kFewRows = 2;       // Up to this many, as in decoding, are quicker one by one.
 constexpr std::size_t kDepthBlock = 256;  // A panel's block then stays in the first-level cache,
 constexpr std::size_t kRowBlock = 96;     // and the left matrix's block in the second.
 constexpr std::size_t kPanelsPerTask = 16;
@@ -26,55 +27,55 @@ constexpr std::size_t kPanel = kLineBytes / sizeof(Element);
 template <class Value>
 using TileRows = std::array<const Value*, kTileRows>;
 
-/// Writes the kTileRows by kPanel products of some rows with a panel.
+/// Writes the products of a panel with kTileRows rows, or with the first alone.
 template <class Value, class Element>
 using TileFunction = void (*)(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
                               Element* tile);
 
-template <class Value, class Element, std::size_t VectorBytes>
+template <class Value, class Element, std::size_t Rows, std::size_t VectorBytes>
 TERCET_INLINE void vector_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
                                Element* tile) {
   typedef Element Vector __attribute__((vector_size(VectorBytes), aligned(4), may_alias));
   constexpr std::size_t kVectors = kLineBytes / VectorBytes;
-  Vector sums[kTileRows][kVectors] = {};
+  Vector sums[Rows][kVectors] = {};
   for (std::size_t k = 0; k < depth; ++k) {
     const auto* line = reinterpret_cast<const Vector*>(panel + k * kPanel<Element>);
 #pragma GCC unroll 6
-    for (std::size_t row = 0; row < kTileRows; ++row) {
+    for (std::size_t row = 0; row < Rows; ++row) {
       const auto factor = static_cast<Element>(rows[row][k]);
 #pragma GCC unroll 4
       for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] += line[v] * factor;
     }
   }
 #pragma GCC unroll 24
-  for (std::size_t i = 0; i < kTileRows * kVectors; ++i) {
+  for (std::size_t i = 0; i < Rows * kVectors; ++i) {
     reinterpret_cast<Vector*>(tile)[i] = sums[i / kVectors][i % kVectors];
   }
 }
 
-template <class Value, class Element>
+template <class Value, class Element, std::size_t Rows>
 void baseline_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth, Element* tile) {
-  vector_tile<Value, Element, 16>(rows, panel, depth, tile);
+  vector_tile<Value, Element, Rows, 16>(rows, panel, depth, tile);
 }
 
-template <class Value, class Element>
+template <class Value, class Element, std::size_t Rows>
 TERCET_AVX2 void avx2_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
                            Element* tile) {
-  vector_tile<Value, Element, 32>(rows, panel, depth, tile);
+  vector_tile<Value, Element, Rows, 32>(rows, panel, depth, tile);
 }
 
-template <class Value, class Element>
+template <class Value, class Element, std::size_t Rows>
 TERCET_AVX512 void avx512_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
                                Element* tile) {
-  vector_tile<Value, Element, 64>(rows, panel, depth, tile);
+  vector_tile<Value, Element, Rows, 64>(rows, panel, depth, tile);
 }
 
 #ifdef __x86_64__
 // AVX2 has no 64-bit product. One multiply gives low × low, and a second both cross terms, which are
 // summed in 32-bit lanes and shifted up once at the end. The sums of three rows fill the registers.
 template <>
-TERCET_AVX2 void avx2_tile<Word, Word>(const TileRows<Word>& rows, const Word* panel, std::size_t depth,
-                                       Word* tile) {
+TERCET_AVX2 void avx2_tile<Word, Word, kTileRows>(const TileRows<Word>& rows, const Word* panel,
+                                                  std::size_t depth, Word* tile) {
   for (std::size_t first = 0; first < kTileRows; first += 3) {
     __m256i low[6] = {};
     __m256i cross[6] = {};
@@ -104,10 +105,10 @@ TERCET_AVX2 void avx2_tile<Word, Word>(const TileRows<Word>& rows, const Word* p
 }
 #endif
 
-template <class Value, class Element>
+template <class Value, class Element, std::size_t Rows>
 TileFunction<Value, Element> choose_tile(InstructionSet set) {
-  if (set == InstructionSet::avx512) return avx512_tile<Value, Element>;
-  return set == InstructionSet::avx2 ? avx2_tile<Value, Element> : baseline_tile<Value, Element>;
+  if (set == InstructionSet::avx512) return avx512_tile<Value, Element, Rows>;
+  return set == InstructionSet::avx2 ? avx2_tile<Value, Element, Rows> : baseline_tile<Value, Element, Rows>;
 }
 
 /// The product of up to kRowBlock rows with up to kPanelsPerTask panels.
@@ -121,24 +122,28 @@ struct Block {
   Value* result;
   std::size_t result_stride;
 
-  void run(TileFunction<Value, Element> multiply_tile) const {
+  void run(InstructionSet set) const {
+    const auto whole_tile = choose_tile<Value, Element, kTileRows>(set);
+    const auto one_row = choose_tile<Value, Element, 1>(set);
     for (std::size_t row = 0; row < rows; ++row) std::fill_n(result + row * result_stride, columns, Value{});
     for (std::size_t k = 0; k < depth; k += kDepthBlock) {
       for (std::size_t column = 0; column < columns; column += kPanel<Element>) {
-        for (std::size_t row = 0; row < rows; row += kTileRows) add_tile(multiply_tile, row, column, k);
+        std::size_t row = 0;
+        for (; row + kFewRows < rows; row += kTileRows) add_tile(whole_tile, kTileRows, row, column, k);
+        for (; row < rows; ++row) add_tile(one_row, 1, row, column, k);
       }
     }
   }
 
-  void add_tile(TileFunction<Value, Element> multiply_tile, std::size_t row, std::size_t column,
-                std::size_t k) const {
+  void add_tile(TileFunction<Value, Element> multiply_tile, std::size_t height, std::size_t row,
+                std::size_t column, std::size_t k) const {
     TileRows<Value> starts;
     for (std::size_t i = 0; i < kTileRows; ++i) starts[i] = left + std::min(row + i, rows - 1) * depth + k;
     alignas(kLineBytes) std::array<Element, kTileRows * kPanel<Element>> tile;
     multiply_tile(starts, panels + column * depth + k * kPanel<Element>, std::min(kDepthBlock, depth - k),
                   tile.data());
     const std::size_t width = std::min(kPanel<Element>, columns - column);
-    for (std::size_t i = 0; i < std::min(kTileRows, rows - row); ++i) {
+    for (std::size_t i = 0; i < std::min(height, rows - row); ++i) {
       Value* out = result + (row + i) * result_stride + column;
       for (std::size_t j = 0; j < width; ++j) out[j] += tile[i * kPanel<Element> + j];
     }
@@ -180,7 +185,6 @@ void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std:
   const std::size_t row_blocks = divide_up(rows, kRowBlock);
   const std::size_t column_blocks = divide_up(shape.rows, kColumnBlock);
   const std::size_t task_work = std::min(rows, kRowBlock) * std::min(shape.rows, kColumnBlock) * shape.depth;
-  const auto multiply_tile = choose_tile<Value, Element>(set);
   const auto run_tasks = [&](std::size_t begin, std::size_t end) {
     for (std::size_t task = begin; task < end; ++task) {
       const std::size_t row = task % row_blocks * kRowBlock;
@@ -194,7 +198,7 @@ void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std:
           .depth = shape.depth,
           .result = result + (matrix * rows + row) * shape.rows + column,
           .result_stride = shape.rows};
-      block.run(multiply_tile);
+      block.run(set);
     }
   };
   pool.for_each(shape.batch * row_blocks * column_blocks, divide_up(1 << 20, task_work), run_tasks);

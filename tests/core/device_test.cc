@@ -16,8 +16,11 @@ template <class Value, class Element>
 void check_gemm(const std::function<Value()>& draw, const std::function<Value(Value)>& reduce) {
   using Gemm = CpuGemm<Value, Element>;
   ThreadPool threads;
-  for (const auto& [batch, rows, columns, depth] :
-       {std::array<std::size_t, 4>{1, 1, 1, 1}, {3, 19, 7, 111}, {1, 101, 263, 259}, {2, 6, 16, 989}}) {
+  for (const auto& [batch, rows, columns, depth] : {std::array<std::size_t, 4>{1, 1, 1, 1},
+                                                    {3, 19, 7, 111},
+                                                    {1, 101, 263, 259},
+                                                    {2, 6, 16, 989},
+                                                    {2, 2, 33, 300}}) {
     std::vector<Value> left(batch * rows * depth);
     std::vector<Value> right(batch * columns * depth);
     std::generate(left.begin(), left.end(), draw);
