@@ -7,7 +7,8 @@
 
 #include "core/cpu_device.h"
 #include "gpu/chacha.h"
-#include "tests/models/fixtures/shared_trio.h"
+#include "tests/models/fixtures/shared_batch.h"
+#include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/cases.h"
 #include "tests/support/errors.h"
@@ -120,6 +121,22 @@ TEST_F(Gpu, AWholeModelSendsTheSameBitsAndMatchesTransformers) {
               run_program(program).views);
   EXPECT_THAT(SharedTrio(*tiny.model, *gpu).run(Task::classify, tiny.batch),
               testing::Pointwise(testing::FloatNear(0.02), tiny.logits));
+}
+
+TEST_F(Gpu, AWholeModelGeneratesWithTheSameBitsInABatchOfEveryKind) {
+  for (const char* name : {"gpt2", "llama3", "llama3.gguf"}) {
+    const TinyDecoder tiny = load_tiny_decoder(name);
+    const std::vector<std::int32_t> ids(tiny.ids.begin(), tiny.ids.begin() + 11);
+    const Program program = batch_program(*tiny.model, {padded(prompt_to_continue(ids, 3), 16),
+                                                        prompt_to_continue(ids, 2, {0.7, 5}),
+                                                        {prompt_to_continue(ids, 1, {1, 0}), 1},
+                                                        {prompt_to_score(tiny.ids), 2}});
+    EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
+                run_program(program).views)
+        << name;
+    EXPECT_THAT(run_batch(SharedTrio(*tiny.model, *gpu), {prompt_to_score(tiny.ids)}).logits[0],
+                testing::Pointwise(testing::FloatNear(0.03), tiny.logits));
+  }
 }
 
 }  // namespace

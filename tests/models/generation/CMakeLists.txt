@@ -1,0 +1,1 @@
+tercet_test(generation tercet_test_models)

@@ -1,0 +1,90 @@
+#include <gmock/gmock.h>
+
+#include <set>
+
+#include "core/fixed_point.h"
+#include "models/tensors.h"
+#include "tests/models/fixtures/shared_batch.h"
+#include "tests/models/fixtures/tiny_decoders.h"
+#include "tests/protocols/rig/audit.h"
+#include "tests/support/paths.h"
+
+namespace tercet::test {
+namespace {
+
+/// The smallest decoder of either kind, since an audit runs it thousands of times.
+Model smallest_decoder(bool like_llama) {
+  Model model = {{.config = {.vocabulary = 5,
+                             .max_tokens = 3,
+                             .width = 4,
+                             .layers = 1,
+                             .heads = 2,
+                             .hidden_width = 3,
+                             .activation = like_llama ? Activation::silu : Activation::gelu_tanh},
+                  .decoder = DecoderConfig{.key_heads = 1, .head_width = 2, .gated = like_llama},
+                  .tasks = {Task::generate, Task::score}}};
+  if (like_llama) model.card.decoder->rotation = {.frequencies = {1}};
+  for (const TensorInfo& tensor : list_tensors(model.card)) {
+    Weight& weight = model.weights[tensor.name] = {tensor.rows, tensor.columns};
+    for (const std::int64_t number : numbers_below(100, tensor.rows * tensor.columns)) {
+      weight.values.push_back(static_cast<float>(number) / 100);
+    }
+  }
+  prove_plan(model);
+  return model;
+}
+
+std::vector<std::size_t> message_sizes(const View& view) {
+  std::vector<std::size_t> sizes;
+  sizes.reserve(view.received.size());
+  for (const auto& message : view.received) sizes.push_back(message.size());
+  return sizes;
+}
+
+TEST(Generation, TrafficShowsNeitherTheTokensNorTheTrueLengthNorTheSeed) {
+  const TinyDecoder tiny = load_tiny_decoder("gpt2");
+  const auto run = [&](const std::vector<std::int32_t>& ids, std::uint64_t seed) {
+    return run_program(
+        batch_program(*tiny.model, {padded(prompt_to_continue(ids, 3, {1, 3}, seed), 16),
+                                    {padded(prompt_to_continue(ids, 3, {1, 0}, seed), 32), 1}}));
+  };
+  const Transcript one = run({7}, 1);
+  const Transcript other = run({tiny.ids.begin(), tiny.ids.begin() + 16}, 2);
+  for (int party = 0; party < kParties; ++party) {
+    const View& view = one.views.at(party);
+    EXPECT_EQ(message_sizes(view), message_sizes(other.views.at(party)));
+    EXPECT_EQ(view.drawn, other.views.at(party).drawn);
+    EXPECT_EQ(std::set(view.drawn.begin(), view.drawn.end()).size(), view.drawn.size());
+  }
+}
+
+class WholeGeneration : public testing::TestWithParam<int> {};
+
+INSTANTIATE_TEST_SUITE_P(EachParty, WholeGeneration, testing::Range(0, kParties));
+
+/// The second step reads the cache, and looks up a token that no party has seen.
+TEST_P(WholeGeneration, APartyWithTheClientSeesOnlyPadsAndTheToken) {
+  const Program program = batch_program(smallest_decoder(false), {padded(prompt_to_continue({4}, 2), 2)});
+  EXPECT_EQ(audit(program, {.party = GetParam(), .result_bits = index_bits(5)}), "");
+}
+
+TEST_P(WholeGeneration, NorMoreInABatchThatOthersJoin) {
+  if (!full_run()) GTEST_SKIP() << "takes minutes; run with --full";
+  const Program program =
+      batch_program(smallest_decoder(true), {padded(prompt_to_continue({4}, 2, {1, 2}), 2),
+                                             {prompt_to_score({1, 2}), 1},
+                                             {prompt_to_continue({3}, 1, {1, 0}), 1}});
+  EXPECT_EQ(audit(program, {.party = GetParam(), .result_bits = index_bits(5)}), "");
+}
+
+TEST(Generation, ATokensSharesAreFreshAndHoldNothingButTheId) {
+  const Program program = batch_program(smallest_decoder(true), {prompt_to_continue({4}, 1)});
+  const Transcript honest = run_program(program);
+  const Stream last = streams_hidden_from(masked::kHelper, honest).back();
+  EXPECT_NE(audit(program, {.party = masked::kHelper, .removed = last, .result_bits = index_bits(5)}), "");
+  for (const View& view : honest.views)
+    EXPECT_THAT(view.result, testing::ElementsAre(testing::Le(ones(index_bits(5)))));
+}
+
+}  // namespace
+}  // namespace tercet::test
