@@ -1,7 +1,7 @@
 #include "models/tokenizer/chat_style.h"
 
 #include <algorithm>
-#include <span>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -13,13 +13,12 @@ namespace {
 
 using Kind = ChatStyle::Kind;
 
-/// Markers of templates that also have those of a supported kind, and then of the rest.
-constexpr std::pair<const char*, const char*> variants[] = {
-    {"<|im_sep|>", "Phi-4"},
-    {"<think>", "a reasoning model"},
-};
+/// Markers of other kinds. Where a template has several, the first names it.
 constexpr std::pair<const char*, const char*> strangers[] = {
+    {"<|im_sep|>", "Phi-4"},
     {"<start_of_turn>", "Gemma"},
+    {"<|turn>", "Gemma 4"},
+    {"<|channel|>", "gpt-oss"},
     {"<|end|>", "Phi-3"},
     {"[gMASK]", "GLM"},
     {"<|user|>", "Zephyr"},
@@ -39,13 +38,6 @@ constexpr std::pair<const char*, const char*> strangers[] = {
        "`generate`.");
 }
 
-void refuse_any_of(const JinjaOutline& outline,
-                   std::span<const std::pair<const char*, const char*>> markers) {
-  for (const auto& [marker, name] : markers) {
-    if (outline.writes(marker)) refuse(concat("looks like that of ", name, " (it has ", marker, ")"));
-  }
-}
-
 /// The first few short literals that are more than a lower-case word such as "role".
 std::string quote_markers(const JinjaOutline& outline) {
   std::vector<std::string> markers;
@@ -61,19 +53,27 @@ std::string quote_markers(const JinjaOutline& outline) {
   return list.empty() ? "has no markers" : "has the markers " + list;
 }
 
+/// The line ends tell ChatML and Llama 3 from templates that borrow their markers.
 Kind recognize_kind(const JinjaOutline& outline) {
-  refuse_any_of(outline, variants);
-  // The line ends tell these from templates that borrow their markers.
   if (outline.writes("<|start_header_id|>assistant<|end_header_id|>\n\n") && outline.writes("<|eot_id|>")) {
     return Kind::llama3;
   }
-  if (outline.writes("<|im_start|>") && outline.writes("<|im_end|>") &&
+  if (outline.writes("<|im_start|>") && outline.writes("<|im_end|>") && !outline.writes("<|im_sep|>") &&
       (outline.writes("assistant\n") || !outline.writes("<|im_start|>assistant"))) {
     return Kind::chat_ml;
   }
   if (outline.writes("[INST]") && outline.writes("<<SYS>>")) return Kind::llama2;
-  refuse_any_of(outline, strangers);
+  for (const auto& [marker, name] : strangers) {
+    if (outline.writes(marker)) refuse(concat("looks like that of ", name, " (it has ", marker, ")"));
+  }
   refuse(quote_markers(outline));
+}
+
+bool trims_contents(const JinjaOutline& outline) {
+  return std::ranges::any_of(
+      std::array{"content", "content']", "content)", "content'])"}, [&](const char* value) {
+        return outline.runs(concat(value, "|trim")) || outline.runs(concat(value, ".strip()"));
+      });
 }
 
 /// The first literal that a tag assigns to a variable whose name has `word` in it, if it is not empty.
@@ -119,11 +119,12 @@ std::optional<ChatStyle::Dates> read_dates(const JinjaOutline& outline) {
 ChatStyle recognize_chat_style(std::string_view jinja, std::string_view start_token) {
   const JinjaOutline outline(jinja);
   ChatStyle style{.kind = recognize_kind(outline)};
+  if (outline.writes("<think>")) refuse("looks like that of a reasoning model (it has <think>)");
   // Some ChatML models call the marker of a turn their start token.
   const bool spelled_out =
       !start_token.empty() && !start_token.starts_with("<|im_") && outline.writes(start_token);
   style.start_token = outline.runs("bos_token") || spelled_out;
-  style.trim = outline.runs("|trim") || outline.runs(".strip()");
+  style.trim = trims_contents(outline);
   switch (style.kind) {
     case Kind::chat_ml:
       style.default_system = default_system(outline, "<|im_start|>system\n", "<|im_end|>");

@@ -106,6 +106,29 @@ TEST(TokenizerFiles, MalformedFilesAreRefused) {
               refused("not two tokens"));
 }
 
+TEST(TokenizerFiles, PatternsThatCouldBeMisreadAreRefused) {
+  const auto with_pattern = [](const char* pattern) {
+    const Json split = {{"type", "Split"}, {"behavior", "Isolated"}, {"pattern", {{"Regex", pattern}}}};
+    return building(patched("roberta-classifier", Json{{"pre_tokenizer", split}}.dump().c_str()));
+  };
+  EXPECT_THAT(with_pattern("[a-z&&b]"), refused("\"&&\" in a character class"));
+  EXPECT_THAT(with_pattern("\\h+"), refused("it has \"\\h\""));
+  EXPECT_THAT(with_pattern("(a"), refused("pattern is malformed"));
+}
+
+// Cards hold this form, so it must keep loading.
+TokenizerFiles stored_gguf(int version = 1) {
+  return {
+      {"gguf_tokenizer.json", concat(R"({"version": )", version, R"(, "model": "llama", "bos": 1, "eos": 2,
+      "unknown": 0, "add_eos_token": true, "tokens": ["<unk>", "<s>", "</s>", "\u2581", "a", "aa", [255]],
+      "token_type": [2, 3, 3, 1, 1, 1, 1], "scores": [0, 0, 0, -1, -2, -3, -4]})")}};
+}
+
+TEST(TokenizerFiles, AGgufTokenizerIsVersioned) {
+  EXPECT_THAT(ids(stored_gguf(), "aaa?"), ElementsAre(1, 3, 5, 4, 0, 2));
+  EXPECT_THAT(building(stored_gguf(2)), refused("version 2. Update Tercet"));
+}
+
 void collect_places(const Json& value, const std::string& place, std::vector<std::string>& places) {
   places.push_back(place);
   if (!value.is_structured()) return;
@@ -119,9 +142,12 @@ void collect_places(const Json& value, const std::string& place, std::vector<std
 // A client builds its tokenizer from what the parties send, so no value may do worse than be refused.
 TEST(TokenizerFiles, AnyValueOfTheWrongKindIsRefusedOrHarmless) {
   const Json wrong_values = Json::parse(R"([null, -1, 1e30, "", [], {}])");
-  for (const char* name : {"tiny/bert-classifier", "tiny/roberta-classifier", "tiny/distilbert-classifier",
-                           "tokenizers/metaspace-first", "tokenizers/llama2", "tokenizers/llama3"}) {
-    const TokenizerFiles original = read_tokenizer_files(test::source_folder() / "tests/data" / name);
+  std::vector<TokenizerFiles> originals{stored_gguf(), tiny("bert-classifier"), tiny("roberta-classifier"),
+                                        tiny("distilbert-classifier")};
+  for (const char* name : {"metaspace-first", "llama2", "llama3"}) {
+    originals.push_back(read_tokenizer_files(test::source_folder() / "tests/data/tokenizers" / name));
+  }
+  for (const TokenizerFiles& original : originals) {
     for (const auto& [file, content] : original) {
       if (!file.ends_with(".json")) continue;
       const Json intact = Json::parse(content);
