@@ -71,7 +71,9 @@ def byte_level(llama: bool) -> Any:
     if llama:
         names = ["begin_of_text", "end_of_text", "start_header_id", "end_header_id", "eot_id"]
         tokenizer.add_special_tokens([f"<|{name}|>" for name in names])
-        tokenizer.post_processor = processors.Sequence([offsets, starting_with(tokenizer, "<|begin_of_text|>")])
+        tokenizer.post_processor = processors.Sequence(
+            [offsets, starting_with(tokenizer, "<|begin_of_text|>")]
+        )
     else:
         tokenizer.add_special_tokens(["<|im_start|>", "<|endoftext|>", "<|im_end|>"])
         tokenizer.normalizer = normalizers.NFC()
@@ -87,7 +89,9 @@ def sentence_piece(scheme: str | None, split: bool = False) -> Any:
     special = ["<unk>", "<s>", "</s>"]
     tokens = [*special, *(f"<0x{byte:02X}>" for byte in range(0 if split else 256)), *pieces]
     vocabulary = {token: index for index, token in enumerate(tokens)}
-    tokenizer = Tokenizer(models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True))
+    tokenizer = Tokenizer(
+        models.BPE(vocabulary, merges, unk_token="<unk>", fuse_unk=True, byte_fallback=True)
+    )
     tokenizer.add_special_tokens(special)
     tokenizer.post_processor = starting_with(tokenizer, "<s>")
     steps = [decoders.Replace(MARK, " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(" ", 1)]
@@ -95,7 +99,9 @@ def sentence_piece(scheme: str | None, split: bool = False) -> Any:
     if scheme:
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme=scheme, split=split)
     else:
-        tokenizer.normalizer = normalizers.Sequence([normalizers.Prepend(MARK), normalizers.Replace(" ", MARK)])
+        tokenizer.normalizer = normalizers.Sequence(
+            [normalizers.Prepend(MARK), normalizers.Replace(" ", MARK)]
+        )
     return tokenizer
 
 
