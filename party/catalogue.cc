@@ -69,20 +69,32 @@ std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header
   return model;
 }
 
+void Catalogue::forget(const std::string& name) {
+  loaded_.remove_if([&](const auto& each) { return each->name == name; });
+  evicted_.remove_if([&](const Evicted& each) { return each.name == name || each.place.expired(); });
+}
+
 /// The place of a sharing among the loaded models. It takes that of any other sharing of the same name.
 std::shared_ptr<Catalogue::Loaded> Catalogue::make_newest(const v1::ModelHeader& header) {
   std::shared_ptr<Loaded> place;
   for (const auto& each : loaded_) {
     if (each->name == header.name() && each->sharing == header.sharing()) place = each;
   }
+  for (const Evicted& each : evicted_) {
+    const std::shared_ptr<Loaded> held = each.name == header.name() ? each.place.lock() : nullptr;
+    if (held && held->sharing == header.sharing()) place = held;
+  }
   if (!place) {
     place = std::make_shared<Loaded>();
     place->name = header.name();
     place->sharing = header.sharing();
   }
-  loaded_.remove_if([&](const auto& each) { return each->name == header.name(); });
+  forget(header.name());
   loaded_.push_front(place);
-  if (loaded_.size() > most_loaded_) loaded_.pop_back();
+  if (loaded_.size() > most_loaded_) {
+    evicted_.push_back({loaded_.back()->name, loaded_.back()});
+    loaded_.pop_back();
+  }
   return place;
 }
 
@@ -106,7 +118,7 @@ std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const
     store_.close(name);
     throw;
   }
-  return place->model;
+  return {place, place->model.get()};  // It keeps its place alive.
 }
 
 v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function<void()>& acknowledge) {
@@ -128,7 +140,7 @@ v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function
   if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
   std::unique_lock lock(mutex_);
   store_.commit(*draft);
-  loaded_.remove_if([&](const auto& each) { return each->name == header.name(); });
+  forget(header.name());
   make_newest(header)->model = std::move(model);
   lock.unlock();
   acknowledge();
@@ -138,7 +150,7 @@ v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function
 bool Catalogue::remove(const std::string& name) {
   const Claim claim(*this, name);
   const std::lock_guard lock(mutex_);
-  loaded_.remove_if([&](const auto& each) { return each->name == name; });
+  forget(name);
   return store_.remove(name);
 }
 

@@ -31,10 +31,17 @@ class Catalogue {
     std::mutex loading;
     std::shared_ptr<const SharedModel> model;
   };
+  /// A model that gave way while requests were using it. A later request finds it here, so that it is not
+  /// on the device twice and the two can share a batch.
+  struct Evicted {
+    std::string name;
+    std::weak_ptr<Loaded> place;
+  };
   class Claim;
 
   [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
                                                         const PartSource& source) const;
+  void forget(const std::string& name);
   std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header);
 
   Store store_;
@@ -44,7 +51,8 @@ class Catalogue {
 
   std::mutex mutex_;
   std::list<std::shared_ptr<Loaded>> loaded_;  ///< The most recently used first.
-  std::set<std::string> claimed_;              ///< Names that are being shared or removed.
+  std::list<Evicted> evicted_;
+  std::set<std::string> claimed_;  ///< Names that are being shared or removed.
   std::condition_variable released_;
 };
 

@@ -21,8 +21,10 @@ inline constexpr const char* kAdminRole = "admin";    ///< Every role, present a
 struct PartyLimits {
   int connections = 4;        ///< To each peer.
   int max_running = 4;        ///< Requests that compute at once. Party 0's figure decides for all.
-  int max_requests = 64;      ///< Running and waiting together.
+  int max_requests = 64;      ///< Running and waiting together; to encoders and to decoders apart.
   int max_loaded_models = 4;  ///< Kept on the device.
+  int cache_mib = 4096;       ///< For the keys and values of all decoders. The least of the three counts,
+  int max_sequences = 32;     ///< as it does for the sequences in one decoder's batch.
 };
 
 /// A party.toml, with the files that it names read.

@@ -5,6 +5,7 @@
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "sharing/packed_bits.h"
 
 namespace tercet {
 namespace {
@@ -24,6 +25,24 @@ std::optional<Key> read_seed(const std::string& bytes) {
   if (bytes.empty()) return std::nullopt;
   if (bytes.size() != Key::kBytes) fail(ErrorKind::bad_input, "a share's seed must have 32 bytes");
   return Key(std::as_bytes(std::span(bytes)).first<Key::kBytes>());
+}
+
+using Input = google::protobuf::RepeatedPtrField<v1::Component>;
+
+void write_share(const ReplicatedShare& share, Input& input) {
+  for (const Component& component : share) {
+    v1::Component& written = *input.Add();
+    written.set_seed(seed_bytes(component));
+    written.mutable_words()->Add(component.words.begin(), component.words.end());
+  }
+}
+
+ReplicatedShare read_share(const Input& input) {
+  if (input.size() != 2) fail(ErrorKind::bad_input, "an input share must have two components");
+  const auto read = [](const v1::Component& given) {
+    return Component{read_seed(given.seed()), {given.words().begin(), given.words().end()}};
+  };
+  return {read(input[0]), read(input[1])};
 }
 
 }  // namespace
@@ -63,26 +82,65 @@ std::string card_digest(std::string_view card_json) {
 void write_input(const BatchShare& batch, v1::RunRequest& request) {
   request.set_records(batch.records);
   request.set_tokens(batch.tokens);
-  for (const Component& component : batch.share) {
-    v1::Component& written = *request.add_input();
-    written.set_seed(seed_bytes(component));
-    written.mutable_words()->Add(component.words.begin(), component.words.end());
-  }
+  write_share(batch.share, *request.mutable_input());
 }
 
 BatchShare read_input(const v1::RunRequest& request) {
-  BatchShare batch = {.records = request.records(), .tokens = request.tokens()};
-  if (request.input_size() != 2) fail(ErrorKind::bad_input, "an input share must have two components");
-  for (int index = 0; index < 2; ++index) {
-    const v1::Component& given = request.input(index);
-    Component& component = batch.share.at(index);
-    component = {read_seed(given.seed()), {given.words().begin(), given.words().end()}};
+  BatchShare batch = {request.records(), request.tokens(), read_share(request.input())};
+  for (const Component& component : batch.share) {
     if (component.words.size() != (component.seed ? 0 : batch.words())) {
       fail(ErrorKind::bad_input, "the input share does not fit ", batch.records, " records of ", batch.tokens,
            " tokens");
     }
   }
   return batch;
+}
+
+void write_prompt(const PromptShare& prompt, v1::DecodeRequest& request) {
+  request.set_task(std::string(task_name(prompt.shape.task)));
+  request.set_prompt_tokens(prompt.shape.prompt_tokens);
+  request.set_new_tokens(prompt.shape.new_tokens);
+  request.set_temperature(prompt.shape.sampling.temperature);
+  request.set_top_k(prompt.shape.sampling.top_k);
+  write_share(prompt.share, *request.mutable_input());
+}
+
+PromptShare read_prompt(const v1::DecodeRequest& request) {
+  return {{.task = parse_task(request.task()),
+           .prompt_tokens = request.prompt_tokens(),
+           .new_tokens = request.new_tokens(),
+           .sampling = {request.temperature(), request.top_k()}},
+          read_share(request.input())};
+}
+
+void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply) {
+  std::vector<Word> packed(divide_up(count * share.bits, 64));
+  for (std::size_t i = 0; i < count; ++i) {
+    write_field(packed.data(), i * share.bits, share.bits, share.words.at(first + i));
+  }
+  reply.set_bits(share.bits);
+  reply.set_fraction(share.fraction);
+  reply.set_count(count);
+  reply.set_values(packed.data(), divide_up(count * share.bits, 8));
+}
+
+ResultShare read_values(const v1::DecodeReply& reply) {
+  const int bits = reply.bits();
+  const std::size_t count = reply.count();
+  if (bits < 1 || bits > 64 || count == 0 || reply.values().size() != divide_up(count * bits, 8)) {
+    fail(ErrorKind::cheating, "a party's share of a result does not have its stated size");
+  }
+  std::vector<Word> packed(divide_up(count * bits, 64));
+  std::copy(reply.values().begin(), reply.values().end(), reinterpret_cast<char*>(packed.data()));
+  ResultShare share = {bits, reply.fraction(), std::vector<Word>(count)};
+  for (std::size_t i = 0; i < count; ++i) share.words[i] = read_field(packed.data(), i * bits, bits);
+  return share;
+}
+
+std::uint64_t input_bytes(const Input& input) {
+  std::uint64_t bytes = 0;
+  for (const v1::Component& each : input) bytes += each.seed().size() + each.words_size() * sizeof(Word);
+  return bytes;
 }
 
 void write_tensor(const TensorShare& tensor, const PartSink& sink) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <span>
@@ -14,10 +15,14 @@ namespace tercet {
 inline constexpr const char* kStatusMethod = "/tercet.v1.Party/Status";
 inline constexpr const char* kDescribeMethod = "/tercet.v1.Party/Describe";
 inline constexpr const char* kRunMethod = "/tercet.v1.Party/Run";
+inline constexpr const char* kDecodeMethod = "/tercet.v1.Party/Decode";
 inline constexpr const char* kRemoveMethod = "/tercet.v1.Party/Remove";
 inline constexpr const char* kShareMethod = "/tercet.v1.Party/Share";
 
 inline constexpr const char* kMaskedProtocol = "masked";
+
+/// A party ends a Decode call whose client takes no reply for this long.
+inline constexpr std::chrono::seconds kReaderPatience(60);
 
 /// 128 random bits in hexadecimal: the id of a session or of a sharing.
 std::string random_id();
@@ -34,6 +39,20 @@ void write_input(const BatchShare& batch, v1::RunRequest& request);
 
 /// Throws bad_input if the share does not fit the request's shape.
 BatchShare read_input(const v1::RunRequest& request);
+
+void write_prompt(const PromptShare& prompt, v1::DecodeRequest& request);
+
+/// Leaves the shape, and whether the share fits it, unchecked.
+PromptShare read_prompt(const v1::DecodeRequest& request);
+
+/// Packs `count` of a share's words, from `first` on, to their width.
+void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply);
+
+/// Throws `cheating` if the reply is malformed.
+ResultShare read_values(const v1::DecodeReply& reply);
+
+/// The bytes of an input's seeds and words, which is what counts as traffic.
+std::uint64_t input_bytes(const google::protobuf::RepeatedPtrField<v1::Component>& input);
 
 /// The parts of a model go to, and come from, the network or a file.
 using PartSink = std::function<void(const v1::ModelPart&)>;

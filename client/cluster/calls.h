@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <mutex>
 #include <optional>
 
+#include "net/peers.h"
 #include "net/rpc/connection.h"
 #include "party/config.h"
 
@@ -89,6 +91,19 @@ std::array<Reply, kParties> ask_all(const Connections& connections, const char* 
     replies.at(party) = ask<Reply>(call, requests.at(party));
   });
   return replies;
+}
+
+/// The traffic of a request: what each party says that it sent the others, and the client's own.
+template <class Reply>
+Traffic total_traffic(const std::array<Reply, kParties>& replies, std::uint64_t own_bytes) {
+  constexpr std::uint32_t kOwnRounds = 2;  // The input and the result.
+  Traffic traffic = {own_bytes, own_bytes};
+  for (const Reply& reply : replies) {
+    traffic.bytes += reply.bytes();
+    traffic.online_bytes += reply.online_bytes();
+    traffic.rounds = std::max(traffic.rounds, reply.rounds() + kOwnRounds);
+  }
+  return traffic;
 }
 
 }  // namespace tercet

@@ -4,6 +4,7 @@
 #include <future>
 #include <map>
 
+#include "client/cluster/decode.h"
 #include "client/cluster/upload.h"
 #include "party/disk.h"
 #include "party/wire.h"
@@ -78,14 +79,11 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
     request.set_sharing(model.sharing);
     request.set_task(std::string(task_name(task)));
     write_input(inputs.at(party), request);
-    for (const v1::Component& each : request.input()) {
-      own_bytes += each.seed().size() + each.words_size() * sizeof(std::uint64_t);
-    }
+    own_bytes += input_bytes(request.input());
   }
 
   const auto replies = ask_all<v1::RunReply>(connections, kRunMethod, requests);
   std::array<ResultShare, kParties> shares;
-  Traffic traffic;
   for (int party = 0; party < kParties; ++party) {
     const v1::RunReply& reply = replies.at(party);
     shares.at(party) = {reply.bits(), reply.fraction(), {reply.words().begin(), reply.words().end()}};
@@ -93,13 +91,8 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
       fail(ErrorKind::cheating, "party ", party, " returned a result of the wrong size");
     }
     own_bytes += reply.words_size() * sizeof(std::uint64_t);
-    traffic.bytes += reply.bytes();
-    traffic.online_bytes += reply.online_bytes();
-    traffic.rounds = std::max(traffic.rounds, reply.rounds());
   }
-  constexpr std::uint32_t kOwnRounds = 2;  // The input and the result.
-  return {reconstruct(shares),
-          {traffic.bytes + own_bytes, traffic.online_bytes + own_bytes, traffic.rounds + kOwnRounds}};
+  return {reconstruct(shares), total_traffic(replies, own_bytes)};
 }
 
 }  // namespace
@@ -177,6 +170,15 @@ RemoteModel Cluster::open_model(const std::string& name) const {
 
 std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
                                    const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
+  if (model.card.decoder) {
+    // An old party would only say that it cannot read the card.
+    const std::array<PartyStatus, kParties> statuses = status();
+    for (int party = 0; party < kParties; ++party) {
+      if (statuses.at(party).version.empty() || statuses.at(party).cache.bytes != 0) continue;
+      fail(ErrorKind::refused, state_->config().parties.at(party).text(),
+           " runs an older Tercet, which cannot generate text. Ask its operator to upgrade.");
+    }
+  }
   return upload_model(*state_, name, model, progress);
 }
 
@@ -197,6 +199,40 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
   // Each attempt has its own session and shares.
   return state_->with_connections(
       [&](const Connections& connections) { return run_once(connections, model, task, batch); });
+}
+
+SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink) const {
+  ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
+  Decoding decoding(*state_, model, prompt);
+  // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
+  const auto room = model.card.config.max_tokens - std::ssize(prompt.ids) + 1;
+  for (int token = 0; token < prompt.shape.new_tokens; ++token) {
+    if (token == room) return decoding.cost();
+    if (!sink(reconstruct_token(model.card, decoding.next()))) return decoding.cost();
+  }
+  decoding.finish();
+  return decoding.cost();
+}
+
+SequenceCost Cluster::score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const {
+  ensure(prompt.shape.task == Task::score, "score() was given a prompt for another task");
+  Decoding decoding(*state_, model, prompt);
+  const std::size_t row = model.card.config.vocabulary;
+  const std::size_t wanted = prompt.ids.size() * row;
+  const std::size_t padded = prompt.shape.prompt_tokens * row;
+  // The rows of padding are read too, since cancelling at the first would show the text's true length.
+  for (std::size_t done = 0; done < padded;) {
+    const std::vector<float> logits = reconstruct(decoding.next());
+    if (logits.size() % row != 0 || logits.size() > padded - done) {
+      fail(ErrorKind::cheating, "the parties returned logits of the wrong size");
+    }
+    if (done < wanted && !sink(std::span(logits).first(std::min(logits.size(), wanted - done)))) {
+      return decoding.cost();
+    }
+    done += logits.size();
+  }
+  decoding.finish();
+  return decoding.cost();
 }
 
 }  // namespace tercet

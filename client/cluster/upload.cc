@@ -76,8 +76,9 @@ class Upload {
     calls_.each([&](int /*party*/, rpc::Call& call) { send(call, part); });
   }
 
-  /// Each tensor travels while the next is being split.
+  /// A small tensor travels while the next is being split. A large one is never in memory beside another.
   void send_tensors(const Model& model, const Progress& progress) {
+    constexpr std::uint64_t kLargestBeside = 64 << 20;
     std::uint64_t done = 0;
     std::uint64_t total = 0;
     for (const TensorInfo& tensor : list_tensors(model.card))
@@ -89,12 +90,15 @@ class Upload {
     };
     share_weights(model, [&](std::array<TensorShare, kParties> shares) {
       await_previous();
-      sending = std::async(std::launch::async, [this, shares = std::move(shares)] {
+      const std::uint64_t size = upload_size(shares[0].rows, shares[0].columns);
+      sending = std::async(std::launch::async, [this, size, held = std::move(shares)]() mutable {
+        const std::array<TensorShare, kParties> shares = std::move(held);  // Freed as soon as they are sent.
         calls_.each([&](int party, rpc::Call& call) {
           write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
         });
-        return upload_size(shares[0].rows, shares[0].columns);
+        return size;
       });
+      if (size > kLargestBeside) await_previous();
     });
     await_previous();
   }

@@ -26,7 +26,7 @@ Error explain(const Endpoint& endpoint, const grpc::Status& status) {
     return Error(ErrorKind::refused, concat(endpoint.text(), parts...));
   };
   if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
-    return refused(" does not know this call. Run the same version of Tercet everywhere.");
+    return refused(" does not know this call, so it runs an older Tercet. Ask its operator to upgrade.");
   }
   if (status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED) {
     return refused(" has reached a limit: ", text);

@@ -69,6 +69,11 @@ std::optional<Error> Mesh::await_peers(std::chrono::milliseconds patience) {
   return found;
 }
 
+void Mesh::announce_stop() {
+  fail_all(Error(ErrorKind::unavailable,
+                 options_.parties.at(options_.self).text() + " is unavailable: it is stopping"));
+}
+
 void Mesh::serve(ServerCall& call) {
   const std::optional<int> claimed = call.caller().party;
   if (!claimed || *claimed == options_.self) {

@@ -47,6 +47,10 @@ class Mesh {
   /// Waits up to `patience` for both peers to be linked in both directions. Says why, if they are not.
   [[nodiscard]] std::optional<Error> await_peers(std::chrono::milliseconds patience);
 
+  /// Fails every session in this party's name. Call it before the Server stops, or the sessions would blame
+  /// the peers whose links that closes.
+  void announce_stop();
+
  private:
   friend class Session;
   using Clock = std::chrono::steady_clock;

@@ -9,7 +9,10 @@
 #include <grpcpp/support/method_handler.h>
 #include <grpcpp/support/sync_stream.h>
 
+#include <atomic>
+#include <condition_variable>
 #include <map>
+#include <thread>
 
 #include "net/rpc/grpc_support.h"
 
@@ -28,9 +31,19 @@ class GrpcServerCall final : public ServerCall {
       : context_(context), stream_(stream), caller_(caller) {}
 
   bool read(Pieces& message) override { return read_pieces(stream_, message); }
-  bool write(const Pieces& message) override { return stream_.Write(to_buffer(message)); }
   [[nodiscard]] const Identity& caller() const override { return caller_; }
   [[nodiscard]] bool cancelled() const override { return context_.IsCancelled(); }
+
+  bool write(const Pieces& message) override {
+    ++writes_;
+    const bool written = stream_.Write(to_buffer(message));
+    ++writes_;
+    return written;
+  }
+
+  void limit_writes(std::chrono::milliseconds patience) override {
+    watchdog_ = std::jthread([this, patience](const std::stop_token& stop) { watch(stop, patience); });
+  }
 
   void expect(google::protobuf::MessageLite& message) override {
     Pieces pieces;
@@ -39,9 +52,26 @@ class GrpcServerCall final : public ServerCall {
   }
 
  private:
+  void watch(const std::stop_token& stop, std::chrono::milliseconds patience) {
+    constexpr int kLooks = 10;
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    std::uint64_t seen = 0;
+    for (int stuck = 0; stuck < kLooks;) {
+      if (stopped.wait_for(lock, stop, patience / kLooks, [&] { return stop.stop_requested(); })) return;
+      const std::uint64_t now = writes_;
+      stuck = now == seen && now % 2 == 1 ? stuck + 1 : 0;
+      seen = now;
+    }
+    context_.TryCancel();
+  }
+
   grpc::ServerContext& context_;
   GrpcStream& stream_;
   const Identity& caller_;
+  std::atomic<std::uint64_t> writes_ = 0;  ///< Starts and ends, so it is odd during a write.
+  std::jthread watchdog_;
 };
 
 grpc::StatusCode status_code(ErrorKind kind) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -19,6 +20,10 @@ class ServerCall : public Stream {
 
   /// Whether the caller has given up or vanished.
   [[nodiscard]] virtual bool cancelled() const = 0;
+
+  /// From now on the call is cancelled if one write waits this long, as it does when the caller is there but
+  /// does not read.
+  virtual void limit_writes(std::chrono::milliseconds patience) = 0;
 };
 
 struct Method {

@@ -3,13 +3,13 @@
 #include <functional>
 #include <string>
 
-#include "net/channel.h"
 #include "net/rpc/mesh.h"
+#include "net/session_channel.h"
 
 namespace tercet::rpc {
 
 /// One request's channel over a Mesh. The three parties open it under the same id, in any order.
-class Session final : public Channel {
+class Session final : public SessionChannel {
  public:
   /// Throws `unavailable` if a peer is not linked, and `refused` if the id is in use or was so lately.
   /// `cancelled` is asked about ten times a second while the session waits or talks.
@@ -23,15 +23,9 @@ class Session final : public Channel {
   void send(int to, SharedBytes message, std::uint32_t round) override;
   std::uint32_t receive(int from, std::span<std::byte> message) override;
   void throttle(int to) override;
-
-  /// Throws if the session has failed or was cancelled. For a thread that is waiting for something else.
-  void check();
-
-  /// Ends this party's part. What it has sent is still delivered.
-  void finish();
-
-  /// Makes the peers' calls throw. Returns the session's first error, which is what they throw.
-  Error abort(const std::exception& error);
+  void check() override;
+  void finish() override;
+  Error abort(const std::exception& error) override;
 
  private:
   struct Counters {

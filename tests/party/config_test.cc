@@ -83,6 +83,10 @@ TEST_F(ConfigTest, MistakesAreNamed) {
     EXPECT_THAT(loading(from, to), fails_with(ErrorKind::bad_input, message));
   }
   EXPECT_EQ(loading("[[parties]]", "[limits]\nconnections = 7\n[[parties]]")().limits.connections, 7);
+  const PartyLimits limits =
+      loading("[[parties]]", "[limits]\ncache_mib = 9\nmax_sequences = 5\n[[parties]]")().limits;
+  EXPECT_EQ(limits.cache_mib, 9);
+  EXPECT_EQ(limits.max_sequences, 5);
   EXPECT_THAT([&] { load_client_config(folder.path() / "party0/party.toml"); },
               fails_with(ErrorKind::bad_input, "Use client.toml"));
   EXPECT_THAT([&] { load_party_config(folder.path() / "admin.toml"); },

@@ -1,0 +1,191 @@
+#include "party/schedule/batch.h"
+
+#include <set>
+
+#include "core/digest.h"
+#include "core/error.h"
+
+namespace tercet::schedule {
+namespace {
+
+/// How often a batch with nothing to advance asks whether that has changed.
+constexpr std::chrono::milliseconds kIdlePeriod(20);
+
+/// After this many rounds a batch takes no more requests, so that its count cannot wrap.
+constexpr std::uint32_t kMostRounds = 1U << 31;
+
+std::string session_name(const BatchId& id) {
+  return "batch-" + to_hex(std::as_bytes(std::span(id)));
+}
+
+}  // namespace
+
+Batch::Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first)
+    : setup_(std::move(setup)), seating_(seating) {
+  add(sequence, std::move(first));
+  thread_ = std::jthread([this] { run(); });
+}
+
+void Batch::add(std::uint64_t sequence, Member member) {
+  const std::lock_guard lock(mutex_);
+  if (ending_) throw Error(*ending_);
+  arrivals_.emplace(sequence, Held{std::move(member)});
+  arrived_.notify_all();
+}
+
+CacheUse Batch::use() const {
+  const std::lock_guard lock(mutex_);
+  return use_;
+}
+
+void Batch::run() {
+  Error ending(ErrorKind::unavailable, "the request's batch ended without it. Try again.");
+  std::unique_ptr<SessionChannel> session;
+  try {
+    session = setup_.open(session_name(setup_.id), setup_.stopping);
+    run_steps(*session);
+    session->finish();
+  } catch (const std::exception& error) {
+    const auto* known = dynamic_cast<const Error*>(&error);
+    ending = session ? session->abort(error)
+                     : Error(known != nullptr ? known->kind() : ErrorKind::internal, error.what());
+  }
+  session.reset();
+
+  if (setup_.account) seating_.close(*setup_.account);
+  {
+    const std::lock_guard lock(mutex_);
+    ending_ = ending;
+    use_ = {};
+  }
+  take_arrivals();
+  for (const auto& [sequence, held] : members_) held.outbox->fail(ending);
+  members_.clear();
+  seating_.release(std::move(setup_.account));
+  setup_.model.reset();
+  over_ = true;
+}
+
+void Batch::run_steps(SessionChannel& session) {
+  Peers peers(setup_.party, session);
+  SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages);
+  Traffic before;  // The first sequences are charged the handshake.
+  for (bool first = true;; first = false) {
+    session.check();
+    const Plan plan = setup_.party == kLeader ? lead(peers, first) : follow(peers);
+    if (plan.end) return;
+    carry_out(plan, {before.bytes, before.online_bytes, plan.round}, decoder);
+    if (!plan.advance.empty()) {
+      for (StepResult& result : decoder.step(plan.advance)) {
+        deliver(std::move(result), peers.traffic(), decoder);
+      }
+    }
+    before = peers.traffic();
+  }
+}
+
+Plan Batch::lead(Peers& peers, bool first) {
+  const std::uint32_t round = first ? 0 : peers.traffic().rounds;
+  if (round > kMostRounds) seating_.close(*setup_.account);
+  std::array<Report, kParties> reports;
+  for (const int follower : kFollowers) reports.at(follower) = receive_report(peers, follower);
+
+  Plan plan = decide(reports);
+  if (plan.advance.empty() && plan.drop.empty() && !plan.end) {
+    std::unique_lock lock(mutex_);
+    arrived_.wait_for(lock, kIdlePeriod, [&] { return !arrivals_.empty(); });
+    lock.unlock();
+    plan = decide(reports);
+  }
+  plan.round = round;
+  for (const int follower : kFollowers) send(peers, follower, plan);
+  return plan;
+}
+
+/// A follower may report a sequence that has not yet arrived here. It will report it again.
+Plan Batch::decide(std::array<Report, kParties> reports) {
+  take_arrivals();
+  reports[kLeader] = report();
+  Plan plan;
+  std::set<std::uint64_t> behind;
+  for (int party = 0; party < kParties; ++party) {
+    behind.insert(reports.at(party).behind.begin(), reports.at(party).behind.end());
+    for (const std::uint64_t sequence : reports.at(party).withdrawn) {
+      if (members_.contains(sequence)) plan.drop.emplace(sequence, party);
+    }
+  }
+  for (const auto& [sequence, held] : members_) {
+    if (plan.drop.contains(sequence)) continue;
+    if (!held.start) plan.join.push_back(sequence);
+    if (!behind.contains(sequence)) plan.advance.push_back(sequence);
+  }
+  plan.end = members_.empty() && seating_.close_if_empty(*setup_.account);
+  return plan;
+}
+
+Plan Batch::follow(Peers& peers) {
+  send(peers, kLeader, report());
+  Plan plan = receive_plan(peers, kLeader);
+  take_arrivals();
+  return plan;
+}
+
+void Batch::take_arrivals() {
+  const std::lock_guard lock(mutex_);
+  members_.merge(arrivals_);
+}
+
+Report Batch::report() const {
+  Report report;
+  for (const auto& [sequence, held] : members_) {
+    if (held.outbox->withdrawn()) report.withdrawn.push_back(sequence);
+    if (held.outbox->behind()) report.behind.push_back(sequence);
+  }
+  return report;
+}
+
+Batch::Held& Batch::member(std::uint64_t sequence) {
+  const auto found = members_.find(sequence);
+  ensure(found != members_.end(), "the schedule names a request that this party does not hold");
+  return found->second;
+}
+
+void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder) {
+  for (const auto& [sequence, party] : plan.drop) {
+    const std::shared_ptr<Outbox> outbox = member(sequence).outbox;
+    remove(sequence, decoder);
+    outbox->drop(party);
+  }
+  for (const std::uint64_t sequence : plan.join) {
+    Held& held = member(sequence);
+    decoder.join(sequence, held.prompt);
+    held.start = before;
+    const std::size_t pages = pages_for(held.prompt.shape);
+    const std::lock_guard lock(mutex_);
+    use_ = {use_.pages + pages, use_.bytes + pages * page_bytes(setup_.model->card()), use_.sequences + 1};
+  }
+}
+
+void Batch::deliver(StepResult result, const Traffic& now, SharedDecoder& decoder) {
+  const Held& held = member(result.sequence);
+  const Traffic start = held.start.value_or(now);
+  const Traffic traffic = {held.admission.bytes + now.bytes - start.bytes,
+                           held.admission.online_bytes + now.online_bytes - start.online_bytes,
+                           held.admission.rounds + now.rounds - start.rounds};
+  const std::shared_ptr<Outbox> outbox = held.outbox;
+  // First, so that a client that has its last result finds its pages free.
+  if (result.last) remove(result.sequence, decoder);
+  outbox->put({std::move(result.share), traffic}, result.last);
+}
+
+void Batch::remove(std::uint64_t sequence, SharedDecoder& decoder) {
+  if (const Held& held = member(sequence); held.start) {
+    decoder.leave(sequence);
+    const std::size_t pages = pages_for(held.prompt.shape);
+    const std::lock_guard lock(mutex_);
+    use_ = {use_.pages - pages, use_.bytes - pages * page_bytes(setup_.model->card()), use_.sequences - 1};
+  }
+  members_.erase(sequence);
+}
+
+}  // namespace tercet::schedule

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+#include <thread>
+
+#include "models/shared_decoder.h"
+#include "net/session_channel.h"
+#include "party/schedule/outbox.h"
+#include "party/schedule/seating.h"
+
+namespace tercet::schedule {
+
+/// Opens this party's end of a session, which must fail soon after `cancelled` has said yes.
+using OpenSession =
+    std::function<std::unique_ptr<SessionChannel>(const std::string& id, std::function<bool()> cancelled)>;
+
+/// How much of a party's cache is taken.
+struct CacheUse {
+  std::uint64_t pages = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t sequences = 0;
+};
+
+/// A request that all three parties have confirmed.
+struct Member {
+  PromptShare prompt;
+  std::shared_ptr<Outbox> outbox;
+  Traffic admission;                    ///< What this party sent for it before it had its place.
+  std::unique_ptr<Seating::Seat> seat;  ///< At the leader.
+};
+
+/// One party's side of one batch: a thread and a session, from the first sequence until none is left.
+///
+/// Before each step the followers report, and the leader sends a plan. Only a plan, or a sequence's last
+/// result, changes what the decoder holds, so the three make the same calls whatever their clients do.
+class Batch {
+ public:
+  struct Setup {
+    int party = 0;
+    std::shared_ptr<const SharedModel> model;
+    BatchId id{};
+    std::size_t pages = 0;
+    OpenSession open;
+    std::function<bool()> stopping;
+    std::shared_ptr<Seating::Account> account;  ///< At the leader.
+  };
+
+  /// Starts the thread. The destructor waits for it, so `stopping` must say yes first unless it is over().
+  Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first);
+
+  /// Holds a member until a plan drops it or it finishes. The leader lets it join at the next step, so it
+  /// must add it only when both followers have. Throws if the batch has failed.
+  void add(std::uint64_t sequence, Member member);
+
+  [[nodiscard]] bool over() const { return over_; }
+  [[nodiscard]] CacheUse use() const;
+
+ private:
+  struct Held : Member {
+    std::optional<Traffic> start;  ///< The batch's counters when it joined.
+  };
+
+  void run();
+  void run_steps(SessionChannel& session);
+  Plan lead(Peers& peers, bool first);
+  Plan follow(Peers& peers);
+  Plan decide(std::array<Report, kParties> reports);
+  void take_arrivals();
+  [[nodiscard]] Report report() const;
+  void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
+  void deliver(StepResult result, const Traffic& now, SharedDecoder& decoder);
+  void remove(std::uint64_t sequence, SharedDecoder& decoder);
+  Held& member(std::uint64_t sequence);
+
+  Setup setup_;
+  Seating& seating_;
+  std::map<std::uint64_t, Held> members_;  ///< The thread's own, oldest first.
+
+  mutable std::mutex mutex_;
+  std::condition_variable arrived_;
+  std::map<std::uint64_t, Held> arrivals_;
+  CacheUse use_;
+  std::optional<Error> ending_;  ///< Why no more may be added.
+
+  std::atomic<bool> over_ = false;
+  std::jthread thread_;
+};
+
+}  // namespace tercet::schedule

@@ -1,0 +1,69 @@
+#include "party/schedule/outbox.h"
+
+#include <chrono>
+
+namespace tercet::schedule {
+namespace {
+
+constexpr std::chrono::milliseconds kCheckPeriod(50);
+
+std::size_t footprint(const Delivery& delivery) {
+  return sizeof delivery + delivery.share.words.size() * sizeof(std::uint64_t);
+}
+
+}  // namespace
+
+std::optional<int> Outbox::drain(int self, const Reader& reader) {
+  while (!reader.gone()) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_for(lock, kCheckPeriod, [&] { return !results_.empty() || failure_ || dropped_at_; });
+    if (failure_) throw Error(*failure_);
+    if (dropped_at_) return dropped_at_;
+    if (results_.empty()) continue;
+    const Delivery& first = results_.front();  // put() moves nothing that a deque holds.
+    lock.unlock();
+    if (!reader.deliver(first)) break;
+    lock.lock();
+    bytes_ -= footprint(first);
+    results_.pop_front();
+    if (complete_ && results_.empty()) return std::nullopt;
+  }
+  return self;
+}
+
+void Outbox::withdraw() {
+  const std::lock_guard lock(mutex_);
+  withdrawn_ = true;
+}
+
+void Outbox::put(Delivery delivery, bool last) {
+  const std::lock_guard lock(mutex_);
+  bytes_ += footprint(delivery);
+  results_.push_back(std::move(delivery));
+  complete_ = last;
+  changed_.notify_all();
+}
+
+void Outbox::drop(int party) {
+  const std::lock_guard lock(mutex_);
+  dropped_at_ = party;
+  changed_.notify_all();
+}
+
+void Outbox::fail(const Error& error) {
+  const std::lock_guard lock(mutex_);
+  failure_ = error;
+  changed_.notify_all();
+}
+
+bool Outbox::withdrawn() const {
+  const std::lock_guard lock(mutex_);
+  return withdrawn_;
+}
+
+bool Outbox::behind() const {
+  const std::lock_guard lock(mutex_);
+  return results_.size() > 1 && bytes_ > backlog_bytes_;
+}
+
+}  // namespace tercet::schedule

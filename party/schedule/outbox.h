@@ -1,0 +1,61 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+
+#include "net/peers.h"
+#include "protocols/batch_share.h"
+#include "tercet/error.h"
+
+namespace tercet::schedule {
+
+/// What one step gives a client.
+struct Delivery {
+  ResultShare share;
+  Traffic traffic;  ///< This party's, for the request so far. Steps that served others too count whole.
+};
+
+/// A request's client, as one party sees it.
+struct Reader {
+  std::function<bool()> gone;                    ///< Whether it has cancelled or vanished.
+  std::function<bool(const Delivery&)> deliver;  ///< May wait for it. Returns false once it is gone.
+};
+
+/// A sequence's results on their way from its batch to its client. The batch never waits for it.
+class Outbox {
+ public:
+  explicit Outbox(std::size_t backlog_bytes) : backlog_bytes_(backlog_bytes) {}
+
+  /// For the request's thread. Delivers results until the last. If the client leaves first, returns the party
+  /// at which that was seen. Throws the batch's failure.
+  std::optional<int> drain(int self, const Reader& reader);
+
+  /// Says that nobody will take any more results.
+  void withdraw();
+
+  // For the batch's thread.
+  void put(Delivery delivery, bool last);
+  void drop(int party);
+  void fail(const Error& error);
+  [[nodiscard]] bool withdrawn() const;
+
+  /// Whether it holds more than its backlog. One result, however large, never counts, so that a step can run
+  /// while the one before it is being sent.
+  [[nodiscard]] bool behind() const;
+
+ private:
+  const std::size_t backlog_bytes_;
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Delivery> results_;  ///< The first stays until it has been delivered.
+  std::size_t bytes_ = 0;
+  bool complete_ = false;
+  bool withdrawn_ = false;
+  std::optional<int> dropped_at_;
+  std::optional<Error> failure_;
+};
+
+}  // namespace tercet::schedule

@@ -1,0 +1,101 @@
+#include "party/schedule/scheduler.h"
+
+#include <algorithm>
+
+#include "core/digest.h"
+
+namespace tercet::schedule {
+namespace {
+
+/// Confirmed with each request, so parties that schedule differently never start a batch.
+constexpr const char* kVersion = "schedule 1 ";
+
+std::string session_name(const std::string& request) {
+  const Digest digest = Sha256().add(request).finish();
+  return "request-" + to_hex(std::span(digest).first(16));
+}
+
+Limits agree_on_limits(Peers& peers, Limits least) {
+  for (const int follower : kFollowers) {
+    const Limits limits = receive_limits(peers, follower);
+    least = {std::min(least.cache_bytes, limits.cache_bytes), std::min(least.sequences, limits.sequences)};
+  }
+  return least;
+}
+
+}  // namespace
+
+std::optional<int> Scheduler::serve(const Request& request) {
+  const auto outbox = std::make_shared<Outbox>(options_.backlog_bytes);
+  try {
+    admit(request, outbox);
+    const std::optional<int> left_at = outbox->drain(options_.party, request.reader);
+    outbox->withdraw();
+    return left_at;
+  } catch (...) {
+    outbox->withdraw();
+    throw;
+  }
+}
+
+void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& outbox) {
+  bool committed = false;
+  const std::unique_ptr<SessionChannel> session = options_.open(
+      session_name(request.id), [&] { return stopping_ || (!committed && request.reader.gone()); });
+  try {
+    const Request::Job job = request.prepare();
+    Peers peers(options_.party, *session);
+    job.model->confirm(peers, kVersion + request.id, job.prompt);
+
+    if (options_.party == kLeader) {
+      auto seat = std::make_unique<Seating::Seat>(
+          seating_,
+          Need{job.model, page_bytes(job.model->card()), pages_for(job.prompt.shape),
+               agree_on_limits(peers, options_.limits)},
+          [&] { session->check(); });
+      const Place place = seat->place();
+      committed = true;
+      for (const int follower : kFollowers) send(peers, follower, place);
+      for (const int follower : kFollowers) receive_receipt(peers, follower);
+      add(job.model, place, {job.prompt, outbox, peers.traffic(), std::move(seat)});
+    } else {
+      committed = true;
+      send(peers, kLeader, options_.limits);
+      const Place place = receive_place(peers, kLeader);
+      add(job.model, place, {job.prompt, outbox, peers.traffic()});
+      send_receipt(peers, kLeader);
+    }
+    session->finish();
+  } catch (const std::exception& error) {
+    throw session->abort(error);
+  }
+}
+
+void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place, Member member) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = batches_.find(place.batch); found != batches_.end()) {
+    found->second.add(place.sequence, std::move(member));
+    return;
+  }
+  std::erase_if(batches_, [](const auto& each) { return each.second.over(); });
+  Batch::Setup setup = {.party = options_.party,
+                        .model = std::move(model),
+                        .id = place.batch,
+                        .pages = place.batch_pages,
+                        .open = options_.open,
+                        .stopping = [this] { return stopping_.load(); },
+                        .account = member.seat ? member.seat->account() : nullptr};
+  batches_.try_emplace(place.batch, std::move(setup), seating_, place.sequence, std::move(member));
+}
+
+CacheUse Scheduler::use() const {
+  const std::lock_guard lock(mutex_);
+  CacheUse total;
+  for (const auto& [id, batch] : batches_) {
+    const CacheUse use = batch.use();
+    total = {total.pages + use.pages, total.bytes + use.bytes, total.sequences + use.sequences};
+  }
+  return total;
+}
+
+}  // namespace tercet::schedule

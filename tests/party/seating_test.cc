@@ -1,0 +1,80 @@
+#include "party/schedule/seating.h"
+
+#include <future>
+
+#include "core/error.h"
+#include "tests/party/tiny_decoder.h"
+#include "tests/support/errors.h"
+
+namespace tercet::schedule {
+namespace {
+
+using test::eventually;
+using test::fails_with;
+using Seat = std::unique_ptr<Seating::Seat>;
+
+constexpr std::uint64_t kPage = 1 << 20;
+
+class SeatingTest : public testing::Test {
+ protected:
+  /// In a cache of 10 pages, with 2 sequences to a batch.
+  Seat take(const std::shared_ptr<int>& model, std::uint64_t pages, const std::function<void()>& check) {
+    return std::make_unique<Seating::Seat>(seating, Need{model, kPage, pages, {10 * kPage, 2}}, check);
+  }
+
+  Seat take_at_once(const std::shared_ptr<int>& model, std::uint64_t pages) {
+    return take(model, pages, [] { fail(ErrorKind::unavailable, "had to wait"); });
+  }
+
+  std::future<Seat> queue(const std::shared_ptr<int>& model, std::uint64_t pages) {
+    const std::size_t before = seating.waiting();
+    auto seat = std::async(std::launch::async, [this, model, pages] { return take(model, pages, [] {}); });
+    eventually([&] { return seating.waiting() > before; });
+    return seat;
+  }
+
+  void expect_wait(const std::shared_ptr<int>& model, std::uint64_t pages) {
+    EXPECT_THAT([&] { take_at_once(model, pages); }, fails_with(ErrorKind::unavailable, "had to wait"));
+  }
+
+  Seating seating;
+  const std::shared_ptr<int> first = std::make_shared<int>();
+  const std::shared_ptr<int> second = std::make_shared<int>();
+};
+
+TEST_F(SeatingTest, ASmallRequestDoesNotOvertakeALargeOne) {
+  EXPECT_THAT([&] { take_at_once(first, 11); }, fails_with(ErrorKind::refused, "needs 11 MiB"));
+  Seat running = take_at_once(first, 6);
+  std::future<Seat> large = queue(first, 10);
+  expect_wait(first, 1);
+  expect_wait(second, 1);
+  running.reset();
+  EXPECT_EQ(large.get()->place().batch_pages, 10);
+  EXPECT_EQ(seating.waiting(), 0);
+}
+
+TEST_F(SeatingTest, AFullBatchHoldsUpNoOtherModel) {
+  const Seat one = take_at_once(first, 1);
+  Seat two = take_at_once(first, 1);
+  std::future<Seat> three = queue(first, 1);
+  EXPECT_NE(take_at_once(second, 1)->place().batch, one->place().batch);
+  two.reset();
+  EXPECT_EQ(three.get()->place().batch, one->place().batch);
+}
+
+TEST_F(SeatingTest, ABatchIsChargedItsPeakUntilItEndsAndItsIdIsNotReused) {
+  Seat seat = take_at_once(first, 8);
+  const BatchId id = seat->place().batch;
+  std::shared_ptr<Seating::Account> batch = seat->account();
+  EXPECT_FALSE(seating.close_if_empty(*batch));
+  seat.reset();
+  expect_wait(second, 3);
+  EXPECT_EQ(take_at_once(first, 8)->place().batch, id);
+  EXPECT_TRUE(seating.close_if_empty(*batch));
+  EXPECT_NE(take_at_once(first, 2)->place().batch, id);
+  seating.release(std::move(batch));
+  EXPECT_NO_THROW(take_at_once(second, 10));
+}
+
+}  // namespace
+}  // namespace tercet::schedule
