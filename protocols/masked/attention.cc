@@ -57,13 +57,12 @@ MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& o
 using Mixer = std::function<Terms(const Operand& weights)>;
 
 /// `values` has `shape`, and the weights are [records, heads, rows, tokens].
-Mixer dense_mixer(Local local, const Operand& values, const Shape& shape, std::size_t heads) {
-  return [=](const Operand& weights) {
-    const auto [records, count, width] = shape;
-    const Operand columns = local.gather(values, {{records, count * width}, {width, 1}, {count, width}});
-    return local.multiply(weights, local.pack(columns, {records * heads, width / heads, count}),
-                          values.fraction);
-  };
+Terms mix_dense(Local local, const Operand& weights, const Operand& values, const Shape& shape,
+                std::size_t heads) {
+  const auto [records, count, width] = shape;
+  const Operand columns = local.gather(values, {{records, count * width}, {width, 1}, {count, width}});
+  return local.multiply(weights, local.pack(columns, {records * heads, width / heads, count}),
+                        values.fraction);
 }
 
 Masked weighted_mean(Session& session, const Terms& weights, const Rows& rows, const Mixer& mix,
@@ -89,13 +88,37 @@ Cost weighted_mean_cost(std::size_t width, const MeanRings& rings) {
   return invert_cost(rings.inverse, rings.product) + each * width;
 }
 
-/// From the products of queries and keys, with those of real keys raised, to the result.
-Masked attend(Session& session, const Terms& products, const Rows& rows, const Mixer& mix,
+/// What differs between an encoder's attention and a decoder's.
+struct Attender {
+  Rows rows;
+  std::size_t most_keys = 0;  // That the values will ever be mixed over.
+  std::function<Terms(const Operand& query, const Operand& key)> products;  // With those of real keys raised.
+  std::function<Terms(const Operand& weights, const Operand& value)> mix;
+};
+
+Masked attend(Session& session, const Terms& q, const Terms& k, const Terms& v, const Attender& attender,
               const AttentionFormats& formats) {
+  const Rows& rows = attender.rows;
   const AttentionRings rings(rows.longest(), formats);
-  const Masked scores = narrow(session, products, formats.scores.fraction, rings.scores);
+  Operand query;
+  Operand key;
+  Operand value;
+  Masked scores;
+  // The values need the widest ring, which may take a second round, but are not read until later.
+  session.together(
+      {[&] {
+         value =
+             to_operand(session, v, formats.value, AttentionRings(attender.most_keys, formats).mean.input);
+       },
+       [&] {
+         session.together({[&] { query = to_operand(session, q, formats.query, rings.product); },
+                           [&] { key = to_operand(session, k, formats.key, rings.product); }});
+         scores = narrow(session, attender.products(query, key), formats.scores.fraction, rings.scores);
+       }});
   const Masked gaps = subtract_per_row(session.local(), scores, rows, row_max(session, scores, rows));
-  return weighted_mean(session, exponential(session, gaps, rings.exponential), rows, mix, rings.mean);
+  return weighted_mean(
+      session, exponential(session, gaps, rings.exponential), rows,
+      [&](const Operand& weights) { return attender.mix(weights, value); }, rings.mean);
 }
 
 /// For one row, with its query's refresh.
@@ -107,23 +130,6 @@ Cost attend_cost(std::size_t keys, std::size_t longest, std::size_t head_width,
   return refresh_cost(rings.product) * head_width + score * keys +
          largest_cost(keys, longest, rings.scores - formats.scores.fraction) +
          weighted_mean_cost(head_width, rings.mean);
-}
-
-struct Projections {
-  Operand query;
-  Operand key;
-  Operand value;
-};
-
-/// In rings that serve rows of up to `keys`.
-Projections to_operands(Session& session, const Terms& q, const Terms& k, const Terms& v, std::size_t keys,
-                        const AttentionFormats& formats) {
-  const AttentionRings rings(keys, formats);
-  Projections operands;
-  session.together({[&] { operands.query = to_operand(session, q, formats.query, rings.product); },
-                    [&] { operands.key = to_operand(session, k, formats.key, rings.product); },
-                    [&] { operands.value = to_operand(session, v, formats.value, rings.mean.input); }});
-  return operands;
 }
 
 /// For one element of a key, and one of a value.
@@ -148,20 +154,22 @@ Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& 
   const std::size_t width = heads * head_width;
   const Local local = session.local();
 
-  const auto [query, key, value] = to_operands(session, q, k, v, keys, formats);
   const auto by_head = [&](const Operand& x, std::size_t tokens) {
     return local.gather(x,
                         {{records, tokens * width}, {heads, head_width}, {tokens, width}, {head_width, 1}});
   };
-  const Terms products =
-      local.multiply(by_head(query, queries),
-                     local.pack(by_head(key, keys), {records * heads, keys, head_width}), key.fraction);
-  const Terms raise = as_terms(present).scaled_up(raise_log2(formats));
-  const Broadcast each_key = {static_cast<std::uint32_t>(heads * queries * keys),
-                              static_cast<std::uint32_t>(keys)};
+  const auto products = [&](const Operand& query, const Operand& key) {
+    const PackedMatrix packed = local.pack(by_head(key, keys), {records * heads, keys, head_width});
+    const Broadcast each_key = {static_cast<std::uint32_t>(heads * queries * keys),
+                                static_cast<std::uint32_t>(keys)};
+    return local.add(local.multiply(by_head(query, queries), packed, key.fraction),
+                     as_terms(present).scaled_up(raise_log2(formats)), each_key);
+  };
+  const auto mix = [&](const Operand& weights, const Operand& value) {
+    return mix_dense(local, weights, value, {records, keys, width}, heads);
+  };
   const Masked context =
-      attend(session, local.add(products, raise, each_key), Rows(records * heads * queries, keys),
-             dense_mixer(local, value, {records, keys, width}, heads), formats);
+      attend(session, q, k, v, {Rows(records * heads * queries, keys), keys, products, mix}, formats);
   return local.gather(
       context,
       {{records, queries * width}, {queries, head_width}, {heads, queries * head_width}, {head_width, 1}});
@@ -173,14 +181,14 @@ Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats
   return head * (shape.records * shape.heads);
 }
 
-Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v, PagedLayer& cache,
-                        const AttentionFormats& formats) {
+Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
+                        const PagedLayer& cache, const AttentionFormats& formats) {
+  const auto products = [&](const Operand& query, const Operand& key) {
+    return cache.scores(query, key, raise_log2(formats));
+  };
+  const auto mix = [&](const Operand& weights, const Operand& value) { return cache.mix(weights, value); };
   // A later step may read these values beside a longer sequence than any here.
-  const auto [query, key, value] = to_operands(session, q, k, v, cache.shape().most_slots, formats);
-  cache.store(key, value);
-  return attend(
-      session, cache.scores(query, raise_log2(formats)), cache.rows(),
-      [&](const Operand& weights) { return cache.mix(weights); }, formats);
+  return attend(session, q, k, v, {cache.rows(), cache.shape().most_slots, products, mix}, formats);
 }
 
 Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,
@@ -195,8 +203,10 @@ Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads
 
 Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
             const Format& input, const Format& output) {
-  return weighted_mean(session, as_terms(present), Rows(shape.records, shape.tokens),
-                       dense_mixer(session.local(), x, shape, 1), pooling_rings(shape.tokens, input, output));
+  return weighted_mean(
+      session, as_terms(present), Rows(shape.records, shape.tokens),
+      [&](const Operand& weights) { return mix_dense(session.local(), weights, x, shape, 1); },
+      pooling_rings(shape.tokens, input, output));
 }
 
 Cost mean_cost(const Shape& shape, const Format& input, const Format& output) {

@@ -28,14 +28,14 @@ struct AttentionFormats {
 };
 
 /// Engine::attention(). `present` is [records, keys]. The cost is for q, k and v in rings wide enough to
-/// need no widening, which would add a round.
+/// need no widening, which for q or k would add a round.
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
                  const AttentionShape& shape, const AttentionFormats& formats);
 Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats);
 
 /// DecoderEngine::causal_attention(), on the tokens that `cache` was made for.
-Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v, PagedLayer& cache,
-                        const AttentionFormats& formats);
+Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
+                        const PagedLayer& cache, const AttentionFormats& formats);
 
 /// For the tokens of `slots`, whichever sequences they belong to.
 Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,

@@ -202,7 +202,7 @@ Value MaskedEngine::causal_attention(const Value& q, const Value& k, const Value
     const auto& sequence = dynamic_cast<const PagedSequence&>(*cache);
     stretches.push_back({&sequence.pages, &sequence.present, first, count});
   }
-  PagedLayer cache(session_.local(), stretches, options.layer, options.heads);
+  const PagedLayer cache(session_.local(), stretches, options.layer, options.heads);
   const Terms query = reaching(q, formats.query);
   const Terms key = reaching(k, formats.key);
   const Terms value = reaching(v, formats.value);

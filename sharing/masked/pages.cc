@@ -69,42 +69,38 @@ PagedLayer::PagedLayer(Local local, std::span<const PagedStretch> stretches, std
   places_ = upload_items(local.device(), places);
 }
 
-PagedHeads PagedLayer::part(bool of_values) const {
-  return {reinterpret_cast<const TokenPlace*>(places_.data()),
-          (2 * layer_ + (of_values ? 1 : 0)) * shape_.part_words(),
-          static_cast<std::uint32_t>(shape_.key_heads), static_cast<std::uint32_t>(shape_.head_width)};
+PagedHeads PagedLayer::store(const Operand& newest, std::size_t part) const {
+  ensure(newest.size() == rows_.count() / heads_ * shape_.key_heads * shape_.head_width,
+         "keys or values do not match their cache");
+  const PagedHeads cache = {reinterpret_cast<const TokenPlace*>(places_.data()), part * shape_.part_words(),
+                            static_cast<std::uint32_t>(shape_.key_heads),
+                            static_cast<std::uint32_t>(shape_.head_width)};
+  launch(local_.device(), StoreInPages{newest.words.data(), cache}, newest.size());
+  return cache;
 }
 
-void PagedLayer::store(const Operand& keys, const Operand& values) {
-  const std::size_t size = rows_.count() / heads_ * shape_.key_heads * shape_.head_width;
-  ensure(keys.size() == size && values.size() == size, "keys and values do not match their cache");
-  launch(local_.device(), StoreInPages{keys.words.data(), part(false)}, size);
-  launch(local_.device(), StoreInPages{values.words.data(), part(true)}, size);
-  keys_ = keys;
-  values_ = values;
-}
-
-Terms PagedLayer::scores(const Operand& queries, int raise_log2) const {
+Terms PagedLayer::scores(const Operand& queries, const Operand& keys, int raise_log2) const {
   ensure(queries.size() == rows_.count() * shape_.head_width, "queries do not match their cache");
-  const int fraction = queries.fraction + keys_.fraction;
+  const int fraction = queries.fraction + keys.fraction;
   // The operands of a public number are the number twice, and 0.
   const Word raise = local_.party() == kHelper ? 0 : Word{1} << (raise_log2 + fraction);
   const Buffer out = local_.device().allocate(rows_.size());
   launch(local_.device(),
-         PagedScores{queries.words.data(), part(false), rows_.map(), static_cast<std::uint32_t>(heads_),
-                     raise, out.data()},
+         PagedScores{queries.words.data(), store(keys, 2 * layer_), rows_.map(),
+                     static_cast<std::uint32_t>(heads_), raise, out.data()},
          out.size(), shape_.head_width);
-  return {out, std::min(queries.ring, keys_.ring), fraction, Form::product};
+  return {out, std::min(queries.ring, keys.ring), fraction, Form::product};
 }
 
-Terms PagedLayer::mix(const Operand& weights) const {
+Terms PagedLayer::mix(const Operand& weights, const Operand& values) const {
   ensure(weights.size() == rows_.size(), "weights do not match their cache");
   const Buffer out = local_.device().allocate(rows_.count() * shape_.head_width);
-  launch(
-      local_.device(),
-      PagedMix{weights.words.data(), part(true), rows_.map(), static_cast<std::uint32_t>(heads_), out.data()},
-      rows_.count() * divide_up(shape_.head_width, PagedMix::kColumns), PagedMix::kColumns * rows_.longest());
-  return {out, std::min(weights.ring, values_.ring), weights.fraction + values_.fraction, Form::product};
+  launch(local_.device(),
+         PagedMix{weights.words.data(), store(values, 2 * layer_ + 1), rows_.map(),
+                  static_cast<std::uint32_t>(heads_), out.data()},
+         rows_.count() * divide_up(shape_.head_width, PagedMix::kColumns),
+         PagedMix::kColumns * rows_.longest());
+  return {out, std::min(weights.ring, values.ring), weights.fraction + values.fraction, Form::product};
 }
 
 Terms rotate(Local local, const Terms& x, std::size_t width, std::span<const Word> factors, int fraction,

@@ -77,17 +77,17 @@ class PagedLayer {
   [[nodiscard]] const CacheShape& shape() const { return shape_; }
   [[nodiscard]] const Rows& rows() const { return rows_; }
 
-  /// Adds the step's own keys and values. Every step must give them the same ring and fraction.
-  void store(const Operand& keys, const Operand& values);
+  // These first add the step's own keys or values to the cache, which must have the same ring and fraction at
+  // every step.
 
   /// The products of queries and keys, plus 2^raise_log2 for each key that is not padding.
-  [[nodiscard]] Terms scores(const Operand& queries, int raise_log2) const;
+  [[nodiscard]] Terms scores(const Operand& queries, const Operand& keys, int raise_log2) const;
 
   /// For each row, the sum of its values times their weights.
-  [[nodiscard]] Terms mix(const Operand& weights) const;
+  [[nodiscard]] Terms mix(const Operand& weights, const Operand& values) const;
 
  private:
-  [[nodiscard]] PagedHeads part(bool of_values) const;
+  [[nodiscard]] PagedHeads store(const Operand& newest, std::size_t part) const;
 
   Local local_;
   CacheShape shape_;
@@ -95,8 +95,6 @@ class PagedLayer {
   std::size_t heads_;
   Rows rows_;
   Buffer places_;
-  Operand keys_;  // Those of this step, for their ring and fraction.
-  Operand values_;
 };
 
 /// Turns each head of rows of `width`. `factors` has a cosine and a sine for each pair of each row, with

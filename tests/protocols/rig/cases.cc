@@ -105,7 +105,7 @@ std::vector<Case> all_cases(std::size_t rows) {
         std::list<Pages> pages;
         std::vector<PagedStretch> stretches(rows);
         for (PagedStretch& stretch : stretches) stretch = {&pages.emplace_back(pool, 3), &present, 0, 3};
-        PagedLayer layer(session.local(), stretches, 0, 2);
+        const PagedLayer layer(session.local(), stretches, 0, 2);
         const Terms q =
             rotate(session.local(), terms(session, 12, 1), 4, std::vector<Word>(6 * rows, 1), 0, 1);
         return causal_attention(session, q, terms(session, 6, 2), terms(session, 6, 3), layer, formats);
