@@ -24,13 +24,13 @@ void PlanBuilder::refuse(const std::string& name, int most_bits) {
 }
 
 std::shared_ptr<const Weight> PlanBuilder::read(const std::string& name) {
-  if (!name.ends_with(".weight")) return weights_.read(name);
+  // A folded bias is made from its matrix, so even a vector displaces the last weight.
   if (name != last_name_) {
-    last_matrix_.reset();
-    last_matrix_ = weights_.read(name);
+    last_weight_.reset();
+    last_weight_ = weights_.read(name);
     last_name_ = name;
   }
-  return last_matrix_;
+  return last_weight_;
 }
 
 RoundedWeight PlanBuilder::weight(const std::string& name, int fraction) {

@@ -58,7 +58,7 @@ class PlanBuilder {
   const NumberPlan* given_;
   NumberPlan plan_;
   std::string last_name_;
-  std::shared_ptr<const Weight> last_matrix_;
+  std::shared_ptr<const Weight> last_weight_;
 };
 
 }  // namespace tercet
