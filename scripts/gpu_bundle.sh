@@ -18,8 +18,11 @@ install -s build/lib/libtercet_cuda.so $stage/lib
 ldd $stage/bin/* $stage/tests/* | awk '/=>/ && $1 !~ /^lib(c|m|stdc\+\+|gcc_s)\.so/ {print $3}' | sort -u |
   xargs cp --dereference --target-directory $stage/lib
 
-# BERT-base is too large to take along, so its plan goes, and weights that fit it are drawn there.
+# These models are too large to take along, so their plans go, and weights that fit them are drawn there.
 build/bin/tercet model inspect google-bert/bert-base-uncased --json >$stage/bert-base.json
+build/bin/tercet model inspect openai-community/gpt2 --json >$stage/gpt2.json
+build/bin/tercet model inspect HuggingFaceTB/SmolLM2-135M-Instruct --json >$stage/smollm2.json
+install -D --target-directory $stage/stories ../shared/data/stories260K*
 python3 scripts/small_checkpoint.py make build/bin/tercet $stage/minilm
 
 tar --create --gzip --file .gpu-bundle/bundle.tar.gz --directory $stage .

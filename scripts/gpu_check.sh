@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
-# Usage: scripts/gpu_check.sh [--rehearse] [tests] [sanitizer] [checkpoint] [bench]   (all four by default)
+# Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [decoding] [llama] [sanitizer]
+#   (all by default)
 #   --rehearse  runs on the CPU instead, with a shorter benchmark and no sanitizer
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,7 +19,7 @@ bundle=$(mktemp -d)
 trap 'rm -rf "$bundle"' EXIT
 tar --extract --file .gpu-bundle/bundle.tar.gz --directory "$bundle"
 export LD_LIBRARY_PATH=$bundle/lib:${CUDA_HOME:-/usr/local/cuda}/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
-export TERCET_SOURCE_DIR=$PWD TERCET_HOME=$bundle/home
+export PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 TERCET_SOURCE_DIR=$PWD TERCET_HOME=$bundle/home
 
 check_tests() {
   "$bundle/tests/core_test" --gtest_brief=1 &&
@@ -55,7 +56,26 @@ check_bench() {
   done
 }
 
-(($# > 0)) || set -- tests checkpoint bench sanitizer
+check_stories() {
+  python3 scripts/check_generation.py stories "$bundle/bin/tercet" "$bundle/stories" --device $device
+}
+
+check_decoding() {
+  local shape shapes=("gpt2 128 1 5" "gpt2 128 16 3" "smollm2 128 1 3")
+  [[ $device == cuda ]] || shapes=("gpt2 16 1 1")
+  for shape in "${shapes[@]}"; do
+    read -r plan tokens batch repeat <<<"$shape"
+    "$bundle/bin/tercet" bench model --plan "$bundle/$plan.json" --device $device --json \
+      --tokens "$tokens" --new-tokens 9 --batch "$batch" --repeat "$repeat" || return
+  done
+}
+
+# Needs transformers, 25 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
+check_llama() {
+  python3 scripts/check_generation.py llama "$bundle/bin/tercet" "$bundle/llama" --device $device
+}
+
+(($# > 0)) || set -- tests checkpoint stories bench decoding llama sanitizer
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"
