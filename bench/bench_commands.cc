@@ -1,9 +1,12 @@
 #include "bench/bench_commands.h"
 
+#include <algorithm>
+
 #include "bench/model_bench.h"
 #include "client/command/json.h"
 #include "client/command/text.h"
 #include "client/command/where.h"
+#include "client/cost.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -11,46 +14,66 @@ namespace {
 
 constexpr int kDefaultRepeat = 3;
 
+Json to_json(const Timing& timing) {
+  return {{"seconds", timing.median_seconds()},          {"min_seconds", timing.seconds.front()},
+          {"max_seconds", timing.seconds.back()},        {"bytes", timing.traffic.bytes},
+          {"online_bytes", timing.traffic.online_bytes}, {"rounds", timing.traffic.rounds}};
+}
+
 std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& report) {
   const Measurement& measured = report.measurement;
-  Json object = {{"seconds", measured.median_seconds()},
-                 {"min_seconds", measured.seconds.front()},
-                 {"max_seconds", measured.seconds.back()},
-                 {"bytes", measured.traffic.bytes},
-                 {"online_bytes", measured.traffic.online_bytes},
-                 {"rounds", measured.traffic.rounds},
-                 {"task", task_name(report.task)},
-                 {"tokens", options.tokens},
-                 {"batch", options.records},
-                 {"repeat", options.repeat},
-                 {"drawn_weights", options.plan.has_value()},
-                 {"devices", report.devices},
-                 {"checked", measured.agreement.has_value()}};
-  if (measured.agreement) {
-    object["worst_error"] = measured.agreement->worst_error;
-    object["cosine"] = measured.agreement->worst_cosine;
-  }
+  const bool is_decoder = report.task == Task::generate;
+  Json object = to_json(measured);
+  if (measured.per_token) object["per_token"] = to_json(*measured.per_token);
+  object.update(Json{{"task", task_name(report.task)},
+                     {"tokens", options.tokens},
+                     {"batch", options.records},
+                     {"repeat", options.repeat},
+                     {"drawn_weights", options.plan.has_value()},
+                     {"devices", report.devices},
+                     {"checked", measured.agreement.has_value()}});
+  if (is_decoder) object["new_tokens"] = options.new_tokens.value_or(1);
+  if (measured.agreement) object["worst_error"] = measured.agreement->worst_error;
+  if (measured.agreement && !is_decoder) object["cosine"] = measured.agreement->worst_cosine;
   if (report.upload_bytes) object["upload_bytes"] = *report.upload_bytes;
+  if (!report.peak_memory.empty()) object["peak_host_bytes"] = report.peak_memory;
   return json_line(object);
+}
+
+std::string describe_check(const ModelBenchReport& report) {
+  const std::optional<Agreement>& agreement = report.measurement.agreement;
+  if (!agreement) return "not checked";
+  if (report.task == Task::generate)
+    return concat("every token within ", agreement->worst_error, " of the best logit");
+  return concat("worst error ", agreement->worst_error, ", cosine ", decimal(agreement->worst_cosine, 7));
 }
 
 std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& report) {
   const Measurement& measured = report.measurement;
-  return format_table(
-      {{"request", concat(task_name(report.task), ", ", counted(options.records, "record"), " of ",
-                          counted(options.tokens, "token"), options.plan ? ", drawn weights" : "")},
-       {"devices", join(report.devices, ", ")},
-       {"seconds",
-        concat(decimal(measured.median_seconds(), 3), " (median of ", options.repeat, ", from ",
-               decimal(measured.seconds.front(), 3), " to ", decimal(measured.seconds.back(), 3), ")")},
-       {"bytes", byte_size(measured.traffic.bytes)},
-       {"online bytes", byte_size(measured.traffic.online_bytes)},
-       {"rounds", concat(measured.traffic.rounds)},
-       {"model upload", report.upload_bytes ? byte_size(*report.upload_bytes) + ", once" : "shared already"},
-       {"against float", measured.agreement
-                             ? concat("worst error ", measured.agreement->worst_error, ", cosine ",
-                                      decimal(measured.agreement->worst_cosine, 7))
-                             : "not checked"}});
+  const std::string reply =
+      report.task == Task::generate ? concat(" and ", options.new_tokens.value_or(1), " new") : "";
+  std::vector<std::vector<std::string>> table = {
+      {"request", concat(task_name(report.task), ", ", counted(options.records, "record"), " of ",
+                         counted(options.tokens, "token"), reply, options.plan ? ", drawn weights" : "")},
+      {"devices", join(report.devices, ", ")},
+      {"seconds",
+       concat(decimal(measured.median_seconds(), 3), " (median of ", options.repeat, ", from ",
+              decimal(measured.seconds.front(), 3), " to ", decimal(measured.seconds.back(), 3), ")")},
+      {"bytes", byte_size(measured.traffic.bytes)},
+      {"online bytes", byte_size(measured.traffic.online_bytes)},
+      {"rounds", concat(measured.traffic.rounds)}};
+  if (measured.per_token) {
+    sdk::Cost step = {.seconds = measured.per_token->median_seconds()};
+    add_request(step, measured.per_token->traffic);
+    table.push_back({"per token", describe_cost(step)});
+  }
+  table.push_back(
+      {"model upload", report.upload_bytes ? byte_size(*report.upload_bytes) + ", once" : "shared already"});
+  std::vector<std::string> peaks(report.peak_memory.size());
+  std::transform(report.peak_memory.begin(), report.peak_memory.end(), peaks.begin(), byte_size);
+  if (!peaks.empty()) table.push_back({"peak host memory", join(peaks, ", ")});
+  table.push_back({"against float", describe_check(report)});
+  return format_table(table);
 }
 
 struct BenchModel {
@@ -58,16 +81,19 @@ struct BenchModel {
   std::optional<std::string> plan;
   std::optional<int> tokens;
   std::optional<int> batch;
+  std::optional<int> new_tokens;
   std::optional<int> repeat;
   Where where;
   bool json = false;
 
   void declare(Command command) {
-    command.option("--model M", model,
-                   "A Hugging Face id or a folder; with --cluster, a shared model's name");
+    command.option("--model M", model, kModelHelp);
     command.option("--plan FILE", plan, "Draw weights that fit this output of `tercet model inspect --json`");
     command.count("--tokens N", tokens, "Tokens in each record");
-    command.count("--batch B", batch, "Records in each request (default: 1)");
+    command.count("--batch B", batch,
+                  "Records in each request, or a decoder's requests at once (default: 1)");
+    command.count("--new-tokens N", new_tokens,
+                  "Tokens that a decoder generates; adds the cost of each after the first");
     command.count("--repeat N", repeat, concat("Requests to time (default: ", kDefaultRepeat, ")"));
     where.declare_parties(command);
     where.declare_engine(command);
@@ -81,6 +107,10 @@ struct BenchModel {
     Terminal terminal;
     where.local = where.local || !where.cluster;
     where.check(terminal);
+    if (new_tokens == 1) {
+      terminal.say("note", "generating 2 tokens, because the first is part of the prefill");
+      new_tokens = 2;
+    }
 
     const ModelBenchOptions options = {.model = model.value_or(""),
                                        .plan = plan,
@@ -88,6 +118,7 @@ struct BenchModel {
                                        .device = parse_device_choice(where.device.value_or("auto")),
                                        .tokens = *tokens,
                                        .records = batch.value_or(1),
+                                       .new_tokens = new_tokens,
                                        .repeat = repeat.value_or(kDefaultRepeat)};
     const ModelBenchReport report = bench_model(options, Reporter(terminal.callbacks()));
     terminal.result(json ? to_json(options, report) : to_table(options, report));

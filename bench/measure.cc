@@ -1,10 +1,10 @@
 #include "bench/measure.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <random>
 
+#include "client/cost.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -29,7 +29,7 @@ double cosine(std::span<const float> left, std::span<const float> right) {
 
 }  // namespace
 
-double Measurement::median_seconds() const {
+double Timing::median_seconds() const {
   return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
 }
 
@@ -75,13 +75,12 @@ Agreement check_outputs(const Workload& workload, std::span<const float> outputs
 }
 
 Measurement measure(const Workload& workload, int repeat, const std::function<BatchResult()>& request) {
-  using Clock = std::chrono::steady_clock;
   request();
   Measurement measurement;
   for (int run = 0; run < repeat; ++run) {
-    const Clock::time_point start = Clock::now();
+    const Stopwatch stopwatch;
     const BatchResult result = request();
-    measurement.seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+    measurement.seconds.push_back(stopwatch.seconds());
     measurement.traffic = result.traffic;
     if (workload.expected.empty()) continue;
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,16 +13,20 @@ namespace tercet {
 
 /// How far secure outputs are from the `float` engine's.
 struct Agreement {
-  double worst_error = 0;
+  double worst_error = 0;   ///< For a decoder, how far a chosen token's logit is below the best.
   double worst_cosine = 1;  ///< Over records.
 };
 
-struct Measurement {
+struct Timing {
   std::vector<double> seconds;  ///< Of each timed request, in rising order.
   Traffic traffic;              ///< Of one request.
-  std::optional<Agreement> agreement;
 
   [[nodiscard]] double median_seconds() const;
+};
+
+struct Measurement : Timing {
+  std::optional<Agreement> agreement;
+  std::optional<Timing> per_token;  ///< Of one step of a decoder, after the prefill.
 };
 
 /// One request to time.
@@ -29,6 +34,10 @@ struct Workload {
   Task task = Task::embed;
   TokenBatch batch;
   std::vector<float> expected;  ///< The `float` engine's outputs; empty where there are no weights.
+
+  /// A decoder has these instead. What is right for it depends on the tokens chosen so far.
+  std::vector<Prompt> prompts;
+  std::shared_ptr<const Model> reference;  ///< Null where there are no weights.
 };
 
 /// Random ids with no padding, for the model's head if it has one and for `embed` otherwise. Throws

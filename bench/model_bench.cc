@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "bench/generation.h"
+#include "bench/party_memory.h"
 #include "client/checkpoint.h"
 #include "client/parties.h"
 #include "core/digest.h"
@@ -33,13 +35,24 @@ ModelCard read_plan(const fs::path& file) {
   }
 }
 
+Workload draw(const ModelCard& card, const ModelBenchOptions& options) {
+  if (!card.decoder && !options.new_tokens) return draw_workload(card, options.records, options.tokens);
+  return draw_prompts(card, options.records, options.tokens, options.new_tokens.value_or(1));
+}
+
 Subject load_subject(const ModelBenchOptions& options, const Reporter& reporter) {
   const fs::path folder = options.plan ? fs::path() : find_checkpoint(options.model, reporter);
-  const ModelCard card = options.plan ? read_plan(*options.plan) : read_card(folder);
-  Workload workload = draw_workload(card, options.records, options.tokens);
+  ModelCard card = options.plan ? read_plan(*options.plan) : read_card(folder);
+  // The check needs logits, and drawn weights are nobody's to withhold.
+  if (card.decoder) card.tasks = {Task::generate, Task::score};
+  Workload workload = draw(card, options);
   auto model = std::make_shared<const Model>(options.plan ? draw_model(card, kWeightSeed)
                                                           : load_with_plan(folder, reporter));
-  workload.expected = ClearModel(model, ClearEngine::floating).run(workload.task, workload.batch);
+  if (card.decoder) {
+    workload.reference = model;
+  } else {
+    workload.expected = ClearModel(model, ClearEngine::floating).run(workload.task, workload.batch);
+  }
   return {std::move(model), std::move(workload)};
 }
 
@@ -48,8 +61,13 @@ ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model,
   ModelBenchReport report = {.task = workload.task};
   for (const PartyStatus& party : cluster.status()) report.devices.push_back(party.device);
   reporter.notice(concat("sending one request to warm up, then timing ", repeat));
+  const auto generate = [&](const Prompt& prompt, const TokenSink& sink) {
+    return cluster.generate(model, prompt, sink);
+  };
   report.measurement =
-      measure(workload, repeat, [&] { return cluster.run(model, workload.task, workload.batch); });
+      workload.task == Task::generate
+          ? measure_generation(workload, repeat, generate)
+          : measure(workload, repeat, [&] { return cluster.run(model, workload.task, workload.batch); });
   return report;
 }
 
@@ -81,13 +99,16 @@ ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& r
     const ScratchFolder folder(fs::temp_directory_path(), "tercet-bench-",
                                ". Set TMPDIR to a folder with room.");
     Parties parties(fs::path(folder.path()) / "cluster", options.device);
-    return share_and_time(parties.cluster(reporter), std::move(subject), options.repeat, reporter);
+    ModelBenchReport report =
+        share_and_time(parties.cluster(reporter), std::move(subject), options.repeat, reporter);
+    report.peak_memory = peak_party_memory();
+    return report;
   }
   Cluster cluster(*options.cluster);
   if (options.plan) return share_and_time(cluster, load_subject(options, reporter), options.repeat, reporter);
 
   const RemoteModel model = cluster.open_model(options.model);
-  const Workload workload = draw_workload(model.card, options.records, options.tokens);
+  const Workload workload = draw(model.card, options);
   reporter.notice(
       "a cluster's client has no weights, so the results are not checked against the float engine");
   return time_requests(cluster, model, workload, options.repeat, reporter);

@@ -18,6 +18,7 @@ struct ModelBenchOptions {
   DeviceChoice device = DeviceChoice::automatic;
   int tokens = 0;
   int records = 1;
+  std::optional<int> new_tokens;  ///< For a decoder; by default 1.
   int repeat = 1;
 };
 
@@ -26,6 +27,7 @@ struct ModelBenchReport {
   Measurement measurement;
   std::vector<std::string> devices;
   std::optional<std::uint64_t> upload_bytes;  ///< Unless the model was shared already.
+  std::vector<std::uint64_t> peak_memory;     ///< Of each party, on the host, if they were started here.
 };
 
 ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& reporter);

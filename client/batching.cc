@@ -15,6 +15,12 @@ int bucket_for(int length, int max_tokens) {
   return std::min(length <= between && between > 2 * kSmallest ? between : power, max_tokens);
 }
 
+int shortest_in_bucket(int bucket, int max_tokens) {
+  int shortest = 1;
+  while (bucket_for(shortest, max_tokens) < bucket) shortest = bucket_for(shortest, max_tokens) + 1;
+  return shortest;
+}
+
 std::vector<Request> plan_requests(std::span<const std::vector<Token>> records, const BatchLimits& limits) {
   std::map<int, std::vector<std::size_t>> buckets;
   for (std::size_t index = 0; index < records.size(); ++index) {

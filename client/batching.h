@@ -25,6 +25,9 @@ struct Request {
 /// The least of 16, 32, 48, 64, 96, 128, 192, 256, ... that holds `length` tokens, or else `max_tokens`.
 int bucket_for(int length, int max_tokens);
 
+/// The least length that bucket_for() puts in `bucket`.
+int shortest_in_bucket(int bucket, int max_tokens);
+
 /// Puts each record in one request. Short buckets come first, so that the order of the requests says nothing
 /// about the order of the records.
 std::vector<Request> plan_requests(std::span<const std::vector<Token>> records, const BatchLimits& limits);

@@ -8,19 +8,15 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
   const auto progress = [&](const std::string& file, std::uint64_t done, std::uint64_t total) {
     reporter.progress({"downloading " + file, done, total});
   };
-  std::filesystem::path folder = resolve_model(checkpoint, {.weights = false, .progress = progress});
-  if (fetch == Fetch::tokenizer) return folder;
+  std::filesystem::path path = resolve_model(checkpoint, {.weights = false, .progress = progress});
+  if (fetch == Fetch::tokenizer) return path;
   // A model that cannot be run is refused before gigabytes of it are downloaded.
-  check_supported(folder);
+  check_supported(path);
   return resolve_model(checkpoint, {.progress = progress});
 }
 
-ModelCard read_checked_card(const std::filesystem::path& folder) {
-  return read_card(folder);
-}
-
-Model load_with_plan(const std::filesystem::path& folder, const Reporter& reporter) {
-  Model model = load_model(folder);
+Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter) {
+  Model model = load_model(path);
   reporter.notice("proving the number plan from the weights");
   prove_plan(model);
   return model;

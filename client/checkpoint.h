@@ -11,15 +11,12 @@ namespace tercet {
 
 enum class Fetch { everything, tokenizer };
 
-/// The folder of a checkpoint, downloaded first if `checkpoint` is an id that the cache lacks.
+/// The folder or GGUF file of a checkpoint, downloaded first if `checkpoint` is an id that the cache lacks.
 std::filesystem::path find_checkpoint(const std::string& checkpoint, const Reporter& reporter,
                                       Fetch fetch = Fetch::everything);
 
-/// The card, once the headers of the weights have shown that they are all there. Reads no weights.
-ModelCard read_checked_card(const std::filesystem::path& folder);
-
-/// The weights in `folder`, with their plan proven.
-Model load_with_plan(const std::filesystem::path& folder, const Reporter& reporter);
+/// The weights at `path`, with their plan proven.
+Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter);
 
 /// Shares `model`, reporting progress, and returns the bytes uploaded.
 std::uint64_t upload_model(Cluster& cluster, const std::string& name, const Model& model,

@@ -42,9 +42,8 @@ struct Client::State {
 
   [[nodiscard]] std::unique_ptr<Runner> make_runner(const std::string& model) const {
     if (is_remote()) return make_remote_runner(parties, model, reporter);
-    const std::filesystem::path folder = find_checkpoint(model, reporter);
-    return parties ? make_local_runner(parties, folder, reporter)
-                   : make_clear_runner(folder, engine, reporter);
+    const std::filesystem::path path = find_checkpoint(model, reporter);
+    return parties ? make_local_runner(parties, path, reporter) : make_clear_runner(path, engine, reporter);
   }
 };
 
@@ -80,7 +79,13 @@ ModelInfo Client::inspect(const std::string& model) const {
 std::vector<PartyInfo> Client::status() const {
   std::vector<PartyInfo> parties;
   for (const PartyStatus& party : state_->cluster().status()) {
-    parties.push_back({party.address, party.ready, party.problem, party.device, party.version});
+    const CacheStatus& cache = party.cache;
+    parties.push_back({party.address,
+                       party.ready,
+                       party.problem,
+                       party.device,
+                       party.version,
+                       {cache.pages, cache.used_bytes, cache.bytes, cache.sequences, cache.waiting}});
   }
   return parties;
 }
@@ -95,14 +100,14 @@ std::vector<ModelEntry> Client::list_models() const {
 
 ShareReport Client::share(const std::string& checkpoint, const std::string& name,
                           const ShareOptions& options) const {
-  const std::filesystem::path folder = find_checkpoint(checkpoint, state_->reporter);
-  const ModelCard card = read_checked_card(folder);
+  const std::filesystem::path path = find_checkpoint(checkpoint, state_->reporter);
+  const ModelCard card = read_card(path);
   std::vector<Task> tasks = allowed_tasks(card, options.tasks);
   // Every client will need this tokenizer, so the owner should be the one to hear that it is unusable.
   const Tokenizer tokenizer(card.tokenizer_files);
   Cluster& cluster = state_->cluster();
 
-  tercet::Model model = load_with_plan(folder, state_->reporter);
+  tercet::Model model = load_with_plan(path, state_->reporter);
   model.card.tasks = std::move(tasks);
   return {upload_model(cluster, name, model, state_->reporter), describe(model.card)};
 }
@@ -113,8 +118,8 @@ void Client::remove_model(const std::string& name) const {
 
 std::vector<std::int32_t> tokenize(const std::string& checkpoint, std::string_view text,
                                    const TokenizeOptions& options, const ClientOptions& client) {
-  const std::filesystem::path folder = find_checkpoint(checkpoint, Reporter(client), Fetch::tokenizer);
-  return token_ids(Tokenizer(read_tokenizer_files(folder)), text, options);
+  const std::filesystem::path path = find_checkpoint(checkpoint, Reporter(client), Fetch::tokenizer);
+  return token_ids(Tokenizer(read_tokenizer_files(path)), text, options);
 }
 
 }  // namespace tercet::sdk

@@ -31,6 +31,10 @@ std::string readable_part(const fs::path& folder) {
   return name.empty() ? "model" : name;
 }
 
+std::string stamp(const fs::path& file) {
+  return concat(file, ' ', fs::file_size(file), ' ', fs::last_write_time(file).time_since_epoch().count());
+}
+
 std::string list_files(const fs::path& folder) {
   std::set<std::string> files;
   for (auto entry =
@@ -42,9 +46,7 @@ std::string list_files(const fs::path& folder) {
     const fs::path& file = entry->path();
     const bool is_read =
         file.extension() == ".safetensors" || file.extension() == ".json" || file.extension() == ".txt";
-    if (!is_read || !entry->is_regular_file()) continue;
-    files.insert(
-        concat(file, ' ', entry->file_size(), ' ', entry->last_write_time().time_since_epoch().count()));
+    if (is_read && entry->is_regular_file()) files.insert(stamp(file));
   }
   std::string list;
   for (const std::string& file : files) list += file + '\n';
@@ -53,12 +55,14 @@ std::string list_files(const fs::path& folder) {
 
 }  // namespace
 
-LocalName local_name(const fs::path& checkpoint_folder) try {
-  const fs::path folder = fs::canonical(checkpoint_folder);
-  return {.place = concat(readable_part(folder), '-', short_digest(folder.string()), '-'),
-          .content = short_digest(list_files(folder) + TERCET_VERSION)};
+LocalName local_name(const fs::path& checkpoint) try {
+  const fs::path path = fs::canonical(checkpoint);
+  const bool is_file = fs::is_regular_file(path);
+  return {.place = concat(readable_part(is_file ? checkpoint.stem() : path), '-', short_digest(path.string()),
+                          '-'),
+          .content = short_digest((is_file ? stamp(path) : list_files(path)) + TERCET_VERSION)};
 } catch (const fs::filesystem_error& error) {
-  fail(ErrorKind::bad_input, "cannot read ", checkpoint_folder.string(), ": ", error.code().message());
+  fail(ErrorKind::bad_input, "cannot read ", checkpoint.string(), ": ", error.code().message());
 }
 
 }  // namespace tercet

@@ -13,7 +13,7 @@ struct LocalName {
   [[nodiscard]] std::string full() const { return place + content; }
 };
 
-/// Reads no file's content.
-LocalName local_name(const std::filesystem::path& checkpoint_folder);
+/// For a folder or a GGUF file. Reads no file's content.
+LocalName local_name(const std::filesystem::path& checkpoint);
 
 }  // namespace tercet

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "client/checks.h"
 #include "client/entities.h"
 #include "client/model_state.h"
 #include "client/scores.h"
@@ -19,12 +20,6 @@ Results<Result> collect(const Model& model, Streaming<Result> call, const std::v
   const auto keep = [&](std::size_t, Result result) { results.records.push_back(std::move(result)); };
   results.cost = (model.*call)(records, keep, options);
   return results;
-}
-
-void refuse_pairs(const std::vector<Record>& records, std::string_view call) {
-  if (std::any_of(records.begin(), records.end(), [](const Record& record) { return record.pair; })) {
-    fail(ErrorKind::bad_input, call, " takes single texts, not pairs");
-  }
 }
 
 void rank(std::vector<Relevance>& documents) {
@@ -48,6 +43,11 @@ ModelInfo describe(const ModelCard& card) {
                     .layers = card.config.layers,
                     .heads = card.config.heads,
                     .json = card_to_json(card, /*with_tokenizer=*/false)};
+  if (card.decoder) {
+    info.decoder = true;
+    info.key_heads = card.decoder->key_heads;
+    info.stop_ids = card.decoder->stop_ids;
+  }
   for (const Task task : card.tasks) info.tasks.emplace_back(task_name(task));
   for (const auto* formats : {&card.plan.weights, &card.plan.tensors}) {
     for (const auto& [name, format] : *formats) {
@@ -116,7 +116,7 @@ Cost Model::tag_each(const std::vector<Record>& records, const Sink<Tagging>& si
 Results<Relevance> Model::rerank(const std::string& query, const std::vector<Record>& documents,
                                  const RunOptions& options) const {
   const ModelCard& card = state_->card();
-  card.require(Task::classify);
+  require_task(card, Task::classify);
   if (card.labels.size() != 1) {
     fail(ErrorKind::bad_input, "a reranker has one logit, and this model has ", card.labels.size(),
          ". Use a cross-encoder, or classify pairs.");

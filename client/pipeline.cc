@@ -1,15 +1,14 @@
 #include "client/pipeline.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "client/batching.h"
+#include "client/checks.h"
+#include "client/cost.h"
 #include "core/error.h"
 
 namespace tercet {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // Records are grouped by length within a window, and a window's results are delivered together.
 constexpr std::size_t kWindow = 256;
@@ -26,24 +25,14 @@ std::vector<std::vector<float>> split_outputs(const std::vector<float>& outputs,
   return parts;
 }
 
-void add_request(sdk::Cost& cost, const Traffic& traffic) {
-  cost.bytes += traffic.bytes;
-  cost.online_bytes += traffic.online_bytes;
-  cost.rounds += traffic.rounds;
-  ++cost.requests;
-}
-
 }  // namespace
 
 Pipeline::Pipeline(std::unique_ptr<Runner> runner, Reporter reporter)
     : runner_(std::move(runner)), reporter_(std::move(reporter)), tokenizer_(card().tokenizer_files) {}
 
 void Pipeline::check(Task task, const sdk::RunOptions& options) const {
-  card().require(task);
-  const int max_tokens = card().config.max_tokens;
-  if (options.pad_to && (*options.pad_to < 1 || *options.pad_to > max_tokens)) {
-    fail(ErrorKind::bad_input, "--pad-to must be from 1 to ", max_tokens, ", the most that this model takes");
-  }
+  require_task(card(), task);
+  check_pad_to(card(), options.pad_to);
   if (options.batch_tokens < 1 || options.batch_tokens > kMaxBatchTokens) {
     fail(ErrorKind::bad_input, "--batch-tokens must be from 1 to ", kMaxBatchTokens);
   }
@@ -74,8 +63,7 @@ std::vector<Token> Pipeline::encode(std::span<const sdk::Record> records, std::s
   }
   return tokens;
 } catch (const Error& error) {
-  const std::string& name = records[index].name;
-  fail(error.kind(), name.empty() ? concat("record ", index + 1) : name, ": ", error.what());
+  fail(error.kind(), record_name(records, index), ": ", error.what());
 }
 
 sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,
@@ -91,7 +79,7 @@ sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const s
   sdk::Progress progress = {"running", 0, records.size(), sdk::Progress::Unit::records};
   reporter_.progress(progress);
   for (std::size_t first = 0; first < records.size(); first += kWindow) {
-    const Clock::time_point start = Clock::now();
+    const Stopwatch stopwatch;
     std::vector<std::vector<Token>> window(std::min(kWindow, records.size() - first));
     for (std::size_t place = 0; place < window.size(); ++place) {
       window[place] = encode(records, first + place, options);
@@ -108,7 +96,7 @@ sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const s
       progress.done += parts.size();
       reporter_.progress(progress);
     }
-    cost.seconds += std::chrono::duration<double>(Clock::now() - start).count();
+    cost.seconds += stopwatch.seconds();
 
     for (std::size_t place = 0; place < window.size(); ++place) {
       deliver(first + place, window[place], std::move(outputs[place]));

@@ -22,6 +22,8 @@ class Pipeline {
 
   [[nodiscard]] const ModelCard& card() const { return runner_->card(); }
   [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
+  [[nodiscard]] const Reporter& reporter() const { return reporter_; }
+  [[nodiscard]] Runner& runner() const { return *runner_; }
 
   /// Checks every record before it prepares the model or sends anything.
   sdk::Cost run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,

@@ -13,15 +13,15 @@ namespace fs = std::filesystem;
 
 class ClearRunner final : public Runner {
  public:
-  ClearRunner(const fs::path& folder, ClearEngine engine, Reporter reporter)
-      : folder_(folder), engine_(engine), reporter_(std::move(reporter)), card_(read_checked_card(folder)) {}
+  ClearRunner(const fs::path& path, ClearEngine engine, Reporter reporter)
+      : path_(path), engine_(engine), reporter_(std::move(reporter)), card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
 
   void prepare() override {
     const std::lock_guard lock(preparing_);
     if (model_) return;
-    Model model = engine_ == ClearEngine::fixed ? load_with_plan(folder_, reporter_) : load_model(folder_);
+    Model model = engine_ == ClearEngine::fixed ? load_with_plan(path_, reporter_) : load_model(path_);
     model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_);
   }
 
@@ -29,8 +29,18 @@ class ClearRunner final : public Runner {
     return {.outputs = model_->run(task, batch)};
   }
 
+  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
+    model_->generate(prompt, sink);
+    return {};
+  }
+
+  SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
+    model_->score(prompt, sink);
+    return {};
+  }
+
  private:
-  fs::path folder_;
+  fs::path path_;
   ClearEngine engine_;
   Reporter reporter_;
   ModelCard card_;
@@ -50,6 +60,14 @@ class RemoteRunner final : public Runner {
   void prepare() override {}
   BatchResult run(Task task, const TokenBatch& batch) override { return cluster_.run(model_, task, batch); }
 
+  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
+    return cluster_.generate(model_, prompt, sink);
+  }
+
+  SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
+    return cluster_.score(model_, prompt, sink);
+  }
+
  private:
   std::shared_ptr<Parties> parties_;
   const Cluster& cluster_;
@@ -58,11 +76,8 @@ class RemoteRunner final : public Runner {
 
 class LocalRunner final : public Runner {
  public:
-  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& folder, Reporter reporter)
-      : parties_(std::move(parties)),
-        folder_(folder),
-        reporter_(std::move(reporter)),
-        card_(read_checked_card(folder)) {}
+  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Reporter reporter)
+      : parties_(std::move(parties)), path_(path), reporter_(std::move(reporter)), card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
 
@@ -70,7 +85,7 @@ class LocalRunner final : public Runner {
     const std::lock_guard lock(preparing_);
     if (model_) return;
     Cluster& cluster = parties_->cluster(reporter_);
-    const LocalName name = local_name(folder_);
+    const LocalName name = local_name(path_);
     bool is_shared = false;
     for (const StoredModel& stored : cluster.list_models()) {
       if (stored.name == name.full()) {
@@ -81,7 +96,7 @@ class LocalRunner final : public Runner {
     }
     if (is_shared) model_ = open_if_sound(cluster, name.full());
     if (model_) return;
-    upload_model(cluster, name.full(), load_with_plan(folder_, reporter_), reporter_);
+    upload_model(cluster, name.full(), load_with_plan(path_, reporter_), reporter_);
     model_ = std::make_unique<RemoteModel>(cluster.open_model(name.full()));
   }
 
@@ -89,13 +104,26 @@ class LocalRunner final : public Runner {
     return parties_->cluster(reporter_).run(*model_, task, batch);
   }
 
+  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
+    return parties_->cluster(reporter_).generate(*model_, prompt, sink);
+  }
+
+  SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
+    return parties_->cluster(reporter_).score(*model_, prompt, sink);
+  }
+
  private:
   [[nodiscard]] std::unique_ptr<RemoteModel> open_if_sound(const Cluster& cluster,
                                                            const std::string& name) const try {
     auto model = std::make_unique<RemoteModel>(cluster.open_model(name));
     // Parties check their shares as they load them, which a request of one token makes them do.
-    (void)cluster.run(*model, model->card.tasks.front(),
-                      {.records = 1, .tokens = 1, .ids = {0}, .type_ids = {0}, .lengths = {1}});
+    if (model->card.decoder) {
+      cluster.generate(*model, {.shape = {.prompt_tokens = 1, .new_tokens = 1}, .ids = {0}, .draws = {0}},
+                       [](std::int32_t) { return true; });
+    } else {
+      (void)cluster.run(*model, model->card.tasks.front(),
+                        {.records = 1, .tokens = 1, .ids = {0}, .type_ids = {0}, .lengths = {1}});
+    }
     return model;
   } catch (const Error& error) {
     reporter_.notice(concat("sharing the model again, because its shares cannot be used: ", error.what()));
@@ -103,7 +131,7 @@ class LocalRunner final : public Runner {
   }
 
   std::shared_ptr<Parties> parties_;
-  fs::path folder_;
+  fs::path path_;
   Reporter reporter_;
   ModelCard card_;
 
@@ -113,9 +141,9 @@ class LocalRunner final : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_clear_runner(const fs::path& folder, ClearEngine engine,
+std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engine,
                                           const Reporter& reporter) {
-  return std::make_unique<ClearRunner>(folder, engine, reporter);
+  return std::make_unique<ClearRunner>(path, engine, reporter);
 }
 
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
@@ -123,9 +151,9 @@ std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, con
   return std::make_unique<RemoteRunner>(std::move(parties), name, reporter);
 }
 
-std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const fs::path& folder,
+std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const fs::path& path,
                                           const Reporter& reporter) {
-  return std::make_unique<LocalRunner>(std::move(parties), folder, reporter);
+  return std::make_unique<LocalRunner>(std::move(parties), path, reporter);
 }
 
 }  // namespace tercet

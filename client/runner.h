@@ -9,7 +9,7 @@
 
 namespace tercet {
 
-/// Runs padded batches of one model, wherever that is. Calls are thread-safe.
+/// Runs padded requests of one model, wherever that is. Calls are thread-safe.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -17,13 +17,15 @@ class Runner {
   /// Known from the start, so that requests can be checked before prepare(). Its plan may be empty.
   [[nodiscard]] virtual const ModelCard& card() const = 0;
 
-  /// Does whatever slow work must come before run(), unless it is done.
+  /// Does whatever slow work must come before a request, unless it is done.
   virtual void prepare() = 0;
 
   virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
+  virtual SequenceCost generate(const Prompt& prompt, const TokenSink& sink) = 0;
+  virtual SequenceCost score(const Prompt& prompt, const LogitSink& sink) = 0;
 };
 
-std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& folder, ClearEngine engine,
+std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& path, ClearEngine engine,
                                           const Reporter& reporter);
 
 /// For the model that a running cluster has under `name`.
@@ -31,7 +33,7 @@ std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, con
                                            const Reporter& reporter);
 
 /// For a checkpoint, which it shares with local parties unless they hold a sound sharing of it.
-std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties,
-                                          const std::filesystem::path& folder, const Reporter& reporter);
+std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const std::filesystem::path& path,
+                                          const Reporter& reporter);
 
 }  // namespace tercet

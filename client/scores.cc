@@ -21,6 +21,13 @@ std::vector<float> to_scores(std::span<const float> logits, Scoring scoring) {
   return scores;
 }
 
+double log_probability(std::span<const float> logits, std::size_t index) {
+  const double largest = logits[argmax(logits)];
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - largest);
+  return logits[index] - largest - std::log(sum);
+}
+
 std::size_t argmax(std::span<const float> values) {
   return std::max_element(values.begin(), values.end()) - values.begin();
 }

@@ -10,6 +10,9 @@ namespace tercet {
 
 std::vector<float> to_scores(std::span<const float> logits, Scoring scoring);
 
+/// The natural logarithm of the softmax of `logits` at `index`.
+double log_probability(std::span<const float> logits, std::size_t index);
+
 /// The place of the first largest value.
 std::size_t argmax(std::span<const float> values);
 

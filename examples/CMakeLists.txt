@@ -1,2 +1,4 @@
-add_executable(example-classify classify.cc)
-target_link_libraries(example-classify PRIVATE tercet_client)
+foreach(example classify generate)
+  add_executable(example-${example} ${example}.cc)
+  target_link_libraries(example-${example} PRIVATE tercet_client)
+endforeach()

@@ -42,6 +42,12 @@ struct ClusterInit {
   }
 };
 
+std::string describe_cache(const sdk::CacheInfo& cache) {
+  if (cache.bytes == 0) return "";
+  return concat(counted(cache.pages, "page"), " (", byte_size(cache.used_bytes), " of ",
+                byte_size(cache.bytes), "), ", cache.running, " running, ", cache.waiting, " waiting");
+}
+
 struct ClusterStatus {
   Where where;
   bool json = false;
@@ -54,12 +60,12 @@ struct ClusterStatus {
   void run() const {
     Terminal terminal;
     const std::vector<sdk::PartyInfo> parties = where.connect(terminal).status();
-    Table table = {{"party", "address", "state", "device", "version"}};
+    Table table = {{"party", "address", "state", "device", "version", "cache"}};
     std::vector<std::string> not_ready;
     for (std::size_t index = 0; index < parties.size(); ++index) {
       const sdk::PartyInfo& party = parties[index];
-      table.push_back(
-          {concat(index), party.address, party.ready ? "ready" : "not ready", party.device, party.version});
+      table.push_back({concat(index), party.address, party.ready ? "ready" : "not ready", party.device,
+                       party.version, describe_cache(party.cache)});
       if (!party.ready) {
         terminal.say("warning", party.problem);
         not_ready.push_back(concat("party ", index));
@@ -70,7 +76,13 @@ struct ClusterStatus {
                          {"ready", party.ready},
                          {"device", party.device},
                          {"version", party.version},
-                         {"problem", party.problem}}));
+                         {"problem", party.problem},
+                         {"cache",
+                          {{"pages", party.cache.pages},
+                           {"used_bytes", party.cache.used_bytes},
+                           {"bytes", party.cache.bytes},
+                           {"running", party.cache.running},
+                           {"waiting", party.cache.waiting}}}}));
       }
     }
     if (!json) print(format_table(table));
@@ -87,11 +99,12 @@ struct ModelShare {
   bool json = false;
 
   void declare(Command command) {
-    command.required("M", checkpoint, "A Hugging Face id or a folder");
+    command.required("M", checkpoint, "A Hugging Face id, a folder or a .gguf file");
     command.required("--name NAME", name, "What clients will call it; replaces any model of that name");
     command.required("--cluster FILE", cluster, "The cluster's admin.toml");
     command.list("--protocol LIST", protocols, "The protocols to share it for (default: masked)");
-    command.list("--tasks LIST", options.tasks, "Allow only these of embed, classify and tag");
+    command.list("--tasks LIST", options.tasks,
+                 "Allow only these of embed, classify and tag, or of generate and score (logits)");
     command.flag("--json", json, "Print a JSON object");
   }
 
@@ -161,15 +174,20 @@ struct ModelRemove {
 std::string card_table(const sdk::ModelInfo& model) {
   const std::size_t proven = std::count_if(model.plan.begin(), model.plan.end(),
                                            [](const sdk::TensorFormat& format) { return format.proven; });
-  return format_table(
-      {{"architecture", model.architecture},
-       {"shape",
-        concat(counted(model.layers, "layer"), ", width ", model.width, ", ", counted(model.heads, "head"))},
-       {"vocabulary", concat(model.vocabulary)},
-       {"most tokens", concat(model.max_tokens)},
-       {"tasks", join(model.tasks, ", ")},
-       {"labels", model.labels.empty() ? "none" : join(model.labels, ", ")},
-       {"number plan", concat(proven, " widths proven, ", model.plan.size() - proven, " calibrated")}});
+  Table table = {
+      {"architecture", concat(model.architecture, model.decoder ? ", a decoder" : "")},
+      {"shape",
+       concat(counted(model.layers, "layer"), ", width ", model.width, ", ", counted(model.heads, "head"),
+              model.decoder ? concat(" (", model.key_heads, " of keys and values)") : "")},
+      {"vocabulary", concat(model.vocabulary)},
+      {model.decoder ? "context" : "most tokens", concat(model.max_tokens)},
+      {"tasks", join(model.tasks, ", ")}};
+  std::vector<std::string> values = model.labels;
+  for (const std::int32_t id : model.stop_ids) values.push_back(concat(id));
+  table.push_back({model.decoder ? "stop ids" : "labels", values.empty() ? "none" : join(values, ", ")});
+  table.push_back(
+      {"number plan", concat(proven, " widths proven, ", model.plan.size() - proven, " calibrated")});
+  return format_table(table);
 }
 
 std::string plan_table(const sdk::ModelInfo& model) {
@@ -187,8 +205,7 @@ struct ModelInspect {
   bool json = false;
 
   void declare(Command command) {
-    command.required("M", model,
-                     "A Hugging Face id or a folder; with --cluster, the name it was shared under");
+    command.required("M", model, kModelHelp);
     command.option("--cluster FILE", cluster, "Ask this cluster");
     command.flag("--json", json, "Print the card as JSON, which `tercet bench model --plan` reads");
   }

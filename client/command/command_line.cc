@@ -24,6 +24,18 @@ CLI::Option* add_value(CLI::App& app, const std::string& usage, const Take& take
   return app.add_option_function<std::string>(flag_of(usage), take, help)->type_name(value_of(usage));
 }
 
+template <class Target, class Number>
+Take take_number(const std::string& usage, Target& value, Number least, const char* wanted) {
+  return [=, &value](const std::string& given) {
+    Number number = 0;
+    const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), number);
+    if (error != std::errc() || end != given.data() + given.size() || !(number >= least)) {
+      throw CLI::ValidationError(concat(flag_of(usage), " takes ", wanted, ", not \"", given, '"'));
+    }
+    value = number;
+  };
+}
+
 /// The innermost command that the arguments got to, and the words that name it.
 std::pair<const CLI::App*, std::string> reached(const CLI::App& root) {
   const CLI::App* app = &root;
@@ -92,16 +104,21 @@ void Command::choice(const std::string& name, std::optional<std::string>& value,
 }
 
 void Command::count(const std::string& usage, std::optional<int>& value, const std::string& help) const {
-  const Take take = [usage, &value](const std::string& given) {
-    int number = 0;
-    const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), number);
-    if (error != std::errc() || end != given.data() + given.size() || number < 1) {
-      throw CLI::ValidationError(
-          concat(flag_of(usage), " takes a positive whole number, not \"", given, '"'));
-    }
-    value = number;
-  };
-  add_value(*app_, usage, take, help);
+  add_value(*app_, usage, take_number(usage, value, 1, "a positive whole number"), help);
+}
+
+void Command::number(const std::string& usage, std::optional<std::uint64_t>& value,
+                     const std::string& help) const {
+  add_value(*app_, usage, take_number(usage, value, std::uint64_t{0}, "a whole number from 0"), help);
+}
+
+void Command::number(const std::string& usage, double& value, const std::string& help) const {
+  add_value(*app_, usage, take_number(usage, value, 0.0, "a number from 0, such as 0.7"), help);
+}
+
+void Command::repeated(const std::string& usage, std::vector<std::string>& values,
+                       const std::string& help) const {
+  app_->add_option(flag_of(usage), values, help)->type_name(value_of(usage))->allow_extra_args(false);
 }
 
 void Command::list(const std::string& usage, std::vector<std::string>& values,

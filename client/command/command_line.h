@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -36,6 +37,13 @@ class Command {
   void choice(const std::string& name, std::optional<std::string>& value,
               const std::vector<std::string>& choices, const std::string& help) const;
   void count(const std::string& usage, std::optional<int>& value, const std::string& help) const;
+
+  /// A whole number from 0, and a decimal number from 0.
+  void number(const std::string& usage, std::optional<std::uint64_t>& value, const std::string& help) const;
+  void number(const std::string& usage, double& value, const std::string& help) const;
+
+  /// A flag that may be given several times.
+  void repeated(const std::string& usage, std::vector<std::string>& values, const std::string& help) const;
 
   /// Values separated by commas.
   void list(const std::string& usage, std::vector<std::string>& values, const std::string& help) const;

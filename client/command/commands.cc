@@ -3,6 +3,7 @@
 #include <csignal>
 #include <new>
 
+#include "client/command/interrupt.h"
 #include "client/command/terminal.h"
 
 namespace tercet {
@@ -20,12 +21,17 @@ int run_tercet(int argc, const char* const* argv, const std::function<void(Comma
   std::signal(SIGPIPE, SIG_IGN);
   run_command_line(argc, argv, [&](Command tercet) {
     add_inference_commands(tercet);
+    add_generation_commands(tercet);
     add_admin_commands(tercet);
     add_more(tercet);
   });
   return 0;
 } catch (const OutputClosed&) {
   return 0;
+} catch (const Interrupted&) {
+  // Ending by the signal tells a shell to stop the script that ran this, too.
+  std::raise(SIGINT);
+  return 128 + SIGINT;
 } catch (const Error& error) {
   return report(error.kind(), error.what());
 } catch (const std::bad_alloc&) {

@@ -9,6 +9,9 @@ namespace tercet {
 /// classify, embed, tag, rerank and tokenize.
 void add_inference_commands(Command tercet);
 
+/// generate, chat and perplexity.
+void add_generation_commands(Command tercet);
+
 /// cluster and model.
 void add_admin_commands(Command tercet);
 

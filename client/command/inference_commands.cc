@@ -12,8 +12,6 @@ namespace tercet {
 namespace {
 
 constexpr std::size_t kEchoedCharacters = 80;
-constexpr const char* kModelHelp =
-    "A Hugging Face id or a folder; with --cluster, the name it was shared under";
 
 std::string echo(const sdk::Record& record) {
   return printable(record.text, kEchoedCharacters) +

@@ -34,8 +34,9 @@ std::size_t terminal_width() {
 }
 
 std::string amount(const sdk::Progress& progress) {
-  if (progress.unit == sdk::Progress::Unit::records) {
-    return concat(progress.done, " of ", counted(progress.total, "record"));
+  if (progress.unit != sdk::Progress::Unit::bytes) {
+    return concat(progress.done, " of ",
+                  counted(progress.total, progress.unit == sdk::Progress::Unit::tokens ? "token" : "record"));
   }
   return byte_size(progress.done) + (progress.total > 0 ? " of " + byte_size(progress.total) : "");
 }
@@ -61,16 +62,27 @@ void print(std::string_view text) {
        "cannot write the results to standard output: ", std::generic_category().message(errno));
 }
 
-Terminal::Terminal() : is_terminal_(stderr_is_terminal()) {}
+Terminal::Terminal() : is_terminal_(stderr_is_terminal()), shows_results_(isatty(STDOUT_FILENO) != 0) {}
 
 void Terminal::say(std::string_view kind, std::string_view text) {
   clear_bar();
+  if (std::exchange(is_mid_line_, false)) to_stderr("\n");
   to_stderr(concat(kind, ": ", printable(text), '\n'));
 }
 
 void Terminal::result(std::string_view text) {
   clear_bar();
   print(text);
+  if (shows_results_ && !text.empty()) is_mid_line_ = text.back() != '\n';
+}
+
+void Terminal::prose(std::string_view text) {
+  result(shows_results_ ? printable_prose(text) : text);
+}
+
+void Terminal::ask(std::string_view marker) {
+  clear_bar();
+  to_stderr(marker);
 }
 
 sdk::ClientOptions Terminal::callbacks() {
@@ -87,6 +99,7 @@ void Terminal::show(const sdk::Progress& progress) {
     started_ = last_shown_ = now;
   }
   if (progress.done == progress.total) return clear_bar();
+  if (is_mid_line_) return;
   if (now - last_shown_ < (is_terminal_ ? 100ms : 10s) && !(is_new && is_terminal_)) return;
   last_shown_ = now;
 

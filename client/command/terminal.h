@@ -29,6 +29,12 @@ class Terminal {
   /// Writes to stdout, clear of the bar.
   void result(std::string_view text);
 
+  /// result(), for text that a model wrote. Where stdout is a terminal, control characters become escapes.
+  void prose(std::string_view text);
+
+  /// Writes to stderr, with no line end.
+  void ask(std::string_view marker);
+
   /// Callbacks that report here, and so must not outlive this object.
   sdk::ClientOptions callbacks();
 
@@ -39,6 +45,8 @@ class Terminal {
   void clear_bar();
 
   bool is_terminal_;
+  bool shows_results_;        ///< stdout is a terminal too.
+  bool is_mid_line_ = false;  ///< Its cursor follows a result, which a bar would erase.
   bool has_bar_ = false;
   std::string activity_;
   std::uint64_t done_at_start_ = 0;

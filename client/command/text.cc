@@ -44,6 +44,15 @@ std::string printable(std::string_view text, std::size_t most) {
   return shown;
 }
 
+std::string printable_prose(std::string_view text) {
+  std::string shown;
+  for (std::size_t end = 0; (end = text.find_first_of("\n\t")) != std::string_view::npos;
+       text.remove_prefix(end + 1)) {
+    shown += printable(text.substr(0, end)) + text[end];
+  }
+  return shown + printable(text);
+}
+
 std::string decimal(double value, int decimals) {
   return concat(std::fixed, std::setprecision(decimals), value);
 }

@@ -14,6 +14,9 @@ namespace tercet {
 /// terminal only shows it. Beyond `most` characters it is cut, and ends in "...".
 std::string printable(std::string_view text, std::size_t most = std::string_view::npos);
 
+/// printable(), except that line feeds and tabs stay as they are.
+std::string printable_prose(std::string_view text);
+
 /// With this many decimals.
 std::string decimal(double value, int decimals);
 

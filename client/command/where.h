@@ -9,6 +9,9 @@
 
 namespace tercet {
 
+inline constexpr const char* kModelHelp =
+    "A Hugging Face id, a folder or a .gguf file; with --cluster, the name it was shared under";
+
 /// Throws bad_input unless this version implements the protocol called `name`.
 void check_protocol(const std::string& name);
 

@@ -56,6 +56,41 @@ struct TokenizeOptions {
   bool special = true;  ///< Add the model's special tokens, and parse those in the text.
 };
 
+/// What a reply has gained. The texts of a reply's pieces add up to its text.
+struct Piece {
+  std::size_t index = 0;           ///< Of the prompt, where there are several.
+  std::optional<std::int32_t> id;  ///< Absent only in a last piece, of text that was held back.
+  std::string text;                ///< Whole characters. It can be empty.
+};
+
+struct GenerateOptions {
+  /// The parties reserve memory for this many tokens, however short the reply turns out.
+  int max_tokens = 128;
+  /// Up to 100. Below 0.001, the likeliest token is taken.
+  double temperature = 0;
+  /// Sample among only this many of the likeliest tokens, up to 512. 0 is no limit.
+  int top_k = 0;
+  /// Fixes the draws of sampling, and nothing else. It is never sent.
+  std::optional<std::uint64_t> seed{};
+  /// The reply ends before the first of these.
+  std::vector<std::string> stop{};
+  /// Pad the prompt to this many tokens, instead of as RunOptions does by default.
+  std::optional<int> pad_to{};
+  /// Sees each token as it comes, and returns whether its reply should go on. An exception ends the call.
+  std::function<bool(const Piece&)> on_token{};
+};
+
+/// A turn of a conversation.
+struct Message {
+  std::string role;  ///< "system", "user" or "assistant".
+  std::string content;
+};
+
+struct PerplexityOptions {
+  std::optional<int> context{};  ///< Tokens in a window; by default the model's context, at most 1,024.
+  std::optional<int> windows{};  ///< The most windows to score; by default all.
+};
+
 // ---- Results ----
 
 /// What a call cost, leaving out the start of local parties and the loading or sharing of a model.
@@ -96,6 +131,33 @@ struct Relevance {
   std::size_t rank = 0;  ///< 1 for the best document.
 };
 
+enum class FinishReason {
+  stop,       ///< At a stop token or a stop string.
+  length,     ///< At `max_tokens`, or at the end of the model's context.
+  cancelled,  ///< By `on_token`.
+};
+
+struct Generation {
+  std::string text;               ///< The continuation alone, without any stop string.
+  std::vector<std::int32_t> ids;  ///< Without a stop token, but with those that spelled a stop string.
+  FinishReason finish_reason = FinishReason::length;
+  std::size_t prompt_tokens = 0;
+  Cost cost;  ///< Steps that served other requests too count whole.
+};
+
+/// A token of a text, and the model's logits for the token after it.
+struct Prediction {
+  std::int32_t id = 0;
+  std::vector<float> logits;
+};
+
+struct Perplexity {
+  double perplexity = 0;
+  std::size_t tokens = 0;  ///< How many were predicted: all but the first of each window.
+  std::size_t windows = 0;
+  Cost cost;
+};
+
 template <class Result>
 struct Results {
   std::vector<Result> records;  ///< In the order of the input.
@@ -123,12 +185,15 @@ struct ModelInfo {
   std::vector<std::string> tasks;
   std::vector<std::string> labels;
   int vocabulary = 0;
-  int max_tokens = 0;
+  int max_tokens = 0;  ///< The longest record, or a decoder's context.
   int width = 0;
   int layers = 0;
   int heads = 0;
   std::vector<TensorFormat> plan;  ///< Only Client::inspect() is sure to fill it.
   std::string json;                ///< All of the card but its tokenizer, as one line.
+  bool decoder = false;            ///< It continues text. Only then are the next two filled.
+  int key_heads = 0;
+  std::vector<std::int32_t> stop_ids;
 };
 
 struct ModelEntry {
@@ -139,16 +204,27 @@ struct ModelEntry {
   std::string problem;             ///< Empty if the model can be used.
 };
 
+/// A party's cache of the keys and values of decoders.
+struct CacheInfo {
+  std::uint64_t pages = 0;       ///< Held by running requests,
+  std::uint64_t used_bytes = 0;  ///< and their size.
+  std::uint64_t bytes = 0;       ///< The most that they may hold.
+  std::uint64_t running = 0;     ///< Requests.
+  std::uint64_t waiting = 0;     ///< Requests that wait for room. Party 0 keeps the queue.
+};
+
 struct PartyInfo {
   std::string address;
   bool ready = false;
   std::string problem;  ///< Why it is not ready.
   std::string device;
   std::string version;
+  CacheInfo cache;
 };
 
 struct ShareOptions {
-  /// What clients may ask for, of "embed", "classify" and "tag". Empty allows all that the model offers.
+  /// What clients may ask for, of "embed", "classify" and "tag", or of a decoder's "generate" and "score".
+  /// Empty allows all that the model offers.
   std::vector<std::string> tasks{};
 };
 
@@ -156,6 +232,8 @@ struct ShareReport {
   std::uint64_t uploaded_bytes = 0;
   ModelInfo model;
 };
+
+class Chat;
 
 /// An open model. Copies share it, it keeps its client's parties alive, and calls are thread-safe.
 ///
@@ -185,7 +263,25 @@ class Model {
   Cost tag_each(const std::vector<Record>& records, const Sink<Tagging>& sink,
                 const RunOptions& options = {}) const;
 
+  // The rest need a decoder.
+
+  /// Continues `prompt`, which must leave room in the model's context.
+  Generation generate(const std::string& prompt, const GenerateOptions& options = {}) const;
+
+  /// Continues up to 16 prompts at once, which share the parties' rounds. Each has the draws that it would
+  /// have alone. The callbacks are called one at a time, but from several threads.
+  Cost generate_each(const std::vector<Record>& prompts, const Sink<Generation>& sink,
+                     const GenerateOptions& options = {}) const;
+
+  /// A conversation that starts with `history`. Refuses a model whose chat template is missing or unknown.
+  [[nodiscard]] Chat chat(std::vector<Message> history = {}) const;
+
+  /// These need the task "score". The first gives a record for each token of a text that fits the context.
+  [[nodiscard]] Results<Prediction> logits(std::string_view text, const TokenizeOptions& options = {}) const;
+  [[nodiscard]] Perplexity perplexity(std::string_view text, const PerplexityOptions& options = {}) const;
+
  private:
+  friend class Chat;
   friend class Client;
   struct State;
   explicit Model(std::shared_ptr<State> state) : state_(std::move(state)) {}
@@ -193,10 +289,29 @@ class Model {
   std::shared_ptr<State> state_;
 };
 
+/// A conversation with a model, for one thread at a time. A copy goes on separately.
+class Chat {
+ public:
+  /// Adds the user's turn and the model's reply to it, even a cancelled one. If it throws, it adds nothing.
+  /// Where the context has too little room, it first drops the oldest turns, and gives notice of that.
+  Generation reply(const std::string& text, const GenerateOptions& options = {});
+
+  [[nodiscard]] const std::vector<Message>& messages() const { return messages_; }
+
+ private:
+  friend class Model;
+  struct State;
+  Chat(std::shared_ptr<const State> state, std::vector<Message> messages)
+      : state_(std::move(state)), messages_(std::move(messages)) {}
+
+  std::shared_ptr<const State> state_;
+  std::vector<Message> messages_;
+};
+
 // ---- Clients ----
 
 struct Progress {
-  enum class Unit { bytes, records };
+  enum class Unit { bytes, records, tokens };
 
   std::string activity;
   std::uint64_t done = 0;
@@ -225,7 +340,7 @@ enum class ClearEngine {
 
 /// Where models run. Copies share one connection, and calls are thread-safe.
 ///
-/// A `checkpoint` is a Hugging Face id or a folder.
+/// A `checkpoint` is a Hugging Face id, a folder or a .gguf file.
 class Client {
  public:
   /// A running cluster, from its client.toml or admin.toml.

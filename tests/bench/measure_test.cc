@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 
+#include <atomic>
+
+#include "bench/generation.h"
 #include "tests/support/errors.h"
+#include "tests/support/paths.h"
 
 namespace tercet {
 namespace {
@@ -31,9 +35,36 @@ TEST(Measure, AWrongResultFails) {
   EXPECT_THAT([&] { check_outputs(embeddings, std::vector<float>{1, 0, 0, 0.01F}); }, kWrong);
 }
 
+TEST(Measure, PerTokenLeavesOutThePrefillAndAWrongTokenFails) {
+  const auto model =
+      std::make_shared<const Model>(load_model(test::source_folder() / "tests/data/tiny/gpt2"));
+  Workload workload = draw_prompts(model->card, 2, 7, 5);
+  workload.reference = model;
+  const ClearModel clear(model, ClearEngine::floating);
+  std::atomic<int> calls = 0;
+  const Measurement measured =
+      measure_generation(workload, 3, [&](const Prompt& prompt, const TokenSink& sink) {
+        ++calls;
+        clear.generate(prompt, sink);
+        return SequenceCost{.total = {1400, 620, 58}, .first = {1000, 500, 50}};
+      });
+  EXPECT_EQ(calls, 8);
+  EXPECT_EQ(measured.traffic.bytes, 1400);
+  EXPECT_LT(measured.agreement.value_or(Agreement{1}).worst_error, 1e-4);
+  const Traffic step = measured.per_token.value_or(Timing{}).traffic;
+  EXPECT_THAT(step, testing::FieldsAre(100, 30, 2));
+
+  const GenerateCall last_is_wrong = [&](const Prompt& prompt, const TokenSink& sink) {
+    int to_come = prompt.shape.new_tokens;
+    clear.generate(prompt, [&](std::int32_t id) { return sink(--to_come == 0 ? id ^ 1 : id); });
+    return SequenceCost{};
+  };
+  EXPECT_THAT([&] { measure_generation(workload, 1, last_is_wrong); }, kWrong);
+}
+
 TEST(Measure, MedianOfOddAndEvenCounts) {
-  EXPECT_EQ((Measurement{{1, 2, 9}}.median_seconds()), 2);
-  EXPECT_EQ((Measurement{{1, 2, 4, 9}}.median_seconds()), 3);
+  EXPECT_EQ((Timing{{1, 2, 9}}.median_seconds()), 2);
+  EXPECT_EQ((Timing{{1, 2, 4, 9}}.median_seconds()), 3);
 }
 
 }  // namespace

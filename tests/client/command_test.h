@@ -26,6 +26,32 @@ inline std::vector<double> numbers(const json& list) {
   return list.get<std::vector<double>>();
 }
 
+/// One JSON object a line, which --input reads.
+inline std::string to_json_lines(const json& records) {
+  std::string lines;
+  for (const json& record : records) lines += record.dump() + '\n';
+  return lines;
+}
+
+/// Expects the greedy reply `found` to equal transformers', up to a step whose two best logits are within
+/// `margin`. The reference goes on past stop tokens.
+inline void expect_greedy(const json& found, const json& expected, double margin) {
+  const json& ids = found.at("ids");
+  EXPECT_EQ(found.at("prompt_tokens"), expected.at("prompt_ids").size());
+  for (std::size_t step = 0; step < ids.size(); ++step) {
+    if (expected.at("margins").at(step) < margin) return;
+    ASSERT_EQ(ids[step], expected.at("ids").at(step)) << expected.at("prompt") << ", step " << step;
+  }
+  if (ids.size() < expected.at("ids").size()) {
+    EXPECT_EQ(found.at("finish_reason"), "stop");
+    EXPECT_THAT(expected.at("text").get<std::string>(),
+                testing::StartsWith(found.at("text").get<std::string>() + "<|"));
+  } else {
+    EXPECT_EQ(found.at("finish_reason"), "length");
+    EXPECT_EQ(found.at("text"), expected.at("text"));
+  }
+}
+
 /// Runs `tercet` with a home of its own.
 class CommandTest : public testing::Test {
  protected:

@@ -40,6 +40,10 @@ Program::~Program() {
   waitpid(id_, nullptr, 0);
 }
 
+void Program::signal(int number) const {
+  ensure(id_ != 0 && kill(id_, number) == 0, "cannot signal a program");
+}
+
 Outcome Program::wait() {
   int status = 0;
   ensure(id_ != 0 && waitpid(std::exchange(id_, 0), &status, 0) > 0, "cannot wait for a program");

@@ -31,6 +31,7 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program();
 
+  void signal(int number) const;
   Outcome wait();
 
  private:

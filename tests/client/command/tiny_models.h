@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "tests/client/command_test.h"
 
 namespace tercet::test {
@@ -33,6 +35,36 @@ class TinyModelTest : public CommandTest {
             << name << ", record " << index;
       }
     }
+  }
+
+  /// The same for a decoder's `generate` and `perplexity`.
+  void expect_reference_text(const std::string& name, const Words& model, double margin, double tolerance) {
+    const json expected = read_json(tiny(name) + "/expected.json");
+    const json& greedy = expected.at("greedy");
+    const std::vector<json> replies =
+        results(Words{"generate", "--input", "-", "--column", "prompt", "--max-tokens", "16"} + model,
+                to_json_lines(greedy));
+    ASSERT_EQ(replies.size(), greedy.size());
+    for (std::size_t index = 0; index < replies.size(); ++index)
+      expect_greedy(replies[index], greedy[index], margin);
+
+    const json scored = results(Words{"perplexity", "--input", "-"} + model, expected.at("text")).at(0);
+    const std::size_t tokens = expected.at("ids").size() - 1;
+    EXPECT_EQ(scored.at("tokens"), tokens);
+    EXPECT_NEAR(scored.at("perplexity").get<double>() / reference_perplexity(expected, tokens), 1, tolerance)
+        << name;
+  }
+
+  /// Of the first `tokens` predictions, from transformers' logits.
+  static double reference_perplexity(const json& expected, std::size_t tokens) {
+    double loss = 0;
+    for (std::size_t position = 0; position < tokens; ++position) {
+      const std::vector<double> logits = numbers(expected.at("logits").at(position));
+      double sum = 0;
+      for (const double logit : logits) sum += std::exp(logit);
+      loss += std::log(sum) - logits.at(expected.at("ids").at(position + 1));
+    }
+    return std::exp(loss / static_cast<double>(tokens));
   }
 
   /// A copy that a test may change.

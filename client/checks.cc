@@ -1,0 +1,45 @@
+#include "client/checks.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace tercet {
+
+void require_task(const ModelCard& card, Task task) {
+  if (card.offers(task)) return;
+  const bool needs_decoder = task == Task::generate || task == Task::score;
+  if (card.decoder && !needs_decoder) {
+    fail(ErrorKind::bad_input, "this model cannot ", task_name(task), ": it is a decoder (",
+         card.architecture, "), for generate, chat and perplexity. Use an encoder, such as BERT.");
+  }
+  if (!card.decoder && needs_decoder) {
+    fail(ErrorKind::bad_input, "this model cannot ", task_name(task), " text: it is an encoder (",
+         card.architecture, "). Use a decoder, such as GPT-2 or Llama.");
+  }
+  if (card.decoder) {
+    fail(ErrorKind::bad_input, "this model cannot ", task_name(task), ": its owner withheld that task",
+         task == Task::score ? ", which gives the logits that perplexity needs" : "",
+         ". The owner can share it again with --tasks generate,score.");
+  }
+  card.require(task);
+}
+
+void check_pad_to(const ModelCard& card, std::optional<int> pad_to) {
+  const int max_tokens = card.config.max_tokens;
+  if (pad_to && (*pad_to < 1 || *pad_to > max_tokens)) {
+    fail(ErrorKind::bad_input, "--pad-to must be from 1 to ", max_tokens, ", the most that this model takes");
+  }
+}
+
+void refuse_pairs(std::span<const sdk::Record> records, std::string_view call) {
+  if (std::any_of(records.begin(), records.end(), [](const sdk::Record& record) { return record.pair; })) {
+    fail(ErrorKind::bad_input, call, " takes single texts, not pairs");
+  }
+}
+
+std::string record_name(std::span<const sdk::Record> records, std::size_t index) {
+  return records[index].name.empty() ? concat("record ", index + 1) : records[index].name;
+}
+
+}  // namespace tercet

@@ -1,0 +1,25 @@
+#pragma once
+
+// What several of the SDK's calls check before any party starts. All throw bad_input.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "models/card.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// ModelCard::require(), which also says whether the model is of the wrong kind or its owner withheld `task`.
+void require_task(const ModelCard& card, Task task);
+
+void check_pad_to(const ModelCard& card, std::optional<int> pad_to);
+
+void refuse_pairs(std::span<const sdk::Record> records, std::string_view call);
+
+/// What an error calls a record.
+std::string record_name(std::span<const sdk::Record> records, std::size_t index);
+
+}  // namespace tercet

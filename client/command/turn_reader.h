@@ -1,0 +1,30 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "client/command/terminal.h"
+
+namespace tercet {
+
+/// The user's side of a chat: the lines of stdin that are not blank, each as soon as it is complete.
+class TurnReader {
+ public:
+  explicit TurnReader(Terminal& terminal);
+
+  /// Whether someone is typing.
+  [[nodiscard]] bool is_interactive() const { return is_interactive_; }
+
+  /// As UTF-8. Empty at the end of the input.
+  std::optional<std::string> next();
+
+ private:
+  bool read_more();
+
+  Terminal& terminal_;
+  bool is_interactive_;
+  std::deque<std::string> turns_;
+};
+
+}  // namespace tercet

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+
+#include "net/peers.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+class Stopwatch {
+ public:
+  /// Since this object was made.
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::time_point start_ = Clock::now();
+};
+
+/// Counts a request that followed those in `cost`.
+inline void add_request(sdk::Cost& cost, const Traffic& traffic) {
+  cost.bytes += traffic.bytes;
+  cost.online_bytes += traffic.online_bytes;
+  cost.rounds += traffic.rounds;
+  ++cost.requests;
+}
+
+/// Counts a call that followed those in `cost`.
+inline void add_cost(sdk::Cost& cost, const sdk::Cost& more) {
+  cost.seconds += more.seconds;
+  cost.bytes += more.bytes;
+  cost.online_bytes += more.online_bytes;
+  cost.rounds += more.rounds;
+  cost.requests += more.requests;
+}
+
+}  // namespace tercet

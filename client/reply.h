@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "client/pipeline.h"
+#include "models/sequence.h"
+#include "tercet/client.h"
+
+namespace tercet {
+
+/// Runs `prompt` on a prepared model, turns its tokens into text, and ends it at a stop, a limit or the word
+/// of `on_token`. `more_stop_ids` end it as the card's do.
+sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
+                          std::span<const std::int32_t> more_stop_ids = {});
+
+}  // namespace tercet
