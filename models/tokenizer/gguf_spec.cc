@@ -109,7 +109,11 @@ TokenizerSpec read_word_piece(const Json& stored, std::vector<StoredToken>& toke
   bool cased = false;
   for (auto& [text, type] : tokens) {
     if (type != GgufTokenType::normal || (text.starts_with('[') && text.ends_with(']'))) continue;
-    text = text.starts_with(space_mark) ? text.substr(space_mark.size()) : "##" + text;
+    if (text.starts_with(space_mark)) {
+      text.erase(0, space_mark.size());
+    } else {
+      text.insert(0, "##");
+    }
     cased = cased || (text.size() == 1 && text[0] >= 'A' && text[0] <= 'Z');
   }
   TokenizerSpec spec{.normalizer = {{Step::clean}, {Step::space_ideographs}},
