@@ -14,6 +14,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using rpc::ServerCall;
 
+/// A Decode call ends when its client takes no reply for this long.
+constexpr std::chrono::seconds kReaderPatience(60);
+
 void require_role(const ServerCall& call, std::initializer_list<const char*> roles, std::string_view action) {
   const rpc::Identity& caller = call.caller();
   const auto held = [&](const char* role) { return caller.roles.contains(role); };

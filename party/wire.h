@@ -1,6 +1,6 @@
 #pragma once
 
-#include <chrono>
+#include <array>
 #include <functional>
 #include <optional>
 #include <span>
@@ -21,9 +21,6 @@ inline constexpr const char* kShareMethod = "/tercet.v1.Party/Share";
 
 inline constexpr const char* kMaskedProtocol = "masked";
 
-/// A party ends a Decode call whose client takes no reply for this long.
-inline constexpr std::chrono::seconds kReaderPatience(60);
-
 /// 128 random bits in hexadecimal: the id of a session or of a sharing.
 std::string random_id();
 
@@ -34,6 +31,17 @@ void check_id(std::string_view id);
 void check_model_name(std::string_view name);
 
 std::string card_digest(std::string_view card_json);
+
+/// The three parties' RunRequests or DecodeRequests under a new session id, still without task or input.
+template <class Request>
+std::array<Request, kParties> requests_for(const std::string& model, const std::string& sharing) {
+  Request request;
+  request.set_protocol(kMaskedProtocol);
+  request.set_session(random_id());
+  request.set_model(model);
+  request.set_sharing(sharing);
+  return {request, request, request};
+}
 
 void write_input(const BatchShare& batch, v1::RunRequest& request);
 

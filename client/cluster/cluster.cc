@@ -67,16 +67,11 @@ std::optional<Error> disagreement(const Entries& entries) {
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
                      const TokenBatch& batch) {
-  const std::string session = random_id();
   const std::array<BatchShare, kParties> inputs = share_batch(batch);
-  std::array<v1::RunRequest, kParties> requests;
+  auto requests = requests_for<v1::RunRequest>(model.name, model.sharing);
   std::uint64_t own_bytes = 0;
   for (int party = 0; party < kParties; ++party) {
     v1::RunRequest& request = requests.at(party);
-    request.set_protocol(kMaskedProtocol);
-    request.set_session(session);
-    request.set_model(model.name);
-    request.set_sharing(model.sharing);
     request.set_task(std::string(task_name(task)));
     write_input(inputs.at(party), request);
     own_bytes += input_bytes(request.input());
@@ -93,6 +88,14 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
     own_bytes += reply.words_size() * sizeof(std::uint64_t);
   }
   return {reconstruct(shares), total_traffic(replies, own_bytes)};
+}
+
+std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt) {
+  check_prompt(model.card, prompt);
+  // Each attempt has its own session and shares.
+  return dialer.with_connections([&](const Connections& connections) {
+    return std::make_unique<Decoding>(connections, dialer.config(), model, prompt);
+  });
 }
 
 }  // namespace
@@ -203,36 +206,36 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
 
 SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink) const {
   ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
-  Decoding decoding(*state_, model, prompt);
+  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt);
   // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
   const auto room = model.card.config.max_tokens - std::ssize(prompt.ids) + 1;
   for (int token = 0; token < prompt.shape.new_tokens; ++token) {
-    if (token == room) return decoding.cost();
-    if (!sink(reconstruct_token(model.card, decoding.next()))) return decoding.cost();
+    if (token == room) return decoding->cost();
+    if (!sink(reconstruct_token(model.card, decoding->next()))) return decoding->cost();
   }
-  decoding.finish();
-  return decoding.cost();
+  decoding->finish();
+  return decoding->cost();
 }
 
 SequenceCost Cluster::score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const {
   ensure(prompt.shape.task == Task::score, "score() was given a prompt for another task");
-  Decoding decoding(*state_, model, prompt);
+  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt);
   const std::size_t row = model.card.config.vocabulary;
   const std::size_t wanted = prompt.ids.size() * row;
   const std::size_t padded = prompt.shape.prompt_tokens * row;
   // The rows of padding are read too, since cancelling at the first would show the text's true length.
   for (std::size_t done = 0; done < padded;) {
-    const std::vector<float> logits = reconstruct(decoding.next());
+    const std::vector<float> logits = reconstruct(decoding->next());
     if (logits.size() % row != 0 || logits.size() > padded - done) {
       fail(ErrorKind::cheating, "the parties returned logits of the wrong size");
     }
     if (done < wanted && !sink(std::span(logits).first(std::min(logits.size(), wanted - done)))) {
-      return decoding.cost();
+      return decoding->cost();
     }
     done += logits.size();
   }
-  decoding.finish();
-  return decoding.cost();
+  decoding->finish();
+  return decoding->cost();
 }
 
 }  // namespace tercet

@@ -1,69 +1,96 @@
 #include "client/cluster/decode.h"
 
-#include <utility>
-
-#include "party/wire.h"
+#include <algorithm>
 
 namespace tercet {
 
-Decoding::Decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt)
-    : config_(dialer.config()) {
-  check_prompt(model.card, prompt);
-  // Each attempt has its own session and shares.
-  dialer.with_connections([&](const Connections& connections) { start(connections, model, prompt); });
-  cost_.first = cost_.total;
-}
-
-void Decoding::start(const Connections& connections, const RemoteModel& model, const Prompt& prompt) {
-  const std::string session = random_id();
+Decoding::Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
+                   const Prompt& prompt)
+    : config_(config), calls_(connections, kDecodeMethod) {
   const std::array<PromptShare, kParties> shares = share_prompt(prompt);
-  std::array<v1::DecodeRequest, kParties> requests;
-  own_bytes_ = 0;
+  auto requests = requests_for<v1::DecodeRequest>(model.name, model.sharing);
   for (int party = 0; party < kParties; ++party) {
-    v1::DecodeRequest& request = requests.at(party);
-    request.set_protocol(kMaskedProtocol);
-    request.set_session(session);
-    request.set_model(model.name);
-    request.set_sharing(model.sharing);
-    write_prompt(shares.at(party), request);
-    own_bytes_ += input_bytes(request.input());
+    write_prompt(shares.at(party), requests.at(party));
+    own_bytes_ += input_bytes(requests.at(party).input());
   }
-  calls_ = std::make_unique<Calls>(connections, kDecodeMethod);
-  read([&](int party, rpc::Call& call) { call.write_last(rpc::encode(requests.at(party))); });
+  reader_ = std::jthread([this, requests] { read_all(requests); });
+  std::unique_lock lock(mutex_);
+  await_replies(lock);  // It throws only once the reader has ended.
 }
 
-void Decoding::read(const std::function<void(int, rpc::Call&)>& before) {
-  std::array<v1::DecodeReply, kParties> replies;
-  calls_->each([&](int party, rpc::Call& call) {
-    if (before) before(party, call);
-    v1::DecodeReply& reply = replies.at(party);
-    call.expect(reply);
+void Decoding::read_all(const std::array<v1::DecodeRequest, kParties>& requests) {
+  std::exception_ptr failure;
+  try {
+    calls_.each([&](int party, rpc::Call& call) {
+      call.write_last(rpc::encode(requests.at(party)));
+      read_from(party, call);
+    });
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  const std::lock_guard lock(mutex_);
+  failure_ = failure;
+  ended_ = true;
+  changed_.notify_all();
+}
+
+/// A party that is ahead of the others is read on, since it would take a pause for the client's fault. The
+/// schedule keeps it within a few steps of them. Only a caller that is slow itself leaves replies unread.
+void Decoding::read_from(int party, rpc::Call& call) {
+  for (rpc::Pieces pieces; call.read(pieces);) {
+    v1::DecodeReply reply;
+    rpc::decode(pieces, reply);
     if (reply.has_ended_at()) {
       fail(ErrorKind::unavailable, config_.parties.at(reply.ended_at() % kParties).text(),
-           " lost its connection to the client, or is stopping");
+           " lost its connection to the client, or gave up waiting for it to read its replies");
     }
-    shares_.at(party) = read_values(reply);
-  });
-  last_read_ = Clock::now();
-
-  for (const v1::DecodeReply& reply : replies) own_bytes_ += reply.values().size();
-  cost_.total = total_traffic(replies, own_bytes_);
+    std::unique_lock lock(mutex_);
+    replies_.at(party).push_back(std::move(reply));
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return cancelled_ || !all_replied(); });
+  }
+  call.finish();
 }
 
-const std::array<ResultShare, kParties>& Decoding::next() {
-  kept_waiting_ = kept_waiting_ || Clock::now() - last_read_ > kReaderPatience;
-  try {
-    if (std::exchange(taken_, true)) read({});
-  } catch (const Error& error) {
-    if (!kept_waiting_ || error.kind() != ErrorKind::unavailable) throw;
-    fail(ErrorKind::unavailable, "the results were left unread for over ", kReaderPatience.count(),
-         " seconds, after which a party may drop a request. Read them as they come. (", error.what(), ")");
+bool Decoding::all_replied() const {
+  return std::none_of(replies_.begin(), replies_.end(), [](const auto& each) { return each.empty(); });
+}
+
+void Decoding::await_replies(std::unique_lock<std::mutex>& lock) {
+  changed_.wait(lock, [&] { return ended_ || all_replied(); });
+  if (all_replied()) return;
+  if (failure_) std::rethrow_exception(failure_);
+  fail(ErrorKind::cheating, "a party ended the request before its last result");
+}
+
+std::array<ResultShare, kParties> Decoding::next() {
+  std::array<v1::DecodeReply, kParties> replies;
+  std::unique_lock lock(mutex_);
+  await_replies(lock);
+  for (int party = 0; party < kParties; ++party) {
+    replies.at(party) = std::move(replies_.at(party).front());
+    replies_.at(party).pop_front();
+    own_bytes_ += replies.at(party).values().size();
   }
-  return shares_;
+  changed_.notify_all();
+  lock.unlock();
+
+  cost_.total = total_traffic(replies, own_bytes_);
+  if (cost_.first.rounds == 0) cost_.first = cost_.total;
+  return {read_values(replies[0]), read_values(replies[1]), read_values(replies[2])};
 }
 
 void Decoding::finish() {
-  calls_->each([](int /*party*/, rpc::Call& call) { call.finish(); });
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return ended_ || all_replied(); });
+  if (all_replied()) fail(ErrorKind::cheating, "the parties sent more results than were asked for");
+}
+
+void Decoding::cancel() {
+  calls_.cancel();
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;
+  changed_.notify_all();
 }
 
 }  // namespace tercet

@@ -1,39 +1,52 @@
 #pragma once
 
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
 #include "client/cluster.h"
 #include "client/cluster/calls.h"
+#include "party/wire.h"
 
 namespace tercet {
 
 /// The client's side of one request to a decoder. It is cancelled if it is destroyed before finish().
 class Decoding {
  public:
-  /// Shares the prompt, and waits for the first reply.
-  Decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt);
+  /// Shares the prompt, and waits for the first reply of each party.
+  Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
+           const Prompt& prompt);
+  ~Decoding() { cancel(); }
 
   /// The three shares of the next token, or of the next rows of logits.
-  const std::array<ResultShare, kParties>& next();
+  std::array<ResultShare, kParties> next();
 
-  /// Waits for the parties to end the call, after the last reply.
+  /// Waits for the parties to end the call, after the last reply. A failure then loses nothing, so it is not
+  /// reported.
   void finish();
 
-  /// Up to the last reply read.
+  /// Up to what next() gave last.
   [[nodiscard]] const SequenceCost& cost() const { return cost_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
-  void start(const Connections& connections, const RemoteModel& model, const Prompt& prompt);
-  void read(const std::function<void(int party, rpc::Call& call)>& before);
+  void read_all(const std::array<v1::DecodeRequest, kParties>& requests);
+  void read_from(int party, rpc::Call& call);
+  void await_replies(std::unique_lock<std::mutex>& lock);
+  [[nodiscard]] bool all_replied() const;
+  void cancel();
 
   const ClientConfig& config_;
-  std::unique_ptr<Calls> calls_;
-  std::array<ResultShare, kParties> shares_;
-  bool taken_ = false;  ///< Whether next() has given `shares_`.
+  Calls calls_;
   std::uint64_t own_bytes_ = 0;
   SequenceCost cost_;
-  Clock::time_point last_read_;
-  bool kept_waiting_ = false;  ///< The caller has once paused for longer than the parties wait.
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::array<std::deque<v1::DecodeReply>, kParties> replies_;
+  bool cancelled_ = false;
+  bool ended_ = false;
+  std::exception_ptr failure_;
+  std::jthread reader_;
 };
 
 }  // namespace tercet

@@ -31,6 +31,10 @@ Error explain(const Endpoint& endpoint, const grpc::Status& status) {
   if (status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED) {
     return refused(" has reached a limit: ", text);
   }
+  if (says("Cancelled on the server side")) {  // By ServerCall::limit_writes().
+    return {ErrorKind::unavailable,
+            endpoint.text() + " gave up waiting for the client to read its replies. Read them as they come."};
+  }
   if (says("is not in peer certificate")) {
     return refused(" has a certificate that is not party ", endpoint.party,
                    "'s. Check the order of the addresses in the configuration.");

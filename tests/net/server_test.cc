@@ -48,7 +48,7 @@ TEST(Server, ACallerThatStopsReadingIsCutOffButASlowHandlerIsNot) {
   });
   const std::unique_ptr<Call> call = server.call(kMethod);
   EXPECT_FALSE(cancelled_while_idle.get_future().get());
-  EXPECT_THAT([&] { call->finish(); }, fails_with(ErrorKind::unavailable, "party 0"));
+  EXPECT_THAT([&] { call->finish(); }, fails_with(ErrorKind::unavailable, "gave up waiting"));
 }
 
 }  // namespace

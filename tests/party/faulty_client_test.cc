@@ -17,16 +17,9 @@ using RawCalls = std::array<std::unique_ptr<rpc::Call>, kParties>;
 class FaultyClient : public DecoderCluster {
  protected:
   [[nodiscard]] Requests requests(const Prompt& prompt = random_prompt(6, 4000)) const {
-    const std::string session = random_id();
     const std::array<PromptShare, kParties> shares = share_prompt(prompt);
-    Requests requests;
-    for (int party = 0; party < kParties; ++party) {
-      requests.at(party).set_protocol(kMaskedProtocol);
-      requests.at(party).set_session(session);
-      requests.at(party).set_model(model.name);
-      requests.at(party).set_sharing(model.sharing);
-      write_prompt(shares.at(party), requests.at(party));
-    }
+    Requests requests = requests_for<v1::DecodeRequest>(model.name, model.sharing);
+    for (int party = 0; party < kParties; ++party) write_prompt(shares.at(party), requests.at(party));
     return requests;
   }
 
