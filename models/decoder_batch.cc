@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "models/decoder.h"
+#include "protocols/masked/sampling.h"
 
 namespace tercet {
 namespace {
@@ -15,6 +16,10 @@ using masked::Terms;
 /// this. So a step's memory is bounded, and a long prompt holds up other sequences only briefly.
 constexpr std::size_t kPromptTokensPerStep = 128;
 constexpr std::size_t kScoresPerStep = std::size_t{1} << 22;
+
+/// And it samples for only as many sequences as send a gibibyte between them. A top-k of hundreds can reach
+/// that.
+constexpr std::size_t kSamplingBitsPerStep = std::size_t{1} << 33;
 
 const DecoderConfig& decoder_of(const ModelCard& card) {
   if (!card.decoder) fail(ErrorKind::bad_input, "this model is an encoder, and cannot generate");
@@ -81,16 +86,43 @@ std::vector<StepResult> DecoderBatch::step(std::span<const std::uint64_t> ids) {
   return results;
 }
 
-std::vector<DecoderBatch::Turn> DecoderBatch::plan_turns(std::span<const std::uint64_t> ids) {
+/// Those that have waited longest come first.
+std::vector<DecoderBatch::Turn> DecoderBatch::within_sampling_budget(std::span<const std::uint64_t> ids) {
   std::vector<Turn> turns;
-  std::size_t tokens = 0;
-  std::size_t scores = 0;
   for (const std::uint64_t id : ids) {
     const auto found = sequences_.find(id);
     ensure(found != sequences_.end() && std::cmp_less(found->second.filled, found->second.shape.slots()) &&
                std::count(ids.begin(), ids.end(), id) == 1,
            "a step names a sequence that is not waiting for one");
-    Sequence& sequence = found->second;
+    turns.push_back({id, &found->second});
+  }
+  std::stable_sort(turns.begin(), turns.end(), [](const Turn& a, const Turn& b) {
+    return a.sequence->passed_over > b.sequence->passed_over;
+  });
+
+  std::vector<Turn> chosen;
+  std::size_t bits = 0;
+  for (const Turn& turn : turns) {
+    Sequence& sequence = *turn.sequence;
+    if (sequence.shape.task == Task::generate) {
+      sequence.passed_over = bits < kSamplingBitsPerStep ? 0 : sequence.passed_over + 1;
+      if (sequence.passed_over > 0) continue;
+      const Cost cost =
+          masked::sample_cost({card_.plan.tensor("logits"), static_cast<std::size_t>(card_.config.vocabulary),
+                               sequence.shape.sampling});
+      bits += cost.online_bits + cost.offline_bits;
+    }
+    chosen.push_back(turn);
+  }
+  return chosen;
+}
+
+std::vector<DecoderBatch::Turn> DecoderBatch::plan_turns(std::span<const std::uint64_t> ids) {
+  std::vector<Turn> turns;
+  std::size_t tokens = 0;
+  std::size_t scores = 0;
+  for (const Turn& turn : within_sampling_budget(ids)) {
+    Sequence& sequence = *turn.sequence;
     std::size_t count = sequence.filled < sequence.prompt_slots() ? 0 : 1;
     while (sequence.filled + count < sequence.prompt_slots() && tokens < kPromptTokensPerStep &&
            scores < kScoresPerStep) {
@@ -98,7 +130,7 @@ std::vector<DecoderBatch::Turn> DecoderBatch::plan_turns(std::span<const std::ui
       ++tokens;
       scores += card_.config.heads * (sequence.filled + count);
     }
-    if (count > 0) turns.push_back({id, &sequence, count});
+    if (count > 0) turns.push_back({turn.id, &sequence, count});
   }
   return turns;
 }
@@ -106,7 +138,11 @@ std::vector<DecoderBatch::Turn> DecoderBatch::plan_turns(std::span<const std::ui
 void DecoderBatch::mask_padding(Sequence& sequence) {
   const masked::Local local = session_.local();
   const std::size_t slots = sequence.prompt_slots();
-  const masked::Operand from_the_end = masked::presence(session_, sequence.words(slots, 1), slots);
+  // A text to score is padded behind, where no token looks, so its length is the public one.
+  const masked::Operand from_the_end =
+      sequence.shape.task == Task::score
+          ? masked::Operand{local.known(std::vector<Word>(slots, 1)).words, masked::kFullRing}
+          : masked::presence(session_, sequence.words(slots, 1), slots);
   std::vector<Word> reversed(slots);
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   sequence.cache.present = local.take(from_the_end, reversed, 1);

@@ -31,6 +31,7 @@ class DecoderBatch {
     masked::Terms length;    ///< Of the prompt, once it has been made valid.
     masked::Terms newest;    ///< The token generated last.
     std::size_t filled = 0;  ///< The slots that have passed through the model.
+    int passed_over = 0;     ///< The steps for which it has waited to sample.
 
     [[nodiscard]] std::size_t prompt_slots() const { return shape.prompt_tokens; }
     [[nodiscard]] masked::Terms words(std::size_t first, std::size_t count) const;
@@ -44,6 +45,7 @@ class DecoderBatch {
     std::vector<std::size_t> logits;  ///< Its rows among the step's logits.
   };
 
+  [[nodiscard]] std::vector<Turn> within_sampling_budget(std::span<const std::uint64_t> ids);
   [[nodiscard]] std::vector<Turn> plan_turns(std::span<const std::uint64_t> ids);
   void mask_padding(Sequence& sequence);
   [[nodiscard]] masked::Terms positions(const Turn& turn) const;

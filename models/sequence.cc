@@ -68,8 +68,7 @@ std::array<PromptShare, 3> share_prompt(const Prompt& prompt) {
   const bool scored = shape.task == Task::score;
   std::copy(prompt.ids.begin(), prompt.ids.end(),
             scored ? secret.begin() : secret.end() - std::ssize(prompt.ids));
-  // No token sees those behind it, so padding there needs no mask.
-  secret.push_back(scored ? shape.prompt_tokens : prompt.ids.size());
+  secret.push_back(prompt.ids.size());
   secret.insert(secret.end(), prompt.draws.begin(), prompt.draws.end());
   auto [first, second, third] = share_replicated(secret);
   return {{{shape, std::move(first)}, {shape, std::move(second)}, {shape, std::move(third)}}};

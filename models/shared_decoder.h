@@ -48,8 +48,9 @@ class SharedDecoder {
   /// Frees a sequence's pages, finished or not. Sends nothing.
   void leave(std::uint64_t sequence);
 
-  /// Advances `sequences`, none of which has finished. Each that is generating gains a token. Those still in
-  /// their prompts share a bounded number of tokens, the earlier first, so not every sequence has a result.
+  /// Advances `sequences`, none of which has finished. Each that is generating gains a token, unless their
+  /// sampling is so costly that they must take turns. Those still in their prompts share a bounded number of
+  /// tokens, the earlier first, so not every sequence has a result.
   std::vector<StepResult> step(std::span<const std::uint64_t> sequences);
 
  private:

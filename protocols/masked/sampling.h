@@ -19,8 +19,9 @@ struct SamplingShape {
 /// A token's id for each row of `logits`, which are in the full ring, modulo 2^index_bits(vocabulary).
 /// `draws` has a client's word for each row, of which the low kDrawBits count; the greedy choice ignores it.
 ///
-/// Logits within about 0.01 of each other may be taken in either order. A token whose weight is under 2^−24
-/// of the largest may be dropped, and other probabilities are right to within 0.2% plus 10^−5.
+/// Logits within about 0.01 of each other, or temperature / 500 if that is more, may be taken in either
+/// order. A token whose weight is under 2^−24 of the largest may be dropped. Among the rest, probabilities
+/// are right to within 0.2% plus 10^−5.
 Masked sample(Session& session, const Terms& logits, const SamplingShape& shape, const Terms& draws);
 Cost sample_cost(const SamplingShape& shape);  ///< For one row.
 

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "protocols/masked/conversions.h"
 #include "tests/protocols/rig/audit.h"
 #include "tests/protocols/rig/cases.h"
@@ -39,9 +41,11 @@ TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
 }
 
 TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
+  const std::set<std::string> chosen = {"rescale", "gelu",           "look_up_rows",
+                                        "squares", "wide_sign_bits", "exponential_30"};
   int removals = 0;
   for (const Case& each : all_cases(8)) {
-    if (each.name != "rescale" && each.name != "gelu" && each.name != "look_up_rows") continue;
+    if (!chosen.contains(each.name)) continue;
     const Transcript honest = run_program(each.program);
     for (int party = 0; party < kParties; ++party) {
       for (const Stream stream : streams_hidden_from(party, honest)) {
@@ -51,7 +55,7 @@ TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
       }
     }
   }
-  EXPECT_GE(removals, 25);
+  EXPECT_GE(removals, 45);
 }
 
 TEST(Audit, FindsWhatTheResultsCannot) {

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "core/fixed_point.h"
+#include "protocols/numerics.h"
 #include "tests/protocols/rig/rig.h"
 
 namespace tercet::test {
@@ -26,13 +27,13 @@ std::vector<double> random_logits(std::size_t count, double spread, int seed) {
 
 /// One token for each draw, from the same logits.
 std::vector<std::size_t> choose(const std::vector<double>& logits, const Sampling& sampling,
-                                const Numbers& draws) {
+                                const Numbers& draws, const Format& format = kLogits) {
   Numbers rows;
   for (std::size_t i = 0; i < draws.size() * logits.size(); ++i)
-    rows.push_back(to_fixed(logits[i % logits.size()], kLogits.fraction));
+    rows.push_back(to_fixed(logits[i % logits.size()], format.fraction));
   const Program program = [&](Session& session) {
-    return result_of(session, sample(session, terms_of(session, rows, kLogits.fraction),
-                                     {kLogits, logits.size(), sampling}, terms_of(session, draws, 0, 1)));
+    return result_of(session, sample(session, terms_of(session, rows, format.fraction),
+                                     {format, logits.size(), sampling}, terms_of(session, draws, 0, 1)));
   };
   std::vector<std::size_t> tokens;
   for (const std::int64_t token : run_program(program).reveal(64))
@@ -112,6 +113,19 @@ TEST(Sample, ADrawPicksTheTokenWhoseShareOfTheLineItFallsIn) {
       for (auto id = softmax.order.begin(); *id != tokens[i]; ++id) before += softmax.chance[*id];
       EXPECT_GE(from_fixed(draws[i], kDrawBits), before - 1e-3);
       EXPECT_LE(from_fixed(draws[i], kDrawBits), before + softmax.chance[tokens[i]] + 1e-3);
+    }
+  }
+}
+
+TEST(Sample, HoldsAtTheWidestLogitsThatAPlanMayHave) {
+  const Format widest = {kMaxLogitBits, kMaxLogitBits - 1 - kMaxLogitIntegerBits};
+  const double limit = std::ldexp(0.9999, kMaxLogitIntegerBits);
+  const Numbers draws = {0, (1 << kDrawBits) - 1};
+  for (const double temperature : {0.0, kLeastTemperature, kMostTemperature}) {
+    for (const int top_k : {0, 2}) {
+      EXPECT_THAT(choose({-limit, 0, limit, -limit, 5}, {temperature, top_k}, draws, widest),
+                  testing::Each(2))
+          << temperature;
     }
   }
 }

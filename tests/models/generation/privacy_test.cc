@@ -62,19 +62,28 @@ class WholeGeneration : public testing::TestWithParam<int> {};
 
 INSTANTIATE_TEST_SUITE_P(EachParty, WholeGeneration, testing::Range(0, kParties));
 
-/// The second step reads the cache, and looks up a token that no party has seen.
-TEST_P(WholeGeneration, APartyWithTheClientSeesOnlyPadsAndTheToken) {
-  const Program program = batch_program(smallest_decoder(false), {padded(prompt_to_continue({4}, 2), 2)});
-  EXPECT_EQ(audit(program, {.party = GetParam(), .result_bits = index_bits(5)}), "");
+constexpr ResultPart kToken = {1, 3};
+
+ResultPart row_of_logits(const Model& model) {
+  return {5, model.card.plan.tensor("logits.result").bits};
 }
 
-TEST_P(WholeGeneration, NorMoreInABatchThatOthersJoin) {
-  if (!full_run()) GTEST_SKIP() << "takes minutes; run with --full";
+/// The second step reads the cache, looks up a token that no party has seen, and is joined by a text to
+/// score.
+TEST_P(WholeGeneration, APartyWithTheClientsSeesOnlyPadsAndTheirResults) {
+  const Model model = smallest_decoder(false);
   const Program program =
-      batch_program(smallest_decoder(true), {padded(prompt_to_continue({4}, 2, {1, 2}), 2),
-                                             {prompt_to_score({1, 2}), 1},
-                                             {prompt_to_continue({3}, 1, {1, 0}), 1}});
-  EXPECT_EQ(audit(program, {.party = GetParam(), .result_bits = index_bits(5)}), "");
+      batch_program(model, {padded(prompt_to_continue({4}, 2), 2), {prompt_to_score({1}), 1}});
+  EXPECT_EQ(audit(program, {.party = GetParam(), .result_parts = {kToken, kToken, row_of_logits(model)}}),
+            "");
+}
+
+TEST_P(WholeGeneration, NorMoreWithRotationGatingAndEveryKindOfSampling) {
+  if (!full_run()) GTEST_SKIP() << "takes a minute; run with --full";
+  const Program program =
+      batch_program(smallest_decoder(true),
+                    {padded(prompt_to_continue({4}, 2, {1, 2}), 2), {prompt_to_continue({3}, 1, {1, 0}), 1}});
+  EXPECT_EQ(audit(program, {.party = GetParam(), .result_parts = {kToken, kToken, kToken}}), "");
 }
 
 TEST(Generation, ATokensSharesAreFreshAndHoldNothingButTheId) {

@@ -10,6 +10,7 @@
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/support/errors.h"
+#include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
@@ -108,6 +109,17 @@ TEST(SharedDecoder, SixteenSequencesTakeNoMoreRoundsAStepThanTheSlowestAlone) {
   for (const Sampling sampling : {Sampling{1, 0}, {0.5, 0}, {1, 5}})
     mixed.emplace_back(prompt_to_continue(ids, 3, sampling));
   EXPECT_THAT(rounds(mixed), Pointwise(testing::Le(), rounds({mixed.back()})));
+}
+
+TEST(SharedDecoder, SequencesTakeTurnsWhenTheirSamplingWouldSendOverAGibibyte) {
+  if (!full_run()) GTEST_SKIP() << "sends gigabytes; run with --full";
+  ModelCard card = load_tiny_decoder("llama3").model->card;
+  card.config.vocabulary = 4 * kMostTopK;
+  const Prompt prompt = prompt_to_continue({1}, 2, {1, kMostTopK});
+  const BatchRun run = run_batch(SharedTrio(draw_model(card, 1)), std::vector<Scheduled>(20, prompt));
+  EXPECT_GT(run.steps.size(), 2);
+  for (const Traffic& step : run.steps) EXPECT_LT(step.bytes, 1'200'000'000);
+  EXPECT_THAT(run.tokens, testing::Each(testing::SizeIs(2)));
 }
 
 TEST(SharedDecoder, RecycledPagesCarryNothingOver) {

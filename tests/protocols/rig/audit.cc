@@ -13,13 +13,18 @@ using Message = std::vector<std::byte>;
 
 std::vector<Message> messages_seen(const Transcript& transcript, const AuditOptions& options) {
   std::vector<Message> messages = transcript.views.at(options.party).received;
-  if (const int bits = options.result_bits; bits > 0) {
-    const std::vector<Word>& result = transcript.views.at(next_party(options.party)).result;
-    std::vector<Word> packed(divide_up(result.size() * bits, 64));
-    for (std::size_t i = 0; i < result.size(); ++i) write_field(packed.data(), i * bits, bits, result[i]);
-    const auto bytes = std::as_bytes(std::span(packed)).first(divide_up(result.size() * bits, 8));
+  std::span<const Word> result = transcript.views.at(next_party(options.party)).result;
+  std::vector<ResultPart> parts = options.result_parts;
+  if (options.result_bits > 0) parts.push_back({result.size(), options.result_bits});
+  for (const auto& [count, bits] : parts) {
+    ensure(count <= result.size(), "the result has fewer parts than the audit was told");
+    std::vector<Word> packed(divide_up(count * bits, 64));
+    for (std::size_t i = 0; i < count; ++i) write_field(packed.data(), i * bits, bits, result[i]);
+    result = result.subspan(count);
+    const auto bytes = std::as_bytes(std::span(packed)).first(divide_up(count * bits, 8));
     messages.emplace_back(bytes.begin(), bytes.end());
   }
+  ensure(parts.empty() || result.empty(), "the audit was not told of every result");
   return messages;
 }
 

@@ -7,11 +7,17 @@
 
 namespace tercet::test {
 
+struct ResultPart {
+  std::size_t count = 0;
+  int bits = 0;
+};
+
 struct AuditOptions {
   int party = 0;
   std::optional<Stream> removed;
   int result_bits = 0;  ///< If set, the party colludes with the client, who is sent results of this width.
-  bool bit_by_bit = false;  ///< Also look for a pad used twice inside one message. Slower.
+  std::vector<ResultPart> result_parts;  ///< The same for several results, one after another.
+  bool bit_by_bit = false;               ///< Also look for a pad used twice inside one message. Slower.
 };
 
 /// Checks that everything a party receives is under a one-time pad. Returns what is wrong, or nothing.
