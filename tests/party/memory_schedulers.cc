@@ -41,7 +41,7 @@ class MemorySchedulers::Session final : public SessionChannel {
     const std::lock_guard lock(network_->mutex);
     if (!network_->failure)
       network_->failure = known != nullptr ? *known : Error(ErrorKind::internal, error.what());
-    const Error first = *network_->failure;
+    Error first = *network_->failure;
     network_->close();
     return first;
   }
