@@ -12,6 +12,7 @@
 #include "models/checked_json.h"
 #include "models/checkpoint_files.h"
 #include "models/open_file.h"
+#include "models/stored_floats.h"
 
 namespace tercet {
 namespace {
@@ -149,18 +150,6 @@ Tensors list_sharded_tensors(const fs::path& folder) {
   return tensors;
 }
 
-float from_half(std::uint16_t half) {
-  const std::uint32_t sign = static_cast<std::uint32_t>(half & 0x8000U) << 16;
-  const std::uint32_t magnitude = half & 0x7fffU;
-  if (magnitude >= 0x7c00U) return std::numeric_limits<float>::infinity();
-  // The product moves the exponent to a float's bias, and is exact for subnormal halves too.
-  return std::bit_cast<float>(sign | magnitude << 13) * 0x1p112F;
-}
-
-float from_bfloat(std::uint16_t bits) {
-  return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
-}
-
 template <class Stored, class Convert>
 void read_converted(const StoredTensor& tensor, std::span<float> values, Convert convert) {
   std::vector<Stored> block(std::min<std::size_t>(values.size(), 1 << 15));
@@ -169,14 +158,6 @@ void read_converted(const StoredTensor& tensor, std::span<float> values, Convert
     tensor.file->read_at(tensor.begin + done * sizeof(Stored), std::as_writable_bytes(part));
     std::ranges::transform(part, &values[done], convert);
   }
-}
-
-bool all_finite(std::span<const float> values) {
-  // Only an exponent of all ones carries into the top bit.
-  std::uint32_t carries = 0;
-  for (const float value : values)
-    carries |= (std::bit_cast<std::uint32_t>(value) & 0x7f800000U) + 0x00800000U;
-  return carries >> 31 == 0;
 }
 
 }  // namespace

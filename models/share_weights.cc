@@ -1,29 +1,31 @@
 #include "models/share_weights.h"
 
+#include <algorithm>
+
 #include "core/fixed_point.h"
 #include "core/portable.h"
 #include "models/tensors.h"
 
 namespace tercet {
-namespace {
 
-std::vector<Word> rounded_words(const Model& model, const std::string& name) {
-  const std::shared_ptr<const Weight> weight = model.weights.read(name);
-  const int fraction = model.card.plan.weight(name).fraction;
-  std::vector<Word> words(weight->values.size());
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = to_fixed(weight->values[i], fraction);
-  return words;
-}
-
-}  // namespace
-
-void share_weights(const Model& model, const std::function<void(std::array<TensorShare, 3>)>& deliver) {
+void share_weights(const Model& model, const ShareSink& sink) {
+  constexpr std::size_t kPieceWords = std::size_t{1} << 20;
   for (const TensorInfo& tensor : list_tensors(model.card)) {
-    std::array<ReplicatedShare, 3> shares = share_replicated(rounded_words(model, tensor.name));
+    const std::shared_ptr<const Weight> weight = model.weights.read(tensor.name);
+    const int fraction = model.card.plan.weight(tensor.name).fraction;
+    Splitter splitter;
+    const std::array<ReplicatedShare, 3> seeds = splitter.shares({});
     const auto share_of = [&](int party) {
-      return TensorShare{tensor.name, tensor.rows, tensor.columns, std::move(shares.at(party))};
+      return TensorShare{tensor.name, tensor.rows, tensor.columns, seeds.at(party)};
     };
-    deliver({share_of(0), share_of(1), share_of(2)});
+    sink.start({share_of(0), share_of(1), share_of(2)});
+
+    for (std::size_t first = 0; first < weight->values.size(); first += kPieceWords) {
+      std::vector<Word> words(std::min(kPieceWords, weight->values.size() - first));
+      for (std::size_t i = 0; i < words.size(); ++i) words[i] = to_fixed(weight->values[first + i], fraction);
+      splitter.hide(words);
+      sink.words(std::move(words));
+    }
   }
 }
 

@@ -8,8 +8,17 @@
 
 namespace tercet {
 
-/// The owner's side: rounds and splits each weight in the order of list_tensors(), and hands the three shares
-/// to `deliver`.
-void share_weights(const Model& model, const std::function<void(std::array<TensorShare, 3>)>& deliver);
+/// Takes a model's shares as they are made.
+struct ShareSink {
+  /// The next tensor's three shares, with their seeds and no words yet.
+  std::function<void(std::array<TensorShare, 3>)> start;
+
+  /// The next of the words that parties 0 and 1 both hold of it.
+  std::function<void(std::vector<std::uint64_t>)> words;
+};
+
+/// The owner's side: rounds and splits each weight in the order of list_tensors(). It holds one weight, and a
+/// few megabytes of words.
+void share_weights(const Model& model, const ShareSink& sink);
 
 }  // namespace tercet

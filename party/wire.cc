@@ -152,13 +152,16 @@ void write_tensor(const TensorShare& tensor, const PartSink& sink) {
   for (const Component& component : tensor.share) header.add_seeds(seed_bytes(component));
   sink(part);
 
-  for (const Component& component : tensor.share) {
-    const std::span bytes = std::as_bytes(std::span(component.words));
-    for (std::size_t offset = 0; offset < bytes.size(); offset += kPartBytes) {
-      part.mutable_words()->assign(reinterpret_cast<const char*>(&bytes[offset]),
-                                   std::min(kPartBytes, bytes.size() - offset));
-      sink(part);
-    }
+  for (const Component& component : tensor.share) write_words(component.words, sink);
+}
+
+void write_words(std::span<const std::uint64_t> words, const PartSink& sink) {
+  v1::ModelPart part;
+  const std::span bytes = std::as_bytes(words);
+  for (std::size_t offset = 0; offset < bytes.size(); offset += kPartBytes) {
+    part.mutable_words()->assign(reinterpret_cast<const char*>(&bytes[offset]),
+                                 std::min(kPartBytes, bytes.size() - offset));
+    sink(part);
   }
 }
 

@@ -68,6 +68,9 @@ using PartSource = std::function<void(v1::ModelPart&)>;
 
 void write_tensor(const TensorShare& tensor, const PartSink& sink);
 
+/// Goes on with the last tensor, if that was written with words still to come.
+void write_words(std::span<const std::uint64_t> words, const PartSink& sink);
+
 /// Reads the part after `header`. Throws bad_input unless it is the card that the header describes.
 std::string read_card_json(const v1::ModelHeader& header, const PartSource& source);
 

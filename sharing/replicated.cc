@@ -15,28 +15,36 @@ const std::vector<std::uint64_t>& words_of(const Component& component, std::size
   return component.words;
 }
 
-/// A piece at a time, since `words` may be a model's largest tensor.
-void subtract_keystream(const Key& seed, std::span<std::uint64_t> words) {
+}  // namespace
+
+void Splitter::hide(std::span<std::uint64_t> words) {
   constexpr std::size_t kBlockWords = 8;
-  std::array<std::uint64_t, 512 * kBlockWords> piece{};
-  for (std::size_t first = 0; first < words.size(); first += piece.size()) {
-    const std::size_t count = std::min(piece.size(), words.size() - first);
-    fill_keystream(seed, 0, first / kBlockWords, std::span(piece).first(count));
-    for (std::size_t i = 0; i < count; ++i) words[first + i] -= piece[i];
+  std::array<std::uint64_t, 512 * kBlockWords> stream{};
+  while (!words.empty()) {
+    const std::size_t skipped = done_ % kBlockWords;
+    const std::size_t count = std::min(stream.size() - skipped, words.size());
+    for (const Key& seed : seeds_) {
+      fill_keystream(seed, 0, done_ / kBlockWords, std::span(stream).first(skipped + count));
+      for (std::size_t i = 0; i < count; ++i) words[i] -= stream[skipped + i];
+    }
+    done_ += count;
+    words = words.subspan(count);
   }
 }
 
-}  // namespace
+std::array<ReplicatedShare, 3> Splitter::shares(std::vector<std::uint64_t> hidden) const {
+  const Component c0{.seed = seeds_[0]};
+  const Component c2{.seed = seeds_[1]};
+  std::array<ReplicatedShare, 3> shares = {{{c0, Component{}}, {Component{}, c2}, {c2, c0}}};
+  shares[0][1].words = hidden;
+  shares[1][0].words = std::move(hidden);
+  return shares;
+}
 
 std::array<ReplicatedShare, 3> share_replicated(std::vector<std::uint64_t> secret) {
-  const Component c0{.seed = Key::random()};
-  const Component c2{.seed = Key::random()};
-  subtract_keystream(*c0.seed, secret);
-  subtract_keystream(*c2.seed, secret);
-  std::array<ReplicatedShare, 3> shares = {{{c0, Component{}}, {Component{}, c2}, {c2, c0}}};
-  shares[0][1].words = secret;
-  shares[1][0].words = std::move(secret);
-  return shares;
+  Splitter splitter;
+  splitter.hide(secret);
+  return splitter.shares(std::move(secret));
 }
 
 std::vector<std::uint64_t> expand(const Component& component, std::size_t size) {

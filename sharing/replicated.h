@@ -32,7 +32,22 @@ struct TensorShare {
   ReplicatedShare share;
 };
 
-/// Splits `secret` under fresh seeds. c0 and c2 are seeds, so party 2's share has no words at all.
+/// Splits one secret under fresh seeds, a piece at a time. c0 and c2 are seeds, so only c1 is words, and
+/// party 2's share has none.
+class Splitter {
+ public:
+  /// Turns the secret's next words into those of c1.
+  void hide(std::span<std::uint64_t> words);
+
+  /// The three shares, with `hidden` as the words of c1.
+  [[nodiscard]] std::array<ReplicatedShare, 3> shares(std::vector<std::uint64_t> hidden) const;
+
+ private:
+  std::array<Key, 2> seeds_ = {Key::random(), Key::random()};
+  std::size_t done_ = 0;
+};
+
+/// The same all at once.
 std::array<ReplicatedShare, 3> share_replicated(std::vector<std::uint64_t> secret);
 
 /// The `size` words of a component. Throws bad_input if it holds another number.

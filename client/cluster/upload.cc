@@ -76,9 +76,8 @@ class Upload {
     calls_.each([&](int /*party*/, rpc::Call& call) { send(call, part); });
   }
 
-  /// A small tensor travels while the next is being split. A large one is never in memory beside another.
+  /// Each piece travels while the next is being split.
   void send_tensors(const Model& model, const Progress& progress) {
-    constexpr std::uint64_t kLargestBeside = 64 << 20;
     std::uint64_t done = 0;
     std::uint64_t total = 0;
     for (const TensorInfo& tensor : list_tensors(model.card))
@@ -88,18 +87,22 @@ class Upload {
       if (sending.valid()) done += sending.get();
       if (progress) progress(done, total);
     };
-    share_weights(model, [&](std::array<TensorShare, kParties> shares) {
+    const auto start = [&](const std::array<TensorShare, kParties>& shares) {
       await_previous();
-      const std::uint64_t size = upload_size(shares[0].rows, shares[0].columns);
-      sending = std::async(std::launch::async, [this, size, held = std::move(shares)]() mutable {
-        const std::array<TensorShare, kParties> shares = std::move(held);  // Freed as soon as they are sent.
-        calls_.each([&](int party, rpc::Call& call) {
-          write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
-        });
-        return size;
+      calls_.each([&](int party, rpc::Call& call) {
+        write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
       });
-      if (size > kLargestBeside) await_previous();
-    });
+    };
+    const auto send_words = [&](std::vector<std::uint64_t> words) {
+      await_previous();
+      sending = std::async(std::launch::async, [this, words = std::move(words)] {
+        calls_.each([&](int party, rpc::Call& call) {
+          if (party < 2) write_words(words, [&](const v1::ModelPart& part) { send(call, part); });
+        });
+        return upload_size(1, words.size());
+      });
+    };
+    share_weights(model, {start, send_words});
     await_previous();
   }
 

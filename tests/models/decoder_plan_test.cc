@@ -141,7 +141,7 @@ TEST(DecoderPlan, EachWeightIsReadAFewTimesHoweverDeepOrLongTheRun) {
   };
   prove_plan(*counted);
   expect_reads(2);
-  share_weights(*counted, [](const std::array<TensorShare, 3>& /*shares*/) {});
+  share_weights(*counted, {[](const auto& /*seeds*/) {}, [](const auto& /*words*/) {}});
   expect_reads(1);
   all_tokens(ClearModel(counted, ClearEngine::fixed), prompt_to_continue({1, 2}, 5));
   expect_reads(1);

@@ -35,6 +35,18 @@ TEST(Replicated, NeighboursHoldTheSameComponentAndTheThreeAddUp) {
   EXPECT_EQ(sum, secret);
 }
 
+TEST(Splitter, PiecesOfAnySizeGoOnWhereTheLastEnded) {
+  std::vector<Word> words(20'000, 7);
+  Splitter splitter;
+  std::span rest(words);
+  for (const std::size_t size : {3, 0, 4094, 9001, 6902})
+    splitter.hide(std::exchange(rest, rest.subspan(size)).first(size));
+  const auto shares = splitter.shares(words);
+  const std::vector<Word> first = expand(shares[2][0], words.size());
+  const std::vector<Word> last = expand(shares[2][1], words.size());
+  for (std::size_t i = 0; i < words.size(); ++i) ASSERT_EQ(first[i] + words[i] + last[i], 7) << i;
+}
+
 TEST(Replicated, OnePartysComponentsAndTheirSumAreUnbiasedAndFresh) {
   const std::vector<Word> secret(4096, 7);
   const auto shares = share_replicated(secret);
