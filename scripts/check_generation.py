@@ -88,6 +88,8 @@ def check_llama(program: str, folder: Path, device: str) -> None:
         (reply,) = tercet(program, "generate", *secure, "--max-tokens", "16", PROMPT)
     finally:
         done.set()
+    if watcher.is_alive():
+        watcher.join()
     print(f"planned, shared and generated in {time.monotonic() - start:.0f} s")
 
     (reference,) = tercet(program, "generate", *clear, "--max-tokens", "16", PROMPT)

@@ -61,12 +61,12 @@ check_stories() {
 }
 
 check_decoding() {
-  local shape shapes=("gpt2 128 1 5" "gpt2 128 16 3" "smollm2 128 1 3")
-  [[ $device == cuda ]] || shapes=("gpt2 16 1 1")
+  local shape shapes=("gpt2 128 9 1 5" "gpt2 16 17 16 3" "smollm2 128 9 1 3")
+  [[ $device == cuda ]] || shapes=("gpt2 16 3 1 1")
   for shape in "${shapes[@]}"; do
-    read -r plan tokens batch repeat <<<"$shape"
+    read -r plan tokens new_tokens batch repeat <<<"$shape"
     "$bundle/bin/tercet" bench model --plan "$bundle/$plan.json" --device $device --json \
-      --tokens "$tokens" --new-tokens 9 --batch "$batch" --repeat "$repeat" || return
+      --tokens "$tokens" --new-tokens "$new_tokens" --batch "$batch" --repeat "$repeat" || return
   done
 }
 

@@ -104,7 +104,9 @@ void Terminal::show(const sdk::Progress& progress) {
   last_shown_ = now;
 
   std::string line = concat(activity_, ": ", is_terminal_ ? bar(progress) : "", amount(progress));
-  if (progress.done > done_at_start_ && progress.total > progress.done && now - started_ > 2s) {
+  // Work may be finished in bursts, so the first of it says little about the rest.
+  const bool has_begun = progress.done > done_at_start_ + progress.total / 50;
+  if (has_begun && progress.total > progress.done && now - started_ > 2s) {
     const double seconds_each = std::chrono::duration<double>(now - started_).count() /
                                 static_cast<double>(progress.done - done_at_start_);
     line += time_left(seconds_each * static_cast<double>(progress.total - progress.done));

@@ -7,15 +7,18 @@ namespace tercet::masked {
 void SharedWeights::add(int party, Device& device, const NumberPlan& plan, const TensorShare& tensor,
                         WeightUse use) {
   const Local local(party, device);
-  const auto components = expand(device, tensor.share, element_count({tensor.rows, tensor.columns}));
+  auto components = expand(device, tensor.share, element_count({tensor.rows, tensor.columns}));
   const int fraction = plan.weight(tensor.name).fraction;
   if (use == WeightUse::table) {
     const Format& rows = plan.tensor(tensor.name.substr(0, tensor.name.rfind('.')));
     tables[tensor.name] = pack_table(local, device, components, tensor.rows, fraction, narrow_ring(rows));
-  } else if (use == WeightUse::matrix) {
-    matrices[tensor.name] = local.pack(local.operand(components, fraction), {1, tensor.rows, tensor.columns});
+    return;
+  }
+  Operand values = local.operand(std::move(components), fraction);
+  if (use == WeightUse::matrix) {
+    matrices[tensor.name] = local.pack(values, {1, tensor.rows, tensor.columns});
   } else {
-    plain[tensor.name] = {local.operand(components, fraction), tensor.columns};
+    plain[tensor.name] = {std::move(values), tensor.columns};
   }
 }
 

@@ -50,15 +50,14 @@ TermReader Local::reader(const Terms& x) const {
   return reader;
 }
 
-Operand Local::operand(const std::array<Buffer, 2>& components, int fraction) const {
+Operand Local::operand(std::array<Buffer, 2> components, int fraction) const {
   // With m = c1, λA = −c0 and λB = −c2, the words are 2·c0 + c1, c1 + 2·c2 and c0 − c2.
   constexpr std::array<std::array<Word, 2>, 3> kFactors = {{{2, 1}, {1, 2}, {~Word{0}, 1}}};
   const auto [first, second] = kFactors.at(party_);
   check_broadcast(components[0].size(), components[1].size(), {});
-  const Buffer out = device_.allocate(components[0].size());
-  launch(device_, Sum{{components[0].data(), first}, {components[1].data(), second}, {}, out.data()},
-         out.size());
-  return {out, kFullRing, fraction};
+  Buffer out = std::move(components[0]);
+  launch(device_, Sum{{out.data(), first}, {components[1].data(), second}, {}, out.data()}, out.size());
+  return {std::move(out), kFullRing, fraction};
 }
 
 Masked Local::known(std::span<const Word> numbers) const {

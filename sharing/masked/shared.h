@@ -71,8 +71,9 @@ class Local {
 
   [[nodiscard]] TermReader reader(const Terms& x) const;
 
-  /// The operand of a replicated secret, whose middle component is m.
-  [[nodiscard]] Operand operand(const std::array<Buffer, 2>& components, int fraction) const;
+  /// The operand of a replicated secret, whose middle component is m. It is written over the first component,
+  /// which may be a model's largest tensor.
+  [[nodiscard]] Operand operand(std::array<Buffer, 2> components, int fraction) const;
 
   /// Public whole numbers, as a masked value whose mask is zero.
   [[nodiscard]] Masked known(std::span<const Word> numbers) const;
