@@ -32,11 +32,12 @@ check_sanitizer() {
   local tool skipped flags
   for tool in memcheck initcheck synccheck racecheck; do
     # Running out of memory on purpose would count as an error. And racecheck slows cuBLAS's kernels, the
-    # only ones here with shared memory, too much for a whole model.
+    # only ones here with shared memory, too much for a whole model or for every size.
     skipped='*OutOfMemory'
-    [[ $tool != racecheck ]] || skipped+=':*WholeModel*'
+    [[ $tool != racecheck ]] || skipped+=':*WholeModel*:*/1:*/211'
     flags=()
     [[ $tool != memcheck ]] || flags=(--padding 4096 --track-stream-ordered-races all)
+    echo "$tool (at $SECONDS s)"
     timeout 300 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
       "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="-$skipped" || return
   done

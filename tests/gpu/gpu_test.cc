@@ -101,15 +101,16 @@ TEST_F(Gpu, RefusesBadSizesAndWorksAfterRunningOutOfMemory) {
   expect_same([&](Device& device) { return device.keystream(key, 0, 9); });
 }
 
-TEST_F(Gpu, EverySubProtocolSendsTheSameBitsOnGpusAndMixedDevices) {
+class GpuRows : public Gpu, public testing::WithParamInterface<std::size_t> {};
+
+INSTANTIATE_TEST_SUITE_P(Awkward, GpuRows, testing::Values(1, 19, 211), testing::PrintToStringParamName());
+
+TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsOnGpusAndMixedDevices) {
   const Device* card = gpu.get();
-  for (const std::size_t rows : {1, 19, 211}) {
-    for (const Case& each : all_cases(rows)) {
-      const Transcript expected = run_program(each.program);
-      for (const auto& devices : {std::array<const Device*, 3>{card, card, card}, {nullptr, card, nullptr}}) {
-        EXPECT_TRUE(run_program(each.program, {.devices = devices}).views == expected.views)
-            << each.name << " on " << rows;
-      }
+  for (const Case& each : all_cases(GetParam())) {
+    const Transcript expected = run_program(each.program);
+    for (const auto& devices : {std::array<const Device*, 3>{card, card, card}, {nullptr, card, nullptr}}) {
+      EXPECT_TRUE(run_program(each.program, {.devices = devices}).views == expected.views) << each.name;
     }
   }
 }
