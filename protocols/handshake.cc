@@ -63,7 +63,8 @@ PairKeys agree_on_keys(Peers& peers, const Agenda& agenda) {
       if (!agreed)
         fail(ErrorKind::cheating, "parties ", peers.self(), " and ", others[side], " were given ", what);
     };
-    require(other.request == own[side].request, "different requests or model cards");
+    require(other.request == own[side].request,
+            "different requests or model cards, or their releases of Tercet differ in protocol");
     require(other.weights == salted(agenda.weights[side], other.nonce), "inconsistent shares of the model");
     require(other.input == salted(agenda.input[side], other.nonce), "inconsistent shares of the input");
     const Greeting& earlier = side == 0 ? other : own[side];
