@@ -7,7 +7,7 @@ option(TERCET_CUDA "Build the CUDA module when nvcc is found" ON)
 include(cmake/Settings.cmake)
 
 # In dependency order: a folder includes only from the folders before it.
-foreach(folder core sharing gpu net protocols models party client bench examples)
+foreach(folder core sharing gpu net protocols privacy models party client bench examples)
   add_subdirectory(${folder})
 endforeach()
 

@@ -85,6 +85,10 @@ void Command::required(const std::string& usage, std::string& value, const std::
   add_value(*app_, usage, take, help)->required();
 }
 
+void Command::required(const std::string& usage, double& value, const std::string& help) const {
+  add_value(*app_, usage, take_number(usage, value, 0.0, "a number from 0"), help)->required();
+}
+
 void Command::option(const std::string& usage, std::optional<std::string>& value,
                      const std::string& help) const {
   const Take take = [&value](const std::string& given) { value = given; };

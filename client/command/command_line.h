@@ -33,6 +33,7 @@ class Command {
 
   void flag(const std::string& name, bool& value, const std::string& help) const;
   void required(const std::string& usage, std::string& value, const std::string& help) const;
+  void required(const std::string& usage, double& value, const std::string& help) const;
   void option(const std::string& usage, std::optional<std::string>& value, const std::string& help) const;
   void choice(const std::string& name, std::optional<std::string>& value,
               const std::vector<std::string>& choices, const std::string& help) const;

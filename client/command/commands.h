@@ -15,6 +15,9 @@ void add_generation_commands(Command tercet);
 /// cluster and model.
 void add_admin_commands(Command tercet);
 
+/// privacy.
+void add_privacy_commands(Command tercet);
+
 /// The whole `tercet` program, with the commands that `add_more` adds. Returns its exit code.
 int run_tercet(int argc, const char* const* argv, const std::function<void(Command)>& add_more);
 

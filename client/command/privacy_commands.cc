@@ -1,0 +1,128 @@
+#include <cmath>
+
+#include "client/command/commands.h"
+#include "client/command/terminal.h"
+#include "client/command/text.h"
+#include "core/files.h"
+#include "models/checked_json.h"
+#include "privacy/accountant.h"
+#include "privacy/gaussian.h"
+
+namespace tercet {
+namespace {
+
+using privacy::Mechanism;
+
+/// With doubles, since a bound that was rounded to a float might be too small.
+void print_json(const nlohmann::ordered_json& object) {
+  print(object.dump() + '\n');
+}
+
+/// Six significant digits, never below the number itself.
+std::string shown(double bound) {
+  if (bound == 0) return "0";
+  const double unit = std::pow(10, std::floor(std::log10(bound)) - 5);
+  return concat(std::ceil(bound / unit) * unit);
+}
+
+double number_field(const nlohmann::json& object, const std::string& key,
+                    std::optional<double> otherwise = std::nullopt) {
+  if (!object.contains(key) && otherwise) return *otherwise;
+  if (!object.contains(key) || !object.at(key).is_number())
+    fail(ErrorKind::bad_input, "it needs a number \"", key, '"');
+  return object.at(key).get<double>();
+}
+
+Mechanism read_mechanism(const nlohmann::json& object) {
+  if (!object.is_object() || !object.contains("type") || !object.at("type").is_string()) {
+    fail(ErrorKind::bad_input,
+         R"(it must be an object with a "type", such as {"type": "gaussian", "sigma": 4})");
+  }
+  const Mechanism::Kind kind = privacy::parse_kind(object.at("type").get<std::string>());
+  const std::string scale = kind == Mechanism::Kind::laplace ? "scale" : "sigma";
+  // A misspelt field would otherwise take its default, and the bound would be too small.
+  for (const auto& [key, value] : object.items()) {
+    if (key == "type" || key == scale || key == "sensitivity" || key == "count" || key == "q") continue;
+    fail(ErrorKind::bad_input, "unknown field \"", key, "\" (known: type, ", scale,
+         ", sensitivity, count, q)");
+  }
+  const double count = number_field(object, "count", 1);
+  privacy::check_between("the count", count, 1, privacy::kMostUses);
+  if (count != std::floor(count)) fail(ErrorKind::bad_input, "the count must be a whole number");
+  return {.kind = kind,
+          .scale = number_field(object, scale),
+          .sensitivity = number_field(object, "sensitivity", 1),
+          .rate = kind == Mechanism::Kind::poisson_gaussian ? number_field(object, "q")
+                                                            : number_field(object, "q", 1),
+          .count = static_cast<std::uint64_t>(count)};
+}
+
+/// From JSON, or from the file that `given` names.
+std::vector<Mechanism> read_mechanisms(const std::string& given) {
+  const std::size_t start = given.find_first_not_of(" \t\r\n");
+  const bool is_json = start == std::string::npos || given[start] == '[' || given[start] == '{';
+  nlohmann::json list =
+      is_json ? parse_checked_json(given, "--mechanisms") : parse_checked_json(read_file(given), given);
+  if (!list.is_array()) list = nlohmann::json::array({list});
+  std::vector<Mechanism> mechanisms;
+  for (const nlohmann::json& object : list) {
+    try {
+      mechanisms.push_back(read_mechanism(object));
+    } catch (const Error& error) {
+      fail(error.kind(), "mechanism ", mechanisms.size() + 1, ": ", error.what());
+    }
+  }
+  return mechanisms;
+}
+
+struct Calibrate {
+  double epsilon = 0;
+  double delta = 0;
+  double sensitivity = 1;
+  bool json = false;
+
+  void declare(Command command) {
+    command.required("--epsilon E", epsilon, "The privacy loss allowed");
+    command.required("--delta D", delta, "The chance of exceeding it, such as 1e-5");
+    command.number("--sensitivity S", sensitivity,
+                   "The most that one record can move the result, in Euclidean length (default: 1)");
+    command.flag("--json", json, "Print a JSON object");
+  }
+
+  void run() const {
+    const double sigma = privacy::calibrate_gaussian(epsilon, delta, sensitivity);
+    json ? print_json({{"sigma", sigma}}) : print(concat("sigma ", shown(sigma), '\n'));
+  }
+};
+
+struct Compose {
+  double delta = 0;
+  std::string mechanisms;
+  bool json = false;
+
+  void declare(Command command) {
+    command.required("--delta D", delta, "The delta of all the uses together");
+    command.required("--mechanisms JSON", mechanisms, "A list of mechanisms, or a file that holds one");
+    command.flag("--json", json, "Print a JSON object");
+  }
+
+  void run() const {
+    const auto [pld, rdp, rdp_whole, basic] = privacy::compose(read_mechanisms(mechanisms), delta);
+    if (json) return print_json({{"pld", pld}, {"rdp", rdp}, {"rdp_int", rdp_whole}, {"basic", basic}});
+    print(format_table(
+        {{"accountant", "epsilon"}, {"pld", shown(pld)}, {"rdp", shown(rdp)}, {"basic", shown(basic)}}));
+  }
+};
+
+}  // namespace
+
+void add_privacy_commands(Command tercet) {
+  const Command group = tercet.group("privacy", "Work out differential-privacy parameters");
+  group.add<Calibrate>("calibrate", "Find the least Gaussian noise that gives (epsilon, delta)",
+                       "tercet privacy calibrate --epsilon 1 --delta 1e-5");
+  group.add<Compose>(
+      "compose", "Bound the epsilon of many uses of noise together",
+      R"(tercet privacy compose --delta 1e-5 --mechanisms '[{"type": "gaussian", "sigma": 3.73, "count": 10}]')");
+}
+
+}  // namespace tercet

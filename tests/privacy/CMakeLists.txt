@@ -1,0 +1,1 @@
+tercet_test(privacy tercet_privacy nlohmann_json::nlohmann_json)
