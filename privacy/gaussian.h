@@ -1,7 +1,7 @@
 #pragma once
 
 // The exact privacy curve of Gaussian noise (Balle and Wang 2018). `shift` is the sensitivity over sigma, and
-// the squares of shifts add up under composition. Every result is rounded towards less privacy.
+// the squares of shifts add up under composition. Every result is rounded up.
 
 #include "privacy/mechanism.h"
 

@@ -88,6 +88,7 @@ LossGrid convolve(std::span<const Summand> summands, const LossRange& range, Rea
   const std::size_t size = std::bit_ceil(static_cast<std::size_t>((range.high - range.low) / step) + 4);
   // No coefficient of a distribution errs by more: each halving adds a twiddle's error and its own, and a
   // power's products add less than one halving's for each factor.
+  // The slack also covers the absolute rounding of the masses, which is about 2^−64 a use.
   const Real rounding = 0x1p-61L * (std::bit_width(size) + 1);
 
   const kissfft<Real> fourier(size, false);
@@ -143,7 +144,7 @@ Real epsilon_of_summed_loss(std::span<const Mechanism> mechanisms, Direction dir
     if (!(range.low <= range.high && std::abs(range.high) < 1e12L)) break;
     if (step_for(range) <= step) {
       LossGrid sum = convolve(summands, range, step);
-      // One tail wraps round from above. The other stands for the rounding of the masses.
+      // One tail wraps round from above. The other is for the relative error of the tails' masses.
       sum.beyond += 2 * tail;
       return sum.epsilon(delta);
     }

@@ -1,9 +1,10 @@
 #include <cmath>
+#include <fstream>
+#include <set>
 
 #include "client/command/commands.h"
 #include "client/command/terminal.h"
 #include "client/command/text.h"
-#include "core/files.h"
 #include "models/checked_json.h"
 #include "privacy/accountant.h"
 #include "privacy/gaussian.h"
@@ -22,7 +23,9 @@ void print_json(const nlohmann::ordered_json& object) {
 std::string shown(double bound) {
   if (bound == 0) return "0";
   const double unit = std::pow(10, std::floor(std::log10(bound)) - 5);
-  return concat(std::ceil(bound / unit) * unit);
+  const double units = std::ceil(bound / unit);
+  const std::string text = concat(units * unit);
+  return std::stod(text) >= bound ? text : concat((units + 1) * unit);
 }
 
 double number_field(const nlohmann::json& object, const std::string& key,
@@ -57,12 +60,42 @@ Mechanism read_mechanism(const nlohmann::json& object) {
           .count = static_cast<std::uint64_t>(count)};
 }
 
+/// Far more than the longest list takes, and little enough to parse in bounded memory.
+constexpr std::size_t kMostBytes = std::size_t{1} << 20;
+
+std::string read_short_file(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMostBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (file.bad() || !file.is_open())
+    fail(ErrorKind::bad_input, "--mechanisms is neither a JSON list nor a file that can be read: ", path);
+  if (!file.eof())
+    fail(ErrorKind::bad_input, path, " is over a mebibyte, which is too long for a list of mechanisms");
+  text.resize(file.gcount());
+  return text;
+}
+
+/// The last of two equal keys would win, and the uses that the first named would go uncounted.
+nlohmann::json parse_with_distinct_keys(const std::string& text, const std::string& place) {
+  using Event = nlohmann::json::parse_event_t;
+  parse_checked_json(text, place);
+  std::set<std::string> keys;
+  return nlohmann::json::parse(text, [&](int /*depth*/, Event event, const nlohmann::json& key) {
+    if (event == Event::object_start) keys.clear();
+    if (event == Event::key && !keys.insert(key.get<std::string>()).second) {
+      fail(ErrorKind::bad_input, place, " has an entry with ", key.dump(),
+           " twice. Give each mechanism its own braces.");
+    }
+    return true;
+  });
+}
+
 /// From JSON, or from the file that `given` names.
 std::vector<Mechanism> read_mechanisms(const std::string& given) {
   const std::size_t start = given.find_first_not_of(" \t\r\n");
   const bool is_json = start == std::string::npos || given[start] == '[' || given[start] == '{';
   nlohmann::json list =
-      is_json ? parse_checked_json(given, "--mechanisms") : parse_checked_json(read_file(given), given);
+      parse_with_distinct_keys(is_json ? given : read_short_file(given), is_json ? "--mechanisms" : given);
   if (!list.is_array()) list = nlohmann::json::array({list});
   std::vector<Mechanism> mechanisms;
   for (const nlohmann::json& object : list) {

@@ -10,6 +10,10 @@ TEST_F(PrivacyCommand, CalibratesWithEveryDigitInJsonAndRoundsUpInText) {
   EXPECT_NEAR(results(calibrate + Words{"--sensitivity", "2"}).at(0).at("sigma").get<double>(),
               2 * 3.730631635, 1e-8);
   EXPECT_EQ(tercet(calibrate).out, "sigma 3.73064\n");
+  EXPECT_THAT(tercet({"privacy", "compose", "--delta", "1e-30", "--mechanisms",
+                      R"({"type": "laplace", "scale": 1, "sensitivity": 1.1300000000000001})"})
+                  .out,
+              testing::EndsWith(" 1.13001\n"));
 }
 
 TEST_F(PrivacyCommand, ComposesFromAnArgumentOrAFile) {
@@ -31,6 +35,9 @@ TEST_F(PrivacyCommand, NamesWhatIsWrong) {
   refuses(R"([{"type": "poisson_gaussian", "sigma": 2}])", R"(needs a number "q")");
   refuses(R"([{"type": "gaussian", "sigma": 2, "count": 1e30}])", "the count is 1e+30");
   refuses(R"([{"type": "gaussian", "sigma": 2, "count": 2.5}])", "whole number");
+  refuses(R"([{"type": "gaussian", "sigma": 2, "count": 1000, "count": 1}])", R"("count" twice)");
+  refuses(folder.write("long.json", std::string(2 << 20, ' ') + "[]"), "over a mebibyte");
+  refuses(folder.path(), "neither a JSON list nor a file");
   refuses(R"([{"type": "cauchy"}])", R"(unknown mechanism "cauchy")");
   refuses(R"([{"type": "gaussian", "sigma": NaN}])", "--mechanisms");
   expect_failure(2, {"privacy", "calibrate", "--epsilon", "nan", "--delta", "1e-5"}, "--epsilon");
