@@ -29,6 +29,20 @@ TEST(Wire, ValuesArePackedToTheirWidth) {
   }
 }
 
+// Written by `tercet model share tests/data/tiny/llama3 --name tiny`. Never write them again: they stand for
+// the decoders that users have stored, with their cards, number plans and tensor names.
+TEST_F(Generation, RunsADecoderStoredInVersionOne) {
+  for (int party = 0; party < kParties; ++party) {
+    parties.signal(party, SIGTERM);
+    const std::string name = concat("version-1-decoder-party", party, ".shares");
+    std::filesystem::copy_file(source_folder() / "tests/data/stored" / name, parties.share_file(party));
+    parties.start(party);
+  }
+  parties.await_ready();
+  model = client.open_model("tiny");
+  expect_right_reply();
+}
+
 TEST_F(Generation, GivesTheFloatEnginesTokensAndLogits) {
   expect_right_reply();
   const Prompt text = random_prompt(139, 0);
