@@ -41,8 +41,9 @@ TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
 }
 
 TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
-  const std::set<std::string> chosen = {"rescale", "gelu",           "look_up_rows",
-                                        "squares", "wide_sign_bits", "exponential_30"};
+  const std::set<std::string> chosen = {"rescale",        "gelu",           "look_up_rows", "squares",
+                                        "wide_sign_bits", "exponential_30", "extend",       "sign_bits",
+                                        "low_part",       "row_max_7",      "silu",         "reciprocal"};
   int removals = 0;
   for (const Case& each : all_cases(8)) {
     if (!chosen.contains(each.name)) continue;
