@@ -155,13 +155,7 @@ Model smallest_model(Task task) {
                              .normalize = true},
                   .tasks = {task},
                   .labels = {"no", "yes"}}};
-  for (const TensorInfo& tensor : list_tensors(model.card)) {
-    Weight& weight = model.weights[tensor.name] = {tensor.rows, tensor.columns};
-    for (const std::int64_t number : numbers_below(100, tensor.rows * tensor.columns)) {
-      weight.values.push_back(static_cast<float>(number) / 100);
-    }
-  }
-  prove_plan(model);
+  fill_and_prove(model);
   return model;
 }
 

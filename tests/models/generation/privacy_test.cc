@@ -3,9 +3,9 @@
 #include <set>
 
 #include "core/fixed_point.h"
-#include "models/tensors.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
+#include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/audit.h"
 #include "tests/support/paths.h"
 
@@ -24,13 +24,7 @@ Model smallest_decoder(bool like_llama) {
                   .decoder = DecoderConfig{.key_heads = 1, .head_width = 2, .gated = like_llama},
                   .tasks = {Task::generate, Task::score}}};
   if (like_llama) model.card.decoder->rotation = {.frequencies = {1}};
-  for (const TensorInfo& tensor : list_tensors(model.card)) {
-    Weight& weight = model.weights[tensor.name] = {tensor.rows, tensor.columns};
-    for (const std::int64_t number : numbers_below(100, tensor.rows * tensor.columns)) {
-      weight.values.push_back(static_cast<float>(number) / 100);
-    }
-  }
-  prove_plan(model);
+  fill_and_prove(model);
   return model;
 }
 
