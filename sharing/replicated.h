@@ -15,6 +15,10 @@ namespace tercet {
 /// The name under which shares made by this file are stored.
 inline constexpr const char* kReplicatedScheme = "replicated-z64";
 
+/// 2^64, or the prime 2^61 − 1. Under the prime, a seed's element i is mersenne::reduce() of words 2i and
+/// 2i + 1 of its keystream.
+enum class Modulus { ring, mersenne };
+
 /// One of three summands of a secret: either words, or the seed of a keystream that gives them.
 struct Component {
   std::optional<Key> seed;
