@@ -8,12 +8,12 @@
 
 namespace tercet {
 
-void share_weights(const Model& model, const ShareSink& sink) {
+void share_weights(const Model& model, const ShareSink& sink, Modulus modulus) {
   constexpr std::size_t kPieceWords = std::size_t{1} << 20;
   for (const TensorInfo& tensor : list_tensors(model.card)) {
     const std::shared_ptr<const Weight> weight = model.weights.read(tensor.name);
     const int fraction = model.card.plan.weight(tensor.name).fraction;
-    Splitter splitter;
+    Splitter splitter(modulus);
     const std::array<ReplicatedShare, 3> seeds = splitter.shares({});
     const auto share_of = [&](int party) {
       return TensorShare{tensor.name, tensor.rows, tensor.columns, seeds.at(party)};

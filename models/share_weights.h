@@ -19,6 +19,6 @@ struct ShareSink {
 
 /// The owner's side: rounds and splits each weight in the order of list_tensors(). It holds one weight, and a
 /// few megabytes of words.
-void share_weights(const Model& model, const ShareSink& sink);
+void share_weights(const Model& model, const ShareSink& sink, Modulus modulus = Modulus::ring);
 
 }  // namespace tercet

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "core/mersenne.h"
 #include "sharing/packed_bits.h"
 #include "sharing/replicated.h"
 #include "tests/support/errors.h"
@@ -45,6 +46,37 @@ TEST(Splitter, PiecesOfAnySizeGoOnWhereTheLastEnded) {
   const std::vector<Word> first = expand(shares[2][0], words.size());
   const std::vector<Word> last = expand(shares[2][1], words.size());
   for (std::size_t i = 0; i < words.size(); ++i) ASSERT_EQ(first[i] + words[i] + last[i], 7) << i;
+}
+
+TEST(Splitter, SharesSignedWordsUnderThePrimeInPiecesOfAnySize) {
+  constexpr __int128_t kPrime = mersenne::kPrime;
+  std::vector<Word> words(20'000);
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = i - 10'000;
+  Splitter splitter(Modulus::mersenne);
+  std::span rest(words);
+  for (const std::size_t size : {3, 0, 4094, 9001, 6902})
+    splitter.hide(std::exchange(rest, rest.subspan(size)).first(size));
+  const auto shares = splitter.shares(words);
+
+  const std::unique_ptr<Device> device = open_device(DeviceChoice::cpu);
+  std::vector<__int128_t> sums(words.size());
+  for (const ReplicatedShare& share : shares) {
+    const std::vector<Word> own =
+        device->download_words(expand(*device, share, words.size(), Modulus::mersenne)[0]);
+    for (std::size_t i = 0; i < own.size(); ++i) sums[i] += own[i];
+    EXPECT_THAT(own, testing::Each(testing::Lt(mersenne::kPrime)));
+  }
+  for (std::size_t i = 0; i < sums.size(); ++i) ASSERT_TRUE((sums[i] + 10'000 - i) % kPrime == 0) << i;
+
+  // Stored seeds must keep their meaning.
+  const std::vector<Word> stream = expand(shares[0][0], 2 * words.size());
+  EXPECT_TRUE((__uint128_t{stream.back()} << 64 | stream[stream.size() - 2]) % kPrime ==
+              expand(shares[0][0], words.size(), Modulus::mersenne).back());
+}
+
+TEST(Replicated, RefusesAWordThatIsNotBelowThePrime) {
+  EXPECT_THAT([] { expand(Component{.words = {mersenne::kPrime}}, 1, Modulus::mersenne); },
+              fails_with(ErrorKind::bad_input, "not below the prime"));
 }
 
 TEST(Replicated, OnePartysComponentsAndTheirSumAreUnbiasedAndFresh) {
