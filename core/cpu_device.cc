@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/block_pool.h"
+#include "core/cpu_field_gemm.h"
 #include "core/cpu_gemm.h"
 #include "core/error.h"
 #include "core/portable.h"
@@ -97,6 +98,13 @@ class CpuDevice final : public Device {
       WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data());
     }
     std::for_each_n(result.data(), result.size(), [mask = ones(bits)](Word& word) { word &= mask; });
+    return result;
+  }
+
+  Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                        MatrixShape right_shape) override {
+    Buffer result = allocate(check_multiply_field(left, rows, right, right_shape));
+    multiply_field_on_cpu(*threads_, {left.data(), rows, right.data(), right_shape, result.data()});
     return result;
   }
 

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "core/error.h"
+#include "core/mersenne.h"
 
 namespace tercet {
 
@@ -43,6 +44,28 @@ std::vector<Buffer> Device::fill(std::span<const Fill> fills) {
   return buffers;
 }
 
+Buffer Device::multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                              MatrixShape right_shape) {
+  std::vector<Word> result(check_multiply_field(left, rows, right, right_shape));
+  // Limbs so narrow that no sum of their products wraps around in the ring.
+  constexpr int kLimbBits = 16;
+  const auto limb = [&](const Buffer& matrix, int place) {
+    std::vector<Word> words = download_words(matrix);
+    for (Word& word : words) word = low_bits(word >> place, kLimbBits);
+    return upload_words(words);
+  };
+  for (int j = 0; j < mersenne::kBits; j += kLimbBits) {
+    const PackedMatrix packed = pack(limb(right, j), right_shape, 64);
+    for (int i = 0; i < mersenne::kBits; i += kLimbBits) {
+      const std::vector<Word> sums = download_words(multiply(limb(left, i), rows, packed, 64));
+      const Word weight = Word{1} << ((i + j) % mersenne::kBits);
+      for (std::size_t k = 0; k < sums.size(); ++k)
+        result[k] = mersenne::add(result[k], mersenne::multiply(mersenne::reduce(sums[k]), weight));
+    }
+  }
+  return upload_words(result);
+}
+
 Buffer Device::upload_words(std::span<const std::uint64_t> words) {
   return upload(words.size_bytes(),
                 [&](std::span<std::byte> bytes) { std::ranges::copy(std::as_bytes(words), bytes.begin()); });
@@ -69,6 +92,12 @@ std::size_t Device::check_multiply(const Buffer& left, std::size_t rows, const P
   ensure(element_count({right.shape.batch, rows, right.shape.depth}) == left.size(),
          "the matrices of a product do not have the same depth");
   return element_count({right.shape.batch, rows, right.shape.rows});
+}
+
+std::size_t Device::check_multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                                         MatrixShape right_shape) {
+  check_pack(right, right_shape, 64);
+  return check_multiply(left, rows, {right, right_shape}, 64);
 }
 
 }  // namespace tercet

@@ -111,6 +111,11 @@ class Device {
   /// result [batch, rows, right.shape.rows].
   virtual Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) = 0;
 
+  /// The same in the field of core/mersenne.h, from row-major matrices. Every element must be below the
+  /// prime, as those of the result are. The default is slow: it goes through the host and multiply().
+  virtual Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                                MatrixShape right_shape);
+
   /// A double in each word, for simulations. Whoever sees a few can predict the rest, so they must never
   /// guard a secret. They come from cuRAND on a GPU and from the standard library elsewhere: the same seed
   /// gives the same numbers only on the same kind of device.
@@ -120,10 +125,12 @@ class Device {
   std::vector<std::uint64_t> download_words(const Buffer& buffer);
 
  protected:
-  /// These throw unless sizes agree and nothing overflows. The second returns the size of the result.
+  /// These throw unless sizes agree and nothing overflows. The last two return the size of the result.
   static void check_pack(const Buffer& matrix, MatrixShape shape, int bits);
   static std::size_t check_multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right,
                                     int bits);
+  static std::size_t check_multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                                          MatrixShape right_shape);
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/cuda_module.h"
+#include "gpu/field_gemm.cuh"
 #include "gpu/fused_gemm.cuh"
 #include "gpu/kernels.cuh"
 #include "gpu/queue.cuh"
@@ -117,6 +118,14 @@ class CudaDevice final : public Device {
     if (fused_ && FusedGemm::beats_cublas(rows, right.shape))
       return fused_->multiply(*this, stream(), left, rows, right, bits);
     return multiply_digits(*this, *queue_, left, rows, right, bits);
+  }
+
+  Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                        MatrixShape right_shape) override {
+    Buffer result = allocate(check_multiply_field(left, rows, right, right_shape));
+    uploads_.flush(stream());
+    multiply_field_on_gpu(*this, *queue_, {left.data(), rows, right.data(), right_shape, result.data()});
+    return result;
   }
 
   Buffer predictable_numbers(Distribution distribution, std::uint64_t seed, std::size_t count) override {

@@ -12,6 +12,7 @@
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/cases.h"
 #include "tests/support/errors.h"
+#include "tests/support/field_products.h"
 #include "tests/support/predictable_numbers.h"
 
 namespace tercet::test {
@@ -169,6 +170,24 @@ TEST_F(RingGemm, LargeSumsOfTheMostExtremeDigits) {
   for (const Sizes sizes :
        {Sizes{256, 1, 1, 16'368}, {140, 17, 1, 16'368}, {1, 383, 577, 16'368}, {1, 384, 384, 16'368}})
     expect_exact_extremes(sizes);
+}
+
+TEST_F(Gpu, FieldGemmWithAndWithoutTensorCores) {
+  const FieldMultiply multiply = std::bind_front(&Device::multiply_field, gpu.get());
+  expect_field_products(*gpu, multiply);
+  for (const FieldSizes sizes :
+       {FieldSizes{1, 5, 989, 989}, {1, 989, 19, 259}, {301, 19, 33, 23}, {1, 2049, 2051, 1}})
+    expect_field_product(*gpu, multiply, sizes);
+}
+
+TEST_F(Gpu, LargeFieldGemms) {
+  for (const FieldSizes sizes : {FieldSizes{1, 1, 50'257, 768},
+                                 {1, 50'257, 5, 111},
+                                 {1, 17, 19, 16'368},
+                                 {2, 19, 7, 16'369},
+                                 {1, 5, 33, 150'001},
+                                 {12, 128, 129, 64}})
+    expect_field_product(*gpu, std::bind_front(&Device::multiply_field, gpu.get()), sizes);
 }
 
 TEST_F(Gpu, RefusesBadSizesAndWorksAfterRunningOutOfMemory) {

@@ -52,6 +52,10 @@ class WatchedDevice final : public Device {
   Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
     return inner_->multiply(left, rows, right, bits);
   }
+  Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                        MatrixShape right_shape) override {
+    return inner_->multiply_field(left, rows, right, right_shape);
+  }
 
  private:
   Buffer draw(const Key& key, Stream stream, std::size_t words) {
