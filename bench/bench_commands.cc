@@ -36,6 +36,7 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
                      {"repeat", options.repeat},
                      {"drawn_weights", options.plan.has_value()},
                      {"prepared", options.prepared},
+                     {"threads", options.threads},
                      {"devices", report.devices},
                      {"checked", measured.agreement.has_value()}});
   if (is_decoder) object["new_tokens"] = options.new_tokens.value_or(1);
@@ -57,7 +58,7 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
   if (report.link_bytes && options.link)
     object["predicted_seconds"] = options.link->predict_seconds(measured.traffic.rounds, *report.link_bytes);
   if (report.upload_bytes) object["upload_bytes"] = *report.upload_bytes;
-  if (!report.peak_memory.empty()) object["peak_host_bytes"] = report.peak_memory;
+  for (const MemoryFigure& figure : report.memory) object[figure.field] = figure.bytes;
   return json_line(object);
 }
 
@@ -77,7 +78,7 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
       {"request", concat(task_name(report.task), ", ", counted(options.records, "record"), " of ",
                          counted(options.tokens, "token"), reply, options.plan ? ", drawn weights" : "",
                          options.prepared ? ", prepared" : "")},
-      {"devices", join(report.devices, ", ")},
+      {"devices", join(report.devices, ", ") + (options.threads ? "; threads of one process" : "")},
       {"seconds",
        concat(decimal(measured.median_seconds(), 3), " (median of ", options.repeat, ", from ",
               decimal(measured.seconds.front(), 3), " to ", decimal(measured.seconds.back(), 3), ")")},
@@ -112,9 +113,11 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
   }
   table.push_back(
       {"model upload", report.upload_bytes ? byte_size(*report.upload_bytes) + ", once" : "shared already"});
-  std::vector<std::string> peaks(report.peak_memory.size());
-  std::transform(report.peak_memory.begin(), report.peak_memory.end(), peaks.begin(), byte_size);
-  if (!peaks.empty()) table.push_back({"peak host memory", join(peaks, ", ")});
+  for (const MemoryFigure& figure : report.memory) {
+    std::vector<std::string> sizes(figure.bytes.size());
+    std::transform(figure.bytes.begin(), figure.bytes.end(), sizes.begin(), byte_size);
+    table.push_back({figure.title, join(sizes, ", ")});
+  }
   table.push_back({"against float", describe_check(report)});
   return format_table(table);
 }
@@ -129,6 +132,7 @@ struct BenchModel {
   std::optional<std::uint64_t> cut_layer;
   std::optional<std::string> link;
   bool prepared = false;
+  bool threads = false;
   Where where;
   bool json = false;
 
@@ -146,6 +150,7 @@ struct BenchModel {
     command.option(kLinkUsage, link, kLinkHelp);
     command.flag("--prepared", prepared,
                  "Have the preprocessing ready before each timed request to an encoder");
+    command.flag("--threads", threads, "Run the parties as threads of one process, still over TLS");
     where.declare_parties(command);
     where.declare_engine(command);
     command.flag("--json", json, "Print a JSON object");
@@ -183,7 +188,8 @@ struct BenchModel {
         .cut_layer =
             cut_layer ? std::optional<int>(std::min<std::uint64_t>(*cut_layer, 1 << 20)) : std::nullopt,
         .link = link ? std::optional(LinkShape::parse(*link)) : std::nullopt,
-        .prepared = prepared};
+        .prepared = prepared,
+        .threads = threads};
     const ModelBenchReport report = bench_model(options, Reporter(terminal.callbacks()));
     terminal.result(json ? to_json(options, report) : to_table(options, report));
   }

@@ -4,7 +4,6 @@
 
 #include "bench/generation.h"
 #include "bench/link_meter.h"
-#include "bench/party_memory.h"
 #include "bench/prepared.h"
 #include "bench/shaper.h"
 #include "client/checkpoint.h"
@@ -108,7 +107,10 @@ ModelBenchReport share_and_time(Cluster& cluster, Subject subject, const ModelBe
 
   ModelBenchReport report;
   try {
+    std::optional<MemoryWatch> watch;
+    if (!options.cluster) watch.emplace(cluster);
     report = time_requests(cluster, cluster.open_model(name), subject.workload, options, reporter, shaper);
+    if (watch) report.memory = watch->read();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unavailable) cluster.remove_model(name);
     throw;
@@ -132,11 +134,14 @@ ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& r
       wiring = {options.link->kind(), std::bind_front(&Shaper::detour, shaper.get())};
     }
     if (options.prepared) wiring.prepared_mib = local_pool_mib();
+    wiring.threads = options.threads;
     Parties parties(fs::path(folder.path()) / "cluster", options.device, wiring);
-    ModelBenchReport report =
-        share_and_time(parties.cluster(reporter), std::move(subject), options, reporter, shaper.get());
-    report.peak_memory = peak_party_memory();
-    return report;
+    return share_and_time(parties.cluster(reporter), std::move(subject), options, reporter, shaper.get());
+  }
+  if (options.threads) {
+    fail(ErrorKind::bad_input,
+         "--threads is for parties that this command starts, and those of --cluster run already. ",
+         "Leave one of the two out.");
   }
   Cluster cluster(*options.cluster);
   if (options.plan) return share_and_time(cluster, load_subject(options, reporter), options, reporter);

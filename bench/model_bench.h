@@ -8,6 +8,7 @@
 #include "bench/cut_bench.h"
 #include "bench/link_shape.h"
 #include "bench/measure.h"
+#include "bench/party_memory.h"
 #include "client/reporter.h"
 #include "core/device.h"
 
@@ -25,6 +26,7 @@ struct ModelBenchOptions {
   std::optional<int> cut_layer;   ///< Also time requests whose state is noised after this layer's attention.
   std::optional<LinkShape> link;  ///< Shapes all traffic but the model's upload. Not with `cluster`.
   bool prepared = false;          ///< Times requests whose preprocessing is ready. Not with `cut_layer`.
+  bool threads = false;           ///< The parties are threads of one process. Not with `cluster`.
 };
 
 struct ModelBenchReport {
@@ -33,7 +35,7 @@ struct ModelBenchReport {
   std::optional<CutReport> cut;
   std::vector<std::string> devices;
   std::optional<std::uint64_t> upload_bytes;  ///< Unless the model was shared already.
-  std::vector<std::uint64_t> peak_memory;     ///< Of each party, on the host, if they were started here.
+  PartyMemory memory;                         ///< If the parties were started here.
 
   /// What one request put on the busiest link: one of the shaper's, or else the loopback interface.
   std::optional<std::uint64_t> link_bytes;

@@ -41,6 +41,8 @@ struct PartyStatus {
   std::string version;
   CacheStatus cache;
   PoolStatus pool;
+  std::uint64_t held_bytes = 0;  ///< In tensors on its device. Only an owner is told this,
+  std::uint64_t peak_bytes = 0;  ///< and the most since it last loaded a model.
 };
 
 struct StoredModel {

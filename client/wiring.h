@@ -22,6 +22,7 @@ struct Wiring {
   std::function<Addresses(int caller, const Addresses& parties)> detour;
 
   int prepared_mib = 0;  ///< Each party's limit of that name.
+  bool threads = false;  ///< The parties are threads of one process.
 };
 
 }  // namespace tercet

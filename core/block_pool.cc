@@ -25,11 +25,13 @@ std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
     }
   }
   if (block == nullptr) block = source_.allocate(size);
+  gauge_.add(size);
   return {static_cast<std::byte*>(block),
           [pool = shared_from_this(), size](std::byte* used) { pool->give_back(used, size); }};
 }
 
 void BlockPool::give_back(void* block, std::size_t size) {
+  gauge_.remove(size);
   const std::lock_guard lock(mutex_);
   idle_.emplace(size, block);
   idle_bytes_ += size;

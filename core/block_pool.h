@@ -5,6 +5,8 @@
 #include <memory>
 #include <mutex>
 
+#include "core/memory_gauge.h"
+
 namespace tercet {
 
 /// Recycles blocks of host memory, as fresh pages (and pinned ones above all) cost more than the work
@@ -25,10 +27,14 @@ class BlockPool : public std::enable_shared_from_this<BlockPool> {
   /// At least `bytes` bytes, with whatever they last held.
   std::shared_ptr<std::byte> take(std::size_t bytes);
 
+  /// Of the blocks in use.
+  MemoryGauge& gauge() { return gauge_; }
+
  private:
   void give_back(void* block, std::size_t size);
 
   Source source_;
+  MemoryGauge gauge_;
   std::mutex mutex_;
   std::multimap<std::size_t, void*> idle_;
   std::size_t idle_bytes_ = 0;

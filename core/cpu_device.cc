@@ -29,10 +29,11 @@ void* allocate_host(std::size_t bytes) {
   return block;
 }
 
-class CpuDevice final : public Device {
+class CpuDevice final : public GaugedDevice {
  public:
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] std::unique_ptr<Device> fork() const override { return std::make_unique<CpuDevice>(*this); }
+  [[nodiscard]] MemoryGauge& gauge() const override { return blocks_->gauge(); }
 
   Buffer allocate(std::size_t words) override {
     const std::shared_ptr<std::byte> block = blocks_->take(words * sizeof(Word));

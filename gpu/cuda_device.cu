@@ -15,7 +15,7 @@
 namespace tercet::gpu {
 namespace {
 
-class CudaDevice final : public Device {
+class CudaDevice final : public GaugedDevice {
  public:
   CudaDevice(std::shared_ptr<Card> card, std::optional<FusedGemm> fused)
       : card_(std::move(card)), queue_(card_->take_queue()), fused_(fused) {}
@@ -24,6 +24,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override { cudaStreamSynchronize(stream()); }
 
   [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
+  [[nodiscard]] MemoryGauge& gauge() const override { return card_->gauge(); }
 
   [[nodiscard]] std::unique_ptr<Device> fork() const override {
     auto other = std::make_unique<CudaDevice>(card_, fused_);

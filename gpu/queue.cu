@@ -74,8 +74,12 @@ Buffer Card::allocate(const std::shared_ptr<Queue>& queue, std::size_t words) {
   const cudaError_t status = cudaMallocFromPoolAsync(&block, std::max<std::size_t>(words, 1) * sizeof(Word),
                                                      memory_.get(), queue->stream.get());
   check(status, "allocating GPU memory");
-  return {{static_cast<Word*>(block), [queue](Word* used) { cudaFreeAsync(used, queue->stream.get()); }},
-          words};
+  gauge_.add(words * sizeof(Word));
+  const auto release = [this, queue, words](Word* used) {  // The queue keeps its card alive.
+    cudaFreeAsync(used, queue->stream.get());
+    gauge_.remove(words * sizeof(Word));
+  };
+  return {{static_cast<Word*>(block), release}, words};
 }
 
 }  // namespace tercet::gpu

@@ -31,6 +31,7 @@ class Card : public std::enable_shared_from_this<Card> {
   Card();
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  MemoryGauge& gauge() { return gauge_; }
 
   /// Page-locked host memory, which the card copies without a staging step.
   std::shared_ptr<std::byte> pinned(std::size_t bytes) { return pinned_->take(bytes); }
@@ -43,6 +44,7 @@ class Card : public std::enable_shared_from_this<Card> {
 
  private:
   std::string name_;
+  MemoryGauge gauge_;
   std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> memory_ = {nullptr, cudaMemPoolDestroy};
   std::shared_ptr<BlockPool> pinned_;
   std::mutex mutex_;

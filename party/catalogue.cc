@@ -1,6 +1,7 @@
 #include "party/catalogue.h"
 
 #include "core/error.h"
+#include "core/memory_gauge.h"
 
 namespace tercet {
 
@@ -66,6 +67,7 @@ std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header
   auto model = std::make_shared<const SharedModel>(
       std::move(card), party_, device_, [&] { return reader.next(); }, link_);
   ensure(!reader.next(), "a model was loaded without all its tensors");
+  if (MemoryGauge* gauge = gauge_of(device_)) gauge->restart_peak();
   return model;
 }
 

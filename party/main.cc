@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <deque>
 #include <fstream>
 #include <future>
 #include <iostream>
@@ -19,7 +20,7 @@ namespace tercet {
 namespace {
 
 struct Flags {
-  std::string config;
+  std::vector<std::string> configs;
   std::string device;
   std::string listen;
   bool stop_with_stdin = false;
@@ -62,25 +63,49 @@ void wait_for_stop(const Descriptor& signals, bool with_stdin) {
   }
 }
 
+std::vector<PartyConfig> load_configs(const Flags& flags) {
+  if (flags.configs.size() != 1 && flags.configs.size() != kParties)
+    fail(ErrorKind::bad_input, "give --config once, or three times to run all the parties in one process");
+  if (flags.configs.size() > 1 && !flags.listen.empty())
+    fail(ErrorKind::bad_input, "three parties cannot share the address of --listen. Leave it out.");
+  std::vector<PartyConfig> configs;
+  for (const std::string& file : flags.configs) {
+    PartyConfig config = load_party_config(file);
+    if (!flags.device.empty()) config.device = parse_device_choice(flags.device);
+    if (!flags.listen.empty()) config.listen = rpc::Address::parse(flags.listen);
+    for (const PartyConfig& earlier : configs) {
+      if (earlier.party != config.party) continue;
+      fail(ErrorKind::bad_input, file, " is a second file for party ", config.party,
+           ". Give one for each party.");
+    }
+    configs.push_back(std::move(config));
+  }
+  return configs;
+}
+
 void serve(const Flags& flags) {
   forbid_core_dumps();
   keep_freed_memory();
   const Descriptor signals = catch_stop_signals();
-  PartyConfig config = load_party_config(flags.config);
-  if (!flags.device.empty()) config.device = parse_device_choice(flags.device);
-  if (!flags.listen.empty()) config.listen = rpc::Address::parse(flags.listen);
+  const std::vector<PartyConfig> configs = load_configs(flags);
 
   spdlog::logger logger("party", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   logger.set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l %v");
-  auto party = std::make_unique<Party>(config, [&](LogLevel level, const std::string& line) {
+  const auto log = [&](const std::string& prefix, LogLevel level, const std::string& line) {
     logger.log(level == LogLevel::info ? spdlog::level::info : spdlog::level::warn,
-               spdlog::string_view_t(line));
-  });
+               spdlog::string_view_t(prefix + line));
+  };
+  const bool together = configs.size() > 1;
+  if (together)
+    log("", LogLevel::warning, "all three parties run in this process, which gives no separation of trust");
+  std::deque<Party> parties;
+  for (const PartyConfig& config : configs)
+    parties.emplace_back(config, std::bind_front(log, together ? concat("party ", config.party, ": ") : ""));
   wait_for_stop(signals, flags.stop_with_stdin);
 
   logger.log(spdlog::level::info, spdlog::string_view_t("stopping"));
   // A step cannot be interrupted and may take long, but its result is unwanted and the store is always whole.
-  const auto stopped = std::async(std::launch::async, [&] { party.reset(); });
+  const auto stopped = std::async(std::launch::async, [&] { parties.clear(); });
   if (stopped.wait_for(std::chrono::seconds(2)) == std::future_status::timeout) std::_Exit(0);
 }
 
@@ -91,7 +116,11 @@ int main(int argc, char** argv) try {
   tercet::Flags flags;
   CLI::App app("One of the three servers of a Tercet cluster. Runs until SIGTERM or SIGINT.", "mpc-party");
   app.set_version_flag("--version", "mpc-party " TERCET_VERSION);
-  app.add_option("--config", flags.config, "A party.toml, as `tercet cluster init` writes it")->required();
+  app.add_option("--config", flags.configs,
+                 "A party.toml, as `tercet cluster init` writes it. Given three times, it runs all the "
+                 "parties here, with no separation of trust.")
+      ->required()
+      ->allow_extra_args(false);
   app.add_option("--device", flags.device, "auto, cpu or cuda, in place of the file's choice");
   app.add_option("--listen", flags.listen, "HOST:PORT to listen on, in place of the file's choice");
   app.add_flag("--stop-with-stdin", flags.stop_with_stdin, "Also stop when standard input ends");

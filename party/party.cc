@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/memory_gauge.h"
 #include "net/rpc/session.h"
 #include "party/collection/service.h"
 #include "party/noised_service.h"
@@ -125,6 +126,11 @@ class Party::Service {
     cache.set_sequences(use.sequences);
     cache.set_waiting(scheduler_.waiting());
     *reply.mutable_pool() = pool_.use();
+    if (const MemoryGauge* gauge = gauge_of(*device_); gauge != nullptr && has_role(call, kOwnerRole)) {
+      const MemoryGauge::Reading memory = gauge->read();
+      reply.set_held_bytes(memory.held);
+      reply.set_peak_bytes(memory.peak);
+    }
     call.write(rpc::encode(reply));
   }
 

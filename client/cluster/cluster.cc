@@ -131,7 +131,9 @@ std::array<PartyStatus, kParties> Cluster::status() const {
           .device = reply.device(),
           .version = reply.version(),
           .cache = {cache.pages(), cache.used_bytes(), cache.bytes(), cache.sequences(), cache.waiting()},
-          .pool = {pool.ready(), pool.used_bytes(), pool.bytes(), pool.filling(), pool.problem()}};
+          .pool = {pool.ready(), pool.used_bytes(), pool.bytes(), pool.filling(), pool.problem()},
+          .held_bytes = reply.held_bytes(),
+          .peak_bytes = reply.peak_bytes()};
     } catch (const Error& error) {
       statuses.at(party) = {.address = address, .problem = error.what()};
       if (error.kind() == ErrorKind::refused) ++refusals;

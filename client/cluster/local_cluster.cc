@@ -36,10 +36,12 @@ struct LocalCluster::State {
   State(const fs::path& folder, DeviceChoice device, const Wiring& wiring)
       : run(folder, "run-"), config(run.path() / "admin.toml") {
     write_cluster(run.path(), rpc::free_loopback_addresses(), Layout::parent_data, wiring);
-    for (int party = 0; party < kParties; ++party) {
-      const fs::path file = run.path() / concat("party", party) / "party.toml";
-      parties.emplace_back(std::vector<std::string>{"--config", file, "--device", device_flag(device)},
-                           log_file(folder, party));
+    const int together = wiring.threads ? kParties : 1;
+    for (int first = 0; first < kParties; first += together) {
+      std::vector<std::string> arguments = {"--device", device_flag(device)};
+      for (int party = first; party < first + together; ++party)
+        arguments.insert(arguments.end(), {"--config", run.path() / concat("party", party) / "party.toml"});
+      parties.emplace_back(arguments, log_file(folder, first));
     }
   }
 
@@ -53,7 +55,7 @@ struct LocalCluster::State {
     int refusals = 0;
     for (auto pause = 20ms;; pause = std::min(pause + 5ms, 100ms)) {
       std::this_thread::sleep_for(pause);
-      for (int party = 0; party < kParties; ++party) {
+      for (std::size_t party = 0; party < parties.size(); ++party) {
         if (!parties.at(party).exit_code()) continue;
         const Error failure = parties.at(party).failure();
         fail(failure.kind(), "local party ", party, " could not start: ", failure.what());

@@ -126,5 +126,17 @@ TEST(BlockPool, ReusesBlocksUpToItsLimit) {
   EXPECT_EQ(allocations, 3);
 }
 
+TEST(MemoryGauge, FollowsADeviceAndItsForks) {
+  const auto device = make_cpu_device();
+  MemoryGauge* gauge = gauge_of(*device);
+  ASSERT_NE(gauge, nullptr);
+  const Buffer kept = device->allocate(1024);
+  device->fork()->zeros(4096);
+  EXPECT_EQ(gauge->read().held, 8 * 1024);
+  EXPECT_EQ(gauge->read().peak, 8 * (1024 + 4096));
+  gauge->restart_peak();
+  EXPECT_EQ(gauge->read().peak, 8 * 1024);
+}
+
 }  // namespace
 }  // namespace tercet::test

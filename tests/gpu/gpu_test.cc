@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/cpu_device.h"
+#include "core/memory_gauge.h"
 #include "sharing/chacha.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
@@ -169,6 +170,15 @@ TEST_F(RingGemm, LargeSumsOfTheMostExtremeDigits) {
   for (const Sizes sizes :
        {Sizes{256, 1, 1, 16'368}, {140, 17, 1, 16'368}, {1, 383, 577, 16'368}, {1, 384, 384, 16'368}})
     expect_exact_extremes(sizes);
+}
+
+TEST_F(Gpu, CountsItsMemory) {
+  const MemoryGauge* gauge = gauge_of(*gpu);
+  ASSERT_NE(gauge, nullptr);
+  const Buffer kept = gpu->allocate(3);
+  gpu->fork()->zeros(5);
+  EXPECT_EQ(gauge->read().held, 24);
+  EXPECT_EQ(gauge->read().peak, 64);
 }
 
 TEST_F(Gpu, RefusesBadSizesAndWorksAfterRunningOutOfMemory) {

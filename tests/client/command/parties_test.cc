@@ -99,6 +99,38 @@ TEST_F(Local, BenchCarriesAllTrafficOverAShapedLink) {
   expect_failure(2, bench + Words{"--cluster", "client.toml"}, "--link");
 }
 
+TEST_F(Local, BenchRunsThreadsAndTellsTheModelsMemoryFromTheRequests) {
+  const Words bench = {"bench", "model", "--model", tiny(), "--tokens", "32", "--repeat", "1"};
+  const json apart = results(bench).at(0);
+  const json together = results(bench + Words{"--threads", "--batch", "8"}).at(0);
+  EXPECT_EQ(together.at("threads"), true);
+  EXPECT_LT(together.at("worst_error"), kTolerance);
+  EXPECT_EQ(together.at("rounds"), apart.at("rounds"));
+  EXPECT_GT(together.at("loopback_bytes"), together.at("online_bytes"));
+  EXPECT_EQ(apart.at("model_host_bytes").size(), 3);
+  EXPECT_EQ(together.at("model_host_bytes").size(), 1);
+  EXPECT_EQ(together.at("model_device_bytes"), apart.at("model_device_bytes"));
+  for (int party = 0; party < 3; ++party) {
+    EXPECT_GT(apart.at("model_device_bytes").at(party), 0);
+    EXPECT_GT(together.at("request_device_bytes").at(party), apart.at("request_device_bytes").at(party));
+  }
+  expect_failure(2, bench + Words{"--threads", "--cluster", "client.toml"}, "--threads");
+}
+
+TEST_F(Local, OneProcessRunsAllThePartiesOrOne) {
+  const std::string root = folder.path() / "cluster";
+  ASSERT_EQ(tercet({"cluster", "init", root, "--hosts", free_addresses()}).code, 0);
+  const Words first = {"--config", root + "/party0/party.toml"};
+  const auto refusal = [](const Words& words) {
+    const Outcome outcome = Program("mpc-party", words).wait();
+    EXPECT_EQ(outcome.code, 2);
+    return outcome.err;
+  };
+  EXPECT_THAT(refusal(first + first), HasSubstr("once, or three times"));
+  EXPECT_THAT(refusal(first + first + first), HasSubstr("a second file for party 0"));
+  EXPECT_THAT(refusal(first + first + first + Words{"--listen", "127.0.0.1:1"}), HasSubstr("--listen"));
+}
+
 TEST_F(Local, BenchLeavesNoSharesBehind) {
   const fs::path scratch = folder.path() / "scratch";
   folder.write("scratch/tercet-bench-killed/shares", "left by an interrupted run");
