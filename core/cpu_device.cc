@@ -76,28 +76,29 @@ class CpuDevice final : public GaugedDevice {
     });
   }
 
-  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
-    check_pack(matrix, shape, bits);
+  PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
+    check_pack(form, matrix, shape, bits);
     if (bits <= 32) {
       const Buffer words = allocate(NarrowGemm::packed_elements(shape) / 2);
-      NarrowGemm::pack(*threads_, matrix.data(), shape, reinterpret_cast<std::uint32_t*>(words.data()));
+      NarrowGemm::pack(*threads_, matrix.data(), shape, reinterpret_cast<std::uint32_t*>(words.data()), form);
       return {words, shape, bits};
     }
     const Buffer words = allocate(WideGemm::packed_elements(shape));
-    WideGemm::pack(*threads_, matrix.data(), shape, words.data());
+    WideGemm::pack(*threads_, matrix.data(), shape, words.data(), form);
     return {words, shape, bits};
   }
 
-  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
-    Buffer result = allocate(check_multiply(left, rows, right, bits));
+  Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                     int bits) override {
+    Buffer result = allocate(check_multiply(form, left, rows, right, bits));
     if (right.bits <= 32) {
       NarrowGemm::multiply(*threads_, left.data(), rows,
                            reinterpret_cast<const std::uint32_t*>(right.words.data()), right.shape,
-                           result.data());
+                           result.data(), best_instruction_set(), form, bits);
     } else {
-      WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data());
+      WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data(),
+                         best_instruction_set(), form, bits);
     }
-    std::for_each_n(result.data(), result.size(), [mask = ones(bits)](Word& word) { word &= mask; });
     return result;
   }
 

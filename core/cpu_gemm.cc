@@ -9,6 +9,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "core/heads.h"
 #include "core/portable.h"
 
 namespace tercet {
@@ -115,12 +116,16 @@ TileFunction<Value, Element> choose_tile(InstructionSet set) {
 template <class Value, class Element>
 struct Block {
   const Value* left;
+  std::size_t left_stride;
   std::size_t rows;
   const Element* panels;
   std::size_t columns;
   std::size_t depth;
   Value* result;
   std::size_t result_stride;
+  const Word* addend;  // For these columns, or null.
+  Word factor;
+  int bits;
 
   void run(InstructionSet set) const {
     const auto whole_tile = choose_tile<Value, Element, kTileRows>(set);
@@ -133,12 +138,21 @@ struct Block {
         for (; row < rows; ++row) add_tile(one_row, 1, row, column, k);
       }
     }
+    if constexpr (std::is_same_v<Value, Word>) {
+      for (std::size_t row = 0; row < rows; ++row) finish(result + row * result_stride);
+    }
+  }
+
+  void finish(Word* row) const {
+    for (std::size_t column = 0; column < columns; ++column)
+      row[column] = low_bits(row[column] + (addend != nullptr ? addend[column] * factor : 0), bits);
   }
 
   void add_tile(TileFunction<Value, Element> multiply_tile, std::size_t height, std::size_t row,
                 std::size_t column, std::size_t k) const {
     TileRows<Value> starts;
-    for (std::size_t i = 0; i < kTileRows; ++i) starts[i] = left + std::min(row + i, rows - 1) * depth + k;
+    for (std::size_t i = 0; i < kTileRows; ++i)
+      starts[i] = left + std::min(row + i, rows - 1) * left_stride + k;
     alignas(kLineBytes) std::array<Element, kTileRows * kPanel<Element>> tile;
     multiply_tile(starts, panels + column * depth + k * kPanel<Element>, std::min(kDepthBlock, depth - k),
                   tile.data());
@@ -158,19 +172,22 @@ std::size_t CpuGemm<Value, Element>::packed_elements(MatrixShape shape) {
 }
 
 template <class Value, class Element>
-void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, MatrixShape shape,
-                                   Element* packed) {
+void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed,
+                                   PackForm form) {
+  const PackSource source(shape, form);
   constexpr std::size_t kRows = kPanel<Element>;
   const std::size_t panels = divide_up(shape.rows, kRows);
   pool.for_each(shape.batch * panels, divide_up(8192, shape.depth), [&](std::size_t begin, std::size_t end) {
     for (std::size_t panel = begin; panel < end; ++panel) {
       const std::size_t first = panel % panels * kRows;
       const std::size_t rows = std::min(kRows, shape.rows - first);
-      const Value* in = matrix + (panel / panels * shape.rows + first) * shape.depth;
+      const Value* in = matrix + source.row_start(panel / panels, first);
       Element* out = packed + panel * kRows * shape.depth;
       for (std::size_t k = 0; k < shape.depth; ++k) {
         for (std::size_t row = 0; row < kRows; ++row) {
-          out[k * kRows + row] = row < rows ? static_cast<Element>(in[row * shape.depth + k]) : Element{};
+          out[k * kRows + row] =
+              row < rows ? static_cast<Element>(in[row * source.row_stride + k * source.depth_stride])
+                         : Element{};
         }
       }
     }
@@ -180,7 +197,9 @@ void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, Matrix
 template <class Value, class Element>
 void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std::size_t rows,
                                        const Element* right, MatrixShape shape, Value* result,
-                                       InstructionSet set) {
+                                       InstructionSet set, const ProductForm& form, int bits) {
+  const Heads lefts = {form.heads, rows, shape.depth};
+  const Heads results = {form.heads, rows, shape.rows};
   constexpr std::size_t kColumnBlock = kPanelsPerTask * kPanel<Element>;
   const std::size_t row_blocks = divide_up(rows, kRowBlock);
   const std::size_t column_blocks = divide_up(shape.rows, kColumnBlock);
@@ -191,13 +210,18 @@ void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std:
       const std::size_t column = task / row_blocks % column_blocks * kColumnBlock;
       const std::size_t matrix = task / row_blocks / column_blocks;
       const Block<Value, Element> block = {
-          .left = left + (matrix * rows + row) * shape.depth,
+          .left = left + lefts.at(matrix, row, 0),
+          .left_stride = lefts.row_stride(),
           .rows = std::min(kRowBlock, rows - row),
           .panels = right + (matrix * round_up(shape.rows, kPanel<Element>) + column) * shape.depth,
           .columns = std::min(kColumnBlock, shape.rows - column),
           .depth = shape.depth,
-          .result = result + (matrix * rows + row) * shape.rows + column,
-          .result_stride = shape.rows};
+          .result = result + results.at(matrix, row, column),
+          .result_stride = results.row_stride(),
+          .addend = form.addend.size() == 0 ? nullptr
+                                            : form.addend.data() + matrix / form.heads * shape.rows + column,
+          .factor = form.factor,
+          .bits = bits};
       block.run(set);
     }
   };

@@ -16,11 +16,14 @@ struct CpuGemm {
   static std::size_t packed_elements(MatrixShape shape);
 
   /// Lays the rows out as panels, in which one cache line holds a column of neighbouring rows.
-  static void pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed);
+  static void pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed,
+                   PackForm form = {});
 
   /// result = left · rightᵀ, where `left` is [batch, rows, depth] and `right` was packed from `shape`.
+  /// Only words take an addend, and keep only their low `bits`.
   static void multiply(ThreadPool& pool, const Value* left, std::size_t rows, const Element* right,
-                       MatrixShape shape, Value* result, InstructionSet set = best_instruction_set());
+                       MatrixShape shape, Value* result, InstructionSet set = best_instruction_set(),
+                       const ProductForm& form = {}, int bits = 64);
 };
 
 }  // namespace tercet

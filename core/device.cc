@@ -7,6 +7,13 @@
 #include "core/error.h"
 
 namespace tercet {
+namespace {
+
+void check_heads(std::size_t batch, std::size_t heads) {
+  ensure(heads > 0 && batch % heads == 0, "a batch of ", batch, " matrices cannot have ", heads, " heads");
+}
+
+}  // namespace
 
 std::size_t element_count(std::initializer_list<std::size_t> sizes) {
   std::size_t count = 1;
@@ -56,18 +63,22 @@ std::vector<std::uint64_t> Device::download_words(const Buffer& buffer) {
   return words;
 }
 
-void Device::check_pack(const Buffer& matrix, MatrixShape shape, int bits) {
+void Device::check_pack(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) {
   ensure(bits >= 1 && bits <= 64, "a ring cannot have ", bits, " bits");
   ensure(element_count({shape.batch, shape.rows, shape.depth}) == matrix.size(),
          "a matrix does not have the size of its shape");
+  check_heads(shape.batch, form.heads);
 }
 
-std::size_t Device::check_multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right,
-                                   int bits) {
+std::size_t Device::check_multiply(const ProductForm& form, const Buffer& left, std::size_t rows,
+                                   const PackedMatrix& right, int bits) {
   ensure(bits >= 1 && bits <= right.bits, "a product of ", bits, " bits was asked of a matrix of ",
          right.bits);
   ensure(element_count({right.shape.batch, rows, right.shape.depth}) == left.size(),
          "the matrices of a product do not have the same depth");
+  check_heads(right.shape.batch, form.heads);
+  ensure(form.addend.size() == 0 || form.addend.size() == right.shape.batch / form.heads * right.shape.rows,
+         "an addend does not fit its product");
   return element_count({right.shape.batch, rows, right.shape.rows});
 }
 

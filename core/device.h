@@ -52,6 +52,20 @@ struct PackedMatrix {
   int bits = 64;  ///< Only this many low bits of each entry were kept.
 };
 
+/// How the matrices that are packed lie in their buffer: as [batch / heads, rows, heads, depth].
+struct PackForm {
+  std::size_t heads = 1;
+  bool transposed = false;  ///< Rows and depth change places.
+};
+
+/// What a product does as it reads and writes, so that no other kernel need pass over its words.
+struct ProductForm {
+  /// The left matrices lie as [batch / heads, rows, heads, depth], and the results likewise.
+  std::size_t heads = 1;
+  Buffer addend;  ///< Empty, or [batch / heads, columns]. Times `factor`, it is added to every row.
+  std::uint64_t factor = 1;
+};
+
 /// One run of an element-wise kernel. sharing/launch.h builds these.
 struct Launch {
   int kernel = 0;  ///< Its place in the list of sharing/kernels.h.
@@ -105,11 +119,20 @@ class Device {
 
   virtual void launch(const Launch& launch) = 0;
 
-  virtual PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) = 0;
+  /// pack() and multiply() in any form. A device that wraps another passes these two on.
+  virtual PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) = 0;
+  virtual Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows,
+                             const PackedMatrix& right, int bits) = 0;
+
+  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) {
+    return pack_as({}, matrix, shape, bits);
+  }
 
   /// left · rightᵀ modulo 2^bits, for each matrix of the batch. `left` is [batch, rows, depth] and the
   /// result [batch, rows, right.shape.rows].
-  virtual Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) = 0;
+  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) {
+    return multiply_as({}, left, rows, right, bits);
+  }
 
   /// A double in each word, for simulations. Whoever sees a few can predict the rest, so they must never
   /// guard a secret. They come from cuRAND on a GPU and from the standard library elsewhere: the same seed
@@ -121,9 +144,9 @@ class Device {
 
  protected:
   /// These throw unless sizes agree and nothing overflows. The second returns the size of the result.
-  static void check_pack(const Buffer& matrix, MatrixShape shape, int bits);
-  static std::size_t check_multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right,
-                                    int bits);
+  static void check_pack(PackForm form, const Buffer& matrix, MatrixShape shape, int bits);
+  static std::size_t check_multiply(const ProductForm& form, const Buffer& left, std::size_t rows,
+                                    const PackedMatrix& right, int bits);
 };
 
 enum class DeviceChoice { automatic, cpu, cuda };

@@ -106,18 +106,19 @@ class CudaDevice final : public GaugedDevice {
     launch_kernel(stream(), launch);
   }
 
-  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
-    check_pack(matrix, shape, bits);
+  PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
+    check_pack(form, matrix, shape, bits);
     uploads_.flush(stream());
-    return pack_digits(*this, *queue_, matrix, shape, bits);
+    return pack_digits(*this, *queue_, form, matrix, shape, bits);
   }
 
-  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
-    check_multiply(left, rows, right, bits);
+  Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                     int bits) override {
+    check_multiply(form, left, rows, right, bits);
     uploads_.flush(stream());
     if (fused_ && FusedGemm::beats_cublas(rows, right.shape))
-      return fused_->multiply(*this, stream(), left, rows, right, bits);
-    return multiply_digits(*this, *queue_, left, rows, right, bits);
+      return fused_->multiply(*this, stream(), form, left, rows, right, bits);
+    return multiply_digits(*this, *queue_, form, left, rows, right, bits);
   }
 
   Buffer predictable_numbers(Distribution distribution, std::uint64_t seed, std::size_t count) override {

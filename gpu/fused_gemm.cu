@@ -33,7 +33,7 @@ Kernel kernel_for(int bits) {
           .shared_bytes = sizeof(typename Chosen::Shared)};
 }
 
-// The limits here and in beats_cublas() were measured on an H200.
+// The limits here were measured on an H200, and those in beats_cublas() on an H100 too.
 Kernel choose_kernel(std::size_t rows, MatrixShape right, int bits) {
   // The thin form reads the weights again for every eight rows, which is cheap only from the cache.
   const bool is_cached = right.batch * right.rows * right.depth <= std::size_t{1} << 22;
@@ -55,11 +55,11 @@ std::optional<FusedGemm> FusedGemm::for_this_card() {
 
 bool FusedGemm::beats_cublas(std::size_t rows, MatrixShape right) {
   return std::min({rows, right.rows, right.depth}) < 384 ||
-         right.batch * rows * right.rows * right.depth < std::size_t{1} << 31;
+         right.batch * rows * right.rows * right.depth < std::size_t{1} << 32;
 }
 
-Buffer FusedGemm::multiply(Device& device, cudaStream_t stream, const Buffer& left, std::size_t rows,
-                           const PackedMatrix& right, int bits) const {
+Buffer FusedGemm::multiply(Device& device, cudaStream_t stream, const ProductForm& form, const Buffer& left,
+                           std::size_t rows, const PackedMatrix& right, int bits) const {
   const Kernel kernel = choose_kernel(rows, right.shape, bits);
   const Planes planes(right.shape, right.bits);
   const std::size_t row_tiles = divide_up(rows, kernel.rows);
@@ -72,7 +72,11 @@ Buffer FusedGemm::multiply(Device& device, cudaStream_t stream, const Buffer& le
 
   Product product = {.left = left.data(),
                      .right = reinterpret_cast<const std::int8_t*>(right.words.data()),
+                     .addend = form.addend.size() == 0 ? nullptr : form.addend.data(),
+                     .factor = form.factor,
                      .planes = planes,
+                     .lefts = {form.heads, rows, right.shape.depth},
+                     .results = {form.heads, rows, right.shape.rows},
                      .rows = static_cast<unsigned>(rows),
                      .bits = bits,
                      .row_tiles = static_cast<unsigned>(row_tiles),

@@ -17,9 +17,9 @@ class FusedGemm {
   /// False for products so large that cuBLAS's higher peak rate repays its launches and its extra passes.
   static bool beats_cublas(std::size_t rows, MatrixShape right);
 
-  /// As Device::multiply(), once its arguments are checked. It allocates from `device`.
-  Buffer multiply(Device& device, cudaStream_t stream, const Buffer& left, std::size_t rows,
-                  const PackedMatrix& right, int bits) const;
+  /// As Device::multiply_as(), once its arguments are checked. It allocates from `device`.
+  Buffer multiply(Device& device, cudaStream_t stream, const ProductForm& form, const Buffer& left,
+                  std::size_t rows, const PackedMatrix& right, int bits) const;
 
  private:
   explicit FusedGemm(std::size_t processors) : processors_(processors) {}

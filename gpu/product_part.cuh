@@ -2,6 +2,7 @@
 
 // What a block of the fused ring GEMM reads and writes.
 
+#include "core/heads.h"
 #include "gpu/digit_planes.cuh"
 
 namespace tercet::gpu {
@@ -12,8 +13,12 @@ struct Product {
 
   const Word* left;
   const std::int8_t* right;
-  Word* out;  ///< Zeros, if several blocks add to each word.
+  Word* out;           ///< Zeros, if several blocks add to each word.
+  const Word* addend;  ///< Or null.
+  Word factor;
   Planes planes;
+  Heads lefts;
+  Heads results;
   unsigned rows;
   int bits;
   unsigned row_tiles;
@@ -55,19 +60,21 @@ class Part {
     begin = take(product.splits) * product.span;
     end = min(begin + product.span, static_cast<unsigned>(planes.segment));
     const unsigned segment = take(planes.segments);
-    const std::size_t batch_row = std::size_t{index} * product.rows + row;
     rows = product.rows - row;
     columns_ = planes.shape.rows - column;
     depth_ = planes.shape.depth - segment * planes.segment;
-    left_ = product.left + batch_row * planes.shape.depth + segment * planes.segment;
+    left_ = product.left + product.lefts.at(index, row, segment * planes.segment);
     right_ = product.right + index * planes.matrix_bytes() + column * planes.row_bytes() +
              ((segment + 1) * planes.digits - 1) * planes.segment;
-    out_ = product.out + batch_row * planes.shape.rows + column;
+    out_ = product.out + product.results.at(index, row, column);
+    // Of the blocks that share a word, the first brings the addend.
+    adds_ = product.addend != nullptr && begin == 0 && segment == 0;
+    first_addend_ = index / static_cast<unsigned>(product.results.count) * planes.shape.rows + column;
     aligned_ = planes.shape.depth % 2 == 0 && reinterpret_cast<std::uintptr_t>(left_) % 16 == 0;
   }
 
   [[nodiscard]] __device__ __forceinline__ Quad left(unsigned row, unsigned depth) const {
-    const Word* from = left_ + min(row, rows - 1) * product_.planes.shape.depth + depth;
+    const Word* from = left_ + min(row, rows - 1) * product_.lefts.row_stride() + depth;
     if (aligned_ && depth + 4 <= depth_) {
       const ulonglong2 low = __ldg(reinterpret_cast<const ulonglong2*>(from));
       const ulonglong2 high = __ldg(reinterpret_cast<const ulonglong2*>(from + 2));
@@ -85,7 +92,8 @@ class Part {
 
   __device__ __forceinline__ void write(unsigned row, unsigned column, Word word) const {
     if (row >= rows || column >= columns_) return;
-    auto* to = reinterpret_cast<unsigned long long*>(out_ + row * product_.planes.shape.rows + column);
+    if (adds_) word += __ldg(product_.addend + first_addend_ + column) * product_.factor;
+    auto* to = reinterpret_cast<unsigned long long*>(out_ + row * product_.results.row_stride() + column);
     if (product_.shares_words()) {
       atomicAdd(to, word);
       if (product_.bits < 64) atomicAnd(to, ones(product_.bits));  // In any order, one of these comes last.
@@ -101,11 +109,13 @@ class Part {
  private:
   unsigned columns_;
   unsigned depth_;
+  unsigned first_addend_;
   const Product& product_;
   const Word* left_;
   const std::int8_t* right_;
   Word* out_;
   bool aligned_;
+  bool adds_;
 };
 
 }  // namespace tercet::gpu

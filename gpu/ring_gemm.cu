@@ -1,3 +1,4 @@
+#include "core/heads.h"
 #include "gpu/digit_planes.cuh"
 #include "gpu/ring_gemm.cuh"
 #include "gpu/runtime.cuh"
@@ -8,6 +9,7 @@ namespace {
 /// Splits four neighbouring words of a row.
 struct SplitDigits {
   const Word* matrix;
+  PackSource source;
   Planes planes;
   bool reversed;
   std::uint32_t* out;
@@ -23,7 +25,7 @@ struct SplitDigits {
     for (std::size_t j = 0; j < 4; ++j) {
       if (row >= planes.shape.rows || first + j >= planes.shape.depth) continue;
       words[j] =
-          (matrix[(batch * planes.shape.rows + row) * planes.shape.depth + first + j] + kHalves) ^ kHalves;
+          (matrix[source.row_start(batch, row) + (first + j) * source.depth_stride] + kHalves) ^ kHalves;
     }
     for (std::size_t digit = 0; digit < planes.digits; ++digit) {
       std::uint32_t quad = 0;
@@ -41,28 +43,38 @@ struct JoinDigits {
   Planes left;
   Planes right;
   int bits;
+  Heads results;
+  const Word* addend;
+  Word factor;
   Word* out;
 
   __device__ void operator()(std::size_t i) const {
     const std::size_t row = i / right.shape.rows;
-    const std::size_t padded_row = row / left.shape.rows * left.padded_rows + row % left.shape.rows;
+    const std::size_t column = i % right.shape.rows;
+    const std::size_t matrix = row / left.shape.rows;
+    const std::size_t padded_row = matrix * left.padded_rows + row % left.shape.rows;
     const std::size_t stride = left.shape.batch * left.padded_rows * right.padded_rows;
-    const std::int32_t* sum = sums + padded_row * right.padded_rows + i % right.shape.rows;
-    Word total = 0;
+    const std::int32_t* sum = sums + padded_row * right.padded_rows + column;
+    Word total = addend != nullptr ? addend[matrix / results.count * right.shape.rows + column] * factor : 0;
     for (std::size_t segment = 0; segment < left.segments; ++segment) {
       for (std::size_t digit = 0; digit < left.digits; ++digit, sum += stride) {
         total += static_cast<Word>(std::int64_t{*sum}) << (8 * digit);
       }
     }
-    out[i] = low_bits(total, bits);
+    out[results.at(matrix, row % left.shape.rows, column)] = low_bits(total, bits);
   }
 };
 
-Buffer split(Device& device, const Queue& queue, const Buffer& matrix, const Planes& planes, bool reversed) {
+Buffer split(Device& device, const Queue& queue, PackForm form, const Buffer& matrix, const Planes& planes,
+             bool reversed) {
   const std::size_t bytes = planes.shape.batch * planes.matrix_bytes();
   Buffer out = device.allocate(bytes / sizeof(Word));
   run(queue.stream.get(),
-      SplitDigits{matrix.data(), planes, reversed, reinterpret_cast<std::uint32_t*>(out.data())},
+      SplitDigits{matrix.data(),
+                  {planes.shape, form},
+                  planes,
+                  reversed,
+                  reinterpret_cast<std::uint32_t*>(out.data())},
       bytes / planes.digits / 4);
   return out;
 }
@@ -74,18 +86,18 @@ int to_int(std::size_t size) {
 
 }  // namespace
 
-PackedMatrix pack_digits(Device& device, const Queue& queue, const Buffer& matrix, MatrixShape shape,
-                         int bits) {
-  return {split(device, queue, matrix, Planes(shape, bits), true), shape, bits};
+PackedMatrix pack_digits(Device& device, const Queue& queue, PackForm form, const Buffer& matrix,
+                         MatrixShape shape, int bits) {
+  return {split(device, queue, form, matrix, Planes(shape, bits), true), shape, bits};
 }
 
-Buffer multiply_digits(Device& device, const Queue& queue, const Buffer& left, std::size_t rows,
-                       const PackedMatrix& right, int bits) {
+Buffer multiply_digits(Device& device, const Queue& queue, const ProductForm& form, const Buffer& left,
+                       std::size_t rows, const PackedMatrix& right, int bits) {
   const std::size_t batch = right.shape.batch;
   const Planes a({batch, rows, right.shape.depth}, bits);
   const Planes b(right.shape, right.bits);
   const std::size_t matrix_sums = element_count({a.padded_rows, b.padded_rows});
-  const Buffer digits = split(device, queue, left, a, false);
+  const Buffer digits = split(device, queue, {form.heads}, left, a, false);
   // Cleared only because compute-sanitizer misses the stores of some cuBLAS kernels, and reports the reads.
   const Buffer sums = device.zeros(a.segments * a.digits * element_count({batch, matrix_sums}) / 2);
 
@@ -111,7 +123,14 @@ Buffer multiply_digits(Device& device, const Queue& queue, const Buffer& left, s
 
   Buffer result = device.allocate(batch * rows * right.shape.rows);
   run(queue.stream.get(),
-      JoinDigits{reinterpret_cast<const std::int32_t*>(sums.data()), a, b, bits, result.data()},
+      JoinDigits{reinterpret_cast<const std::int32_t*>(sums.data()),
+                 a,
+                 b,
+                 bits,
+                 {form.heads, rows, right.shape.rows},
+                 form.addend.size() == 0 ? nullptr : form.addend.data(),
+                 form.factor,
+                 result.data()},
       result.size());
   return result;
 }

@@ -9,10 +9,10 @@
 
 namespace tercet::gpu {
 
-/// As Device::pack() and Device::multiply(), once their arguments are checked. Both allocate from `device`.
-PackedMatrix pack_digits(Device& device, const Queue& queue, const Buffer& matrix, MatrixShape shape,
-                         int bits);
-Buffer multiply_digits(Device& device, const Queue& queue, const Buffer& left, std::size_t rows,
-                       const PackedMatrix& right, int bits);
+/// As Device::pack_as() and multiply_as(), once their arguments are checked. Both allocate from `device`.
+PackedMatrix pack_digits(Device& device, const Queue& queue, PackForm form, const Buffer& matrix,
+                         MatrixShape shape, int bits);
+Buffer multiply_digits(Device& device, const Queue& queue, const ProductForm& form, const Buffer& left,
+                       std::size_t rows, const PackedMatrix& right, int bits);
 
 }  // namespace tercet::gpu

@@ -12,7 +12,7 @@ class MaskedEngine;
 
 /// Rises whenever any message between parties changes, so that parties of different releases stop at the
 /// handshake.
-inline constexpr int kProtocolVersion = 3;
+inline constexpr int kProtocolVersion = 4;
 
 inline std::string masked_request(std::string_view request) {
   return concat("masked ", kProtocolVersion, " ", request);

@@ -42,17 +42,18 @@ constexpr auto list_steps() {
   return (list_passes<Steps>(std::make_integer_sequence<int, Steps::kRounds + 1>{}) + ...);
 }
 
-using AllKernels = decltype(
-    KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
-    KernelList<GroupRows, SubtractPerRow, RowSum, PrefixSums, Differences, PairDifferences, Ranks>{} +
-    KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} +
-    list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
-               masked::RescaleStep>() +
-    list_steps<masked::SignStep, masked::WideSignStep, masked::MaxStep<3>, masked::MaxStep<4>>() +
-    list_steps<masked::SquareStep, masked::ReluStep, masked::CurveStep, masked::ExpStep,
-               masked::InverseStep>() +
-    list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>() +
-    KernelList<NoisedSum, EarlierSums, masked::TurnRows>{} +
-    list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>());
+using AllKernels =
+    decltype(KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
+             KernelList<GroupRows, SubtractPerRow, ScaleRows, RowSum, PrefixSums, Differences,
+                        PairDifferences, Ranks>{} +
+             KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} +
+             list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
+                        masked::RescaleStep>() +
+             list_steps<masked::SignStep, masked::WideSignStep, masked::MaxStep<3>, masked::MaxStep<4>>() +
+             list_steps<masked::SquareStep, masked::ReluStep, masked::CurveStep, masked::ExpStep,
+                        masked::InverseStep>() +
+             list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>() +
+             KernelList<NoisedSum, EarlierSums, masked::TurnRows>{} +
+             list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>());
 
 }  // namespace tercet

@@ -14,9 +14,11 @@ struct TermReader {
   int drop = 0;
   Word constant = 0;
 
-  TERCET_INLINE Word operator[](std::size_t i) const {
-    return ((words[i] + round_up) >> drop) * factor + constant;
+  [[nodiscard]] TERCET_INLINE Word term_of(Word word) const {
+    return ((word + round_up) >> drop) * factor + constant;
   }
+
+  TERCET_INLINE Word operator[](std::size_t i) const { return term_of(words[i]); }
 };
 
 /// Maps an index of a large tensor to one of a smaller tensor that is repeated over it: each run of

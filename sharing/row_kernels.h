@@ -57,6 +57,23 @@ struct SubtractPerRow {
   TERCET_INLINE void operator()(std::size_t i) const { out[i] = in[i] - (per_row[rows.row_of(i)] << shift); }
 };
 
+/// out = in · gain + bias − per_row, where the gain and the bias are one row.
+struct ScaleRows {
+  TermReader in;  ///< Reads the products.
+  const Word* gain;
+  TermReader bias;
+  TermReader per_row;  ///< May have no words.
+  std::uint32_t width;
+  Word* out;
+
+  TERCET_INLINE void operator()(std::size_t i) const {
+    const std::uint32_t row = static_cast<std::uint32_t>(i) / width;
+    const std::uint32_t column = static_cast<std::uint32_t>(i) % width;
+    out[i] =
+        in.term_of(in.words[i] * gain[column]) + bias[column] - (per_row.words != nullptr ? per_row[row] : 0);
+  }
+};
+
 struct RowSum {
   TermReader in;
   RowMap rows;

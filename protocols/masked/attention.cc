@@ -56,13 +56,13 @@ MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& o
 /// Gives, for each row of weights, the sum of its values times those weights.
 using Mixer = std::function<Terms(const Operand& weights)>;
 
-/// `values` has `shape`, and the weights are [records, heads, rows, tokens].
+/// `values` has `shape`, and the weights are [records, rows, heads, tokens].
 Terms mix_dense(Local local, const Operand& weights, const Operand& values, const Shape& shape,
                 std::size_t heads) {
   const auto [records, count, width] = shape;
-  const Operand columns = local.gather(values, {{records, count * width}, {width, 1}, {count, width}});
-  return local.multiply(weights, local.pack(columns, {records * heads, width / heads, count}),
-                        values.fraction);
+  const PackedMatrix columns =
+      local.pack(values, {records * heads, width / heads, count}, {.heads = heads, .transposed = true});
+  return local.multiply(weights, columns, values.fraction, {.heads = heads});
 }
 
 Masked weighted_mean(Session& session, const Terms& weights, const Rows& rows, const Mixer& mix,
@@ -116,12 +116,15 @@ Masked attend(Session& session, const Terms& q, const Terms& k, const Terms& v, 
                            [&] { key = to_operand(session, k, formats.key, rings.product); }});
          scores = narrow(session, attender.products(query, key), formats.scores.fraction, rings.scores);
        }});
-  const Masked gaps =
+  // Each of these tensors has a word for every score, so each is let go as soon as it has been read.
+  query = key = {};
+  scores =
       subtract_per_row(session.local(), scores, rows,
                        row_max(session, scores, rows, round_worth(session.link()) / attender.rows_of_one));
+  const Terms weights = exponential(session, scores, rings.exponential);
+  scores = {};
   return weighted_mean(
-      session, exponential(session, gaps, rings.exponential), rows,
-      [&](const Operand& weights) { return attender.mix(weights, value); }, rings.mean);
+      session, weights, rows, [&](const Operand& opened) { return attender.mix(opened, value); }, rings.mean);
 }
 
 /// For one row, with its query's refresh.
@@ -157,26 +160,16 @@ Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& 
   const std::size_t width = heads * head_width;
   const Local local = session.local();
 
-  const auto by_head = [&](const Operand& x, std::size_t tokens) {
-    return local.gather(x,
-                        {{records, tokens * width}, {heads, head_width}, {tokens, width}, {head_width, 1}});
-  };
+  // The scores are [records, queries, heads, keys], so nothing is rearranged on the way in or out.
   const auto products = [&](const Operand& query, const Operand& key) {
-    const PackedMatrix packed = local.pack(by_head(key, keys), {records * heads, keys, head_width});
-    const Broadcast each_key = {static_cast<std::uint32_t>(heads * queries * keys),
-                                static_cast<std::uint32_t>(keys)};
-    return local.add(local.multiply(by_head(query, queries), packed, key.fraction),
-                     as_terms(present).scaled_up(raise_log2(formats)), each_key);
+    return local.multiply(query, local.pack(key, {records * heads, keys, head_width}, {.heads = heads}),
+                          key.fraction, {heads, present, raise_log2(formats)});
   };
   const auto mix = [&](const Operand& weights, const Operand& value) {
     return mix_dense(local, weights, value, {records, keys, width}, heads);
   };
-  const Masked context =
-      attend(session, q, k, v, {Rows(records * heads * queries, keys), heads * queries, keys, products, mix},
-             formats);
-  return local.gather(
-      context,
-      {{records, queries * width}, {queries, head_width}, {heads, queries * head_width}, {head_width, 1}});
+  return attend(session, q, k, v,
+                {Rows(records * heads * queries, keys), heads * queries, keys, products, mix}, formats);
 }
 
 Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats, LinkKind link) {

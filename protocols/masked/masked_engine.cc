@@ -163,11 +163,11 @@ Value MaskedEngine::positions(const Value& ids, const std::string& name) {
 Value MaskedEngine::linear(const Value& x, const std::string& name) {
   const Format& format = plan_.tensor(name);
   const PackedMatrix& weight = weights_.matrices.at(name + ".weight");
-  const Local local = session_.local();
-  Terms y = local.multiply(operand(x, narrow_ring(format)), weight, plan_.weight(name + ".weight").fraction);
-  if (const auto bias = weights_.plain.find(name + ".bias"); bias != weights_.plain.end()) {
-    y = local.add(y, as_terms(bias->second.values), each_row(weight.shape.rows));
-  }
+  Fusion fusion;
+  if (const auto bias = weights_.plain.find(name + ".bias"); bias != weights_.plain.end())
+    fusion.addend = bias->second.values;
+  const Terms y = session_.local().multiply(operand(x, narrow_ring(format)), weight,
+                                            plan_.weight(name + ".weight").fraction, fusion);
   return wrap(x.shape().with_width(weight.shape.rows), y, format);
 }
 
@@ -176,11 +176,11 @@ Value MaskedEngine::scale(const Value& x, const std::string& name) {
   const std::size_t width = x.shape().width;
   const Local local = session_.local();
   const Operand rows = operand(x, narrow_ring(format));
-  Terms y = local.add(local.multiply(rows, weights_.plain.at(name + ".gain").values, each_row(width)),
-                      as_terms(weights_.plain.at(name + ".bias").values), each_row(width));
-  if (const auto centre = weights_.plain.find(name + ".centre"); centre != weights_.plain.end()) {
-    y = local.subtract(y, local.row_dots(rows, centre->second.values, width), each_column(width));
-  }
+  std::optional<Terms> means;
+  if (const auto centre = weights_.plain.find(name + ".centre"); centre != weights_.plain.end())
+    means = local.row_dots(rows, centre->second.values, width);
+  const Terms y = scale_rows(local, rows, weights_.plain.at(name + ".gain").values,
+                             as_terms(weights_.plain.at(name + ".bias").values), means);
   return wrap(x.shape(), y, format);
 }
 

@@ -37,10 +37,11 @@ Buffer run_step(Session& session, Step step, std::size_t count, std::vector<Buff
     job.layout.at(round) = lane.measured(round);
     bits += job.layout.at(round).dealt + job.layout.at(round).pad;
   }
-  job.launch = [step, count, work = divide_up(bits, 32)](Device& device, int pass, const Wires& wires) {
-    launch_pass(device, step, pass, wires, count, work);
+  job.launch = [step, work = divide_up(bits, 32)](Device& device, int pass, const Wires& wires,
+                                                  std::size_t elements) {
+    launch_pass(device, step, pass, wires, elements, work);
   };
-  session.run(std::move(job));
+  session.run(job);
   return out;
 }
 

@@ -15,14 +15,17 @@ struct Session::Strand {
   std::size_t children = 0;  // That have not ended.
 };
 
-struct Session::Running {
-  Job job;
+/// Some neighbouring elements of a job, with keystreams and messages of their own.
+struct Session::Tile {
+  const Job& job;
+  std::size_t count;
   Roles roles;
-  std::uint64_t first_stream = 0;
-  Strand* strand = nullptr;
-  int round = 0;
+  std::uint64_t first_stream;
+  Strand* strand = nullptr;  // That waits for the job, if this is its last tile.
+  int round = 0;             // How many have been exchanged, and so the number of its next pass.
   Wires wires;
   std::array<Buffer, kMaxRounds + 1> sent;
+  std::vector<Buffer> kept;
 
   // Each round has a keystream for what is dealt and another for its pads.
   [[nodiscard]] std::uint64_t dealt_stream(int round) const { return first_stream + 2 * round; }
@@ -31,10 +34,18 @@ struct Session::Running {
   /// The bits of all the elements in a round.
   [[nodiscard]] RoundLayout total(int round) const {
     const RoundLayout& each = job.layout.at(round);
-    return {each.dealt * job.count, each.pad * job.count, each.opened * job.count};
+    return {each.dealt * count, each.pad * count, each.opened * count};
   }
 
-  Word* keep(const Buffer& buffer) { return job.buffers.emplace_back(buffer).data(); }
+  [[nodiscard]] bool is_whole_job() const { return count == job.count; }
+  /// A job of many tiles draws each pass's pads just before it, which costs launches and saves memory.
+  [[nodiscard]] bool draws_pads_late() const { return job.count > 4 * count; }
+
+  [[nodiscard]] bool has_ended() const { return round == job.rounds; }
+  [[nodiscard]] std::size_t message_bytes() const { return divide_up(total(round).opened, 8); }
+  [[nodiscard]] int other_evaluator() const { return wires.is_first ? roles.second : roles.first; }
+
+  Word* keep(const Buffer& buffer) { return kept.emplace_back(buffer).data(); }
 };
 
 namespace {
@@ -43,19 +54,34 @@ namespace {
 constexpr std::size_t kLeastBulk = 32 << 10;
 constexpr std::size_t kMostBulk = 4 << 20;
 
+/// An evaluator waits for its device within a round once it has this fraction of a tile's bytes to send.
+/// That much keeps the link busy for longer than the next wait lasts.
+constexpr std::size_t kSendsInTile = 8;
+
+/// Tiles are equally long, and a multiple of 8 elements so that none wastes bits of a message's last byte.
+std::size_t tile_length(const Job& job, std::size_t tile_bytes) {
+  std::size_t bits = 0;
+  for (const RoundLayout& each : job.layout) bits += each.dealt + each.pad + each.opened;
+  return round_up(divide_up(job.count, std::max<std::size_t>(divide_up(job.count * bits / 8, tile_bytes), 1)),
+                  8);
+}
+
 Fill zeros(std::size_t bits) {
   return {.words = divide_up(bits, 64)};
 }
 
 }  // namespace
 
-Session::Session(Peers& peers, Device& device, PairKeys keys, LinkKind link)
-    : peers_(peers), device_(device), keys_(std::move(keys)), link_(link) {}
+Session::Session(Peers& peers, Device& device, PairKeys keys, LinkKind link, std::size_t tile_bytes)
+    : peers_(peers), device_(device), keys_(std::move(keys)), link_(link), tile_bytes_(tile_bytes) {}
 
 Session::~Session() = default;
 
-void Session::run(Job job) {
-  starting_.push_back(prepare(std::move(job)));
+void Session::run(const Job& job) {
+  const std::size_t length = tile_length(job, tile_bytes_);
+  for (std::size_t first = 0; first < job.count; first += length)
+    add_tile(job, first, std::min(length, job.count - first));
+  starting_.back().strand = current_;
   await();
 }
 
@@ -111,16 +137,9 @@ void Session::await() {
   if (current_ != nullptr) return current_->fiber.pause();
   while (!ready_.empty() || !starting_.empty() || !running_.empty()) {
     resume_ready();
-    for (Running& each : starting_) {
-      if (each.roles.helper == party()) help(each);
-    }
-    if (dealt_bytes_ >= bulk_bytes_) send_dealt();
-    for (Running& each : starting_) {
-      if (each.roles.helper != party()) begin(each);
-    }
-    running_.splice(running_.end(), starting_);
+    start_tiles();
     // Whatever can still join the coming round does so first.
-    if (!finish_jobs()) evaluate_round();
+    if (!finish_jobs()) exchange_round();
   }
 }
 
@@ -135,39 +154,60 @@ void Session::resume_ready() {
   }
 }
 
-Session::Running Session::prepare(Job job) {
+void Session::add_tile(const Job& job, std::size_t first, std::size_t count) {
   // Dealing to whichever evaluator has been sent less uses both of the helper's links.
   const Roles roles =
       job.roles.value_or(dealt_bits_[1] <= dealt_bits_[0] ? Roles{kHelper, 0, 1} : Roles{kHelper, 1, 0});
-  Running running = {std::move(job), roles, next_stream_, current_};
-  next_stream_ = running.dealt_stream(kMaxRounds + 1);
-  running.wires.is_first = party() == roles.first;
-  running.wires.first_is_a = roles.first == 0;
+  starting_.push_back({job, count, roles, next_stream_});
+  Tile& tile = starting_.back();
+  next_stream_ = tile.dealt_stream(kMaxRounds + 1);
+  tile.wires.first_element = first;
+  tile.wires.is_first = party() == roles.first;
+  tile.wires.first_is_a = roles.first == 0;
   for (int round = 0; round <= kMaxRounds; ++round) {
-    running.wires.rounds[round].layout = running.job.layout.at(round);
-    if (roles.helper == kHelper) dealt_bits_.at(roles.second) += running.total(round).dealt;
+    tile.wires.rounds[round].layout = job.layout.at(round);
+    if (roles.helper == kHelper) dealt_bits_.at(roles.second) += tile.total(round).dealt;
   }
-  return running;
 }
 
-void Session::help(Running& running) {
-  const auto [helper, first, second] = running.roles;
+void Session::start_tiles() {
+  const auto helps = [&](const Tile& tile) { return tile.roles.helper == party(); };
+  // Helpers that waited for each other to read, half-way through dealing, would wait for ever.
+  const bool only_helps = std::ranges::all_of(starting_, helps);
+  for (Tile& tile : starting_) {
+    if (!helps(tile)) continue;
+    help(tile);
+    if (only_helps && !tile.is_whole_job() && dealt_bytes_ >= bulk_bytes_) send_dealt();
+  }
+  // A party that helps in one job and evaluates another must not wait with messages in hand.
+  if (!only_helps || dealt_bytes_ >= bulk_bytes_) send_dealt();
+  const bool may_send = no_job_ends();
+  for (Tile& tile : starting_) {
+    if (helps(tile)) continue;
+    if (!tile.wires.is_first) receive_dealt(tile);
+    make_due(tile, may_send);
+  }
+  running_.splice(running_.end(), starting_);
+}
+
+void Session::help(Tile& tile) {
+  const auto [helper, first, second] = tile.roles;
   std::vector<Fill> fills;
-  for (int round = 0; round <= running.job.rounds; ++round) {
-    const RoundLayout bits = running.total(round);
-    fills.insert(fills.end(), {stream(first, running.pad_stream(round), bits.pad),
-                               stream(second, running.pad_stream(round), bits.pad),
-                               stream(first, running.dealt_stream(round), bits.dealt), zeros(bits.dealt)});
+  for (int round = 0; round <= tile.job.rounds; ++round) {
+    const RoundLayout bits = tile.total(round);
+    fills.insert(fills.end(), {stream(first, tile.pad_stream(round), bits.pad),
+                               stream(second, tile.pad_stream(round), bits.pad),
+                               stream(first, tile.dealt_stream(round), bits.dealt), zeros(bits.dealt)});
   }
   const std::vector<Buffer> buffers = device_.fill(fills);
-  for (int round = 0; round <= running.job.rounds; ++round) {
+  for (int round = 0; round <= tile.job.rounds; ++round) {
     const Buffer* own = &buffers.at(4 * round);
-    running.wires.rounds[round] = {running.job.layout.at(round), own[2].data(), own[0].data(), own[1].data(),
-                                   own[3].data()};
+    tile.wires.rounds[round] = {tile.job.layout.at(round), own[2].data(), own[0].data(), own[1].data(),
+                                own[3].data()};
   }
-  running.job.launch(device_, kHelperPass, running.wires);
-  for (int round = 0; round <= running.job.rounds; ++round) {
-    const std::size_t bytes = divide_up(running.total(round).dealt, 8);
+  tile.job.launch(device_, kHelperPass, tile.wires, tile.count);
+  for (int round = 0; round <= tile.job.rounds; ++round) {
+    const std::size_t bytes = divide_up(tile.total(round).dealt, 8);
     if (bytes > 0) dealt_.push_back({second, device_.download(buffers.at(4 * round + 3), bytes)});
     dealt_bytes_ += bytes;
   }
@@ -184,82 +224,122 @@ void Session::send_dealt() {
   bulk_bytes_ = std::min(2 * bulk_bytes_, kMostBulk);
 }
 
-void Session::begin(Running& running) {
-  send_dealt();  // A party that helps in one job and evaluates another must not wait with messages in hand.
-  const int helper = running.roles.helper;
-  std::vector<Fill> fills;
-  for (int round = 0; round <= running.job.rounds; ++round) {
-    const RoundLayout bits = running.total(round);
-    fills.insert(fills.end(),
-                 {stream(helper, running.pad_stream(round), bits.pad), zeros(bits.opened),
-                  stream(helper, running.dealt_stream(round), running.wires.is_first ? bits.dealt : 0)});
-  }
-  const std::vector<Buffer> buffers = device_.fill(fills);
-  for (int round = 0; round <= running.job.rounds; ++round) {
-    RoundWires& wires = running.wires.rounds[round];
-    wires.pad = running.keep(buffers.at(3 * round));
-    wires.sent = (running.sent.at(round) = buffers.at(3 * round + 1)).data();
-    wires.dealt = running.keep(buffers.at(3 * round + 2));
-  }
-  if (!running.wires.is_first) receive_dealt(running);
-}
-
 /// The messages of all the rounds cross to the device together, each from the start of a word.
-void Session::receive_dealt(Running& running) {
+void Session::receive_dealt(Tile& tile) {
   std::array<std::size_t, kMaxRounds + 2> starts{};
   for (int round = 0; round <= kMaxRounds; ++round)
-    starts.at(round + 1) = starts.at(round) + divide_up(running.total(round).dealt, 64);
+    starts.at(round + 1) = starts.at(round) + divide_up(tile.total(round).dealt, 64);
   if (starts.back() == 0) return;
-  const Word* words =
-      running.keep(device_.upload(starts.back() * sizeof(Word), [&](std::span<std::byte> bytes) {
-        for (int round = 0; round <= kMaxRounds; ++round) {
-          const std::size_t size = divide_up(running.total(round).dealt, 8);
-          if (size == 0) continue;
-          std::ranges::fill(bytes.first(starts.at(round + 1) * sizeof(Word)).last(sizeof(Word)),
-                            std::byte{0});
-          peers_.receive(running.roles.helper, bytes.subspan(starts.at(round) * sizeof(Word), size));
-        }
-      }));
-  for (int round = 0; round <= kMaxRounds; ++round)
-    running.wires.rounds[round].dealt = words + starts.at(round);
+  const Word* words = tile.keep(device_.upload(starts.back() * sizeof(Word), [&](std::span<std::byte> bytes) {
+    for (int round = 0; round <= kMaxRounds; ++round) {
+      const std::size_t size = divide_up(tile.total(round).dealt, 8);
+      if (size == 0) continue;
+      std::ranges::fill(bytes.first(starts.at(round + 1) * sizeof(Word)).last(sizeof(Word)), std::byte{0});
+      peers_.receive(tile.roles.helper, bytes.subspan(starts.at(round) * sizeof(Word), size));
+    }
+  }));
+  for (int round = 0; round <= kMaxRounds; ++round) tile.wires.rounds[round].dealt = words + starts.at(round);
+}
+
+/// If so, nothing else starts before the coming round, so no dealing is to be read before its messages.
+bool Session::no_job_ends() const {
+  return std::ranges::none_of(starting_, &Tile::has_ended) &&
+         std::ranges::none_of(running_, &Tile::has_ended);
+}
+
+/// Small jobs are left to share their launches and one wait. A large one moves on a tile at a time.
+void Session::make_due(Tile& tile, bool may_send) {
+  due_.push_back(&tile);
+  if (tile.is_whole_job()) return;
+  run_due();
+  if (may_send && unsent_bytes_ >= tile_bytes_ / kSendsInTile) send_opened();
+}
+
+/// For the tiles that are about to start, in one launch.
+void Session::draw_for_due() {
+  std::vector<Fill> fills;
+  for (const Tile* tile : due_) {
+    for (int round = 0; tile->round == 0 && round <= tile->job.rounds; ++round) {
+      const RoundLayout bits = tile->total(round);
+      const int helper = tile->roles.helper;
+      fills.insert(fills.end(),
+                   {stream(helper, tile->pad_stream(round), tile->draws_pads_late() ? 0 : bits.pad),
+                    zeros(bits.opened),
+                    stream(helper, tile->dealt_stream(round), tile->wires.is_first ? bits.dealt : 0)});
+    }
+  }
+  if (std::ranges::all_of(fills, [](const Fill& fill) { return fill.words == 0; })) return;
+  const std::vector<Buffer> buffers = device_.fill(fills);
+  auto next = buffers.begin();
+  for (Tile* tile : due_) {
+    for (int round = 0; tile->round == 0 && round <= tile->job.rounds; ++round, next += 3) {
+      RoundWires& wires = tile->wires.rounds[round];
+      wires.pad = tile->keep(next[0]);
+      wires.sent = (tile->sent.at(round) = next[1]).data();
+      if (tile->wires.is_first) wires.dealt = tile->keep(next[2]);
+    }
+  }
+}
+
+void Session::run_due() {
+  draw_for_due();
+  for (Tile* tile : due_) {
+    const int round = tile->round;
+    Buffer pads;  // Only this pass reads them.
+    if (tile->draws_pads_late() && tile->total(round).pad > 0) {
+      pads = draw(tile->roles.helper, tile->pad_stream(round), divide_up(tile->total(round).pad, 64));
+      tile->wires.rounds[round].pad = pads.data();
+    }
+    tile->job.launch(device_, round, tile->wires, tile->count);
+    if (tile->has_ended()) {
+      tile->sent = {};
+      tile->kept.clear();
+    } else {
+      unsent_.push_back(tile);
+      unsent_bytes_ += tile->message_bytes();
+    }
+  }
+  due_.clear();
+}
+
+void Session::send_opened() {
+  if (unsent_.empty()) return;
+  std::vector<Outgoing> outgoing;
+  outgoing.reserve(unsent_.size());
+  for (const Tile* tile : unsent_)
+    outgoing.push_back(
+        {tile->other_evaluator(), device_.download(tile->sent.at(tile->round), tile->message_bytes())});
+  send_dealt();
+  device_.wait();
+  for (Outgoing& each : outgoing) peers_.send(each.to, std::move(each.message), Phase::online);
+  unsent_.clear();
+  unsent_bytes_ = 0;
 }
 
 bool Session::finish_jobs() {
-  bool any = false;
-  for (auto each = running_.begin(); each != running_.end();) {
-    if (each->round < each->job.rounds) {
-      ++each;
-      continue;
-    }
-    if (each->roles.helper != party()) each->job.launch(device_, each->round, each->wires);
-    if (each->strand != nullptr) ready_.push_back(each->strand);
-    each = running_.erase(each);
-    any = true;
+  run_due();
+  const std::size_t before = running_.size();
+  for (const Tile& tile : running_) {
+    if (tile.has_ended() && tile.strand != nullptr) ready_.push_back(tile.strand);
   }
-  return any;
+  running_.remove_if(std::mem_fn(&Tile::has_ended));
+  return running_.size() < before;
 }
 
-void Session::evaluate_round() {
-  std::vector<std::pair<Running*, Outgoing>> outgoing;
-  for (Running& running : running_) {
-    // A job's helper has done its part, but counts the rounds so that its strands keep step.
-    const int round = running.round++;
-    if (running.roles.helper == party()) continue;
-    running.job.launch(device_, round, running.wires);
-    const int other = running.wires.is_first ? running.roles.second : running.roles.first;
-    outgoing.push_back(
-        {&running,
-         {other, device_.download(running.sent.at(round), divide_up(running.total(round).opened, 8))}});
-  }
-  if (outgoing.empty()) return;
-  send_dealt();
-  device_.wait();
-  for (auto& [running, each] : outgoing) peers_.send(each.to, std::move(each.message), Phase::online);
-  for (auto& [running, each] : outgoing) {
-    const int round = running->round - 1;
-    running->wires.rounds[round].received = running->keep(
-        device_.upload(divide_up(running->total(round).opened, 8),
-                       [&, from = each.to](std::span<std::byte> bytes) { peers_.receive(from, bytes); }));
+/// All of a round's messages are sent before any is read, so tiles never lengthen the chain of rounds.
+void Session::exchange_round() {
+  send_opened();
+  // A job's helper has done its part, but counts the rounds so that its strands keep step.
+  for (Tile& tile : running_) ++tile.round;
+  const bool may_send = no_job_ends();
+  for (Tile& tile : running_) {
+    if (tile.roles.helper == party()) continue;
+    const int round = tile.round - 1;
+    tile.wires.rounds[round].received =
+        tile.keep(device_.upload(divide_up(tile.total(round).opened, 8), [&](std::span<std::byte> bytes) {
+          peers_.receive(tile.other_evaluator(), bytes);
+        }));
+    make_due(tile, may_send);
   }
 }
 

@@ -29,17 +29,22 @@ struct Job {
   std::size_t count = 0;
   int rounds = 0;
   std::array<RoundLayout, kMaxRounds + 1> layout;
-  std::function<void(Device&, int pass, const Wires&)> launch;
+  std::function<void(Device&, int pass, const Wires&, std::size_t count)> launch;  ///< On one tile.
   std::vector<Buffer> buffers;  ///< Those that the step points into, kept alive until it has run.
   std::optional<Roles> roles;   ///< By default party 2 helps, and the evaluators take turns to be second.
 };
+
+/// A job is cut into tiles of neighbouring elements, each with about this much in pads, dealings and
+/// messages. The messages depend on it, so it is part of the protocol.
+inline constexpr std::size_t kTileBytes = std::size_t{8} << 20;
 
 /// One party's side of one run of the masked protocol. All three must make the same calls in the same
 /// order. It alone draws pads and sends messages. Once a call has thrown, it can only be destroyed.
 class Session {
  public:
   /// The keys must never serve another session.
-  Session(Peers& peers, Device& device, PairKeys keys, LinkKind link = LinkKind::lan);
+  Session(Peers& peers, Device& device, PairKeys keys, LinkKind link = LinkKind::lan,
+          std::size_t tile_bytes = kTileBytes);
   ~Session();
 
   [[nodiscard]] int party() const { return peers_.self(); }
@@ -47,8 +52,8 @@ class Session {
   [[nodiscard]] LinkKind link() const { return link_; }
   [[nodiscard]] Local local() const { return {party(), device_}; }
 
-  /// Returns once the job has run.
-  void run(Job job);
+  /// Returns once the job has run. Its tiles share its rounds, and one is computed while others travel.
+  void run(const Job& job);
 
   /// Runs `strands` side by side, so that their jobs share rounds, and returns when all have ended. Each
   /// may run any number of jobs and call this again. They take turns on the calling thread, in an order
@@ -73,7 +78,7 @@ class Session {
   std::array<std::vector<Word>, 2> replicate(const Terms& x);
 
  private:
-  struct Running;
+  struct Tile;
   struct Strand;
   struct Outgoing {
     int to;
@@ -82,13 +87,18 @@ class Session {
 
   void await();
   void resume_ready();
-  Running prepare(Job job);
-  void help(Running& running);
+  void add_tile(const Job& job, std::size_t first, std::size_t count);
+  void start_tiles();
+  void help(Tile& tile);
   void send_dealt();
-  void begin(Running& running);
-  void receive_dealt(Running& running);
+  void receive_dealt(Tile& tile);
+  [[nodiscard]] bool no_job_ends() const;
+  void make_due(Tile& tile, bool may_send);
+  void draw_for_due();
+  void run_due();
+  void send_opened();
   bool finish_jobs();
-  void evaluate_round();
+  void exchange_round();
   [[nodiscard]] Fill stream(int with, std::uint64_t number, std::size_t bits) const;
   Buffer draw(int with, std::uint64_t number, std::size_t words);
 
@@ -96,6 +106,7 @@ class Session {
   Device& device_;
   PairKeys keys_;
   LinkKind link_;
+  std::size_t tile_bytes_;
   std::uint64_t next_stream_ = 0;  // Only ever counts up, so no pad is drawn twice.
   std::array<std::size_t, 2> dealt_bits_{};
 
@@ -103,11 +114,15 @@ class Session {
   std::size_t dealt_bytes_ = 0;
   std::size_t bulk_bytes_ = 0;  // How many may be held back.
 
+  std::vector<Tile*> due_;     // These have all that their next pass reads.
+  std::vector<Tile*> unsent_;  // These have written a message, in the order in which it is read.
+  std::size_t unsent_bytes_ = 0;
+
   FiberStacks stacks_;
   Strand* current_ = nullptr;  // Null outside together().
   std::deque<Strand*> ready_;
-  std::list<Running> starting_;
-  std::list<Running> running_;
+  std::list<Tile> starting_;
+  std::list<Tile> running_;
 };
 
 }  // namespace tercet::masked

@@ -43,6 +43,7 @@ struct RoundWires {
 
 struct Wires {
   RoundWires rounds[kMaxRounds + 1];  ///< A step's result may use dealt values, but opens nothing.
+  std::size_t first_element = 0;      ///< Of the tile that these buffers are for.
   bool is_first = false;              ///< This party is the first evaluator.
   bool first_is_a = false;            ///< The first evaluator is party 0.
 };
@@ -196,7 +197,7 @@ class Lane {
   RoundLayout cursors_[kMaxRounds + 1];
 };
 
-/// The kernel for one pass of a step.
+/// The kernel for one pass of a step, over a tile of its elements.
 template <class Step, int Pass>
 struct StepPass {
   Step step;
@@ -204,7 +205,7 @@ struct StepPass {
 
   TERCET_INLINE void operator()(std::size_t element) const {
     Lane<Pass, Step::kRounds> lane(wires, element);
-    step.run(lane, element);
+    step.run(lane, wires.first_element + element);
   }
 };
 

@@ -1,6 +1,7 @@
 #include "sharing/masked/rows.h"
 
 #include <algorithm>
+#include <climits>
 #include <numeric>
 
 #include "core/error.h"
@@ -55,6 +56,7 @@ Rows Rows::grouped(Device& device, std::size_t group) const {
 Masked group_rows(Local local, const Masked& x, const Rows& rows, const Rows& groups,
                   const Grouping& grouping) {
   check_rows(x.size(), rows);
+  if (grouping.drop == 0 && groups.size() * grouping.size == x.size()) return x;
   const GroupRows kernel = {.in = x.words.data(),
                             .rows = rows.map(),
                             .groups = groups.map(),
@@ -73,6 +75,25 @@ Masked subtract_per_row(Local local, const Masked& x, const Rows& rows, const Ma
   return {
       compute(local, SubtractPerRow{x.words.data(), rows.map(), per_row.words.data(), shift}, x.size(), 4),
       std::min(x.ring, per_row.ring + shift), x.fraction};
+}
+
+Terms scale_rows(Local local, const Operand& x, const Operand& gain, const Terms& bias,
+                 const std::optional<Terms>& per_row) {
+  const std::size_t width = gain.size();
+  check_rows(x.size(), width);
+  ensure(bias.size() == width && (!per_row || per_row->size() == x.size() / width),
+         "rows do not match what is added to them");
+  const Terms products = {x.words, std::min(x.ring, gain.ring), x.fraction + gain.fraction, Form::product};
+  const int fraction = std::max({products.fraction, bias.fraction, per_row ? per_row->fraction : INT_MIN});
+  int ring = kFullRing;
+  const auto read = [&](const Terms& part) {
+    const Terms finer = part.with_fraction(fraction);
+    ring = std::min(ring, finer.ring);
+    return local.reader(finer);
+  };
+  const ScaleRows kernel = {read(products), gain.words.data(), read(bias),
+                            per_row ? read(*per_row) : TermReader{}, static_cast<std::uint32_t>(width)};
+  return {compute(local, kernel, x.size(), 4), ring, fraction};
 }
 
 Terms row_sums(Local local, const Terms& x, const Rows& rows) {

@@ -149,14 +149,24 @@ Terms Local::multiply(const Operand& a, const Operand& b, Broadcast broadcast) c
   return {out, std::min(a.ring, b.ring), a.fraction + b.fraction, Form::product};
 }
 
-Terms Local::multiply(const Operand& a, const PackedMatrix& b, int b_fraction) const {
-  const int ring = std::min(a.ring, b.bits - 1);
+Terms Local::multiply(const Operand& a, const PackedMatrix& b, int b_fraction, const Fusion& fusion) const {
+  const int fraction = a.fraction + b_fraction;
+  int ring = std::min(a.ring, b.bits - 1);
+  ProductForm form = {.heads = fusion.heads};
+  if (fusion.addend.size() > 0) {
+    const int shift = fusion.addend_log2 + fraction - fusion.addend.fraction;
+    ensure(shift >= 0 && shift < 64, "a product's addend cannot be scaled by 2^", shift);
+    ring = std::min(ring, fusion.addend.ring + shift);
+    // The evaluators' operands add up to twice their secret, as their products do. So the sum is still a
+    // product, which whatever reads it will halve.
+    if (party_ != kHelper) form = {fusion.heads, fusion.addend.words, Word{1} << shift};
+  }
   const std::size_t rows = a.size() / (b.shape.batch * b.shape.depth);
-  return {device_.multiply(a.words, rows, b, ring + 1), ring, a.fraction + b_fraction, Form::product};
+  return {device_.multiply_as(form, a.words, rows, b, ring + 1), ring, fraction, Form::product};
 }
 
-PackedMatrix Local::pack(const Operand& b, MatrixShape shape) const {
-  return device_.pack(b.words, shape, b.ring + 1);
+PackedMatrix Local::pack(const Operand& b, MatrixShape shape, PackForm form) const {
+  return device_.pack_as(form, b.words, shape, b.ring + 1);
 }
 
 Terms Local::row_dots(const Operand& a, const Operand& b, std::size_t width) const {

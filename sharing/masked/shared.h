@@ -61,6 +61,13 @@ Terms as_terms(const Shared<F>& x) {
   return {x.words, x.ring, x.fraction, F};
 }
 
+/// What a product of matrices does besides multiplying, in the same kernel.
+struct Fusion {
+  std::size_t heads = 1;  ///< As in ProductForm.
+  Operand addend;       ///< Nothing, or a row for each run of heads, with no more fraction than the product.
+  int addend_log2 = 0;  ///< The addend is first multiplied by 2 to this power.
+};
+
 /// The steps that one party takes on its own shares.
 class Local {
  public:
@@ -109,8 +116,9 @@ class Local {
   [[nodiscard]] Terms multiply(const Operand& a, const Operand& b, Broadcast broadcast = {}) const;
 
   /// a · bᵀ, where `b` holds operands with `b_fraction` fraction bits.
-  [[nodiscard]] Terms multiply(const Operand& a, const PackedMatrix& b, int b_fraction) const;
-  [[nodiscard]] PackedMatrix pack(const Operand& b, MatrixShape shape) const;
+  [[nodiscard]] Terms multiply(const Operand& a, const PackedMatrix& b, int b_fraction,
+                               const Fusion& fusion = {}) const;
+  [[nodiscard]] PackedMatrix pack(const Operand& b, MatrixShape shape, PackForm form = {}) const;
 
   /// For each row of `width` in a: its dot product with b, which is one row or as many as a.
   [[nodiscard]] Terms row_dots(const Operand& a, const Operand& b, std::size_t width) const;

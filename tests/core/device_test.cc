@@ -56,6 +56,39 @@ TEST(CpuGemm, EqualsTheSchoolbookProductWithEveryInstructionSet) {
                            [](float value) { return value; });
 }
 
+TEST(CpuDevice, MultipliesHeadsWhereTheyLieAndAddsARow) {
+  constexpr std::size_t kRecords = 2;
+  constexpr std::size_t kHeads = 3;
+  constexpr std::size_t kRows = 101;
+  constexpr std::size_t kColumns = 263;
+  constexpr std::size_t kDepth = 19;
+  const auto device = make_cpu_device();
+  const Key key = Key::random();
+  const Buffer left = device->keystream(key, 0, kRecords * kRows * kHeads * kDepth);
+  const Buffer right = device->keystream(key, 1, kRecords * kColumns * kHeads * kDepth);
+  const ProductForm form = {kHeads, device->keystream(key, 2, kRecords * kColumns), 989};
+  for (const auto& [transposed, bits] : {std::pair{false, 64}, {true, 43}, {false, 19}, {true, 32}}) {
+    std::vector<Word> expected;
+    for (std::size_t line = 0; line < kRecords * kRows * kHeads; ++line) {
+      const std::size_t record = line / kHeads / kRows;
+      const std::size_t head = line % kHeads;
+      for (std::size_t column = 0; column < kColumns; ++column) {
+        Word sum = form.addend.data()[record * kColumns + column] * form.factor;
+        for (std::size_t k = 0; k < kDepth; ++k) {
+          const std::size_t place = transposed ? ((record * kDepth + k) * kHeads + head) * kColumns + column
+                                               : ((record * kColumns + column) * kHeads + head) * kDepth + k;
+          sum += left.data()[line * kDepth + k] * right.data()[place];
+        }
+        expected.push_back(low_bits(sum, bits));
+      }
+    }
+    const PackedMatrix packed =
+        device->pack_as({kHeads, transposed}, right, {kRecords * kHeads, kColumns, kDepth}, bits);
+    EXPECT_TRUE(device->download_words(device->multiply_as(form, left, kRows, packed, bits)) == expected)
+        << bits;
+  }
+}
+
 TEST(CpuDevice, RefusesShapesThatDisagreeOrOverflow) {
   const auto device = make_cpu_device();
   const Buffer six = device->zeros(6);
@@ -77,6 +110,10 @@ TEST(CpuDevice, RefusesShapesThatDisagreeOrOverflow) {
       fails_with(ErrorKind::internal, "more than"));
   EXPECT_THAT([&] { device->multiply(six, 3, packed, 40); }, fails_with(ErrorKind::internal, "same depth"));
   EXPECT_THAT([&] { device->multiply(six, 2, packed, 41); }, fails_with(ErrorKind::internal, "41 bits"));
+  EXPECT_THAT([&] { device->multiply_as({.heads = 2}, six, 2, packed, 40); },
+              fails_with(ErrorKind::internal, "2 heads"));
+  EXPECT_THAT([&] { device->multiply_as({.addend = six}, six, 2, packed, 40); },
+              fails_with(ErrorKind::internal, "addend"));
   EXPECT_THAT([&] { return six.slice(4, 3); }, fails_with(ErrorKind::internal, "beyond"));
 }
 

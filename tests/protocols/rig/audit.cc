@@ -62,15 +62,19 @@ std::vector<Stream> streams_hidden_from(int party, const Transcript& transcript)
 }
 
 std::string audit(const Program& program, const AuditOptions& options) {
-  const Transcript transcript = run_program(program, {.removed = options.removed});
+  const Transcript transcript =
+      run_program(program, {.removed = options.removed, .tile_bytes = options.tile_bytes});
   for (const View& view : transcript.views) {
     if (std::set(view.drawn.begin(), view.drawn.end()).size() != view.drawn.size())
       return "a keystream is drawn twice";
   }
   const std::vector<Message> original = messages_seen(transcript, options);
   const auto redraw = [&](Stream stream, int trial) {
-    return messages_seen(
-        run_program(program, {.removed = options.removed, .redrawn = stream, .trial = trial}), options);
+    return messages_seen(run_program(program, {.removed = options.removed,
+                                               .redrawn = stream,
+                                               .trial = trial,
+                                               .tile_bytes = options.tile_bytes}),
+                         options);
   };
   std::set<std::size_t> unexplained;
   for (std::size_t i = 0; i < original.size(); ++i) unexplained.insert(i);

@@ -18,6 +18,7 @@ struct AuditOptions {
   int result_bits = 0;  ///< If set, the party colludes with the client, who is sent results of this width.
   std::vector<ResultPart> result_parts;  ///< The same for several results, one after another.
   bool bit_by_bit = false;               ///< Also look for a pad used twice inside one message. Slower.
+  std::size_t tile_bytes = masked::kTileBytes;
 };
 
 /// Checks that everything a party receives is under a one-time pad. Returns what is wrong, or nothing.

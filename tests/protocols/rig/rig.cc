@@ -19,13 +19,19 @@ Key pair_key(int first_party) {
   return fixed_key(concat("pair ", first_party));
 }
 
-/// Records, removes or redraws keystreams.
+/// Records, removes or redraws keystreams, and counts launches and waits.
 class WatchedDevice final : public Device {
  public:
-  WatchedDevice(const Device& inner, int party, const RigOptions& options, View& view)
-      : inner_(inner.fork()), party_(party), next_key_(pair_key(party)), options_(options), view_(view) {}
+  WatchedDevice(const Device& inner, int party, const RigOptions& options, View& view, Usage& usage)
+      : inner_(inner.fork()),
+        party_(party),
+        next_key_(pair_key(party)),
+        options_(options),
+        view_(view),
+        usage_(usage) {}
 
   Buffer keystream(const Key& key, std::uint64_t number, std::size_t words) override {
+    ++usage_.launches;
     if (std::ranges::equal(key.expose_secret(), next_key_.expose_secret()))
       return draw(key, {party_, number}, words);
     if (std::ranges::equal(key.expose_secret(), previous_key_.expose_secret())) {
@@ -34,23 +40,42 @@ class WatchedDevice final : public Device {
     return inner_->keystream(key, number, words);  // A share's seed.
   }
 
+  std::vector<Buffer> fill(std::span<const Fill> fills) override {
+    const std::size_t before = usage_.launches;
+    std::vector<Buffer> buffers = Device::fill(fills);
+    usage_.launches = std::min(usage_.launches, before + 1);  // A GPU makes them together.
+    return buffers;
+  }
+
   [[nodiscard]] std::string name() const override { return inner_->name(); }
   [[nodiscard]] std::unique_ptr<Device> fork() const override { return inner_->fork(); }
   Buffer allocate(std::size_t words) override { return inner_->allocate(words); }
-  Buffer zeros(std::size_t words) override { return inner_->zeros(words); }
+  Buffer zeros(std::size_t words) override {
+    ++usage_.launches;
+    return inner_->zeros(words);
+  }
   Buffer upload(std::size_t bytes, const std::function<void(std::span<std::byte>)>& fill) override {
     return inner_->upload(bytes, fill);
   }
   SharedBytes download(const Buffer& buffer, std::size_t bytes) override {
     return inner_->download(buffer, bytes);
   }
-  void wait() override { inner_->wait(); }
-  void launch(const Launch& launch) override { inner_->launch(launch); }
-  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
-    return inner_->pack(matrix, shape, bits);
+  void wait() override {
+    ++usage_.waits;
+    inner_->wait();
   }
-  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
-    return inner_->multiply(left, rows, right, bits);
+  void launch(const Launch& launch) override {
+    ++usage_.launches;
+    inner_->launch(launch);
+  }
+  PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
+    ++usage_.launches;
+    return inner_->pack_as(form, matrix, shape, bits);
+  }
+  Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                     int bits) override {
+    ++usage_.launches;
+    return inner_->multiply_as(form, left, rows, right, bits);
   }
 
  private:
@@ -68,6 +93,7 @@ class WatchedDevice final : public Device {
   Key previous_key_ = pair_key(previous_party(party_));
   const RigOptions& options_;
   View& view_;
+  Usage& usage_;
 };
 
 class WatchedChannel final : public Channel {
@@ -124,8 +150,8 @@ Transcript run_program(const Program& program, const RigOptions& options) {
         const int party = peers.self();
         View& view = transcript.views.at(party);
         WatchedDevice device(options.devices.at(party) != nullptr ? *options.devices.at(party) : *kCpu, party,
-                             options, view);
-        masked::Session session(peers, device, keys_of(party));
+                             options, view, transcript.usage.at(party));
+        masked::Session session(peers, device, keys_of(party), LinkKind::lan, options.tile_bytes);
         view.result = program(session);
       },
       [&](int party, Channel& inner) {

@@ -30,6 +30,7 @@ struct RigOptions {
   std::optional<Stream> removed;                     ///< This keystream is all zeros.
   std::optional<Stream> redrawn;                     ///< This one comes from another key,
   int trial = 0;                                     ///< which this picks.
+  std::size_t tile_bytes = masked::kTileBytes;
 };
 
 struct View {
@@ -40,8 +41,15 @@ struct View {
   bool operator==(const View&) const = default;
 };
 
+/// What a party has asked of its device.
+struct Usage {
+  std::size_t launches = 0;  ///< Of kernels, fills, packs and products. Copies are not counted.
+  std::size_t waits = 0;
+};
+
 struct Transcript {
   std::array<View, kParties> views;
+  std::array<Usage, kParties> usage;
   Traffic traffic;
 
   /// The sum of the results, as signed numbers of `bits` bits.
