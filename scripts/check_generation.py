@@ -1,22 +1,20 @@
 """Checks of generation through three local parties, for a machine with a GPU and no network.
 
 `stories` runs every line of stories260K-greedy.jsonl. `llama` writes a random checkpoint of TinyLlama's
-shape with transformers, compares Tercet with it and with the float engine, and reports the GPU's memory.
+shape, compares Tercet with transformers and with the float engine, and reports the GPU's memory.
 """
 
 import argparse
 import json
-import shutil
 import subprocess
 import sys
 import threading
 import time
 from pathlib import Path
-from typing import Any
 
+from random_llama import write_llama
 from small_checkpoint import tercet
 
-TOKENIZER = Path(__file__).parents[1] / "tests/data/tiny/llama3"
 PROMPT = "The patient was admitted on Monday with a fever, and went home three days later."
 NEAR_TIE = 0.1
 
@@ -29,29 +27,6 @@ def check_stories(program: str, folder: Path, device: str) -> None:
         if (reply["ids"], reply["text"]) != (case["ids"], case["text"]):
             sys.exit(f"error: {case['model']} continued {case['prompt']!r} with {reply['text']!r}")
         print(f"{case['model']}: {len(case['ids'])} tokens, all as expected")
-
-
-def write_llama(folder: Path, layers: int) -> Any:
-    import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    torch.manual_seed(0)
-    config = LlamaConfig(
-        vocab_size=32000,
-        hidden_size=2048,
-        intermediate_size=5632,
-        num_hidden_layers=layers,
-        num_attention_heads=32,
-        num_key_value_heads=4,
-        max_position_embeddings=2048,
-        rms_norm_eps=1e-5,
-    )
-    model = LlamaForCausalLM(config).to(torch.bfloat16)
-    model.save_pretrained(folder)
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copyfile(TOKENIZER / name, folder / name)
-    # Read back, so that the rotation's frequencies are not rounded with the weights.
-    return LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
 
 
 def ask_gpu(query: str) -> list[list[str]]:
@@ -73,8 +48,10 @@ def watch_memory(done: threading.Event, parameters: int) -> None:
 
 def check_llama(program: str, folder: Path, device: str) -> None:
     import torch
+    from transformers import LlamaForCausalLM
 
-    model = write_llama(folder, layers=22 if device == "cuda" else 1)
+    write_llama(folder, layers=22 if device == "cuda" else 1)
+    model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
     print(f"{model.num_parameters():,} parameters")
     secure = ["--local", "--device", device, "--model", str(folder), "--json"]
     clear = ["--clear", "float", "--model", str(folder), "--json"]

@@ -20,6 +20,7 @@ ldd $stage/bin/* $stage/tests/* | awk '/=>/ && $1 !~ /^lib(c|m|stdc\+\+|gcc_s)\.
 
 # These models are too large to take along, so their plans go, and weights that fit them are drawn there.
 build/bin/tercet model inspect google-bert/bert-base-uncased --json >$stage/bert-base.json
+build/bin/tercet model inspect google-bert/bert-large-uncased --json >$stage/bert-large.json
 build/bin/tercet model inspect openai-community/gpt2 --json >$stage/gpt2.json
 build/bin/tercet model inspect HuggingFaceTB/SmolLM2-135M-Instruct --json >$stage/smollm2.json
 install -D --target-directory $stage/stories ../shared/data/stories260K*

@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
-# Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [links] [peer] [privacy] [decoding]
-#   [llama] [sanitizer]   (all by default)
-#   --rehearse  runs on the CPU instead, with a shorter benchmark and no sanitizer
+# Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [peer] [large] [decoding]
+#   [billion] [links] [transport] [smollm2] [privacy] [llama] [sanitizer]   (all by default)
+#   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
+# If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,6 +21,27 @@ trap 'rm -rf "$bundle"' EXIT
 tar --extract --file .gpu-bundle/bundle.tar.gz --directory "$bundle"
 export LD_LIBRARY_PATH=$bundle/lib:${CUDA_HOME:-/usr/local/cuda}/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 TERCET_SOURCE_DIR=$PWD TERCET_HOME=$bundle/home
+
+tercet=$bundle/bin/tercet
+figures=/dev/null
+if [[ -n ${OUT:-} ]]; then
+  mkdir -p "$OUT"
+  figures=$OUT/figures.jsonl
+fi
+
+# record NAME COMMAND...: runs a command that prints JSON objects, and keeps them under that name.
+record() {
+  "${@:2}" | sed -u "s/^{/{\"name\":\"$1\",/" | tee -a "$figures"
+}
+
+# time_model NAME TOKENS BATCH REPEAT [FLAG...]: NAME is a plan or a checkpoint in the bundle.
+time_model() {
+  local source=(--plan "$bundle/$1.json") size=(--tokens "$2" --batch "$3" --repeat "$4")
+  [[ ! -d $bundle/$1 ]] || source=(--model "$bundle/$1")
+  [[ $device == cuda ]] || size=(--tokens $(($2 / 32 + 2)) --batch $(($3 > 1 ? 2 : 1)) --repeat 1)
+  echo "-- $* (at $SECONDS s)"
+  record "$1" "$tercet" bench model "${source[@]}" "${size[@]}" "${@:5}" --device $device --json
+}
 
 check_tests() {
   "$bundle/tests/core_test" --gtest_brief=1 &&
@@ -44,72 +66,73 @@ check_sanitizer() {
 }
 
 check_checkpoint() {
-  python3 scripts/small_checkpoint.py check "$bundle/bin/tercet" "$bundle/minilm" --device $device
+  python3 scripts/small_checkpoint.py check "$tercet" "$bundle/minilm" --device $device
 }
 
 check_bench() {
-  local shape shapes=("128 1 9" "512 1 3" "128 10 3")
-  [[ $device == cuda ]] || shapes=("16 1 1")
-  for shape in "${shapes[@]}"; do
-    read -r tokens batch repeat <<<"$shape"
-    "$bundle/bin/tercet" bench model --plan "$bundle/bert-base.json" --device $device --json \
-      --tokens "$tokens" --batch "$batch" --repeat "$repeat" || return
-  done
-  read -r tokens batch repeat <<<"${shapes[0]}"
-  "$bundle/bin/tercet" bench model --plan "$bundle/bert-base.json" --device $device --json \
-    --tokens "$tokens" --repeat "$repeat" --prepared && "$bundle/bin/tercet" bench kernel --device $device
+  time_model bert-base 128 1 9 &&
+    time_model bert-base 128 1 9 --prepared &&
+    time_model bert-base 128 1 9 --threads &&
+    time_model bert-base 512 1 3 &&
+    time_model bert-base 128 10 3 &&
+    record kernel "$tercet" bench kernel --device $device --json
+}
+
+check_large() {
+  time_model bert-large 128 1 3
 }
 
 check_links() {
-  local link tokens=128
-  [[ $device == cuda ]] || tokens=16
-  local bench=("$bundle/bin/tercet" bench model --plan "$bundle/bert-base.json" --device "$device" --json
-    --tokens "$tokens")
-  "$bundle/bin/tercet" bench link || return
-  for link in lan wan; do
-    "$bundle/bin/tercet" bench link --link $link --connections 4 || return
-  done
-  "${bench[@]}" --link lan --repeat 5 && "${bench[@]}" --link wan --repeat 1 &&
-    "${bench[@]}" --link wan --repeat 1 --prepared
+  time_model bert-base 128 1 5 --link lan && time_model bert-base 128 1 1 --link wan
+}
+
+check_transport() {
+  record transport "$tercet" bench link --json &&
+    record transport "$tercet" bench link --link lan --connections 4 --json &&
+    record transport "$tercet" bench link --link wan --connections 4 --json &&
+    time_model bert-base 128 1 1 --link wan --prepared
 }
 
 check_peer() {
   local size=(--repeat 2)
   [[ $device == cuda ]] || size=(--layers 1 --tokens 4 --repeat 1)
-  PYTHONPATH=$bundle/crypten timeout 200 python3 scripts/bench_crypten.py --device $device "${size[@]}"
+  PYTHONPATH=$bundle/crypten record crypten timeout 200 python3 scripts/bench_crypten.py --device $device \
+    "${size[@]}"
 }
 
 check_privacy() {
-  local shape shapes=("128 21" "512 7") tercet=("$bundle/bin/tercet")
-  [[ $device == cuda ]] || shapes=("16 1")
-  for shape in "${shapes[@]}"; do
-    read -r tokens repeat <<<"$shape"
-    "${tercet[@]}" bench model --plan "$bundle/bert-base.json" --device $device --json \
-      --tokens "$tokens" --repeat "$repeat" --cut-layer 5 || return
-  done
-  "${tercet[@]}" bench noise --device $device && "${tercet[@]}" privacy audit --mechanism all --device $device
+  time_model bert-base 128 1 21 --cut-layer 5 &&
+    time_model bert-base 512 1 7 --cut-layer 5 &&
+    record noise "$tercet" bench noise --device $device --json &&
+    "$tercet" privacy audit --mechanism all --device $device
 }
 
 check_stories() {
-  python3 scripts/check_generation.py stories "$bundle/bin/tercet" "$bundle/stories" --device $device
+  python3 scripts/check_generation.py stories "$tercet" "$bundle/stories" --device $device
 }
 
 check_decoding() {
-  local shape shapes=("gpt2 128 9 1 5" "gpt2 16 17 32 3" "smollm2 128 9 1 3")
-  [[ $device == cuda ]] || shapes=("gpt2 16 3 1 1")
-  for shape in "${shapes[@]}"; do
-    read -r plan tokens new_tokens batch repeat <<<"$shape"
-    "$bundle/bin/tercet" bench model --plan "$bundle/$plan.json" --device $device --json \
-      --tokens "$tokens" --new-tokens "$new_tokens" --batch "$batch" --repeat "$repeat" || return
-  done
+  time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 16 32 2 --new-tokens 9
+}
+
+check_smollm2() {
+  time_model smollm2 128 1 2 --new-tokens 5
+}
+
+# Needs 20 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
+check_billion() {
+  local layers=22
+  [[ $device == cuda ]] || layers=1
+  python3 scripts/random_llama.py "$bundle/llama" --layers $layers && time_model llama 128 1 2 --new-tokens 5
 }
 
 # Needs transformers, 25 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
 check_llama() {
-  python3 scripts/check_generation.py llama "$bundle/bin/tercet" "$bundle/llama" --device $device
+  python3 scripts/check_generation.py llama "$tercet" "$bundle/llama" --device $device
 }
 
-(($# > 0)) || set -- tests checkpoint stories bench links peer privacy decoding llama sanitizer
+(($# > 0)) || set -- tests checkpoint stories bench peer large decoding billion links transport smollm2 privacy \
+  llama sanitizer
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"
