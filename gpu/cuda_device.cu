@@ -16,7 +16,7 @@
 namespace tercet::gpu {
 namespace {
 
-class CudaDevice final : public Device {
+class CudaDevice final : public GaugedDevice {
  public:
   CudaDevice(std::shared_ptr<Card> card, std::optional<FusedGemm> fused)
       : card_(std::move(card)), queue_(card_->take_queue()), fused_(fused) {}
@@ -25,6 +25,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override { cudaStreamSynchronize(stream()); }
 
   [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
+  [[nodiscard]] MemoryGauge& gauge() const override { return card_->gauge(); }
 
   [[nodiscard]] std::unique_ptr<Device> fork() const override {
     auto other = std::make_unique<CudaDevice>(card_, fused_);
@@ -106,18 +107,19 @@ class CudaDevice final : public Device {
     launch_kernel(stream(), launch);
   }
 
-  PackedMatrix pack(const Buffer& matrix, MatrixShape shape, int bits) override {
-    check_pack(matrix, shape, bits);
+  PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
+    check_pack(form, matrix, shape, bits);
     uploads_.flush(stream());
-    return pack_digits(*this, *queue_, matrix, shape, bits);
+    return pack_digits(*this, *queue_, form, matrix, shape, bits);
   }
 
-  Buffer multiply(const Buffer& left, std::size_t rows, const PackedMatrix& right, int bits) override {
-    check_multiply(left, rows, right, bits);
+  Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
+                     int bits) override {
+    check_multiply(form, left, rows, right, bits);
     uploads_.flush(stream());
     if (fused_ && FusedGemm::beats_cublas(rows, right.shape))
-      return fused_->multiply(*this, stream(), left, rows, right, bits);
-    return multiply_digits(*this, *queue_, left, rows, right, bits);
+      return fused_->multiply(*this, stream(), form, left, rows, right, bits);
+    return multiply_digits(*this, *queue_, form, left, rows, right, bits);
   }
 
   Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/cpu_device.h"
+#include "core/memory_gauge.h"
 #include "sharing/chacha.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
@@ -188,6 +189,15 @@ TEST_F(Gpu, LargeFieldGemms) {
                                  {1, 5, 33, 150'001},
                                  {12, 128, 129, 64}})
     expect_field_product(*gpu, std::bind_front(&Device::multiply_field, gpu.get()), sizes);
+}
+
+TEST_F(Gpu, CountsItsMemory) {
+  const MemoryGauge* gauge = gauge_of(*gpu);
+  ASSERT_NE(gauge, nullptr);
+  const Buffer kept = gpu->allocate(3);
+  gpu->fork()->zeros(5);
+  EXPECT_EQ(gauge->read().held, 24);
+  EXPECT_EQ(gauge->read().peak, 64);
 }
 
 TEST_F(Gpu, RefusesBadSizesAndWorksAfterRunningOutOfMemory) {
