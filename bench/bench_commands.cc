@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "bench/breakdown_output.h"
 #include "bench/kernel_command.h"
 #include "bench/link_bench.h"
 #include "bench/link_json.h"
 #include "bench/model_bench.h"
 #include "bench/noise_bench.h"
+#include "bench/op_command.h"
+#include "bench/trace_file.h"
 #include "bench/utility_command.h"
 #include "client/command/json.h"
 #include "client/command/text.h"
@@ -59,6 +62,8 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
     object["predicted_seconds"] = options.link->predict_seconds(measured.traffic.rounds, *report.link_bytes);
   if (report.upload_bytes) object["upload_bytes"] = *report.upload_bytes;
   for (const MemoryFigure& figure : report.memory) object[figure.field] = figure.bytes;
+  object.update(breakdown_json(measured.operators));
+  if (measured.per_token) object["per_token"].update(breakdown_json(measured.per_token->operators));
   return json_line(object);
 }
 
@@ -119,7 +124,8 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
     table.push_back({figure.title, join(sizes, ", ")});
   }
   table.push_back({"against float", describe_check(report)});
-  return format_table(table);
+  return format_table(table) + breakdown_tables("operator", measured.operators) +
+         (measured.per_token ? breakdown_tables("per token", measured.per_token->operators) : "");
 }
 
 struct BenchModel {
@@ -131,6 +137,7 @@ struct BenchModel {
   std::optional<int> repeat;
   std::optional<std::uint64_t> cut_layer;
   std::optional<std::string> link;
+  std::optional<std::string> trace;
   bool prepared = false;
   bool threads = false;
   Where where;
@@ -148,6 +155,7 @@ struct BenchModel {
     command.number("--cut-layer N", cut_layer,
                    "Also time requests whose state is noised after this layer's attention");
     command.option(kLinkUsage, link, kLinkHelp);
+    command.option("--trace FILE", trace, "Write a trace of one request, which Perfetto opens");
     command.flag("--prepared", prepared,
                  "Have the preprocessing ready before each timed request to an encoder");
     command.flag("--threads", threads, "Run the parties as threads of one process, still over TLS");
@@ -168,6 +176,9 @@ struct BenchModel {
     if (prepared && cut_layer) {
       fail(ErrorKind::bad_input, "noised requests cannot be prepared. Leave out --prepared or --cut-layer.");
     }
+    if (trace && cut_layer)
+      fail(ErrorKind::bad_input, "noised requests cannot be traced. Leave out --trace or --cut-layer.");
+    if (trace) check_trace_file(*trace);
     Terminal terminal;
     where.local = where.local || !where.cluster;
     where.check(terminal);
@@ -187,6 +198,7 @@ struct BenchModel {
         .repeat = repeat.value_or(kDefaultRepeat),
         .cut_layer =
             cut_layer ? std::optional<int>(std::min<std::uint64_t>(*cut_layer, 1 << 20)) : std::nullopt,
+        .trace = trace,
         .link = link ? std::optional(LinkShape::parse(*link)) : std::nullopt,
         .prepared = prepared,
         .threads = threads};
@@ -201,6 +213,7 @@ void add_bench_commands(Command tercet) {
   const Command bench = tercet.group("bench", "Measure time, traffic and accuracy");
   add_kernel_command(bench);
   add_link_bench(bench);
+  add_op_command(bench);
   add_noise_bench(bench);
   add_utility_command(bench);
   bench.add<BenchModel>("model", "Time one request through three parties, and check its result",

@@ -46,19 +46,22 @@ const TimedReply& largest(const std::vector<TimedReply>& replies, Key key) {
       [&](const TimedReply& left, const TimedReply& right) { return key(left) < key(right); });
 }
 
-void add_run(Measurement& whole, Timing& per_token, const std::vector<TimedReply>& replies) {
-  whole.seconds.push_back(largest(replies, [](auto& reply) { return reply.last_seconds; }).last_seconds);
-  whole.traffic = largest(replies, [](auto& reply) { return reply.cost.total.bytes; }).cost.total;
+void add_run(std::vector<TimedRun>& whole, std::vector<TimedRun>& per_token,
+             const std::vector<TimedReply>& replies) {
+  const SequenceCost& costliest = largest(replies, [](auto& reply) { return reply.cost.total.bytes; }).cost;
+  whole.push_back({largest(replies, [](auto& reply) { return reply.last_seconds; }).last_seconds,
+                   costliest.total, costliest.readings});
 
   // No prompt is prefilled after the last request has had its first token.
   const TimedReply& last = largest(replies, [](auto& reply) { return reply.first_seconds; });
   const auto steps = static_cast<std::uint32_t>(last.ids.size() - 1);
   if (steps == 0) return;
-  const auto& [total, first] = last.cost;
-  per_token.seconds.push_back((last.last_seconds - last.first_seconds) / steps);
-  per_token.traffic = {.bytes = (total.bytes - first.bytes + steps - 1) / steps,
-                       .online_bytes = (total.online_bytes - first.online_bytes + steps - 1) / steps,
-                       .rounds = (total.rounds - first.rounds + steps - 1) / steps};
+  const auto& [total, first, readings, first_readings] = last.cost;
+  const Traffic step = {.bytes = (total.bytes - first.bytes + steps - 1) / steps,
+                        .online_bytes = (total.online_bytes - first.online_bytes + steps - 1) / steps,
+                        .rounds = (total.rounds - first.rounds + steps - 1) / steps};
+  per_token.push_back(
+      {(last.last_seconds - last.first_seconds) / steps, step, per_step(first_readings, readings, steps)});
 }
 
 /// Follows `reply`, and returns the most by which one of its tokens falls short of the best logit.
@@ -109,15 +112,15 @@ Workload draw_prompts(const ModelCard& card, int records, int tokens, int new_to
 
 Measurement measure_generation(const Workload& workload, int repeat, const GenerateCall& generate) {
   run_once(workload.prompts, generate);
-  Measurement measurement;
-  Timing per_token;
+  std::vector<TimedRun> whole;
+  std::vector<TimedRun> per_token;
   const auto reference =
       workload.reference ? std::make_unique<ClearModel>(workload.reference, ClearEngine::floating) : nullptr;
   double worst = 0;
   std::vector<std::vector<std::int32_t>> checked(workload.prompts.size());
   for (int run = 0; run < repeat; ++run) {
     const std::vector<TimedReply> replies = run_once(workload.prompts, generate);
-    add_run(measurement, per_token, replies);
+    add_run(whole, per_token, replies);
     for (std::size_t index = 0; reference && index < replies.size(); ++index) {
       if (replies[index].ids == checked[index]) continue;
       worst = std::max(worst, check_reply(*reference, workload.reference->card.config.vocabulary,
@@ -125,10 +128,9 @@ Measurement measure_generation(const Workload& workload, int repeat, const Gener
       checked[index] = replies[index].ids;
     }
   }
+  Measurement measurement = {summarise(std::move(whole))};
   if (workload.reference) measurement.agreement = Agreement{.worst_error = worst};
-  std::sort(measurement.seconds.begin(), measurement.seconds.end());
-  std::sort(per_token.seconds.begin(), per_token.seconds.end());
-  if (!per_token.seconds.empty()) measurement.per_token = std::move(per_token);
+  if (!per_token.empty()) measurement.per_token = summarise(std::move(per_token));
   return measurement;
 }
 

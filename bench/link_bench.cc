@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "bench/link_json.h"
-#include "bench/shaper.h"
+#include "bench/transport.h"
 #include "client/command/terminal.h"
 #include "client/command/text.h"
 #include "client/cost.h"
@@ -21,38 +21,6 @@ constexpr std::size_t kLargeMessage = 4 << 20;
 constexpr std::size_t kLargestTransfer = 256 << 20;
 constexpr std::size_t kFewestPings = 5;
 constexpr double kPassSeconds = 0.5;
-
-/// Three parties' meshes and servers, linked.
-class Transport {
- public:
-  Transport(rpc::MeshOptions options, Shaper* shaper) {
-    const rpc::Credentials authority = rpc::make_authority();
-    const Addresses addresses = rpc::free_loopback_addresses();
-    for (int self = 0; self < kParties; ++self) {
-      const Addresses dialled = shaper != nullptr ? shaper->detour(self, addresses) : addresses;
-      for (int party = 0; party < kParties; ++party)
-        options.parties.at(party) = {party, dialled.at(party), authority.certificate};
-      options.self = self;
-      options.credentials = rpc::issue(authority, {.name = concat("party ", self), .party = self});
-      servers_.at(self).emplace(rpc::ServerOptions{.party = self,
-                                                   .listen = addresses.at(self),
-                                                   .credentials = options.credentials,
-                                                   .parties = options.parties,
-                                                   .client_trust = authority.certificate,
-                                                   .methods = {meshes_.emplace_back(options).method()}});
-    }
-    for (rpc::Mesh& mesh : meshes_) {
-      if (const std::optional<Error> problem = mesh.await_peers(std::chrono::minutes(1)))
-        throw Error(*problem);
-    }
-  }
-
-  rpc::Mesh& mesh(std::size_t party) { return meshes_.at(party); }
-
- private:
-  std::deque<rpc::Mesh> meshes_;
-  std::array<std::optional<rpc::Server>, kParties> servers_;
-};
 
 /// Party 0's or party 1's part in the measurements, which party 0 times.
 class Probe {

@@ -33,6 +33,16 @@ double Timing::median_seconds() const {
   return (seconds[(seconds.size() - 1) / 2] + seconds[seconds.size() / 2]) / 2;
 }
 
+Timing summarise(std::vector<TimedRun> runs) {
+  std::ranges::sort(runs, {}, &TimedRun::seconds);
+  TimedRun& middle = runs.at((runs.size() - 1) / 2);
+  Timing timing = {std::vector<double>(runs.size()), middle.traffic};
+  std::ranges::transform(runs, timing.seconds.begin(), &TimedRun::seconds);
+  average_times(middle.parties, runs[runs.size() / 2].parties);
+  timing.operators = break_down(timing.median_seconds(), middle.traffic, middle.parties);
+  return timing;
+}
+
 Workload draw_workload(const ModelCard& card, int records, int tokens) {
   const auto head =
       std::find_if(card.tasks.begin(), card.tasks.end(), [](Task task) { return task != Task::embed; });
@@ -78,22 +88,21 @@ Measurement measure(const Workload& workload, int repeat, const std::function<Ba
                     const std::function<void(std::optional<double>)>& after) {
   request();
   if (after) after(std::nullopt);
-  Measurement measurement;
+  std::vector<TimedRun> runs;
+  std::optional<Agreement> agreement;
   for (int run = 0; run < repeat; ++run) {
     const Stopwatch stopwatch;
     const BatchResult result = request();
-    measurement.seconds.push_back(stopwatch.seconds());
-    measurement.traffic = result.traffic;
-    if (after) after(measurement.seconds.back());
+    runs.push_back({stopwatch.seconds(), result.traffic, result.readings});
+    if (after) after(runs.back().seconds);
     if (workload.expected.empty()) continue;
 
     const Agreement now = check_outputs(workload, result.outputs);
-    const Agreement before = measurement.agreement.value_or(now);
-    measurement.agreement = {std::max(before.worst_error, now.worst_error),
-                             std::min(before.worst_cosine, now.worst_cosine)};
+    const Agreement before = agreement.value_or(now);
+    agreement = {std::max(before.worst_error, now.worst_error),
+                 std::min(before.worst_cosine, now.worst_cosine)};
   }
-  std::sort(measurement.seconds.begin(), measurement.seconds.end());
-  return measurement;
+  return {summarise(std::move(runs)), agreement};
 }
 
 }  // namespace tercet

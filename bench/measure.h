@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "bench/breakdown.h"
 #include "client/cluster.h"
 
 namespace tercet {
@@ -18,11 +19,20 @@ struct Agreement {
 };
 
 struct Timing {
-  std::vector<double> seconds;  ///< Of each timed request, in rising order.
-  Traffic traffic;              ///< Of one request.
+  std::vector<double> seconds;         ///< Of each timed request, in rising order.
+  Traffic traffic;                     ///< Of one request: the median one,
+  std::vector<OperatorRow> operators;  ///< as are these. Empty unless the parties metered it.
 
   [[nodiscard]] double median_seconds() const;
 };
+
+struct TimedRun {
+  double seconds = 0;
+  Traffic traffic;
+  std::vector<Readings> parties;
+};
+
+Timing summarise(std::vector<TimedRun> runs);
 
 struct Measurement : Timing {
   std::optional<Agreement> agreement;

@@ -6,6 +6,7 @@
 #include "bench/link_meter.h"
 #include "bench/prepared.h"
 #include "bench/shaper.h"
+#include "bench/tracer.h"
 #include "client/checkpoint.h"
 #include "client/parties.h"
 #include "core/digest.h"
@@ -80,12 +81,16 @@ ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model,
                              report.measurement);
     return report;
   }
+  Tracer tracer(cluster, model, workload, options, reporter);
   LinkMeter meter(link_counters(options, shaper), std::max<std::size_t>(workload.prompts.size(), 1));
-  const auto run = [&] { return cluster.run(model, workload.task, workload.batch); };
-  const auto generate = [&](const Prompt& prompt, const TokenSink& sink) {
-    return meter.around([&] { return cluster.generate(model, prompt, sink); });
+  const auto run = [&](Metering metering) {
+    return cluster.run(model, workload.task, workload.batch, metering);
   };
-  const auto request = [&] { return meter.around(run); };
+  const auto generate = [&](const Prompt& prompt, const TokenSink& sink) {
+    const auto call = [&](Metering metering) { return cluster.generate(model, prompt, sink, metering); };
+    return meter.around([&] { return tracer.around(call); });
+  };
+  const auto request = [&] { return meter.around([&] { return tracer.around(run); }); };
   if (workload.task == Task::generate) {
     report.measurement = measure_generation(workload, repeat, generate);
   } else {

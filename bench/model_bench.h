@@ -23,7 +23,8 @@ struct ModelBenchOptions {
   int records = 1;
   std::optional<int> new_tokens;  ///< For a decoder; by default 1.
   int repeat = 1;
-  std::optional<int> cut_layer;   ///< Also time requests whose state is noised after this layer's attention.
+  std::optional<int> cut_layer;  ///< Also time requests whose state is noised after this layer's attention.
+  std::optional<std::filesystem::path> trace;  ///< Gets a trace of one request. Not with `cut_layer`.
   std::optional<LinkShape> link;  ///< Shapes all traffic but the model's upload. Not with `cluster`.
   bool prepared = false;          ///< Times requests whose preprocessing is ready. Not with `cut_layer`.
   bool threads = false;           ///< The parties are threads of one process. Not with `cluster`.

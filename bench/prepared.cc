@@ -26,6 +26,8 @@ PoolStatus pool_status(const Cluster& cluster) {
   return statuses[0].pool;
 }
 
+}  // namespace
+
 void await_pool(const Cluster& cluster) {
   const auto deadline = std::chrono::steady_clock::now() + kFillPatience;
   PoolStatus pool = pool_status(cluster);
@@ -39,8 +41,6 @@ void await_pool(const Cluster& cluster) {
     fail(ErrorKind::refused, "the parties could not prepare: ", pool.problem);
   }
 }
-
-}  // namespace
 
 int local_pool_mib() {
   return static_cast<int>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4 >> 20);

@@ -12,6 +12,7 @@
 #include "models/model.h"
 #include "net/peers.h"
 #include "protocols/link_kind.h"
+#include "protocols/meter/readings.h"
 
 namespace tercet {
 
@@ -61,16 +62,19 @@ struct RemoteModel {
 };
 
 struct BatchResult {
-  std::vector<float> outputs;  ///< As ClearModel::run() gives them.
-  Traffic traffic;             ///< Of the client and all three parties together.
-  bool prepared = false;       ///< The parties served it from their pools.
+  std::vector<float> outputs;      ///< As ClearModel::run() gives them.
+  Traffic traffic;                 ///< Of the client and all three parties together.
+  bool prepared = false;           ///< The parties served it from their pools.
+  std::vector<Readings> readings;  ///< Each party's, if they were asked for and none is too old to give them.
 };
 
 /// What the client and all three parties sent for a sequence. Steps that served other sequences too count
 /// whole.
 struct SequenceCost {
   Traffic total;
-  Traffic first;  ///< The part of it up to the first result, which has the prefill.
+  Traffic first;                         ///< The part of it up to the first result, which has the prefill.
+  std::vector<Readings> readings;        ///< As in BatchResult: of a sequence that ran to its end,
+  std::vector<Readings> first_readings;  ///< and up to its first result.
 };
 
 /// A client's connection to three parties. Calls are thread-safe. They throw `unavailable`, naming the
@@ -93,11 +97,13 @@ class Cluster {
       const std::function<void(std::uint64_t done, std::uint64_t total)>& progress = {});
   void remove_model(const std::string& name);
 
-  [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch) const;
+  [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch,
+                                Metering metering = Metering::off) const;
 
   /// As ClearModel's. The sink runs on the calling thread. When it returns false or throws, the request is
   /// cancelled. Requests from several threads or clients share the parties' steps.
-  SequenceCost generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink) const;
+  SequenceCost generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
+                        Metering metering = Metering::off) const;
   SequenceCost score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const;
 
   /// run(), with noise. The parties refuse what the model's policy does not allow.

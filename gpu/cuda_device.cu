@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/cuda_module.h"
+#include "gpu/event_stamp.cuh"
 #include "gpu/fused_gemm.cuh"
 #include "gpu/kernels.cuh"
 #include "gpu/queue.cuh"
@@ -15,7 +16,7 @@
 namespace tercet::gpu {
 namespace {
 
-class CudaDevice final : public GaugedDevice {
+class CudaDevice final : public GaugedDevice, public StampedQueue {
  public:
   CudaDevice(std::shared_ptr<Card> card, std::optional<FusedGemm> fused)
       : card_(std::move(card)), queue_(card_->take_queue()), fused_(fused) {}
@@ -126,6 +127,12 @@ class CudaDevice final : public GaugedDevice {
     const Buffer buffer = allocate(round_up(count, 2));  // Normal numbers come in pairs.
     if (count > 0) simulation_->fill(distribution, seed, buffer);
     return buffer.slice(0, count);
+  }
+
+  std::unique_ptr<QueueStamp> stamp() override {
+    uploads_.flush(stream());
+    downloads_.flush(stream());
+    return std::make_unique<EventStamp>(stream());
   }
 
   [[nodiscard]] cudaStream_t stream() const { return queue_->stream.get(); }

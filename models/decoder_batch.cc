@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "models/decoder.h"
 #include "protocols/masked/sampling.h"
+#include "protocols/meter/wrapped_engine.h"
 
 namespace tercet {
 namespace {
@@ -40,9 +41,10 @@ Terms DecoderBatch::Sequence::words(std::size_t first, std::size_t count) const 
 }
 
 DecoderBatch::DecoderBatch(masked::Session& session, const ModelCard& card,
-                           const masked::SharedWeights& weights, std::size_t pages)
+                           const masked::SharedWeights& weights, std::size_t pages, Meter* meter)
     : session_(session),
       card_(card),
+      meter_(meter),
       engine_(session, weights, card.plan),
       pool_(session.device(), cache_shape(card), pages) {}
 
@@ -63,7 +65,9 @@ std::vector<StepResult> DecoderBatch::step(std::span<const std::uint64_t> ids) {
   std::vector<Turn> turns = plan_turns(ids);
   if (turns.empty()) return {};
   session_.for_each(turns.size(), [&](std::size_t i) {
-    if (turns[i].sequence->filled == 0) mask_padding(*turns[i].sequence);
+    if (turns[i].sequence->filled != 0) return;
+    const Meter::Operation operation(meter_, "padding");
+    mask_padding(*turns[i].sequence);
   });
   const std::optional<Value> logits = run_model(turns);
   if (!logits) return {};
@@ -75,6 +79,9 @@ std::vector<StepResult> DecoderBatch::step(std::span<const std::uint64_t> ids) {
     results.push_back(
         {.sequence = turn.id, .last = std::cmp_equal(turn.sequence->filled, turn.sequence->shape.slots())});
   }
+  const bool samples = std::ranges::any_of(
+      turns, [](const Turn& turn) { return turn.sequence->shape.task == Task::generate; });
+  const Meter::Operation operation(meter_, samples ? "sample" : "finish");
   session_.together({[&] { choose_tokens(turns, *logits, results); },
                      [&] {
                        session_.for_each(turns.size(), [&](std::size_t i) {
@@ -177,7 +184,8 @@ std::optional<Value> DecoderBatch::run_model(std::vector<Turn>& turns) {
     }
   }
   const Value joined = masked::MaskedEngine::ids(session_.local().join(ids));
-  return decode(engine_, card_.config, decoder,
+  WrappedEngine metered(engine_, meter_);
+  return decode(metered, card_.config, decoder,
                 {joined, places.empty() ? joined : masked::MaskedEngine::ids(session_.local().join(places)),
                  stretches, wanted});
 }

@@ -14,7 +14,7 @@ masked::CacheShape cache_shape(const ModelCard& card);
 class DecoderBatch {
  public:
   DecoderBatch(masked::Session& session, const ModelCard& card, const masked::SharedWeights& weights,
-               std::size_t pages);
+               std::size_t pages, Meter* meter = nullptr);
 
   [[nodiscard]] std::size_t free_pages() const { return pool_.free_pages(); }
   void join(std::uint64_t id, const PromptShare& prompt);
@@ -54,6 +54,7 @@ class DecoderBatch {
 
   masked::Session& session_;
   const ModelCard& card_;
+  Meter* meter_;
   masked::MaskedEngine engine_;
   masked::PagePool pool_;
   std::map<std::uint64_t, Sequence> sequences_;

@@ -4,6 +4,7 @@
 
 #include "models/shared_model_state.h"
 #include "protocols/masked/masked_engine.h"
+#include "protocols/meter/meter.h"
 
 namespace tercet {
 namespace {
@@ -151,7 +152,7 @@ Preparation::Preparation(const SharedModel& model, Peers& peers, std::string id,
 Preparation::~Preparation() = default;
 
 Preparation::Outcome Preparation::serve(const SharedModel& model, Peers& peers, std::string_view context,
-                                        Task task, const BatchShare& batch, const Take& take) {
+                                        Task task, const BatchShare& batch, const Take& take, Meter* meter) {
   const SharedModel::State& state = *model.state_;
   const Agenda agenda = state.agenda(context, task, batch);
   std::unique_ptr<Preparation> taken = peers.self() == kLeader ? take("") : nullptr;
@@ -169,20 +170,21 @@ Preparation::Outcome Preparation::serve(const SharedModel& model, Peers& peers, 
   };
   if (id.empty() || !all_hold(peers, taken && suits(taken->held_->agenda))) {
     taken.reset();
-    ResultShare share = state.run(peers, std::move(keys), task, batch);
+    ResultShare share = state.run(peers, std::move(keys), task, batch, meter);
     return {std::move(share), peers.traffic()};
   }
-  ResultShare share = taken->use(model, peers, std::move(keys), batch);
+  ResultShare share = taken->use(model, peers, std::move(keys), batch, meter);
   const Traffic& now = peers.traffic();
   return {std::move(share), {taken->held_->sent_bytes + now.bytes, now.bytes, now.rounds}, true};
 }
 
 ResultShare Preparation::use(const SharedModel& model, Peers& peers, PairKeys fresh_keys,
-                             const BatchShare& batch) {
+                             const BatchShare& batch, Meter* meter) {
   const SharedModel::State& state = *model.state_;
-  const std::unique_ptr<Device> device = state.device->fork();
+  const std::unique_ptr<Device> device = Meter::watch(meter, state.device->fork());
   masked::HeldInputs inputs;
   {
+    const Meter::Operation operation(meter, "embed");
     masked::Session lookups(peers, *device, std::move(fresh_keys), state.link);
     masked::MaskedEngine engine(lookups, state.weights, state.card.plan);
     lookups.in_bulk([&] { inputs = engine.hold(batch, embedding_tables(state.card.config)); });
@@ -195,7 +197,8 @@ ResultShare Preparation::use(const SharedModel& model, Peers& peers, PairKeys fr
   Peers evaluators(peers.self(), replay);
   masked::Session session(evaluators, *device, std::move(keys), state.link);
   ResultShare result = state.run(
-      session, held_->task, [&](masked::MaskedEngine& engine) { return engine.resume(std::move(inputs)); });
+      session, held_->task, [&](masked::MaskedEngine& engine) { return engine.resume(std::move(inputs)); },
+      meter);
   ensure(dealings.empty(), "a request left some of its dealings unused");
   return result;
 }

@@ -7,6 +7,8 @@
 
 namespace tercet {
 
+class Meter;
+
 /// With the model, all that decides which steps a request to an encoder runs.
 struct RequestShape {
   Task task = Task::embed;
@@ -39,14 +41,16 @@ class Preparation {
   ~Preparation();
 
   /// SharedModel::run(), from a preparation if all three have the one that party 0 takes. If it takes none,
-  /// the messages are those of run(). `take` is called at most once.
+  /// the messages are those of run(). `take` is called at most once. With a `meter`, `peers` must be its own.
   [[nodiscard]] static Outcome serve(const SharedModel& model, Peers& peers, std::string_view context,
-                                     Task task, const BatchShare& batch, const Take& take);
+                                     Task task, const BatchShare& batch, const Take& take,
+                                     Meter* meter = nullptr);
 
  private:
   struct Held;
 
-  ResultShare use(const SharedModel& model, Peers& peers, PairKeys fresh_keys, const BatchShare& batch);
+  ResultShare use(const SharedModel& model, Peers& peers, PairKeys fresh_keys, const BatchShare& batch,
+                  Meter* meter);
 
   std::unique_ptr<Held> held_;
 };

@@ -21,4 +21,7 @@ struct ShareSink {
 /// few megabytes of words.
 void share_weights(const Model& model, const ShareSink& sink);
 
+/// Each party's shares, all at once.
+std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model);
+
 }  // namespace tercet

@@ -2,6 +2,7 @@
 
 #include "models/decoder_batch.h"
 #include "models/shared_model_state.h"
+#include "protocols/meter/meter.h"
 
 namespace tercet {
 
@@ -16,12 +17,13 @@ std::size_t pages_for(const SequenceShape& shape) {
 }
 
 struct SharedDecoder::State {
-  State(std::shared_ptr<const SharedModel> shared, Peers& peers, std::string_view context, std::size_t pages)
+  State(std::shared_ptr<const SharedModel> shared, Peers& peers, std::string_view context, std::size_t pages,
+        Meter* meter)
       : model(std::move(shared)),
-        device(model->state_->device->fork()),
+        device(Meter::watch(meter, model->state_->device->fork())),
         session(peers, *device, agree_on_keys(peers, model->state_->agenda(concat("batch ", context), {})),
                 model->state_->link),
-        batch(session, model->card(), model->state_->weights, pages) {}
+        batch(session, model->card(), model->state_->weights, pages, meter) {}
 
   std::shared_ptr<const SharedModel> model;
   std::unique_ptr<Device> device;
@@ -30,8 +32,8 @@ struct SharedDecoder::State {
 };
 
 SharedDecoder::SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& peers, std::string_view context,
-                             std::size_t pages)
-    : state_(std::make_unique<State>(std::move(model), peers, context, pages)) {}
+                             std::size_t pages, Meter* meter)
+    : state_(std::make_unique<State>(std::move(model), peers, context, pages, meter)) {}
 
 SharedDecoder::~SharedDecoder() = default;
 

@@ -11,6 +11,8 @@
 
 namespace tercet {
 
+class Meter;
+
 /// The tokens whose keys and values one page of the cache holds.
 inline constexpr std::size_t kPageTokens = 16;
 
@@ -34,9 +36,9 @@ struct StepResult {
 class SharedDecoder {
  public:
   /// Agrees on fresh pair keys, as SharedModel::run() does. Pages are allocated on first use, up to `pages`,
-  /// and recycled.
+  /// and recycled. With a `meter`, `peers` must be its own.
   SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& peers, std::string_view context,
-                std::size_t pages);
+                std::size_t pages, Meter* meter = nullptr);
   ~SharedDecoder();
 
   [[nodiscard]] std::size_t free_pages() const;

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "models/shared_model_state.h"
 #include "protocols/masked/masked_engine.h"
+#include "protocols/meter/wrapped_engine.h"
 
 namespace tercet {
 
@@ -44,17 +45,25 @@ Agenda SharedModel::State::agenda(std::string_view context, Task task, const Bat
   return agenda(concat(task_name(task), " ", batch.records, " ", batch.tokens, " ", context), batch.share);
 }
 
-ResultShare SharedModel::State::run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch) const {
-  const std::unique_ptr<Device> queue = device->fork();
+ResultShare SharedModel::State::run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch,
+                                    Meter* meter) const {
+  const std::unique_ptr<Device> queue = Meter::watch(meter, device->fork());
   masked::Session session(peers, *queue, std::move(keys), link);
-  return run(session, task, [&](masked::MaskedEngine& engine) { return engine.input(batch); });
+  return run(
+      session, task, [&](masked::MaskedEngine& engine) { return engine.input(batch); }, meter);
 }
 
 ResultShare SharedModel::State::run(masked::Session& session, Task task,
-                                    const std::function<Inputs(masked::MaskedEngine&)>& input) const {
+                                    const std::function<Inputs(masked::MaskedEngine&)>& input,
+                                    Meter* meter) const {
   masked::MaskedEngine engine(session, weights, card.plan);
+  WrappedEngine metered(engine, meter);
+  const auto inputs = [&] {
+    const Meter::Operation operation(meter, "padding");
+    return input(engine);
+  };
   ResultShare result;
-  session.in_bulk([&] { result = engine.deliver(forward(engine, card.config, task, input(engine))); });
+  session.in_bulk([&] { result = engine.deliver(forward(metered, card.config, task, inputs())); });
   return result;
 }
 

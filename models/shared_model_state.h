@@ -6,6 +6,7 @@
 #include "protocols/masked/weights.h"
 
 namespace tercet {
+class Meter;
 namespace masked {
 class MaskedEngine;
 }
@@ -36,9 +37,11 @@ struct SharedModel::State {
   [[nodiscard]] Agenda agenda(std::string_view context, Task task, const BatchShare& batch) const;
 
   /// That request, after its handshake.
-  [[nodiscard]] ResultShare run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch) const;
+  [[nodiscard]] ResultShare run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch,
+                                Meter* meter = nullptr) const;
   [[nodiscard]] ResultShare run(masked::Session& session, Task task,
-                                const std::function<Inputs(masked::MaskedEngine&)>& input) const;
+                                const std::function<Inputs(masked::MaskedEngine&)>& input,
+                                Meter* meter = nullptr) const;
 };
 
 }  // namespace tercet

@@ -7,6 +7,7 @@
 #include "party/collection/service.h"
 #include "party/noised_service.h"
 #include "party/pool.h"
+#include "party/readings_wire.h"
 #include "party/schedule/scheduler.h"
 #include "privacy/ledger.h"
 
@@ -32,6 +33,11 @@ std::string one_line(std::string_view text) {
   return line;
 }
 
+/// Kernels are not constant-time, so only an owner of the weights may see how long each one took.
+void check_metering(const ServerCall& call, std::uint32_t level) {
+  if (read_metering(level) == Metering::trace) require_role(call, {kOwnerRole}, "trace a request");
+}
+
 /// Sends a step's result in messages of whole rows, each of about a mebibyte at most unless a row is larger.
 bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_t row) {
   constexpr std::size_t kMessageValues = 1 << 18;
@@ -41,6 +47,8 @@ bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_
   write_traffic(delivery.traffic, reply);
   for (std::size_t first = 0; first < size; first += most) {
     write_values(delivery.share, first, std::min(most, size - first), reply);
+    if (delivery.readings && first + most >= size)
+      write_readings(*delivery.readings, *reply.mutable_readings());
     if (!call.write(rpc::encode(reply))) return false;
   }
   return true;
@@ -159,6 +167,7 @@ class Party::Service {
   void run(ServerCall& call) {
     require_role(call, {kClientRole}, "run a model");
     const auto request = read_request<v1::RunRequest>(call);
+    check_metering(call, request.metering());
     const CallTimer timer;
     v1::RunReply reply;
     host_.meet(call, request.protocol(), request.session(),
@@ -182,6 +191,7 @@ class Party::Service {
   void decode(ServerCall& call) {
     require_role(call, {kClientRole}, "run a model");
     const auto request = read_request<v1::DecodeRequest>(call);
+    check_metering(call, request.metering());
     const CallTimer timer;
     call.limit_writes(kReaderPatience);
     const bool scoring = request.task() == task_name(Task::score);
@@ -193,7 +203,8 @@ class Party::Service {
       check_protocol(request.protocol());
       ticket.emplace(decoder_admission_);
       policies_.allow_exact_results(request.model());
-      schedule::Request::Job job = {.prompt = read_prompt(request)};
+      schedule::Request::Job job = {.prompt = read_prompt(request),
+                                    .caller = {call.caller().fingerprint, read_metering(request.metering())}};
       job.model = catalogue_.get(request.model(), request.sharing());
       if (scoring) row = job.model->card().config.vocabulary;
       return job;

@@ -5,6 +5,8 @@
 
 #include "net/rpc/connection.h"
 #include "net/rpc/session.h"
+#include "party/readings_wire.h"
+#include "protocols/meter/meter.h"
 #include "sharing/masked/shared.h"
 
 namespace tercet {
@@ -49,6 +51,15 @@ class Counted {
 BlockPool::Source heap(std::size_t idle_limit) {
   return {[](std::size_t bytes) { return ::operator new(bytes); },
           [](void* block) { ::operator delete(block); }, idle_limit};
+}
+
+/// Counted as the outcome's traffic is.
+Readings readings_of(Meter& meter, const Preparation::Outcome& outcome) {
+  Readings readings = meter.take();
+  if (!outcome.prepared) return readings;
+  for (auto& [name, usage] : readings.operators) usage.traffic.online_bytes = usage.traffic.bytes;
+  readings.operators["preparation"].traffic.bytes = outcome.traffic.bytes - outcome.traffic.online_bytes;
+  return readings;
 }
 
 }  // namespace
@@ -96,15 +107,19 @@ v1::RunReply Pool::serve(const v1::RunRequest& request, const std::shared_ptr<co
   const Kind kind = {
       request.model(), request.sharing(), {parse_task(request.task()), input.records, input.tokens}};
   std::unique_ptr<Entry> entry;  // Its session stays open until the others have had time to take theirs.
-  const Preparation::Outcome outcome =
-      Preparation::serve(*model, meeting.peers(), concat(meeting.id(), '/', request.sharing()),
-                         kind.shape.task, input, [&](std::string_view id) {
-                           entry = take(kind, id);
-                           return entry ? std::move(entry->preparation) : nullptr;
-                         });
+  const Metering metering = read_metering(request.metering());
+  Meter meter(meeting.peers(), metering);
+  const Preparation::Outcome outcome = Preparation::serve(
+      *model, meter.peers(), concat(meeting.id(), '/', request.sharing()), kind.shape.task, input,
+      [&](std::string_view id) {
+        entry = take(kind, id);
+        return entry ? std::move(entry->preparation) : nullptr;
+      },
+      &meter);
   if (meeting.leads() && most_blocks_ > 0) wish_for({kind, model});
   v1::RunReply reply = to_reply(outcome.share, outcome.traffic);
   reply.set_prepared(outcome.prepared);
+  if (metering != Metering::off) write_readings(readings_of(meter, outcome), *reply.mutable_readings());
   return reply;
 }
 

@@ -8,6 +8,7 @@
 #include "client/cluster/state.h"
 #include "client/cluster/upload.h"
 #include "party/disk.h"
+#include "party/readings_wire.h"
 #include "party/wire.h"
 
 namespace tercet {
@@ -67,13 +68,14 @@ std::optional<Error> disagreement(const Entries& entries) {
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
-                     const TokenBatch& batch) {
+                     const TokenBatch& batch, Metering metering) {
   const std::array<BatchShare, kParties> inputs = share_batch(batch);
   auto requests = requests_for<v1::RunRequest>(model.name, model.sharing);
   std::uint64_t own_bytes = 0;
   for (int party = 0; party < kParties; ++party) {
     v1::RunRequest& request = requests.at(party);
     request.set_task(std::string(task_name(task)));
+    request.set_metering(static_cast<std::uint32_t>(metering));
     write_input(inputs.at(party), request);
     own_bytes += input_bytes(request.input());
   }
@@ -88,14 +90,16 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
     }
     own_bytes += reply.words_size() * sizeof(std::uint64_t);
   }
-  return {reconstruct(shares), total_traffic(replies, own_bytes), replies[0].prepared()};
+  return {reconstruct(shares), total_traffic(replies, own_bytes), replies[0].prepared(),
+          read_readings(replies)};
 }
 
-std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt) {
+std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt,
+                                         Metering metering = Metering::off) {
   check_prompt(model.card, prompt);
   // Each attempt has its own session and shares.
   return dialer.with_connections([&](const Connections& connections) {
-    return std::make_unique<Decoding>(connections, dialer.config(), model, prompt);
+    return std::make_unique<Decoding>(connections, dialer.config(), model, prompt, metering);
   });
 }
 
@@ -198,16 +202,18 @@ void Cluster::remove_model(const std::string& name) {
   if (!exists) no_such_model(*state_, name);
 }
 
-BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& batch) const {
+BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& batch,
+                         Metering metering) const {
   check_batch(model.card, task, batch);
   // Each attempt has its own session and shares.
   return state_->with_connections(
-      [&](const Connections& connections) { return run_once(connections, model, task, batch); });
+      [&](const Connections& connections) { return run_once(connections, model, task, batch, metering); });
 }
 
-SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink) const {
+SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
+                               Metering metering) const {
   ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
-  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt);
+  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt, metering);
   // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
   const auto room = model.card.config.max_tokens - std::ssize(prompt.ids) + 1;
   for (int token = 0; token < prompt.shape.new_tokens; ++token) {

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 
+#include "party/readings_wire.h"
+
 namespace tercet {
 
 Decoding::Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
-                   const Prompt& prompt)
+                   const Prompt& prompt, Metering metering)
     : config_(config), calls_(connections, kDecodeMethod) {
   const std::array<PromptShare, kParties> shares = share_prompt(prompt);
   auto requests = requests_for<v1::DecodeRequest>(model.name, model.sharing);
   for (int party = 0; party < kParties; ++party) {
+    requests.at(party).set_metering(static_cast<std::uint32_t>(metering));
     write_prompt(shares.at(party), requests.at(party));
     own_bytes_ += input_bytes(requests.at(party).input());
   }
@@ -76,7 +79,11 @@ std::array<ResultShare, kParties> Decoding::next() {
   lock.unlock();
 
   cost_.total = total_traffic(replies, own_bytes_);
-  if (cost_.first.rounds == 0) cost_.first = cost_.total;
+  cost_.readings = read_readings(replies);
+  if (cost_.first.rounds == 0) {
+    cost_.first = cost_.total;
+    cost_.first_readings = cost_.readings;
+  }
   return {read_values(replies[0]), read_values(replies[1]), read_values(replies[2])};
 }
 

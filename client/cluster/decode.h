@@ -15,7 +15,7 @@ class Decoding {
  public:
   /// Shares the prompt, and waits for the first reply of each party.
   Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
-           const Prompt& prompt);
+           const Prompt& prompt, Metering metering);
   ~Decoding() { cancel(); }
 
   /// The three shares of the next token, or of the next rows of logits.

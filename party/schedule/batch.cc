@@ -1,9 +1,12 @@
 #include "party/schedule/batch.h"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "protocols/meter/meter.h"
 
 namespace tercet::schedule {
 namespace {
@@ -67,8 +70,10 @@ void Batch::run() {
 }
 
 void Batch::run_steps(SessionChannel& session) {
-  Peers peers(setup_.party, session);
-  SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages);
+  Peers unmetered(setup_.party, session);
+  Meter meter(unmetered, Metering::off);
+  Peers& peers = meter.peers();
+  SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages, &meter);
   Traffic before;  // The first sequences are charged the handshake.
   for (bool first = true;; first = false) {
     session.check();
@@ -76,7 +81,7 @@ void Batch::run_steps(SessionChannel& session) {
     if (plan.end) return;
     carry_out(plan, {before.bytes, before.online_bytes, plan.round}, decoder);
     if (!plan.advance.empty()) {
-      for (StepResult& result : decoder.step(plan.advance)) {
+      for (StepResult& result : step(plan, meter, decoder)) {
         deliver(std::move(result), peers.traffic(), decoder);
       }
     }
@@ -166,16 +171,38 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   }
 }
 
+/// A step is metered only if all that it serves came from one client, so none learns the shapes of another's.
+std::vector<StepResult> Batch::step(const Plan& plan, Meter& meter, SharedDecoder& decoder) {
+  const std::string& client = member(plan.advance.front()).caller.certificate;
+  const auto is_its = [&](std::uint64_t sequence) { return member(sequence).caller.certificate == client; };
+  if (!std::ranges::all_of(plan.advance, is_its)) return decoder.step(plan.advance);
+
+  Metering most = Metering::off;
+  for (const std::uint64_t sequence : plan.advance) most = std::max(most, member(sequence).caller.metering);
+  meter.restart(most);
+  std::vector<StepResult> results = decoder.step(plan.advance);
+  const Readings readings = meter.take();
+  for (const std::uint64_t sequence : plan.advance) {
+    Held& held = member(sequence);
+    held.readings.add(readings, held.caller.metering);
+  }
+  return results;
+}
+
 void Batch::deliver(StepResult result, const Traffic& now, SharedDecoder& decoder) {
-  const Held& held = member(result.sequence);
+  Held& held = member(result.sequence);
   const Traffic start = held.start.value_or(now);
   const Traffic traffic = {held.admission.bytes + now.bytes - start.bytes,
                            held.admission.online_bytes + now.online_bytes - start.online_bytes,
                            held.admission.rounds + now.rounds - start.rounds};
   const std::shared_ptr<Outbox> outbox = held.outbox;
+  std::optional<Readings> readings;
+  const bool is_first = !std::exchange(held.has_result, true);
+  if (held.caller.metering != Metering::off && (is_first || result.last))
+    readings = result.last ? std::move(held.readings) : Readings{held.readings.operators};
   // First, so that a client that has its last result finds its pages free.
   if (result.last) remove(result.sequence, decoder);
-  outbox->put({std::move(result.share), traffic}, result.last);
+  outbox->put({std::move(result.share), traffic, std::move(readings)}, result.last);
 }
 
 void Batch::remove(std::uint64_t sequence, SharedDecoder& decoder) {

@@ -23,9 +23,16 @@ struct CacheUse {
   std::uint64_t sequences = 0;
 };
 
+/// Who sent a request, and what it wants to be told of the work.
+struct Caller {
+  std::string certificate;
+  Metering metering = Metering::off;
+};
+
 /// A request that all three parties have confirmed.
 struct Member {
   PromptShare prompt;
+  Caller caller;
   std::shared_ptr<Outbox> outbox;
   Traffic admission;                    ///< What this party sent for it before it had its place.
   std::unique_ptr<Seating::Seat> seat;  ///< At the leader.
@@ -60,6 +67,8 @@ class Batch {
  private:
   struct Held : Member {
     std::optional<Traffic> start;  ///< The batch's counters when it joined.
+    Readings readings;
+    bool has_result = false;
   };
 
   void run();
@@ -70,6 +79,7 @@ class Batch {
   void take_arrivals();
   [[nodiscard]] Report report() const;
   void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
+  std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);
   void deliver(StepResult result, const Traffic& now, SharedDecoder& decoder);
   void remove(std::uint64_t sequence, SharedDecoder& decoder);
   Held& member(std::uint64_t sequence);

@@ -8,6 +8,7 @@
 
 #include "net/peers.h"
 #include "protocols/batch_share.h"
+#include "protocols/meter/readings.h"
 #include "tercet/error.h"
 
 namespace tercet::schedule {
@@ -16,6 +17,7 @@ namespace tercet::schedule {
 struct Delivery {
   ResultShare share;
   Traffic traffic;  ///< This party's, for the request so far. Steps that served others too count whole.
+  std::optional<Readings> readings;  ///< With the first and the last result, if the client asked.
 };
 
 /// A request's client, as one party sees it.

@@ -9,6 +9,7 @@ struct Request {
   struct Job {
     std::shared_ptr<const SharedModel> model;
     PromptShare prompt;
+    Caller caller;
   };
 
   std::string id;  ///< The same at all three parties, and not that of any other request.

@@ -94,7 +94,7 @@ void MemorySchedulers::await_sequences(std::uint64_t count) {
 }
 
 MemoryClient::MemoryClient(MemorySchedulers& parties, const std::array<PromptShare, kParties>& shares,
-                           bool reading)
+                           bool reading, const schedule::Caller& caller)
     : reads_party_one(reading) {
   static std::atomic<int> requests = 0;
   const std::string id = concat("request ", ++requests);
@@ -107,7 +107,7 @@ MemoryClient::MemoryClient(MemorySchedulers& parties, const std::array<PromptSha
     };
     const schedule::Request request = {
         id,
-        [job = schedule::Request::Job{parties.model(party), shares.at(party)}] { return job; },
+        [job = schedule::Request::Job{parties.model(party), shares.at(party), caller}] { return job; },
         {[this, party] { return gone.at(party).load(); }, deliver}};
     ends_.at(party) =
         std::async(std::launch::async, [&parties, party, request] { return parties[party].serve(request); });
@@ -128,6 +128,10 @@ Tokens MemoryClient::tokens() {
         {deliveries_[0][index].share, deliveries_[1][index].share, deliveries_[2][index].share}));
   }
   return tokens;
+}
+
+std::optional<Readings> MemoryClient::readings() {
+  return deliveries_[0].at(tokens().size() - 1).readings;
 }
 
 std::vector<std::uint32_t> MemoryClient::rounds() {

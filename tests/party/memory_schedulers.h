@@ -38,10 +38,11 @@ class MemorySchedulers {
 /// One request at all three, whose conduct towards each party a test controls.
 class MemoryClient {
  public:
-  MemoryClient(MemorySchedulers& parties, const Prompt& prompt, bool reading = true)
-      : MemoryClient(parties, share_prompt(prompt), reading) {}
+  MemoryClient(MemorySchedulers& parties, const Prompt& prompt, bool reading = true,
+               const schedule::Caller& caller = {})
+      : MemoryClient(parties, share_prompt(prompt), reading, caller) {}
   MemoryClient(MemorySchedulers& parties, const std::array<PromptShare, kParties>& shares,
-               bool reading = true);
+               bool reading = true, const schedule::Caller& caller = {});
   ~MemoryClient();
 
   /// Waits for the end at one party, and gives what serve() did.
@@ -50,6 +51,7 @@ class MemoryClient {
   /// These wait for the end at all three.
   Tokens tokens();
   std::vector<std::uint32_t> rounds();  ///< As counted at each result.
+  std::optional<Readings> readings();   ///< Party 0's, with the last result.
 
   std::array<std::atomic<bool>, kParties> gone{};
   std::atomic<bool> reads_party_one;

@@ -42,6 +42,21 @@ TEST(Scheduler, SixteenRequestsTakeTheRoundsOfOne) {
   EXPECT_EQ(busy.batches, 1);
 }
 
+TEST(Scheduler, NoClientIsToldOfAStepThatServedAnother) {
+  MemorySchedulers parties({kAmple, kAmple, kAmple});
+  parties.hold_until = 3;
+  MemoryClient tracing(parties, random_prompt(5, 5), true, {"ada", Metering::trace});
+  MemoryClient counting(parties, random_prompt(5, 4), true, {"ada", Metering::operators});
+  MemoryClient stranger(parties, random_prompt(5, 2), true, {"bob"});
+  EXPECT_FALSE(stranger.readings());
+  const Readings counted = counting.readings().value_or(Readings{});
+  EXPECT_EQ(counted.operators.at("sample").calls, 2);
+  EXPECT_TRUE(counted.spans.empty());
+  const Readings traced = tracing.readings().value_or(Readings{});
+  EXPECT_EQ(traced.operators.at("sample").calls, 3);
+  EXPECT_EQ(std::ranges::count(traced.spans, "sample", &Span::name), 3);
+}
+
 TEST(Scheduler, ACancellationAtAnyOnePartyEndsTheRequestAtAll) {
   MemorySchedulers parties({kAmple, kAmple, kAmple});
   const Prompt prompt = random_prompt(3, kEndless);

@@ -146,9 +146,12 @@ TEST_F(TrialCluster, SharesRunsListsAndRemovesAModel) {
   EXPECT_EQ(results(Words{"model", "list"} + client).at(0).at("name"), "films");
   EXPECT_EQ(results(Words{"model", "inspect", "films"} + client), results({"model", "inspect", tiny()}));
   EXPECT_THAT(tercet(Words{"model", "inspect", "films"} + client).out, HasSubstr("proven, 0 calibrated"));
-  EXPECT_EQ(results(Words{"bench", "model", "--tokens", "8", "--repeat", "1"} + films).at(0).at("checked"),
-            false);
+  const json timed = results(Words{"bench", "model", "--tokens", "8", "--repeat", "1"} + films).at(0);
+  EXPECT_EQ(timed.at("checked"), false);
+  EXPECT_EQ(timed.at("parties").size(), 3);
   EXPECT_THAT(last_messages, HasSubstr("not checked"));
+  expect_failure(4, Words{"bench", "model", "--tokens", "8", "--trace", folder.path() / "trace"} + films,
+                 "may not trace");
   expect_failure(4, Words{"bench", "model", "--tokens", "8", "--prepared"} + films, "prepared_mib");
 
   EXPECT_EQ(tercet(Words{"model", "remove", "films"} + admin).code, 0);
