@@ -107,8 +107,8 @@ std::size_t Device::check_multiply(const ProductForm& form, const Buffer& left, 
 
 std::size_t Device::check_multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
                                          MatrixShape right_shape) {
-  check_pack(right, right_shape, 64);
-  return check_multiply(left, rows, {right, right_shape}, 64);
+  check_pack({}, right, right_shape, 64);
+  return check_multiply({}, left, rows, {right, right_shape}, 64);
 }
 
 }  // namespace tercet
