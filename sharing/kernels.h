@@ -13,6 +13,7 @@
 #include "sharing/masked/input_steps.h"
 #include "sharing/masked/lane.h"
 #include "sharing/masked/privacy_steps.h"
+#include "sharing/residue_kernels.h"
 #include "sharing/row_kernels.h"
 
 namespace tercet {
@@ -54,6 +55,7 @@ using AllKernels =
                         masked::InverseStep>() +
              list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>() +
              KernelList<NoisedSum, EarlierSums, masked::TurnRows>{} +
-             list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>());
+             list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>() +
+             KernelList<sharing::DrawElements, sharing::SumTerms>{});
 
 }  // namespace tercet

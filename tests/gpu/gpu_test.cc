@@ -8,6 +8,7 @@
 #include "core/cpu_device.h"
 #include "core/memory_gauge.h"
 #include "sharing/chacha.h"
+#include "sharing/launch.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
@@ -15,6 +16,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/field_products.h"
 #include "tests/support/predictable_numbers.h"
+#include "tests/support/sharings.h"
 
 namespace tercet::test {
 namespace {
@@ -215,6 +217,47 @@ TEST_F(Gpu, RefusesBadSizesAndWorksAfterRunningOutOfMemory) {
   EXPECT_THAT([&] { gpu->allocate(std::size_t{1} << 42); },
               fails_with(ErrorKind::internal, "allocating GPU memory"));
   expect_same([&](Device& device) { return device.keystream(key, 0, 9); });
+}
+
+TEST_F(Gpu, TheSharingLibraryGivesTheSameBytesAndReadsTheOtherDevicesShares) {
+  const sharing::Backend card("cuda");
+  const sharing::Backend host("cpu");
+  std::mt19937_64 random(1);
+  for (const sharing::Domain domain : kDomains) {
+    for (const sharing::Layout& layout : all_layouts(domain, 5)) {
+      const sharing::Values secret = random_values(random, domain, 989);
+      const auto local_steps = [&](const sharing::Share& x) {
+        const sharing::Share y = subtract(multiply_public(add_public(add(x, x), {7}), secret), x);
+        Shares results = {y, convert(y, sharing::Scheme::additive)};
+        if (is_field(domain)) results.push_back(convert(y, sharing::Scheme::shamir));
+        if (2 * layout.threshold - 1 <= layout.parties) results.push_back(multiply(x, y));
+        std::vector<std::vector<std::byte>> bytes;
+        for (const sharing::Share& result : results) bytes.push_back(result.expose_bytes());
+        return bytes;
+      };
+      Shares shares = card.split(secret, layout);
+      for (const sharing::Share& share : shares)
+        EXPECT_TRUE(local_steps(share) == local_steps(host.parse(share.expose_bytes())));
+      EXPECT_EQ(reconstruct(reshare_all(host, shares, layout)), secret);
+      shares = reshare_all(card, host.split(secret, layout), layout);
+      shares.back() = host.parse(shares.back().expose_bytes());
+      EXPECT_EQ(reconstruct(shares), secret);
+      if (layout.threshold == layout.parties) continue;
+      shares[0] = add_public(shares[0], {1});
+      EXPECT_THAT([&] { reconstruct(shares); }, fails_with(ErrorKind::cheating, "contradict"));
+    }
+  }
+}
+
+TEST_F(Gpu, TheSharingLibraryDrawsTheSameElements) {
+  for (const sharing::Domain domain : kDomains) {
+    expect_same([&](Device& device) {
+      const Buffer stream = device.keystream(key, 0, 2 * std::size_t{989});
+      Buffer out = device.allocate(989);
+      launch(device, sharing::DrawElements{{largest(domain)}, stream.data(), out.data()}, out.size());
+      return out;
+    });
+  }
 }
 
 class GpuRows : public Gpu, public testing::WithParamInterface<std::size_t> {};
