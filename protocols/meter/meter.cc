@@ -98,6 +98,12 @@ class Meter::Queue final : public Device {
                   [&] { return inner_->multiply_as(form, left, rows, right, bits); });
   }
 
+  Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
+                        MatrixShape right_shape) override {
+    return kernel("field GEMM", left.size() * right_shape.rows,
+                  [&] { return inner_->multiply_field(left, rows, right, right_shape); });
+  }
+
   Buffer predictable_numbers(Distribution distribution, std::uint64_t seed, std::size_t count) override {
     return inner_->predictable_numbers(distribution, seed, count);
   }
