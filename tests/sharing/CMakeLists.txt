@@ -1,1 +1,2 @@
 tercet_test(sharing tercet_sharing)
+add_dependencies(sharing_test example-sharing)

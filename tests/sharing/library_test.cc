@@ -14,6 +14,7 @@
 #include "sharing/library/layout.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"
+#include "tests/support/program.h"
 #include "tests/support/sharings.h"
 
 namespace tercet::sharing {
@@ -299,6 +300,12 @@ TEST_F(Library, ThreadsShareBackendsAndMixThem) {
   };
   const std::jthread thread(sum_often, a, b);
   sum_often(b, a);
+}
+
+TEST_F(Library, TheExampleRuns) {
+  const test::Outcome outcome = test::Program("example-sharing", {"cpu"}).wait();
+  EXPECT_THAT(outcome.out,
+              testing::StartsWith("totals: 360 750 620\nwith a changed share: the shares contradict"));
 }
 
 TEST_F(Library, RefusesLayoutsAndValuesThatCannotBe) {
