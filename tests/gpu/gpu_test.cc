@@ -104,6 +104,19 @@ class RingGemm : public Gpu {
     });
   }
 
+  /// The same with an addend, for matrices that lie as heads. `sizes.batch` counts runs of heads.
+  void expect_same_fused_product(Sizes sizes, PackForm form, int bits) {
+    SCOPED_TRACE(testing::Message() << form.heads << " heads of " << sizes.rows << "x" << sizes.depth << "x"
+                                    << sizes.columns);
+    expect_same([&](Device& device) {
+      const std::size_t batch = sizes.batch * form.heads;
+      const Buffer right = device.keystream(key, 0, batch * sizes.columns * sizes.depth);
+      return device.multiply_as({form.heads, device.keystream(key, 2, sizes.batch * sizes.columns), 989},
+                                device.keystream(key, 1, batch * sizes.rows * sizes.depth), sizes.rows,
+                                device.pack_as(form, right, {batch, sizes.columns, sizes.depth}, bits), bits);
+    });
+  }
+
   /// Multiplies matrices whose digits give the sums of the greatest size.
   void expect_exact_extremes(Sizes sizes) {
     constexpr Word kLeast = 0x7F7F7F7F7F7F7F80;  // Every signed digit is −128.
@@ -140,6 +153,19 @@ TEST_F(RingGemm, AwkwardShapesSplitsAndAlignments) {
   }
 }
 
+TEST_F(RingGemm, HeadsAndAddendsInEveryFormWithAndWithoutSplits) {
+  for (const std::size_t rows : {3, 19, 67}) {
+    expect_same_fused_product({2, rows, 71, 139}, {3, false}, 64);
+    expect_same_fused_product({2, rows, 71, 1102}, {3, true}, 43);
+    expect_same_fused_product({1, rows, 71, 590}, {1, false}, 50);
+  }
+}
+
+TEST_F(RingGemm, LargeHeadsAndAddendsOverSegmentsAndByCublas) {
+  expect_same_fused_product({2, 3, 17, 33'001}, {2, true}, 59);
+  expect_same_fused_product({2, 1025, 1027, 1029}, {2, true}, 59);
+}
+
 TEST_F(RingGemm, LargeOnBothSidesOfEveryChoiceOfForm) {
   for (const std::size_t rows : {8, 9, 16, 17, 32, 33}) {
     expect_same_product({1, rows, 2048, 2048}, 45, 45);
@@ -148,17 +174,17 @@ TEST_F(RingGemm, LargeOnBothSidesOfEveryChoiceOfForm) {
   for (const Sizes sizes : {Sizes{12, 128, 64, 129},
                             {12, 128, 65, 129},
                             {12, 128, 65, 128},
-                            {1, 383, 2401, 2403},
-                            {1, 384, 2401, 2403},
-                            {2, 1023, 1024, 1024},
-                            {2, 1024, 1024, 1024}}) {
+                            {1, 383, 3401, 3403},
+                            {1, 384, 3401, 3403},
+                            {4, 1023, 1024, 1024},
+                            {4, 1024, 1024, 1024}}) {
     expect_same_product(sizes, 64, 59);
   }
 }
 
 TEST_F(RingGemm, LargeDepthsOfSeveralSegments) {
   for (const Sizes sizes :
-       {Sizes{2, 3, 17, 33'001}, {2, 19, 17, 16'370}, {1, 35, 67, 50'257}, {1, 385, 387, 16'369}}) {
+       {Sizes{2, 3, 17, 33'001}, {2, 19, 17, 16'370}, {1, 35, 67, 50'257}, {1, 385, 701, 16'369}}) {
     expect_same_product(sizes, 64, 64);
     expect_same_product(sizes, 50, 37);
   }
@@ -168,7 +194,7 @@ TEST_F(RingGemm, LargeSumsOfTheMostExtremeDigits) {
   for (const std::size_t depth : {16'368, 16'384, 50'265}) expect_exact_extremes({1, 1, 1, depth});
   // The fused forms with enough tiles that no depth is split, and then cuBLAS.
   for (const Sizes sizes :
-       {Sizes{256, 1, 1, 16'368}, {140, 17, 1, 16'368}, {1, 383, 577, 16'368}, {1, 384, 384, 16'368}})
+       {Sizes{256, 1, 1, 16'368}, {140, 17, 1, 16'368}, {1, 383, 577, 16'368}, {1, 384, 700, 16'368}})
     expect_exact_extremes(sizes);
 }
 
@@ -217,6 +243,9 @@ TEST_F(Gpu, AWholeModelSendsTheSameBitsAndMatchesTransformers) {
   const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
   EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
               run_program(program).views);
+  EXPECT_TRUE(
+      run_program(program, {.devices = {gpu.get(), nullptr, gpu.get()}, .tile_bytes = 1 << 15}).views ==
+      run_program(program, {.tile_bytes = 1 << 15}).views);
   EXPECT_THAT(SharedTrio(*tiny.model, *gpu).run(Task::classify, tiny.batch),
               testing::Pointwise(testing::FloatNear(0.02), tiny.logits));
 }

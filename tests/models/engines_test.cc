@@ -74,6 +74,36 @@ TEST(Masked, CostsDependOnTheShapeAloneAndRoundsNotOnTheBatch) {
   EXPECT_EQ(std::get<2>(cost(5, 7, 9)), std::get<2>(cost(1, 7, 9)));
 }
 
+TEST(Masked, MatchesTransformersInTilesAndInTheSameRounds) {
+  const TinyModel tiny = load_tiny("bert-classifier");
+  const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
+  const Format& format = tiny.model->card.plan.tensor("classify.result");
+  const Transcript whole = run_program(program);
+  for (const std::size_t tile_bytes : {1 << 10, 1 << 15}) {
+    const Transcript tiled = run_program(program, {.tile_bytes = tile_bytes});
+    std::vector<float> logits;
+    for (const std::int64_t logit : tiled.reveal(format.bits))
+      logits.push_back(static_cast<float>(from_fixed(logit, format.fraction)));
+    EXPECT_THAT(logits, near(0.02, tiny.logits));
+    EXPECT_LE(tiled.traffic.rounds, whole.traffic.rounds);
+  }
+}
+
+TEST(Masked, AnEvaluatorWaitsOnceARoundAndLaunchesAFewKernels) {
+  const TinyModel tiny = load_tiny("bert-classifier");
+  const auto weights_of = fixed_weight_shares(*tiny.model);
+  const Transcript loading = run_program([&](masked::Session& session) {
+    weights_of(session);
+    return std::vector<Word>{};
+  });
+  const Transcript run = run_program(inference_program(*tiny.model, Task::classify, tiny.batch));
+  for (const int party : {0, 1}) {
+    // The last wait is for the result.
+    EXPECT_LE(run.usage.at(party).waits, run.traffic.rounds + 1);
+    EXPECT_LE(run.usage.at(party).launches - loading.usage.at(party).launches, run.traffic.rounds * 18 / 5);
+  }
+}
+
 TEST(Masked, AClientGetsNothingAboutItsPadding) {
   TinyModel tiny = load_tiny("bert-tagger");
   for (std::size_t i = 0; i < tiny.batch.ids.size(); ++i) {
