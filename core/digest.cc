@@ -1,5 +1,6 @@
 #include "core/digest.h"
 
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include "core/error.h"
@@ -21,6 +22,13 @@ Digest Sha256::finish() {
   ensure(EVP_DigestFinal_ex(context_.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1,
          "OpenSSL could not finish SHA-256");
   return digest;
+}
+
+Key derive_key(std::string_view purpose, const Key& key) {
+  Digest bytes = Sha256().add(purpose).add(key.expose_secret()).finish();
+  const Key derived(bytes);
+  OPENSSL_cleanse(bytes.data(), bytes.size());
+  return derived;
 }
 
 std::string to_hex(std::span<const std::byte> bytes) {

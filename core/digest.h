@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/secret.h"
+
 struct evp_md_ctx_st;
 
 namespace tercet {
@@ -25,6 +27,9 @@ class Sha256 {
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
+
+/// A key for one `purpose`, which says nothing of `key` or of any other made from it.
+Key derive_key(std::string_view purpose, const Key& key);
 
 /// Lower-case hexadecimal.
 std::string to_hex(std::span<const std::byte> bytes);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "models/clear_exact.h"
 #include "models/decoder.h"
 #include "models/encoder.h"
 #include "models/model.h"
@@ -64,7 +65,9 @@ class ClearSequence {
 }  // namespace
 
 struct ClearModel::State {
-  State(std::shared_ptr<const Model> given, ClearEngine chosen) : model(std::move(given)), engine(chosen) {}
+  State(std::shared_ptr<const Model> given, ClearEngine chosen) : model(std::move(given)), engine(chosen) {
+    if (engine == ClearEngine::exact) exact.emplace(*model);
+  }
 
   /// Calls `use` with the weights in the engine's kind of number.
   template <class Use>
@@ -74,6 +77,7 @@ struct ClearModel::State {
 
   std::shared_ptr<const Model> model;
   ClearEngine engine;
+  std::optional<ClearExactModel> exact;
   ThreadPool threads;
   ClearWeights<float> floating{model->weights, {model->card.plan, threads}};
   ClearWeights<std::int64_t> fixed{model->weights, {model->card.plan, threads}};
@@ -87,6 +91,7 @@ ClearModel::~ClearModel() = default;
 std::vector<float> ClearModel::run(Task task, const TokenBatch& batch) const {
   const ModelCard& card = state_->model->card;
   check_batch(card, task, batch);
+  if (state_->exact) return state_->exact->run(task, batch);
   return state_->with_weights([&](auto& weights) {
     CleartextEngine engine(weights);
     return engine.output(forward(engine, card.config, task, engine.input(batch)));
@@ -97,6 +102,7 @@ void ClearModel::generate(const Prompt& prompt, const TokenSink& sink) const {
   const ModelCard& card = state_->model->card;
   check_prompt(card, prompt);
   ensure(prompt.shape.task == Task::generate, "generate() was given a text to score");
+  if (state_->exact) return state_->exact->generate(prompt, sink);
   state_->with_weights([&](auto& weights) { ClearSequence(card, weights).generate(prompt, sink); });
 }
 
@@ -104,6 +110,7 @@ void ClearModel::score(const Prompt& prompt, const LogitSink& sink) const {
   const ModelCard& card = state_->model->card;
   check_prompt(card, prompt);
   ensure(prompt.shape.task == Task::score, "score() was given a prompt to continue");
+  if (state_->exact) return state_->exact->score(prompt, sink);
   state_->with_weights([&](auto& weights) { ClearSequence(card, weights).score(prompt, sink); });
 }
 

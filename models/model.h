@@ -7,6 +7,7 @@
 
 #include "models/card.h"
 #include "models/sequence.h"
+#include "protocols/protocol.h"
 #include "protocols/weights.h"
 
 namespace tercet {
@@ -43,13 +44,17 @@ void check_request(const ModelCard& card, Task task, int records, int tokens);
 /// check_request(), and that the batch is well formed and its ids are in the model's tables.
 void check_batch(const ModelCard& card, Task task, const TokenBatch& batch);
 
+/// Throws bad_input, naming the tensor, if the plan is too wide for the protocol.
+void check_protocol_fits(const ModelCard& card, Protocol protocol);
+
 /// The most tokens in one request, padding included.
 inline constexpr int kMaxBatchTokens = 8192;
 
-enum class ClearEngine { floating, fixed };
+enum class ClearEngine { floating, fixed, exact };
 
 /// Runs a model with no privacy. `fixed` throws `internal`, naming the tensor, if a value leaves its range.
-/// It keeps each weight from its first use on: 4 bytes a value for `floating`, and up to 8 for `fixed`.
+/// `exact` gives the bits of the exact secure engines, for a prompt that is padded as theirs is.
+/// It keeps each weight from its first use on: 4 bytes a value for `floating`, and up to 8 for the others.
 class ClearModel {
  public:
   ClearModel(std::shared_ptr<const Model> model, ClearEngine engine);

@@ -59,6 +59,17 @@ std::size_t record_words(const ModelCard& card, const RecordLayout& layout) {
   return parts.logits + parts.embedding + parts.ids + parts.length;
 }
 
+std::vector<Value> record_results(Engine& engine, const ModelConfig& config, const RecordLayout& layout,
+                                  const Inputs& inputs) {
+  std::vector<Value> results;
+  if (!layout.labels && !layout.embedding) return results;
+  const Value states =
+      encode(engine, config, inputs, !layout.embedding || reads_first_token_only(config, Task::embed));
+  if (layout.labels) results.push_back(apply_head(engine, config, Task::classify, states, inputs.present));
+  if (layout.embedding) results.push_back(apply_head(engine, config, Task::embed, states, inputs.present));
+  return results;
+}
+
 privacy::ReleasePlan plan_release(const ModelCard& card, Task task, int tokens, const privacy::Query& query) {
   require_encoder(card);
   check_request(card, task, 1, tokens);

@@ -8,6 +8,7 @@
 
 #include "models/card.h"
 #include "privacy/release_plan.h"
+#include "protocols/engine.h"
 
 namespace tercet {
 
@@ -35,6 +36,10 @@ struct RecordParts {
 
 RecordParts record_parts(const ModelCard& card, const RecordLayout& layout);
 std::size_t record_words(const ModelCard& card, const RecordLayout& layout);
+
+/// The logits and then the embedding, of those that the layout keeps.
+std::vector<Value> record_results(Engine& engine, const ModelConfig& config, const RecordLayout& layout,
+                                  const Inputs& inputs);
 
 /// A party's two replicated components, modulo 2^63, of whole records one after another.
 using RecordShares = std::array<std::vector<std::uint64_t>, 2>;

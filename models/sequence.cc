@@ -61,7 +61,7 @@ std::vector<std::uint32_t> make_draws(std::optional<std::uint64_t> seed, int cou
   return draws;
 }
 
-std::array<PromptShare, 3> share_prompt(const Prompt& prompt) {
+std::vector<Word> prompt_words(const Prompt& prompt) {
   const SequenceShape& shape = prompt.shape;
   ensure(std::ssize(prompt.ids) <= shape.prompt_tokens, "a prompt is longer than its padded length");
   std::vector<Word> secret(shape.prompt_tokens);
@@ -70,7 +70,12 @@ std::array<PromptShare, 3> share_prompt(const Prompt& prompt) {
             scored ? secret.begin() : secret.end() - std::ssize(prompt.ids));
   secret.push_back(prompt.ids.size());
   secret.insert(secret.end(), prompt.draws.begin(), prompt.draws.end());
-  auto [first, second, third] = share_replicated(secret);
+  return secret;
+}
+
+std::array<PromptShare, 3> share_prompt(const Prompt& prompt) {
+  const SequenceShape& shape = prompt.shape;
+  auto [first, second, third] = share_replicated(prompt_words(prompt));
   return {{{shape, std::move(first)}, {shape, std::move(second)}, {shape, std::move(third)}}};
 }
 

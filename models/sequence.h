@@ -58,6 +58,9 @@ void check_prompt(const ModelCard& card, const Prompt& prompt);
 /// Uniform numbers of kDrawBits bits. A seed always gives the same ones, however many are asked for.
 std::vector<std::uint32_t> make_draws(std::optional<std::uint64_t> seed, int count);
 
+/// What share_prompt() splits.
+std::vector<std::uint64_t> prompt_words(const Prompt& prompt);
+
 std::array<PromptShare, 3> share_prompt(const Prompt& prompt);
 
 /// Adds the three shares of a generated token. Throws `cheating` unless they give one of the model's ids.

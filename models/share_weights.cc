@@ -29,7 +29,7 @@ void share_weights(const Model& model, const ShareSink& sink, Modulus modulus) {
   }
 }
 
-std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model) {
+std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model, Modulus modulus) {
   std::array<std::vector<TensorShare>, 3> parties;
   const auto start = [&](std::array<TensorShare, 3> shares) {
     for (std::size_t party = 0; party < 3; ++party) parties.at(party).push_back(std::move(shares.at(party)));
@@ -38,7 +38,7 @@ std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model) {
     for (Component* middle : {&parties[0].back().share.back(), &parties[1].back().share.front()})
       middle->words.insert(middle->words.end(), words.begin(), words.end());
   };
-  share_weights(model, {start, append});
+  share_weights(model, {start, append}, modulus);
   return parties;
 }
 

@@ -22,6 +22,6 @@ struct ShareSink {
 void share_weights(const Model& model, const ShareSink& sink, Modulus modulus = Modulus::ring);
 
 /// Each party's shares, all at once.
-std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model);
+std::array<std::vector<TensorShare>, 3> whole_shares(const Model& model, Modulus modulus = Modulus::ring);
 
 }  // namespace tercet

@@ -1,6 +1,7 @@
 #include "models/shared_decoder.h"
 
 #include "models/decoder_batch.h"
+#include "models/exact_batch.h"
 #include "models/shared_model_state.h"
 #include "protocols/meter/meter.h"
 
@@ -8,8 +9,9 @@ namespace tercet {
 
 static_assert(kPageTokens == kPageSlots);
 
-std::size_t page_bytes(const ModelCard& card) {
-  return cache_shape(card).page_words() * sizeof(Word);
+std::size_t page_bytes(const ModelCard& card, Protocol protocol) {
+  const std::size_t parts = protocol == Protocol::replicated || protocol == Protocol::aby3 ? 2 : 1;
+  return cache_shape(card).page_words() * parts * sizeof(Word);
 }
 
 std::size_t pages_for(const SequenceShape& shape) {
@@ -19,16 +21,23 @@ std::size_t pages_for(const SequenceShape& shape) {
 struct SharedDecoder::State {
   State(std::shared_ptr<const SharedModel> shared, Peers& peers, std::string_view context, std::size_t pages,
         Meter* meter)
-      : model(std::move(shared)),
-        device(Meter::watch(meter, model->state_->device->fork())),
-        session(peers, *device, agree_on_keys(peers, model->state_->agenda(concat("batch ", context), {})),
-                model->state_->link),
-        batch(session, model->card(), model->state_->weights, pages, meter) {}
+      : model(std::move(shared)), device(Meter::watch(meter, model->state_->device->fork())) {
+    const SharedModel::State& state = *model->state_;
+    const PairKeys keys = agree_on_keys(peers, state.agenda(concat("batch ", context), {}));
+    if (state.exact) {
+      scheme = state.scheme(peers, *device, keys);
+      batch = std::make_unique<ExactBatch>(*scheme, *state.exact, pages, meter);
+    } else {
+      batch = std::make_unique<DecoderBatch>(session.emplace(peers, *device, keys, state.link), state.card,
+                                             state.weights, pages, meter);
+    }
+  }
 
   std::shared_ptr<const SharedModel> model;
   std::unique_ptr<Device> device;
-  masked::Session session;
-  DecoderBatch batch;
+  std::optional<masked::Session> session;  // One of these two.
+  std::unique_ptr<exact::Scheme> scheme;
+  std::unique_ptr<SequenceBatch> batch;
 };
 
 SharedDecoder::SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& peers, std::string_view context,
@@ -38,20 +47,21 @@ SharedDecoder::SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& pe
 SharedDecoder::~SharedDecoder() = default;
 
 std::size_t SharedDecoder::free_pages() const {
-  return state_->batch.free_pages();
+  return state_->batch->free_pages();
 }
 
 void SharedDecoder::join(std::uint64_t sequence, const PromptShare& prompt) {
-  state_->batch.join(sequence, prompt);
+  state_->batch->join(sequence, prompt);
 }
 
 void SharedDecoder::leave(std::uint64_t sequence) {
-  state_->batch.leave(sequence);
+  state_->batch->leave(sequence);
 }
 
 std::vector<StepResult> SharedDecoder::step(std::span<const std::uint64_t> sequences) {
+  if (!state_->session) return state_->batch->step(sequences);
   std::vector<StepResult> results;
-  state_->session.in_bulk([&] { results = state_->batch.step(sequences); });
+  state_->session->in_bulk([&] { results = state_->batch->step(sequences); });
   return results;
 }
 

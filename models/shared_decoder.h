@@ -17,7 +17,7 @@ class Meter;
 inline constexpr std::size_t kPageTokens = 16;
 
 /// The device memory of one page, at each party.
-std::size_t page_bytes(const ModelCard& card);
+std::size_t page_bytes(const ModelCard& card, Protocol protocol = Protocol::masked);
 
 /// The pages that a sequence holds from when it joins until it leaves.
 std::size_t pages_for(const SequenceShape& shape);

@@ -10,8 +10,12 @@
 namespace tercet {
 
 SharedModel::SharedModel(ModelCard card, int party, const Device& device,
-                         const std::function<std::optional<TensorShare>()>& next_tensor, LinkKind link)
-    : state_(std::make_unique<State>(State{std::move(card), device.fork(), link, {}})) {
+                         const std::function<std::optional<TensorShare>()>& next_tensor, LinkKind link,
+                         Protocol protocol)
+    : state_(std::make_unique<State>(State{std::move(card), device.fork(), link, protocol})) {
+  Device& queue = *state_->device;
+  check_protocol_fits(state_->card, protocol);
+  if (protocol != Protocol::masked) state_->exact = std::make_unique<ExactModel>(state_->card);
   ComponentHasher hasher;
   for (const TensorInfo& expected : list_tensors(state_->card)) {
     const std::optional<TensorShare> tensor = next_tensor();
@@ -20,9 +24,18 @@ SharedModel::SharedModel(ModelCard card, int party, const Device& device,
       fail(ErrorKind::bad_input, "the model's shares do not match its card: ", expected.name, " of ",
            expected.rows, " by ", expected.columns, " should come next");
     }
-    state_->weights.add(party, *state_->device, state_->card.plan, *tensor, expected.use);
+    if (state_->exact) {
+      const exact::Number values =
+          exact::weight_share(protocol, party, queue,
+                              expand(queue, tensor->share, element_count({expected.rows, expected.columns}),
+                                     weight_modulus(protocol)));
+      state_->exact->weights.add(queue, expected.name, {values, expected.rows, expected.columns},
+                                 expected.use);
+    } else {
+      state_->weights.add(party, queue, state_->card.plan, *tensor, expected.use);
+    }
     hasher.add(tensor->share);
-    state_->device->wait();
+    queue.wait();
   }
   if (next_tensor()) fail(ErrorKind::bad_input, "the model has more shares than its card names");
   state_->card_digest = to_hex(Sha256().add(card_to_json(state_->card)).finish());
@@ -33,6 +46,15 @@ SharedModel::~SharedModel() = default;
 
 const ModelCard& SharedModel::card() const {
   return state_->card;
+}
+
+Protocol SharedModel::protocol() const {
+  return state_->protocol;
+}
+
+const ExactModel& SharedModel::exact() const {
+  ensure(state_->exact != nullptr, "masked has an engine of its own");
+  return *state_->exact;
 }
 
 ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task,
@@ -48,6 +70,7 @@ Agenda SharedModel::State::agenda(std::string_view context, Task task, const Bat
 ResultShare SharedModel::State::run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch,
                                     Meter* meter) const {
   const std::unique_ptr<Device> queue = Meter::watch(meter, device->fork());
+  if (exact) return exact->run(*scheme(peers, *queue, keys), task, batch, meter);
   masked::Session session(peers, *queue, std::move(keys), link);
   return run(
       session, task, [&](masked::MaskedEngine& engine) { return engine.input(batch); }, meter);

@@ -15,7 +15,7 @@
 #include "privacy/computation.h"
 #include "protocols/batch_share.h"
 #include "protocols/link_kind.h"
-#include "sharing/replicated.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 namespace masked {
@@ -23,17 +23,22 @@ class Session;
 struct Terms;
 }  // namespace masked
 
-/// One party's share of a model, resident on its device.
+struct ExactModel;
+
+/// One party's share of a model for one protocol, resident on its device.
 class SharedModel {
  public:
   /// Calls `next_tensor` until it returns nothing. Throws bad_input if the tensors do not match the card.
+  /// They must be shares modulo weight_modulus().
   SharedModel(ModelCard card, int party, const Device& device,
-              const std::function<std::optional<TensorShare>()>& next_tensor, LinkKind link = LinkKind::lan);
+              const std::function<std::optional<TensorShare>()>& next_tensor, LinkKind link = LinkKind::lan,
+              Protocol protocol = Protocol::masked);
   ~SharedModel();
 
   [[nodiscard]] const ModelCard& card() const;
+  [[nodiscard]] Protocol protocol() const;
 
-  /// This party's part of one request under the `masked` protocol. Several may run at once.
+  /// This party's part of one request. Several may run at once.
   ///
   /// The first message agrees on fresh pair keys. It also confirms that all three parties have the same
   /// card, task, shape and `context` (which must name the session), and consistent shares of the weights
@@ -50,8 +55,11 @@ class SharedModel {
   [[nodiscard]] RecordShares contribute(Peers& peers, std::string_view context, const RecordLayout& layout,
                                         const BatchShare& batch) const;
 
-  /// The embedding of public tokens, for use in the same session.
+  /// The embedding of public tokens, for use in the same session of `masked`.
   [[nodiscard]] masked::Terms embed_public(masked::Session& session, std::span<const std::int32_t> ids) const;
+
+  /// Under every protocol but `masked`.
+  [[nodiscard]] const ExactModel& exact() const;
 
   /// For a request that uses this model and has no input.
   [[nodiscard]] Agenda agenda(std::string_view request) const;

@@ -45,6 +45,8 @@ privacy::Computation SharedModel::noised(Task task, BatchShare batch, const priv
 
   const auto run = [this, plan, task, batch = std::move(batch)](Peers& peers, const PairKeys& keys) {
     const std::unique_ptr<Device> device = state_->device->fork();
+    if (state_->exact)
+      return state_->exact->noised(*state_->scheme(peers, *device, keys), keys, task, batch, *plan);
     masked::Session session(peers, *device, keys, state_->link);
     masked::MaskedEngine engine(session, state_->weights, card().plan);
     privacy::Curator curator(session, keys, *plan);
@@ -72,19 +74,15 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
   const std::string request = concat("contribute 1 ", layout.labels, layout.embedding, layout.terms, " ",
                                      batch.records, " ", batch.tokens, " ", context);
   const std::unique_ptr<Device> device = state_->device->fork();
-  masked::Session session(peers, *device, agree_on_keys(peers, state_->agenda(request, batch.share)),
-                          state_->link);
+  const PairKeys keys = agree_on_keys(peers, state_->agenda(request, batch.share));
+  if (state_->exact) return state_->exact->contribute(*state_->scheme(peers, *device, keys), layout, batch);
+  masked::Session session(peers, *device, keys, state_->link);
   masked::MaskedEngine engine(session, state_->weights, card().plan);
 
   std::vector<masked::Terms> parts;
   if (layout.labels || layout.embedding) {
-    const Inputs inputs = engine.input(batch);
-    const Value states =
-        encode(engine, config, inputs, !layout.embedding || reads_first_token_only(config, Task::embed));
-    if (layout.labels)
-      parts.push_back(engine.keep(apply_head(engine, config, Task::classify, states, inputs.present)));
-    if (layout.embedding)
-      parts.push_back(engine.keep(apply_head(engine, config, Task::embed, states, inputs.present)));
+    for (const Value& result : record_results(engine, config, layout, engine.input(batch)))
+      parts.push_back(engine.keep(result));
   }
   const auto records = static_cast<std::size_t>(batch.records);
   if (layout.terms) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "models/exact_model.h"
 #include "models/shared_model.h"
 #include "protocols/handshake.h"
 #include "protocols/masked/weights.h"
@@ -14,23 +15,32 @@ class MaskedEngine;
 /// Rises whenever any message between parties changes, so that parties of different releases stop at the
 /// handshake.
 inline constexpr int kProtocolVersion = 4;
+inline constexpr int kExactProtocolVersion = 1;
 
-inline std::string masked_request(std::string_view request) {
-  return concat("masked ", kProtocolVersion, " ", request);
+inline std::string request_under(Protocol protocol, std::string_view request) {
+  return concat(protocol_name(protocol), " ",
+                protocol == Protocol::masked ? kProtocolVersion : kExactProtocolVersion, " ", request);
 }
 
 struct SharedModel::State {
   ModelCard card;
   std::unique_ptr<Device> device;
   LinkKind link;
+  Protocol protocol;
   masked::SharedWeights weights;
+  std::unique_ptr<ExactModel> exact;  ///< In place of those, under any other protocol.
   std::string card_digest;
   std::array<Digest, 2> weight_digests{};
 
   [[nodiscard]] Agenda agenda(std::string_view request, const ReplicatedShare& input) const {
-    return {.request = masked_request(concat(link_name(link), " ", card_digest, " ", request)),
+    return {.request = request_under(protocol, concat(link_name(link), " ", card_digest, " ", request)),
             .weights = weight_digests,
             .input = ComponentHasher().add(input).finish()};
+  }
+
+  [[nodiscard]] std::unique_ptr<exact::Scheme> scheme(Peers& peers, Device& queue,
+                                                      const PairKeys& keys) const {
+    return exact::make_scheme(protocol, peers, queue, keys, exact->programs);
   }
 
   /// That of a request to an encoder. Throws bad_input as check_request() does.

@@ -5,24 +5,19 @@
 #include "core/error.h"
 #include "models/shared_model_state.h"
 #include "privacy/curator.h"
+#include "privacy/exact/curator.h"
 
 namespace tercet {
 namespace {
 
 using privacy::Statistic;
 
-privacy::Records read_records(const masked::Local& local, const StoredRecords& stored,
-                              const privacy::ReleasePlan& plan, std::size_t first, std::size_t count) {
+/// Fills in the columns of stored records that a statistic reads.
+template <class Records, class Columns>
+Records read_records(const StoredRecords& stored, const privacy::ReleasePlan& plan, std::size_t count,
+                     const Columns& columns) {
   const RecordParts parts = record_parts(stored.card, stored.layout);
   const std::size_t width = record_words(stored.card, stored.layout);
-  // A party's first component is its additive term.
-  const std::vector<Word> words = std::move(stored.read(first, count)[0]);
-  ensure(words.size() == count * width, "stored records have the wrong size");
-  const Buffer rows = local.device().upload_words(words);
-  const auto columns = [&](std::size_t start, std::size_t size, int fraction) {
-    return local.gather(masked::Terms{rows.slice(start, rows.size() - start), masked::kFullRing, fraction},
-                        {{count, width}, {size, 1}});
-  };
   const Statistic statistic = plan.query().statistic;
   if (statistic == Statistic::terms) {
     return {.count = count,
@@ -34,10 +29,67 @@ privacy::Records read_records(const masked::Local& local, const StoredRecords& s
           columns(statistic == Statistic::labels ? 0 : parts.logits, source.width, source.format.fraction)};
 }
 
+/// Gives `use` a few records at a time.
+void for_each_run(const StoredRecords& stored, const privacy::ReleasePlan& plan,
+                  const std::function<void(const RecordShares&, std::size_t count)>& use) {
+  for (std::size_t first = 0; first < stored.count; first += plan.records_at_once()) {
+    const std::size_t count = std::min(plan.records_at_once(), stored.count - first);
+    const RecordShares shares = stored.read(first, count);
+    ensure(shares[0].size() == count * record_words(stored.card, stored.layout),
+           "stored records have the wrong size");
+    use(shares, count);
+  }
+}
+
+/// `model` is null unless the statistic has a query to embed.
+ResultShare summarise_masked(masked::Session& session, const PairKeys& keys, const StoredRecords& stored,
+                             const privacy::ReleasePlan& plan, const SharedModel* model) {
+  const masked::Local local = session.local();
+  privacy::Curator curator(session, keys, plan);
+  const masked::Terms direction =
+      model != nullptr ? model->embed_public(session, plan.query().query_ids) : masked::Terms{};
+  masked::Terms total;
+  for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
+    // A party's first component is its additive term.
+    const Buffer rows = local.device().upload_words(shares[0]);
+    auto some = read_records<privacy::Records>(
+        stored, plan, count, [&](std::size_t start, std::size_t size, int fraction) {
+          return local.gather(
+              masked::Terms{rows.slice(start, rows.size() - start), masked::kFullRing, fraction},
+              {{count, rows.size() / count}, {size, 1}});
+        });
+    some.query = direction;
+    const masked::Terms sums = curator.sums(some, 1);
+    total = total.size() == 0 ? sums : local.add(total, sums);
+  });
+  return curator.noised(total);
+}
+
+ResultShare summarise_exact(exact::Scheme& scheme, int party, const PairKeys& keys,
+                            const StoredRecords& stored, const privacy::ReleasePlan& plan,
+                            const SharedModel* model) {
+  exact::Scheme& ring = scheme.ring();
+  privacy::ExactCurator curator(scheme, keys, plan);
+  const exact::Number direction =
+      model != nullptr ? model->exact().embed_public(scheme, party, plan.query().query_ids) : exact::Number{};
+  exact::Number total;
+  for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
+    const exact::Number rows = {scheme.input(shares).parts, privacy::kReleaseRing};
+    auto some = read_records<
+        privacy::ExactRecords>(stored, plan, count, [&](std::size_t start, std::size_t size, int) {
+      return ring.gather(rows.slice(start, rows.size() - start), {{count, rows.size() / count}, {size, 1}});
+    });
+    some.query = direction;
+    const exact::Number sums = curator.sums(some, 1);
+    total = total.size() == 0 ? sums : ring.add(total, sums);
+  });
+  return curator.noised(total);
+}
+
 }  // namespace
 
 privacy::Computation summarise(StoredRecords records, const privacy::Query& query, const Device& device,
-                               std::shared_ptr<const SharedModel> model) {
+                               std::shared_ptr<const SharedModel> model, Protocol protocol) {
   const auto plan =
       std::make_shared<const privacy::ReleasePlan>(plan_release(records.card, records.layout, query));
   if (records.count == 0) fail(ErrorKind::bad_input, "the collection has no records");
@@ -50,24 +102,19 @@ privacy::Computation summarise(StoredRecords records, const privacy::Query& quer
 
   const std::string request =
       concat(plan->fingerprint(), " of ", records.count, " in ", record_words(records.card, records.layout));
-  const Agenda agenda = attends ? model->agenda(request) : Agenda{masked_request(request)};
-  const auto run = [plan, &device, attends, model = std::move(model), stored = std::move(records)](
+  if (!attends) model.reset();
+  ensure(!model || model->protocol() == protocol, "a query was to be embedded under another protocol");
+  const Agenda agenda = model ? model->agenda(request) : Agenda{request_under(protocol, request)};
+  const auto run = [plan, &device, protocol, model = std::move(model), stored = std::move(records)](
                        Peers& peers, const PairKeys& keys) {
     const std::unique_ptr<Device> queue = device.fork();
-    masked::Session session(peers, *queue, keys);
-    privacy::Curator curator(session, keys, *plan);
-    const masked::Terms direction =
-        attends ? model->embed_public(session, plan->query().query_ids) : masked::Terms{};
-    masked::Terms total;
-    const std::size_t most = plan->records_at_once();
-    for (std::size_t first = 0; first < stored.count; first += most) {
-      privacy::Records some =
-          read_records(session.local(), stored, *plan, first, std::min(most, stored.count - first));
-      some.query = direction;
-      const masked::Terms sums = curator.sums(some, 1);
-      total = first == 0 ? sums : session.local().add(total, sums);
+    if (protocol == Protocol::masked) {
+      masked::Session session(peers, *queue, keys);
+      return summarise_masked(session, keys, stored, *plan, model.get());
     }
-    return curator.noised(total);
+    exact::Programs programs;
+    return summarise_exact(*exact::make_scheme(protocol, peers, *queue, keys, programs), peers.self(), keys,
+                           stored, *plan, model.get());
   };
   return {agenda, plan->charge(), run};
 }

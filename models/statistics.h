@@ -14,8 +14,10 @@ struct StoredRecords {
 };
 
 /// A statistic of a collection, read a few records at a time. Only `attention` needs the `model`, to embed
-/// its query. Throws bad_input as plan_release() does, or if there are no records.
+/// its query, and it must be for the same `protocol`. Throws bad_input as plan_release() does, or if there
+/// are no records.
 privacy::Computation summarise(StoredRecords records, const privacy::Query& query, const Device& device,
-                               std::shared_ptr<const SharedModel> model);
+                               std::shared_ptr<const SharedModel> model,
+                               Protocol protocol = Protocol::masked);
 
 }  // namespace tercet

@@ -18,29 +18,9 @@ namespace {
 
 using namespace masked;
 
-/// Three samples, each of which is under 18 sigmas.
-constexpr double kNoiseReach = 54;
-
-/// What a cut state is, once it has its noise.
-struct NoisedState {
-  explicit NoisedState(const ReleasePlan& plan) {
-    const double unit = std::ldexp(1, plan.source().format.fraction);
-    const double largest = static_cast<double>(plan.state_radius()) + kNoiseReach * plan.sigma();
-    // A norm does not mind the scale, so read it with as many fraction bits as make a typical value 1 or 2.
-    format = {std::ilogb(largest) + 3, std::ilogb(std::sqrt(unit * unit + 3 * plan.sigma() * plan.sigma()))};
-    norm = fit_norm(format, plan.source().width, plan.source().format);
-  }
-
-  [[nodiscard]] int ring() const { return ring_at(norm.input, format.fraction); }
-
-  Format format;
-  NormFormats norm;
-};
-
-constexpr double kStateEpsilon = 0x1p-12;
-
-NormOptions state_norm(const ReleasePlan& plan) {
-  return {.epsilon = kStateEpsilon, .length = std::sqrt(plan.source().width)};
+int state_ring(const ReleasePlan& plan) {
+  const NoisedState state(plan);
+  return ring_at(state.norm.input, state.format.fraction);
 }
 
 }  // namespace
@@ -142,7 +122,7 @@ Terms Curator::checked_state(const Operand& rows) {
 }
 
 Masked Curator::noised_state(const Terms& checked) {
-  const int ring = NoisedState(plan_).ring();
+  const int ring = state_ring(plan_);
   const NoisedOpenStep step = {session_.local().reader(checked), noise_.next(), ring};
   return {run_step(session_, step, checked.size(), {checked.words}), ring, checked.fraction};
 }
@@ -150,20 +130,19 @@ Masked Curator::noised_state(const Terms& checked) {
 Operand Curator::normed_state(Masked noised) {
   const NoisedState state(plan_);
   noised.fraction = state.format.fraction;
-  return norm(session_, as_terms(noised), plan_.source().width, state_norm(plan_), state.norm);
+  return norm(session_, as_terms(noised), plan_.source().width, state.options, state.norm);
 }
 
 Cost noised_state_cost(const ReleasePlan& plan) {
   const Source& source = plan.source();
-  return (zero_if_long_cost(source.format, source.width) +
-          narrow_cost(NoisedState(plan).ring()) * source.width) *
+  return (zero_if_long_cost(source.format, source.width) + narrow_cost(state_ring(plan)) * source.width) *
          source.tokens;
 }
 
 Cost cut_cost(const ReleasePlan& plan) {
   const Source& source = plan.source();
   return noised_state_cost(plan) +
-         norm_cost(source.width, state_norm(plan), NoisedState(plan).norm) * source.tokens;
+         norm_cost(source.width, NoisedState(plan).options, NoisedState(plan).norm) * source.tokens;
 }
 
 }  // namespace tercet::privacy

@@ -1,7 +1,5 @@
 #include "privacy/noise.h"
 
-#include <openssl/crypto.h>
-
 #include <boost/multiprecision/cpp_bin_float.hpp>
 #include <cstring>
 
@@ -18,13 +16,6 @@ using Precise = boost::multiprecision::number<
 
 /// The table ends this many of its own sigmas out, beyond which lies less than 2^−125.
 constexpr int kReach = 13;
-
-Key noise_key(const Key& pair_key) {
-  Digest bytes = Sha256().add("tercet noise key 1").add(pair_key.expose_secret()).finish();
-  const Key key(bytes);
-  OPENSSL_cleanse(bytes.data(), bytes.size());
-  return key;
-}
 
 }  // namespace
 
@@ -50,7 +41,7 @@ NoiseTable::NoiseTable(double sigma) : levels(1) {
 }
 
 NoiseSource::NoiseSource(Device& device, const Key& pair_key, double sigma)
-    : device_(device), key_(noise_key(pair_key)) {
+    : device_(device), key_(derive_key("tercet noise key 1", pair_key)) {
   const NoiseTable table(sigma);
   bounds_ = device.upload_words(table.bounds);
   levels_ = table.levels;

@@ -31,6 +31,26 @@ BatchShare public_batch(const TokenBatch& batch, int party) {
   return {batch.records, batch.tokens, {party == 1 ? middle : zeros, party == 0 ? middle : zeros}};
 }
 
+std::array<ResultShare, 3> compare_copies(std::array<ResultShare, 3> shares, Protocol protocol) {
+  if (result_copies(protocol) == 1) return shares;
+  const std::size_t size = shares[0].words.size() / 2;
+  for (const ResultShare& share : shares) {
+    if (share.words.size() != 2 * size)
+      fail(ErrorKind::cheating, "the parties' shares of a result differ in size");
+  }
+  for (std::size_t party = 0; party < 3; ++party) {
+    const std::size_t next = (party + 1) % 3;
+    if (!std::ranges::equal(std::span(shares.at(party).words).last(size),
+                            std::span(shares.at(next).words).first(size))) {
+      fail(ErrorKind::cheating, "parties ", party, " and ", next,
+           " sent different copies of a share of the result, so one of them is cheating. The result was "
+           "discarded.");
+    }
+  }
+  for (ResultShare& share : shares) share.words.resize(size);
+  return shares;
+}
+
 std::vector<std::int64_t> reconstruct_integers(const std::array<ResultShare, 3>& shares) {
   const auto& [bits, fraction, words] = shares[0];
   for (const ResultShare& share : shares) {

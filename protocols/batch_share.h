@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "protocols/operations.h"
+#include "protocols/protocol.h"
 #include "sharing/replicated.h"
 
 namespace tercet {
@@ -22,7 +23,8 @@ struct BatchShare {
   }
 };
 
-/// What one party sends the client: a freshly randomised summand of each output, modulo 2^bits.
+/// What one party sends the client: a freshly randomised summand of each output, modulo 2^bits. Where
+/// result_copies() is 2, the next party's summands follow its own.
 struct ResultShare {
   int bits = 0;
   int fraction = 0;
@@ -33,6 +35,10 @@ std::array<BatchShare, 3> share_batch(const TokenBatch& batch);
 
 /// A party's share of a batch that all three know.
 BatchShare public_batch(const TokenBatch& batch, int party);
+
+/// Leaves each party's own summands. Throws `cheating` unless the two copies of each are equal, where
+/// `protocol` sends two. Every result goes through this before it is added up.
+std::array<ResultShare, 3> compare_copies(std::array<ResultShare, 3> shares, Protocol protocol);
 
 /// These add the three shares. They throw `cheating` if their sizes or formats differ.
 std::vector<std::int64_t> reconstruct_integers(const std::array<ResultShare, 3>& shares);

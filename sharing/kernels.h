@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "sharing/decoder_kernels.h"
+#include "sharing/exact/bit_kernels.h"
+#include "sharing/exact/proof_kernels.h"
 #include "sharing/local_kernels.h"
 #include "sharing/masked/comparison_steps.h"
 #include "sharing/masked/conversion_steps.h"
@@ -43,11 +45,23 @@ constexpr auto list_steps() {
   return (list_passes<Steps>(std::make_integer_sequence<int, Steps::kRounds + 1>{}) + ...);
 }
 
+template <class Domain>
+using ProofKernels =
+    KernelList<exact::TallyClaims<Domain>, exact::SortTallies<Domain>, exact::AddTallies<Domain>,
+               exact::WeighFactors<Domain>, exact::CrossColumns<Domain>, exact::FoldColumns<Domain>>;
+
+using ExactKernels = decltype(
+    KernelList<exact::Combine, exact::Scale, exact::Shift, exact::TakeElements, exact::RunSums,
+               exact::DotTerms, exact::HideTerms, exact::PackWords, exact::UnpackWords, exact::IntoField>{} +
+    KernelList<exact::IntoPlanes, exact::TakeBits, exact::ReadForms, exact::GateTerms, exact::WeighBits,
+               exact::HideBitProducts, exact::BitFactors>{} +
+    ProofKernels<exact::IntegerDomain>{} + ProofKernels<exact::BitDomain>{});
+
 using AllKernels =
     decltype(KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
              KernelList<GroupRows, SubtractPerRow, ScaleRows, RowSum, PrefixSums, Differences,
                         PairDifferences, Ranks>{} +
-             KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} +
+             KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} + ExactKernels{} +
              list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
                         masked::RescaleStep>() +
              list_steps<masked::SignStep, masked::WideSignStep, masked::MaxStep<3>, masked::MaxStep<4>>() +

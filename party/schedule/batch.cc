@@ -167,7 +167,9 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
     held.start = before;
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);
-    use_ = {use_.pages + pages, use_.bytes + pages * page_bytes(setup_.model->card()), use_.sequences + 1};
+    use_ = {use_.pages + pages,
+            use_.bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol()),
+            use_.sequences + 1};
   }
 }
 
@@ -210,7 +212,9 @@ void Batch::remove(std::uint64_t sequence, SharedDecoder& decoder) {
     decoder.leave(sequence);
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);
-    use_ = {use_.pages - pages, use_.bytes - pages * page_bytes(setup_.model->card()), use_.sequences - 1};
+    use_ = {use_.pages - pages,
+            use_.bytes - pages * page_bytes(setup_.model->card(), setup_.model->protocol()),
+            use_.sequences - 1};
   }
   members_.erase(sequence);
 }

@@ -50,7 +50,7 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
     if (options_.party == kLeader) {
       auto seat = std::make_unique<Seating::Seat>(
           seating_,
-          Need{job.model, page_bytes(job.model->card()), pages_for(job.prompt.shape),
+          Need{job.model, page_bytes(job.model->card(), job.model->protocol()), pages_for(job.prompt.shape),
                agree_on_limits(peers, options_.limits)},
           [&] { session->check(); });
       const Place place = seat->place();

@@ -17,8 +17,7 @@ constexpr int kSquaresFraction = 16;
 
 struct ClipFormats {
   explicit ClipFormats(const ClipPlan& plan)
-      : mapped{1 + plan.length_log2 + std::min(20, 30 - plan.length_log2),
-               std::min(20, 30 - plan.length_log2)},
+      : mapped(mapped_format(plan)),
         squares_ring(2 * plan.length_log2 + kSquaresFraction + 2),
         inverse{.square_root = true,
                 .factor = plan.margin,

@@ -6,14 +6,11 @@
 
 #include <span>
 
-#include "privacy/clip_plan.h"
+#include "privacy/formats.h"
 #include "protocols/cost.h"
 #include "protocols/masked/session.h"
 
 namespace tercet::privacy {
-
-/// Of the grid: numbers below 1, in steps of 2^−16.
-inline constexpr Format kGridFormat = {kGridFraction + 1, kGridFraction};
 
 /// Maps each row of `vectors`, and shortens each block that exceeds its clip. The result is in kGridFormat,
 /// with a clip at the plan's margin of its radius, and comes from masked::rescale().

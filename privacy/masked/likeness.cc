@@ -15,15 +15,6 @@ namespace {
 
 using namespace masked;
 
-constexpr Format kUnitFormat = {.bits = 20, .fraction = 18};
-constexpr int kFactorFraction = 16;
-
-/// Cosines differ by 2 at most, and the least temperature is 0.01.
-constexpr Format kExponentFormat = {.bits = 10 + kActivationFraction, .fraction = kActivationFraction};
-
-/// Taken from every exponent, so that no error of the exponential brings a weight up to 1.
-constexpr Word kExponentMargin = 8;
-
 constexpr Exponential kExponential = {.fraction = 20, .ring = 24, .reach = 15};
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 #include "protocols/cost.h"
 #include "protocols/engine.h"
+#include "protocols/layer_formats.h"
 #include "protocols/masked/session.h"
-#include "protocols/plan.h"
 #include "sharing/masked/pages.h"
 
 namespace tercet::masked {
@@ -16,15 +16,6 @@ struct AttentionShape {
   std::size_t queries = 0;
   std::size_t keys = 0;
   std::size_t head_width = 0;
-};
-
-struct AttentionFormats {
-  Format query;
-  Format key;
-  Format value;
-  Format scores;
-  Format weights;
-  Format output;
 };
 
 /// Engine::attention(). `present` is [records, keys]. The cost is for q, k and v in rings wide enough to

@@ -31,11 +31,6 @@ const Terms& share_of(const Value& x) {
   return x.as<Tensor>().share;
 }
 
-AttentionFormats attention_formats(const NumberPlan& plan, const std::string& name) {
-  return {plan.tensor(name + ".query"),  plan.tensor(name + ".key"),     plan.tensor(name + ".value"),
-          plan.tensor(name + ".scores"), plan.tensor(name + ".weights"), plan.tensor(name)};
-}
-
 }  // namespace
 
 Inputs MaskedEngine::input(const BatchShare& batch) {
@@ -193,9 +188,7 @@ Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name)
 }
 
 Value MaskedEngine::norm(const Value& x, const NormOptions& options, const std::string& name) {
-  NormFormats formats = {plan_.tensor(name + ".input"), plan_.tensor(name + ".squares"), plan_.tensor(name)};
-  if (plan_.tensors.contains(name + ".fine"))
-    formats.fine = {plan_.tensor(name + ".fine"), plan_.tensor(name + ".fine_squares")};
+  const NormFormats formats = norm_formats(plan_, name);
   const Terms rows = reaching(x, formats.input);
   return wrap(x.shape(), as_terms(masked::norm(session_, rows, x.shape().width, options, formats)),
               formats.output);

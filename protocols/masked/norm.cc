@@ -55,14 +55,6 @@ struct NormPlan {
 
 }  // namespace
 
-NormFormats fit_norm(const Format& rows, std::size_t width, const Format& output) {
-  // One bit more covers the rounding of the rows, and the floor.
-  const int integer_bits = rows.integer_bits() + 1;
-  const int squares_bits = 2 * integer_bits + index_bits(width);
-  const int fraction = std::min({rows.fraction, (60 - squares_bits) / 2, 16});
-  return {{1 + integer_bits + fraction, fraction}, {1 + squares_bits + 2 * fraction, 2 * fraction}, output};
-}
-
 Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
              const NormFormats& formats) {
   const NormPlan plan(width, options, formats);

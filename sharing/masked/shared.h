@@ -4,7 +4,7 @@
 #include <span>
 
 #include "core/device.h"
-#include "sharing/local_kernels.h"
+#include "sharing/layout.h"
 
 namespace tercet::masked {
 
@@ -127,7 +127,7 @@ class Local {
   template <class Share>
   [[nodiscard]] Share gather(Share x,
                              std::initializer_list<std::array<std::size_t, 2>> sizes_and_strides) const {
-    x.words = gather_words(x.words, sizes_and_strides);
+    x.words = gather_words(device_, x.words, sizes_and_strides);
     return x;
   }
 
@@ -139,7 +139,6 @@ class Local {
   }
 
   [[nodiscard]] Buffer take_words(const Buffer& x, std::span<const Word> rows, std::size_t width) const;
-  [[nodiscard]] Buffer gather_words(const Buffer& x, std::span<const std::array<std::size_t, 2>> axes) const;
 
  private:
   [[nodiscard]] Terms combine(const Terms& a, const Terms& b, Broadcast broadcast, Word b_factor) const;
@@ -147,9 +146,5 @@ class Local {
   int party_;
   Device& device_;
 };
-
-/// A row of `width` repeated over all rows; one value for each row of `width`.
-Broadcast each_row(std::size_t width);
-Broadcast each_column(std::size_t width);
 
 }  // namespace tercet::masked

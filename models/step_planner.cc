@@ -1,0 +1,106 @@
+#include "models/step_planner.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+/// A step takes at most this many tokens of prompts, and fewer where they would give a layer more scores than
+/// this. So a step's memory is bounded, and a long prompt holds up other sequences only briefly.
+constexpr std::size_t kPromptTokensPerStep = 128;
+constexpr std::size_t kScoresPerStep = std::size_t{1} << 22;
+
+/// And it samples for only as many sequences as send a gibibyte between them. A top-k of hundreds can reach
+/// that.
+constexpr std::size_t kSamplingBitsPerStep = std::size_t{1} << 33;
+
+}  // namespace
+
+const DecoderConfig& decoder_of(const ModelCard& card) {
+  if (!card.decoder) fail(ErrorKind::bad_input, "this model is an encoder, and cannot generate");
+  return *card.decoder;
+}
+
+std::vector<StepResult> Step::keep_answered() {
+  std::erase_if(turns, [](const Turn& turn) { return turn.logits.empty(); });
+  std::vector<StepResult> results;
+  results.reserve(turns.size());
+  for (const Turn& turn : turns)
+    results.push_back(
+        {.sequence = turn.id, .last = std::cmp_equal(turn.first + turn.count, turn.shape.slots())});
+  return results;
+}
+
+std::vector<std::vector<std::size_t>> Step::sampling_groups() const {
+  std::vector<std::vector<std::size_t>> groups;
+  for (std::size_t i = 0; i < turns.size(); ++i) {
+    if (turns[i].shape.task != Task::generate) continue;
+    const auto alike = std::find_if(groups.begin(), groups.end(), [&](const auto& group) {
+      return turns[group.front()].shape.sampling == turns[i].shape.sampling;
+    });
+    (alike == groups.end() ? groups.emplace_back() : *alike).push_back(i);
+  }
+  return groups;
+}
+
+void StepPlanner::join(std::uint64_t id, const SequenceShape& shape) {
+  check_sequence(card_, shape);
+  ensure(sequences_.try_emplace(id, Progress{shape}).second, "a sequence joined its batch twice");
+}
+
+/// Those that have waited longest come first.
+std::vector<std::uint64_t> StepPlanner::within_sampling_budget(std::span<const std::uint64_t> ids) {
+  for (const std::uint64_t id : ids) {
+    const auto found = sequences_.find(id);
+    ensure(found != sequences_.end() && std::cmp_less(found->second.filled, found->second.shape.slots()) &&
+               std::count(ids.begin(), ids.end(), id) == 1,
+           "a step names a sequence that is not waiting for one");
+  }
+  std::vector<std::uint64_t> waiting(ids.begin(), ids.end());
+  std::stable_sort(waiting.begin(), waiting.end(), [&](std::uint64_t a, std::uint64_t b) {
+    return sequences_.at(a).passed_over > sequences_.at(b).passed_over;
+  });
+
+  std::vector<std::uint64_t> chosen;
+  std::size_t bits = 0;
+  for (const std::uint64_t id : waiting) {
+    Progress& sequence = sequences_.at(id);
+    if (sequence.shape.task == Task::generate) {
+      sequence.passed_over = bits < kSamplingBitsPerStep ? 0 : sequence.passed_over + 1;
+      if (sequence.passed_over > 0) continue;
+      bits += sampling_bits_(sequence.shape.sampling);
+    }
+    chosen.push_back(id);
+  }
+  return chosen;
+}
+
+Step StepPlanner::next(std::span<const std::uint64_t> ids) {
+  Step step;
+  std::size_t prompt_tokens = 0;
+  std::size_t scores = 0;
+  std::size_t token = 0;
+  for (const std::uint64_t id : within_sampling_budget(ids)) {
+    Progress& sequence = sequences_.at(id);
+    Turn turn = {id, sequence.shape, sequence.filled};
+    if (turn.first >= turn.prompt_slots()) turn.count = 1;
+    while (turn.first + turn.count < turn.prompt_slots() && prompt_tokens < kPromptTokensPerStep &&
+           scores < kScoresPerStep) {
+      ++turn.count;
+      ++prompt_tokens;
+      scores += card_.config.heads * (turn.first + turn.count);
+    }
+    for (std::size_t i = 0; i < turn.count; ++i, ++token) {
+      if (++sequence.filled < turn.prompt_slots() && turn.shape.task == Task::generate) continue;
+      turn.logits.push_back(step.wanted.size());
+      step.wanted.push_back(token);
+    }
+    if (turn.count > 0) step.turns.push_back(std::move(turn));
+  }
+  return step;
+}
+
+}  // namespace tercet

@@ -1,0 +1,51 @@
+#pragma once
+
+// The part of a release that is computed on shares under the exact engines. It mirrors privacy/curator.h, and
+// runs in the ring under all of them.
+
+#include "privacy/formats.h"
+#include "privacy/noise.h"
+#include "protocols/exact/maths/rounding.h"
+
+namespace tercet::privacy {
+
+/// The ring of records, of sums and of noise.
+inline constexpr int kReleaseRing = 63;
+
+/// As Records, in kReleaseRing.
+struct ExactRecords {
+  std::size_t count = 0;
+  exact::Number vectors;
+  exact::Number ids;
+  exact::Number lengths;
+  exact::Number query;
+};
+
+/// One party's side of one release. Its calls are those of Curator.
+class ExactCurator {
+ public:
+  /// The scheme and its `keys` must serve no other release.
+  ExactCurator(exact::Scheme& scheme, const PairKeys& keys, const ReleasePlan& plan);
+
+  exact::Number sums(const ExactRecords& records, std::size_t groups);
+  ResultShare noised(const exact::Number& sums);
+
+  /// For `state`, on rows of the engine's own scheme, which it gives back in `ring`.
+  exact::Fixed cut(const exact::Fixed& rows, int ring);
+
+ private:
+  exact::Number attention_sums(const ExactRecords& records, std::size_t groups);
+  exact::Number with_noise(const exact::Number& x);
+
+  exact::Scheme& scheme_;
+  exact::Scheme& ring_;
+  const ReleasePlan& plan_;
+
+  // Both holders of a key put its draws into the component that they have in common, so that none can leave
+  // them out unnoticed.
+  exact::Neighbours<NoiseSource> noise_;
+  exact::Neighbours<Key> coin_keys_;
+  std::uint64_t next_coin_ = 0;
+};
+
+}  // namespace tercet::privacy

@@ -1,0 +1,310 @@
+#include "protocols/exact/proof.h"
+
+#include <cstring>
+
+#include "core/error.h"
+#include "sharing/launch.h"
+
+namespace tercet::exact {
+namespace {
+
+constexpr std::size_t kSeedWords = 4;
+constexpr std::size_t kTallies = kSortings * kBuckets;
+
+/// A fold costs each pair of factors as many products as it is wide, so the first ones are narrow.
+std::size_t fold_width(std::size_t count) {
+  std::size_t width = 32;
+  while (width > 4 && count * width > (std::size_t{1} << 21)) width /= 2;
+  return std::min(width, count);
+}
+
+template <class Thing>
+constexpr std::size_t kWordsOf = sizeof(Thing) / sizeof(Word);
+
+template <class To, class From>
+std::vector<To> recast(const std::vector<From>& from) {
+  std::vector<To> to(from.size() * sizeof(From) / sizeof(To));
+  std::memcpy(static_cast<void*>(to.data()), from.data(), to.size() * sizeof(To));
+  return to;
+}
+
+template <class Thing>
+Thing* things_in(const Buffer& buffer) {
+  return reinterpret_cast<Thing*>(buffer.data());
+}
+
+Neighbours<Indices> draw_on_host(Link& link, std::size_t words) {
+  const auto [previous, next] = link.draw(words, words);
+  return {link.device().download_words(previous), link.device().download_words(next)};
+}
+
+Indices digest_of(const Indices& seed) {
+  const Digest digest = Sha256().add("tercet seed 1").add(std::as_bytes(std::span(seed))).finish();
+  return recast<Word>(std::vector{digest});
+}
+
+[[noreturn]] void report_disagreement(const Link& link, const char* what) {
+  fail(ErrorKind::cheating, "a party is cheating: parties ", previous_party(link.party()), " and ",
+       next_party(link.party()), " gave different accounts of ", what);
+}
+
+template <class Domain>
+class Proof {
+ public:
+  Proof(Link& link, Domain domain) : link_(link), device_(link.device()), domain_(domain) {}
+
+  void run(std::span<const PendingClaims> pending) {
+    const Key coin = toss(link_);
+    std::vector<Claims> claims;
+    std::size_t count = 0;
+    for (const PendingClaims& each : pending) {
+      claims.push_back(each.make(coin, 1 + 2 * claims.size()));
+      count += claims.back().z.size() * Domain::kPieces;
+    }
+    const Buffer coins = device_.keystream(coin, 0, count);
+    weigh(claims, coins, share_buckets(claims, coins));
+    claims.clear();
+    while (count_ > 1) fold();
+    finish();
+  }
+
+ private:
+  using Element = typename Domain::Element;
+  using Elements = std::vector<Element>;
+  using Shared = std::array<Element, 2>;
+
+  [[nodiscard]] Element multiply(const Element& a, const Element& b) const {
+    typename Domain::Sum product;
+    domain_.add_product(product, a, b);
+    return Domain::finish(product);
+  }
+
+  void add_multiple(Shared& sum, const Element& factor, const Shared& x) const {
+    for (int part = 0; part < 2; ++part) sum[part] = Domain::add(sum[part], multiply(factor, x[part]));
+  }
+
+  static Shared subtract(const Shared& a, const Shared& b) {
+    return {Domain::subtract(a[0], b[0]), Domain::subtract(a[1], b[1])};
+  }
+
+  static ClaimReader reader(const Claims& claims) {
+    return {claims.x.source(),         claims.y.source(),          claims.z.source(), claims.layout,
+            claims.term_starts.data(), claims.gate_of_term.data(), 64 - claims.ring};
+  }
+
+  Elements challenges(std::size_t count) {
+    Indices words(count * kWordsOf<Element>);
+    fill_keystream(toss(link_), 0, 0, words);
+    return recast<Element>(words);
+  }
+
+  std::vector<Shared> reshare(const std::vector<Tally<Domain>>& tallies) {
+    const auto [previous, next] = draw_on_host(link_, tallies.size() * kWordsOf<Element>);
+    Elements own = recast<Element>(previous);
+    const Elements pads = recast<Element>(next);
+    for (std::size_t i = 0; i < own.size(); ++i)
+      own[i] = Domain::subtract(Domain::add(own[i], tallies[i].term), pads[i]);
+    const Elements received = recast<Element>(link_.exchange({recast<Word>(own), {}}).next);
+    std::vector<Shared> shared(own.size());
+    for (std::size_t i = 0; i < own.size(); ++i) shared[i] = {own[i], received[i]};
+    return shared;
+  }
+
+  /// The sum of all the rows of `width` tallies.
+  std::vector<Tally<Domain>> total(Buffer rows, std::size_t width) {
+    const std::size_t row_words = width * kWordsOf<Tally<Domain>>;
+    while (rows.size() > row_words) {
+      const std::size_t count = rows.size() / row_words;
+      const Buffer sums = device_.allocate(divide_up(count, kRowsPerCall) * row_words);
+      launch(device_,
+             AddTallies<Domain>{things_in<Tally<Domain>>(rows), count, width, things_in<Tally<Domain>>(sums)},
+             divide_up(count, kRowsPerCall) * width, 4 * kRowsPerCall);
+      rows = sums;
+    }
+    return recast<Tally<Domain>>(device_.download_words(rows));
+  }
+
+  /// Shares each bucket's sum of lifted products, which should agree with the sum of its claims.
+  std::vector<Shared> share_buckets(const std::vector<Claims>& claims, const Buffer& coins) {
+    const Buffer tallies = device_.allocate(coins.size() * kWordsOf<Tally<Domain>>);
+    auto* next = things_in<Tally<Domain>>(tallies);
+    for (const Claims& each : claims) {
+      launch(device_, TallyClaims<Domain>{reader(each), next}, each.z.size(),
+             8 * Domain::kPieces * divide_up(each.layout.terms * each.layout.sums, each.z.size()));
+      next += each.z.size() * Domain::kPieces;
+    }
+    const std::size_t stretches = divide_up(coins.size(), kClaimsPerCall);
+    const Buffer sorted = device_.allocate(stretches * kTallies * kWordsOf<Tally<Domain>>);
+    launch(device_,
+           SortTallies<Domain>{things_in<Tally<Domain>>(tallies), coins.data(), coins.size(),
+                               things_in<Tally<Domain>>(sorted)},
+           stretches * kSortings, 4 * kClaimsPerCall);
+
+    const std::vector<Tally<Domain>> sums = total(sorted, kTallies);
+    std::vector<Shared> buckets = reshare(sums);
+    for (std::size_t i = 0; i < kTallies; ++i) {
+      const Shared gap = subtract(buckets[i], {Element{{sums[i].claimed[0]}}, Element{{sums[i].claimed[1]}}});
+      projected_.push_back({Element{{Domain::project(gap[0])}}, Element{{Domain::project(gap[1])}}});
+    }
+    return buckets;
+  }
+
+  /// Turns all the buckets into one claim, about one long sum of products.
+  void weigh(const std::vector<Claims>& claims, const Buffer& coins, const std::vector<Shared>& buckets) {
+    const Elements weights = challenges(kTallies);
+    for (std::size_t i = 0; i < kTallies; ++i) add_multiple(claim_, weights[i], buckets[i]);
+    Elements by_byte;
+    for (std::size_t low = 0; low < kTallies; low += 2 * kBuckets) {
+      for (std::size_t byte = 0; byte < 256; ++byte)
+        by_byte.push_back(
+            Domain::add(weights[low + byte % kBuckets], weights[low + kBuckets + byte / kBuckets]));
+    }
+    const Buffer table = device_.upload_words(recast<Word>(by_byte));
+
+    for (const Claims& each : claims) count_ += each.layout.terms * each.layout.sums * Domain::kPieces;
+    factors_ = device_.allocate(count_ * kWordsOf<Factors<Domain>>);
+    auto* next = things_in<Factors<Domain>>(factors_);
+    const Word* coin = coins.data();
+    for (const Claims& each : claims) {
+      const std::size_t products = each.layout.terms * each.layout.sums;
+      launch(device_, WeighFactors<Domain>{domain_, reader(each), coin, things_in<Element>(table), next},
+             products, 32 * Domain::kPieces);
+      next += products * Domain::kPieces;
+      coin += each.z.size() * Domain::kPieces;
+    }
+  }
+
+  /// Replaces the claim by one about a sum that is several times shorter.
+  void fold() {
+    const std::size_t width = fold_width(count_);
+    const std::size_t rows = divide_up(count_, width);
+    const std::size_t calls = divide_up(rows, kRowsPerCall) * width * width;
+    const auto* factors = things_in<Factors<Domain>>(factors_);
+    const Buffer partial = device_.allocate(calls * kWordsOf<Tally<Domain>>);
+    launch(device_,
+           CrossColumns<Domain>{domain_, factors, count_, static_cast<std::uint32_t>(width),
+                                things_in<Tally<Domain>>(partial)},
+           calls, 16 * kRowsPerCall);
+    const std::vector<Shared> cross = reshare(total(partial, width * width));
+    for (std::size_t a = 0; a < width; ++a) claim_ = subtract(claim_, cross[a * width + a]);
+    zeros_.push_back(std::exchange(claim_, {}));
+
+    const Elements coefficients = challenges(2 * width);
+    for (std::size_t i = 0; i < cross.size(); ++i)
+      add_multiple(claim_, multiply(coefficients[i / width], coefficients[width + i % width]), cross[i]);
+    const Buffer table = device_.upload_words(recast<Word>(coefficients));
+    const Buffer folded = device_.allocate(rows * kWordsOf<Factors<Domain>>);
+    launch(device_,
+           FoldColumns<Domain>{domain_, factors, count_, width, things_in<Element>(table),
+                               things_in<Factors<Domain>>(folded)},
+           rows, 32 * width);
+    factors_ = folded;
+    count_ = rows;
+  }
+
+  /// Folds the last product with a random one, which hides its factors, and opens it with all the zeros.
+  void finish() {
+    const auto last = recast<Factors<Domain>>(device_.download_words(factors_)).front();
+    const auto [previous, next] = draw_on_host(link_, 2 * kWordsOf<Element>);
+    const std::array random = {recast<Element>(previous), recast<Element>(next)};
+    const Factors<Domain> mask = {{random[0][0], random[1][0]}, {random[0][1], random[1][1]}};
+    const auto term = [&](const Factors<Domain>& a, const Factors<Domain>& b) {
+      typename Domain::Sum sum;
+      add_term(domain_, sum, a, b);
+      return Tally<Domain>{Domain::finish(sum)};
+    };
+    const std::vector<Shared> cross = reshare({term(mask, mask), term(last, mask), term(mask, last)});
+
+    const Elements coefficients = challenges(2);
+    Shared x = {mask.x[0], mask.x[1]};
+    Shared y = {mask.y[0], mask.y[1]};
+    Shared z = cross[0];
+    add_multiple(x, coefficients[0], {last.x[0], last.x[1]});
+    add_multiple(y, coefficients[1], {last.y[0], last.y[1]});
+    add_multiple(z, coefficients[0], cross[1]);
+    add_multiple(z, coefficients[1], cross[2]);
+    add_multiple(z, multiply(coefficients[0], coefficients[1]), claim_);
+
+    std::vector<Shared> all = {x, y, z};
+    all.insert(all.end(), zeros_.begin(), zeros_.end());
+    all.insert(all.end(), projected_.begin(), projected_.end());
+    const Elements opened = open(all);
+    bool holds = multiply(opened[0], opened[1]) == opened[2];
+    for (std::size_t i = 3; i < opened.size(); ++i)
+      holds = holds && (i < 3 + zeros_.size() ? opened[i] == Element{} : Domain::project(opened[i]) == 0);
+    if (!holds) fail(ErrorKind::cheating, "a party is cheating: the proof of the parties' products failed");
+  }
+
+  /// The only place where aby3 opens anything. Both holders of the missing component send it.
+  Elements open(const std::vector<Shared>& shared) {
+    std::array<Elements, 2> own;
+    for (const Shared& each : shared) {
+      for (int part = 0; part < 2; ++part) own.at(part).push_back(each.at(part));
+    }
+    const auto [previous, next] = link_.exchange({recast<Word>(own[1]), recast<Word>(own[0])});
+    if (previous != next) report_disagreement(link_, "a share in a proof");
+    Elements opened = recast<Element>(next);
+    for (std::size_t i = 0; i < opened.size(); ++i)
+      opened[i] = Domain::add(opened[i], Domain::add(own[0][i], own[1][i]));
+    return opened;
+  }
+
+  Link& link_;
+  Device& device_;
+  Domain domain_;
+
+  Buffer factors_;  // The claim is that their products add up to `claim_`.
+  std::size_t count_ = 0;
+  Shared claim_{};
+
+  // What is zero unless a party has cheated: wholly, or in its projection, which is all that was kept of it.
+  std::vector<Shared> zeros_;
+  std::vector<Shared> projected_;
+};
+
+template <class Domain>
+Cost proof_cost(std::size_t count) {
+  constexpr std::size_t kBits = 8 * sizeof(typename Domain::Element);
+  constexpr Cost kToss = {.online_bits = kSeedWords * 64 * 2 * kParties, .rounds = 1};
+  const auto reshare = [](std::size_t elements) { return Cost{kParties * kBits * elements, 0, 1}; };
+  Cost cost = kToss + reshare(kTallies) + kToss;
+  std::size_t opened = kTallies + 3;
+  for (; count > 1; count = divide_up(count, fold_width(count)), ++opened)
+    cost = cost + reshare(fold_width(count) * fold_width(count)) + kToss;
+  return cost + reshare(3) + kToss + reshare(2 * opened);
+}
+
+}  // namespace
+
+Key toss(Link& link) {
+  // A party lacks the seed of its neighbours' key. The next party commits to it. The previous one reveals it,
+  // and has by then received this party's every message.
+  const auto [previous, next] = draw_on_host(link, kSeedWords);
+  const auto [missing, commitment] = link.exchange({digest_of(next), previous});
+  if (digest_of(missing) != commitment) report_disagreement(link, "a coin");
+  const std::array seeds = {&next, &missing, &previous};
+  Sha256 hash;
+  hash.add("tercet coin 1");
+  for (int key = 0; key < kParties; ++key)
+    hash.add(std::as_bytes(std::span(*seeds.at((key + kParties - link.party()) % kParties))));
+  return Key(hash.finish());
+}
+
+void prove_integers(Link& link, std::span<const PendingClaims> pending) {
+  Proof(link, IntegerDomain{}).run(pending);
+}
+
+void prove_bits(Link& link, std::span<const PendingClaims> pending) {
+  // Every processor with AVX2 has the instruction. A GPU does not look at the flag.
+  Proof(link, BitDomain{best_instruction_set() != InstructionSet::baseline}).run(pending);
+}
+
+Cost prove_integers_cost(std::size_t terms) {
+  return proof_cost<IntegerDomain>(terms);
+}
+
+Cost prove_bits_cost(std::size_t terms) {
+  return proof_cost<BitDomain>(terms);
+}
+
+}  // namespace tercet::exact

@@ -1,0 +1,1 @@
+tercet_test(exact_models tercet_test_models)
