@@ -7,16 +7,18 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <numeric>
 
 #include "core/cuda_module.h"
 #include "core/error.h"
 #include "core/instruction_set.h"
 #include "core/portable.h"
 #include "core/thread_pool.h"
+#include "sharing/launch.h"
 
 namespace tercet {
 namespace {
+
+using sharing::Residues;
 
 constexpr double kSampleSeconds = 0.01;
 constexpr std::size_t kUncachedWords = std::size_t{1} << 25;  // 256 MiB.
@@ -57,46 +59,63 @@ std::vector<CallSeconds> time_jobs(const std::vector<Job>& jobs) {
 }
 
 /// The sum of a matrix's rows, each times its factor.
-std::vector<Word> combine_rows(const std::vector<Word>& matrix, const std::vector<Word>& factors) {
+std::vector<Word> combine_rows(const std::vector<Word>& matrix, const std::vector<Word>& factors,
+                               Residues residues) {
   std::vector<Word> sum(matrix.size() / factors.size());
   for (std::size_t row = 0; row < factors.size(); ++row) {
-    for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += factors[row] * matrix[row * sum.size() + i];
+    for (std::size_t i = 0; i < sum.size(); ++i)
+      sum[i] = residues.add(sum[i], residues.multiply(factors[row], matrix[row * sum.size() + i]));
   }
   return sum;
 }
 
-/// Each row of a matrix times `vector`, modulo 2^bits.
-std::vector<Word> times_vector(const std::vector<Word>& matrix, const std::vector<Word>& vector, int bits) {
+/// Each row of a matrix times `vector`.
+std::vector<Word> times_vector(const std::vector<Word>& matrix, const std::vector<Word>& vector,
+                               Residues residues) {
   std::vector<Word> products(matrix.size() / vector.size());
   for (std::size_t row = 0; row < products.size(); ++row) {
-    const Word* first = &matrix[row * vector.size()];
-    products[row] = low_bits(std::inner_product(vector.begin(), vector.end(), first, Word{0}), bits);
+    for (std::size_t i = 0; i < vector.size(); ++i)
+      products[row] =
+          residues.add(products[row], residues.multiply(vector[i], matrix[row * vector.size() + i]));
   }
   return products;
 }
 
 /// A job that multiplies by another copy of the weights each time, so that it finds none in a cache. It is
 /// first checked by Freivalds' method, with odd factors so that no single wrong word can hide.
-Job product_job(Device& device, const Key& key, int bits, ProductTiming& timing) {
+Job product_job(Device& device, const Key& key, std::optional<int> bits, ProductTiming& timing) {
   const ProductShape shape = timing.shape;
-  const Buffer left = device.keystream(key, 0, shape.rows * shape.depth);
-  const Buffer right = device.keystream(key, 1, shape.columns * shape.depth);
+  const Residues residues = {bits ? ones(*bits) : Residues::kField61};
+  const auto draw = [&](std::uint64_t stream, std::size_t rows) {
+    if (bits) return device.keystream(key, stream, rows * shape.depth);
+    const Buffer words = device.keystream(key, stream, 2 * rows * shape.depth);
+    Buffer elements = device.allocate(rows * shape.depth);
+    launch(device, sharing::DrawElements{residues, words.data(), elements.data()}, elements.size());
+    return elements;
+  };
+  const Buffer left = draw(0, shape.rows);
+  const Buffer right = draw(1, shape.columns);
+  const MatrixShape weights = {1, shape.columns, shape.depth};
   std::vector<PackedMatrix> copies;
   while (copies.empty() ||
          (copies.size() < kMostCopies && copies.size() * copies[0].words.size() < kUncachedWords))
-    copies.push_back(device.pack(right, {1, shape.columns, shape.depth}, bits));
+    copies.push_back(bits ? device.pack(right, weights, *bits)
+                          : PackedMatrix{draw(1, shape.columns), weights});
+  const auto multiply = [&device, left, copies, shape, bits](std::size_t turn) {
+    const PackedMatrix& copy = copies[turn % copies.size()];
+    return bits ? device.multiply(left, shape.rows, copy, *bits)
+                : device.multiply_field(left, shape.rows, copy.words, copy.shape);
+  };
 
-  const Buffer result = device.multiply(left, shape.rows, copies.back(), bits);
+  const Buffer result = multiply(copies.size() - 1);
   std::vector<Word> factors = device.download_words(device.keystream(key, 2, shape.columns));
   for (Word& factor : factors) factor |= 1;
-  ensure(times_vector(device.download_words(result), factors, bits) ==
-             times_vector(device.download_words(left), combine_rows(device.download_words(right), factors),
-                          bits),
+  ensure(times_vector(device.download_words(result), factors, residues) ==
+             times_vector(device.download_words(left),
+                          combine_rows(device.download_words(right), factors, residues), residues),
          "a product on ", device.name(), " is wrong");
   timing.bytes = (left.size() + copies[0].words.size() + result.size()) * sizeof(Word);
-  return {&device, [&device, left, copies, shape, bits, turn = std::size_t{0}]() mutable {
-            device.multiply(left, shape.rows, copies[turn++ % copies.size()], bits);
-          }};
+  return {&device, [multiply, turn = std::size_t{0}]() mutable { multiply(turn++); }};
 }
 
 constexpr std::size_t kSteps = 1 << 14;
@@ -171,14 +190,14 @@ double copy_rate(Device& device, const std::function<void(const Buffer&, const B
 
 }  // namespace
 
-KernelReport bench_kernel(Device& device, const std::vector<ProductShape>& shapes, int bits) {
+KernelReport bench_kernel(Device& device, const std::vector<ProductShape>& shapes, std::optional<int> bits) {
   KernelReport report;
   const std::unique_ptr<CudaBaseline> baseline = device.name() == "cpu" ? nullptr : open_cuda_baseline();
   if (baseline) {
     report.copy_bytes_per_second = copy_rate(*baseline->device, baseline->copy);
   } else {
     ThreadPool threads;
-    report.multiply_limit = multiply_limit(device, threads, bits);
+    if (bits) report.multiply_limit = multiply_limit(device, threads, *bits);
     report.copy_bytes_per_second = copy_rate(device, [&](const Buffer& from, const Buffer& to) {
       threads.for_each(from.size(), 1 << 18, [&](std::size_t begin, std::size_t end) {
         std::copy(from.data() + begin, from.data() + end, to.data() + begin);
@@ -189,10 +208,10 @@ KernelReport bench_kernel(Device& device, const std::vector<ProductShape>& shape
   for (const ProductShape& shape : shapes) {
     ProductTiming timing = {.shape = shape};
     std::vector<Job> jobs = {product_job(device, key, bits, timing)};
-    if (baseline) jobs.push_back(product_job(*baseline->device, key, bits, timing));
+    if (baseline && bits) jobs.push_back(product_job(*baseline->device, key, bits, timing));
     const std::vector<CallSeconds> times = time_jobs(jobs);
     timing.seconds = times.front();
-    if (baseline) timing.cublas_seconds = times.back();
+    if (jobs.size() > 1) timing.cublas_seconds = times.back();
     report.products.push_back(timing);
   }
   return report;

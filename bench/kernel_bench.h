@@ -25,7 +25,7 @@ struct ProductTiming {
   ProductShape shape;
   std::size_t bytes = 0;  ///< Of both operands, the weights as packed, and of the result.
   CallSeconds seconds;
-  std::optional<CallSeconds> cublas_seconds;  ///< On a GPU.
+  std::optional<CallSeconds> cublas_seconds;  ///< On a GPU, in a ring.
 };
 
 struct KernelReport {
@@ -34,10 +34,11 @@ struct KernelReport {
   std::vector<ProductTiming> products;
   double copy_bytes_per_second = 0;  ///< Read plus written.
   std::optional<double>
-      multiply_limit;  ///< On a CPU: products a second from its multiply instructions alone.
+      multiply_limit;  ///< On a CPU, in a ring: products a second from its multiply instructions alone.
 };
 
-/// Times Device::multiply() on random words, and the device's limits. Throws if a result is wrong.
-KernelReport bench_kernel(Device& device, const std::vector<ProductShape>& shapes, int bits);
+/// Times Device::multiply() on random words, and the device's limits. Without `bits`, it times
+/// Device::multiply_field(). Throws if a result is wrong.
+KernelReport bench_kernel(Device& device, const std::vector<ProductShape>& shapes, std::optional<int> bits);
 
 }  // namespace tercet

@@ -9,6 +9,7 @@
 #include "client/command/terminal.h"
 #include "client/command/text.h"
 #include "core/error.h"
+#include "core/mersenne.h"
 
 namespace tercet {
 namespace {
@@ -85,7 +86,7 @@ std::string to_table(const KernelReport& report) {
   if (report.multiply_limit) {
     table[0].emplace_back("of multiply limit");
     limits += concat(" Multiply limit: ", decimal(*report.multiply_limit / 1e9, 1), " G products/s.");
-  } else {
+  } else if (report.products.front().cublas_seconds) {
     table[0].insert(table[0].end(), {"cuBLAS ms", "times faster"});
   }
   for (const ProductTiming& timing : report.products) table.push_back(Figures{report, timing}.row());
@@ -96,6 +97,7 @@ struct BenchKernel {
   std::optional<std::string> device_choice;
   std::vector<std::string> shape_texts;
   std::optional<int> bits;
+  bool field = false;
   bool json = false;
 
   void declare(Command command) {
@@ -103,26 +105,31 @@ struct BenchKernel {
     command.repeated("--shape MxKxN", shape_texts,
                      "Rows, depth and columns; may be repeated (default: layers of BERT and Llama)");
     command.count("--bits N", bits, "The ring's width, up to 64 (default: 64)");
+    command.flag("--field", field, "Multiply modulo 2^61 - 1, as bgw does, and not in a ring");
     command.flag("--json", json, "Print a JSON object for each shape");
   }
 
   void run() const {
     const int ring = bits.value_or(64);
     if (ring > 64) fail(ErrorKind::bad_input, "--bits ", ring, " is wider than a word. Choose 1 to 64.");
+    if (field && bits)
+      fail(ErrorKind::bad_input, "--bits is the width of a ring. Leave it out with --field.");
     std::vector<ProductShape> shapes(shape_texts.size());
     std::ranges::transform(shape_texts, shapes.begin(), parse_shape);
     const std::unique_ptr<Device> device = open_device(parse_device_choice(device_choice.value_or("auto")));
     if (shapes.empty()) shapes = default_shapes(device->name() == "cpu");
 
-    const KernelReport report = bench_kernel(*device, shapes, ring);
+    const KernelReport report = bench_kernel(*device, shapes, field ? std::nullopt : std::optional(ring));
     if (!json) {
-      print(concat(to_table(report), "Medians of ", KernelReport::kSamples, " samples at ",
-                   counted(ring, "bit"), ", on ", device->name(), ". Each product was checked.\n"));
+      print(concat(to_table(report), "Medians of ", KernelReport::kSamples, " samples ",
+                   field ? "modulo 2^61 - 1" : "at " + counted(ring, "bit"), ", on ", device->name(),
+                   ". Each product was checked.\n"));
       return;
     }
     for (const ProductTiming& timing : report.products) {
       Json object = Figures{report, timing}.json();
-      object.update(Json{{"bits", ring}, {"device", device->name()}});
+      object.update(Json{{"bits", field ? mersenne::kBits : ring}, {"device", device->name()}});
+      if (field) object["field"] = true;
       print(json_line(object));
     }
   }
@@ -131,7 +138,7 @@ struct BenchKernel {
 }  // namespace
 
 void add_kernel_command(Command bench) {
-  bench.add<BenchKernel>("kernel", "Time the ring GEMM, beside cuBLAS and the device's limits",
+  bench.add<BenchKernel>("kernel", "Time a GEMM, beside cuBLAS and the device's limits",
                          "tercet bench kernel --shape 128x768x3072 --bits 48");
 }
 

@@ -21,6 +21,15 @@ TEST_F(BenchKernel, RatesEachShapeBesideTheLimitsOfTheCpu) {
               testing::ContainsRegex("of multiply limit\n19x111x7 "));
 }
 
+TEST_F(BenchKernel, ChecksAndRatesTheFieldsProduct) {
+  const Words bench = {"bench", "kernel", "--device", "cpu", "--shape", "19x111x7", "--field"};
+  const json row = results(bench).at(0);
+  EXPECT_EQ(row.at("field"), true);
+  EXPECT_GT(row.at("products_per_second"), 0);
+  EXPECT_FALSE(row.contains("limit_products_per_second"));
+  expect_failure(2, bench + Words{"--bits", "61"}, "--field");
+}
+
 TEST_F(BenchKernel, NamesWhatIsWrong) {
   for (const char* shape :
        {"128x768", "1x2x3x4", "1x2x3x", "1x0x3", "1x-2x3", "1x2.5x3", "1x1x99999999999999999999"})
