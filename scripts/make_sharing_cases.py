@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints tests/data/reference/sharing.txt: shares in format 1, made with Python's integers from docs/sharing.md.
+"""Prints tests/data/reference/sharing.txt: shares made with Python's integers, as docs/sharing.md describes.
 
 A line is a name and then hexadecimal shares, or decimal values. Needs only the standard library.
 """
