@@ -15,6 +15,7 @@
 #include "client/command/text.h"
 #include "client/command/where.h"
 #include "client/cost.h"
+#include "client/model_state.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -40,6 +41,7 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
                      {"drawn_weights", options.plan.has_value()},
                      {"prepared", options.prepared},
                      {"threads", options.threads},
+                     {"protocol", protocol_name(options.protocol)},
                      {"devices", report.devices},
                      {"checked", measured.agreement.has_value()}});
   if (is_decoder) object["new_tokens"] = options.new_tokens.value_or(1);
@@ -83,6 +85,7 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
       {"request", concat(task_name(report.task), ", ", counted(options.records, "record"), " of ",
                          counted(options.tokens, "token"), reply, options.plan ? ", drawn weights" : "",
                          options.prepared ? ", prepared" : "")},
+      {"protocol", std::string(protocol_name(options.protocol))},
       {"devices", join(report.devices, ", ") + (options.threads ? "; threads of one process" : "")},
       {"seconds",
        concat(decimal(measured.median_seconds(), 3), " (median of ", options.repeat, ", from ",
@@ -182,6 +185,11 @@ struct BenchModel {
     Terminal terminal;
     where.local = where.local || !where.cluster;
     where.check(terminal);
+    const Protocol protocol = sdk::from_sdk(where.protocol.read().value_or(sdk::Protocol::masked));
+    if (protocol != Protocol::masked && (prepared || cut_layer)) {
+      fail(ErrorKind::bad_input, prepared ? "--prepared" : "--cut-layer",
+           " is for the masked protocol alone. Leave it out, or use --protocol masked.");
+    }
     if (new_tokens == 1) {
       terminal.say("note", "generating 2 tokens, because the first is part of the prefill");
       new_tokens = 2;
@@ -201,7 +209,8 @@ struct BenchModel {
         .trace = trace,
         .link = link ? std::optional(LinkShape::parse(*link)) : std::nullopt,
         .prepared = prepared,
-        .threads = threads};
+        .threads = threads,
+        .protocol = protocol};
     const ModelBenchReport report = bench_model(options, Reporter(terminal.callbacks()));
     terminal.result(json ? to_json(options, report) : to_table(options, report));
   }

@@ -107,14 +107,16 @@ ModelBenchReport share_and_time(Cluster& cluster, Subject subject, const ModelBe
   std::array<std::byte, 6> suffix{};
   random_bytes(suffix);
   const std::string name = "bench-" + to_hex(suffix);
-  const std::uint64_t upload_bytes = upload_model(cluster, name, *subject.model, reporter);
+  const std::uint64_t upload_bytes =
+      upload_model(cluster, name, *subject.model, reporter, {options.protocol});
   subject.model.reset();
 
   ModelBenchReport report;
   try {
     std::optional<MemoryWatch> watch;
     if (!options.cluster) watch.emplace(cluster);
-    report = time_requests(cluster, cluster.open_model(name), subject.workload, options, reporter, shaper);
+    report = time_requests(cluster, cluster.open_model(name, options.protocol), subject.workload, options,
+                           reporter, shaper);
     if (watch) report.memory = watch->read();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unavailable) cluster.remove_model(name);
@@ -151,7 +153,7 @@ ModelBenchReport bench_model(const ModelBenchOptions& options, const Reporter& r
   Cluster cluster(*options.cluster);
   if (options.plan) return share_and_time(cluster, load_subject(options, reporter), options, reporter);
 
-  const RemoteModel model = cluster.open_model(options.model);
+  const RemoteModel model = cluster.open_model(options.model, options.protocol);
   const Workload workload = draw(model.card, options);
   reporter.notice(
       "a cluster's client has no weights, so the results are not checked against the float engine");

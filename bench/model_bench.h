@@ -11,6 +11,7 @@
 #include "bench/party_memory.h"
 #include "client/reporter.h"
 #include "core/device.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -28,6 +29,7 @@ struct ModelBenchOptions {
   std::optional<LinkShape> link;  ///< Shapes all traffic but the model's upload. Not with `cluster`.
   bool prepared = false;          ///< Times requests whose preprocessing is ready. Not with `cut_layer`.
   bool threads = false;           ///< The parties are threads of one process. Not with `cluster`.
+  Protocol protocol = Protocol::masked;  ///< Only masked goes with `cut_layer` or `prepared`.
 };
 
 struct ModelBenchReport {

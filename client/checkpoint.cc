@@ -23,10 +23,13 @@ Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter
 }
 
 std::uint64_t upload_model(Cluster& cluster, const std::string& name, const Model& model,
-                           const Reporter& reporter) {
-  return cluster.share_model(name, model, [&](std::uint64_t done, std::uint64_t total) {
-    reporter.progress({"sharing the model", done, total});
-  });
+                           const Reporter& reporter, const std::vector<Protocol>& protocols) {
+  return cluster.share_model(
+      name, model,
+      [&](std::uint64_t done, std::uint64_t total) {
+        reporter.progress({"sharing the model", done, total});
+      },
+      protocols);
 }
 
 }  // namespace tercet

@@ -16,6 +16,24 @@ DeviceChoice to_choice(Device device) {
   return device == Device::cuda ? DeviceChoice::cuda : DeviceChoice::cpu;
 }
 
+std::optional<tercet::Protocol> chosen_protocol(const ClientOptions& options) {
+  if (!options.protocol) return std::nullopt;
+  return from_sdk(*options.protocol);
+}
+
+std::vector<tercet::Protocol> protocols_to_share(const ShareOptions& options, tercet::Protocol own) {
+  std::vector<tercet::Protocol> protocols(options.protocols.size());
+  std::ranges::transform(options.protocols, protocols.begin(), from_sdk);
+  if (protocols.empty()) protocols = {own};
+  const tercet::Protocol weakest = from_sdk(options.weakest_protocol.value_or(Protocol::masked));
+  if (std::ranges::all_of(protocols, [&](tercet::Protocol each) { return is_weaker(each, weakest); })) {
+    fail(ErrorKind::bad_input, "nobody could run a model that is shared for ", protocol_names(protocols),
+         " and allows nothing weaker than ", protocol_name(weakest), ". Share it with --protocol ",
+         protocol_name(weakest), ".");
+  }
+  return protocols;
+}
+
 /// The tasks of `card` that `names` allows.
 std::vector<Task> allowed_tasks(const ModelCard& card, const std::vector<std::string>& names) {
   for (const std::string& name : names) card.require(parse_task(name));
@@ -28,19 +46,39 @@ std::vector<Task> allowed_tasks(const ModelCard& card, const std::vector<std::st
 
 }  // namespace
 
+tercet::Protocol from_sdk(Protocol protocol) {
+  const auto index = static_cast<std::size_t>(protocol);
+  if (index >= kProtocols.size()) fail(ErrorKind::bad_input, "there is no protocol number ", index);
+  return kProtocols.at(index);
+}
+
+Protocol to_sdk(tercet::Protocol protocol) {
+  return static_cast<Protocol>(protocol);
+}
+
+std::string protocol_name(Protocol protocol) {
+  return std::string(protocol_name(from_sdk(protocol)));
+}
+
+Protocol parse_protocol(std::string_view name) {
+  return to_sdk(tercet::parse_protocol(name));
+}
+
 Cluster& Client::State::cluster() const {
   if (!parties) fail(ErrorKind::bad_input, "a clear engine has no parties. Use a cluster, or local parties.");
   return parties->cluster(reporter);
 }
 
 std::unique_ptr<Runner> Client::State::make_runner(const std::string& model) const {
-  if (is_remote()) return make_remote_runner(parties, model, reporter);
+  if (is_remote()) return make_remote_runner(parties, model, protocol(), reporter);
   const std::filesystem::path path = find_checkpoint(model, reporter);
-  return parties ? make_local_runner(parties, path, reporter) : make_clear_runner(path, engine, reporter);
+  return parties ? make_local_runner(parties, path, protocol(), reporter)
+                 : make_clear_runner(path, engine, reporter);
 }
 
 ShareReport Client::State::share(const std::string& checkpoint, const std::string& name,
                                  const ShareOptions& options, const std::optional<Policy>& policy) const {
+  const std::vector<tercet::Protocol> protocols = protocols_to_share(options, protocol());
   const std::filesystem::path path = find_checkpoint(checkpoint, reporter);
   const ModelCard card = read_card(path);
   if (policy) require_encoder(card, "a policy");
@@ -51,8 +89,9 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
 
   tercet::Model model = load_with_plan(path, reporter);
   model.card.tasks = std::move(tasks);
+  if (options.weakest_protocol) receivers.set_weakest_protocol(name, from_sdk(*options.weakest_protocol));
   if (policy) receivers.set_policy(name, policy);
-  return {upload_model(receivers, name, model, reporter), describe(model.card)};
+  return {upload_model(receivers, name, model, reporter, protocols), describe(model.card)};
 }
 
 std::string version() {
@@ -60,18 +99,23 @@ std::string version() {
 }
 
 Client Client::connect(const std::filesystem::path& cluster_file, const ClientOptions& options) {
-  return Client(std::make_shared<State>(State{Reporter(options), std::make_shared<Parties>(cluster_file)}));
+  return Client(std::make_shared<State>(State{.reporter = Reporter(options),
+                                              .parties = std::make_shared<Parties>(cluster_file),
+                                              .chosen_protocol = chosen_protocol(options)}));
 }
 
 Client Client::local(const LocalOptions& local, const ClientOptions& options) {
   auto parties = std::make_shared<Parties>(local.folder.empty() ? tercet_home() / "local" : local.folder,
                                            to_choice(local.device));
-  return Client(std::make_shared<State>(State{Reporter(options), std::move(parties)}));
+  return Client(std::make_shared<State>(State{.reporter = Reporter(options),
+                                              .parties = std::move(parties),
+                                              .chosen_protocol = chosen_protocol(options)}));
 }
 
 Client Client::clear(ClearEngine engine, const ClientOptions& options) {
-  const auto chosen =
-      engine == ClearEngine::fixed ? tercet::ClearEngine::fixed : tercet::ClearEngine::floating;
+  const auto chosen = engine == ClearEngine::exact   ? tercet::ClearEngine::fixed
+                      : engine == ClearEngine::fixed ? tercet::ClearEngine::fixed
+                                                     : tercet::ClearEngine::floating;
   return Client(std::make_shared<State>(State{Reporter(options), nullptr, chosen}));
 }
 
@@ -94,7 +138,8 @@ std::vector<PartyInfo> Client::status() const {
                        party.device,
                        party.version,
                        {cache.pages, cache.used_bytes, cache.bytes, cache.sequences, cache.waiting},
-                       {party.pool.ready, party.pool.used_bytes, party.pool.bytes}});
+                       {party.pool.ready, party.pool.used_bytes, party.pool.bytes},
+                       to_sdk(party.weakest_protocol.value_or(tercet::Protocol::masked))});
   }
   return parties;
 }
@@ -103,6 +148,7 @@ std::vector<ModelEntry> Client::list_models() const {
   std::vector<ModelEntry> models;
   for (const StoredModel& model : state_->cluster().list_models()) {
     models.push_back({model.name, model.architecture, model.scheme, model.stored_bytes, model.problem});
+    for (const tercet::Protocol each : model.protocols) models.back().protocols.push_back(to_sdk(each));
   }
   return models;
 }

@@ -42,23 +42,26 @@ struct PartyStatus {
   std::string version;
   CacheStatus cache;
   PoolStatus pool;
-  std::uint64_t held_bytes = 0;  ///< In tensors on its device. Only an owner is told this,
-  std::uint64_t peak_bytes = 0;  ///< and the most since it last loaded a model.
+  std::uint64_t held_bytes = 0;              ///< In tensors on its device. Only an owner is told this,
+  std::uint64_t peak_bytes = 0;              ///< and the most since it last loaded a model.
+  std::optional<Protocol> weakest_protocol;  ///< That it allows. Absent at a party that runs only masked.
 };
 
 struct StoredModel {
   std::string name;
   std::string architecture;
   std::string scheme;
-  std::uint64_t stored_bytes = 0;  ///< Summed over the parties.
-  std::string problem;             ///< Set when a party lacks it or holds another sharing of it.
+  std::uint64_t stored_bytes = 0;   ///< Summed over the parties.
+  std::string problem;              ///< Set when a party lacks it or holds another sharing of it.
+  std::vector<Protocol> protocols;  ///< That it was shared for.
 };
 
-/// A model as all three parties describe it.
+/// A model as all three parties describe it, and the protocol to run it under.
 struct RemoteModel {
   std::string name;
   std::string sharing;  ///< The random id of this sharing of it.
   ModelCard card;
+  Protocol protocol = Protocol::masked;
 };
 
 struct BatchResult {
@@ -88,13 +91,14 @@ class Cluster {
   [[nodiscard]] std::array<PartyStatus, kParties> status() const;
   [[nodiscard]] std::vector<StoredModel> list_models() const;
 
-  /// Fetches the card, and checks that the three parties agree on it.
-  [[nodiscard]] RemoteModel open_model(const std::string& name) const;
+  /// Fetches the card, and checks that the three parties agree on it. The parties judge the protocol
+  /// at each request.
+  [[nodiscard]] RemoteModel open_model(const std::string& name, Protocol protocol = Protocol::masked) const;
 
   /// Shares a model that has its plan, replacing any of that name. Returns the bytes uploaded.
-  std::uint64_t share_model(
-      const std::string& name, const Model& model,
-      const std::function<void(std::uint64_t done, std::uint64_t total)>& progress = {});
+  std::uint64_t share_model(const std::string& name, const Model& model,
+                            const std::function<void(std::uint64_t done, std::uint64_t total)>& progress = {},
+                            const std::vector<Protocol>& protocols = {Protocol::masked});
   void remove_model(const std::string& name);
 
   [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch,
@@ -112,9 +116,11 @@ class Cluster {
 
   /// Sets or lifts the policy of the model called `name`, which need not be shared yet.
   void set_policy(const std::string& name, const std::optional<Policy>& policy);
+  void set_weakest_protocol(const std::string& name, Protocol protocol);
 
-  /// Throws `refused` if a change has reached only some of the parties.
-  [[nodiscard]] PolicyStatus policy(const std::string& name) const;
+  /// Throws `refused` if a change has reached only some of the parties. `protocol` says how far to trust
+  /// them.
+  [[nodiscard]] PolicyStatus policy(const std::string& name, Protocol protocol = Protocol::masked) const;
 
   /// A name that all three parties have is bad input. Safe to repeat after a failure, as are the rest.
   RemoteCollection create_collection(const CollectionSettings& settings);
@@ -144,6 +150,6 @@ class Cluster {
 /// Writes keys, certificates and configuration for a trial cluster under `folder`. `hosts` are
 /// "host:port". Refuses to overwrite a cluster.
 void init_cluster(const std::filesystem::path& folder, const std::array<std::string, kParties>& hosts,
-                  LinkKind link = LinkKind::lan);
+                  LinkKind link = LinkKind::lan, Protocol weakest_protocol = Protocol::masked);
 
 }  // namespace tercet

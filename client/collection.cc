@@ -56,6 +56,7 @@ CollectionInfo describe(const RemoteCollection& collection) {
   if (settings.layout.records_per_subject > 0) options.max_per_subject = settings.layout.records_per_subject;
   CollectionInfo info = {settings.name, collection.id, settings.model, options, collection.records};
   info.problem = collection.problem;
+  info.protocol = to_sdk(settings.protocol);
   if (settings.budget.epsilon > 0) info.budget = describe_budget(settings.budget, collection.spending);
   return info;
 }
@@ -111,14 +112,16 @@ Added to_added(tercet::Added added) {
 void Collection::State::prepare_model() {
   const std::lock_guard lock(preparing);
   Parties& parties = *Internals::of(client).parties;
-  if (parties.is_local() && !is_prepared) restore_local_model(parties, remote.settings.model, reporter());
+  if (parties.is_local() && !is_prepared)
+    restore_local_model(parties, remote.settings.model, remote.protocol, reporter());
   is_prepared = true;
 }
 
 Collection Collection::create(const Client& client, const std::string& name, const std::string& model,
                               const Promise& budget, const CollectionOptions& options) {
   const Internals::ClientState& state = Internals::of(client);
-  CollectionSettings settings = {.name = name, .budget = checked_promise(budget, state.reporter)};
+  CollectionSettings settings = {
+      .name = name, .budget = checked_promise(budget, state.reporter), .protocol = state.protocol()};
   const std::unique_ptr<Runner> runner = state.make_runner(model);
   settings.layout = choose_layout(runner->card(), options);
   const Served served = runner->served();

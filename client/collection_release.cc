@@ -97,6 +97,12 @@ Release Collection::release(Statistic statistic, const Promise& promise,
   (void)plan_release(collection.card, collection.settings.layout, query);
   if (statistic == Statistic::attention) state_->prepare_model();
 
+  if (is_weaker(collection.settings.protocol, collection.protocol)) {
+    state_->reporter().notice(concat(protocol_name(collection.protocol),
+                                     " checks this release, but not the records that were added under ",
+                                     protocol_name(collection.settings.protocol), " or its equals"));
+  }
+
   const Stopwatch stopwatch;
   NoisedResult result = state_->cluster().release(collection, query, options.request_id);
   Release release = {.weight = result.answer.weight,

@@ -9,7 +9,9 @@ namespace tercet::sdk {
 
 struct Collection::State {
   State(Client opener, RemoteCollection opened)
-      : client(std::move(opener)), remote(std::move(opened)), tokenizer(remote.card.tokenizer_files) {}
+      : client(std::move(opener)), remote(std::move(opened)), tokenizer(remote.card.tokenizer_files) {
+    remote.protocol = Internals::of(client).chosen_protocol.value_or(remote.protocol);
+  }
 
   [[nodiscard]] Cluster& cluster() const { return Internals::of(client).cluster(); }
   [[nodiscard]] const Reporter& reporter() const { return Internals::of(client).reporter; }

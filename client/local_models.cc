@@ -14,22 +14,34 @@ namespace fs = std::filesystem;
 
 /// Parties check their shares as they load them, which a request of one token makes them do.
 void try_out(const Cluster& cluster, const RemoteModel& model) {
+  const PolicyStatus status = cluster.policy(model.name);
+  if (status.policy || is_weaker(model.protocol, status.weakest_protocol)) return;  // They would refuse it.
   if (model.card.decoder) {
     cluster.generate(model, {.shape = {.prompt_tokens = 1, .new_tokens = 1}, .ids = {0}, .draws = {0}},
                      [](std::int32_t) { return true; });
-  } else if (!cluster.policy(model.name).policy) {  // A policy would refuse it.
+  } else {
     (void)cluster.run(model, model.card.tasks.front(),
                       {.records = 1, .tokens = 1, .ids = {0}, .type_ids = {0}, .lengths = {1}});
   }
 }
 
-std::optional<RemoteModel> open_if_sound(const Cluster& cluster, const std::string& name,
+std::optional<StoredModel> find_stored(const Cluster& cluster, const std::string& name) {
+  for (StoredModel& each : cluster.list_models()) {
+    if (each.name == name) return std::move(each);
+  }
+  return std::nullopt;
+}
+
+std::optional<RemoteModel> open_if_sound(const Cluster& cluster, const std::string& name, Protocol protocol,
                                          const Reporter& reporter) {
-  const std::vector<StoredModel> models = cluster.list_models();
-  if (std::none_of(models.begin(), models.end(), [&](const StoredModel& each) { return each.name == name; }))
+  const std::optional<StoredModel> stored = find_stored(cluster, name);
+  if (!stored) return std::nullopt;
+  if (stored->problem.empty() && std::ranges::count(stored->protocols, protocol) == 0) {
+    reporter.notice(concat("sharing the model again, for ", protocol_name(protocol), " too"));
     return std::nullopt;
+  }
   try {
-    RemoteModel model = cluster.open_model(name);
+    RemoteModel model = cluster.open_model(name, protocol);
     try_out(cluster, model);
     return model;
   } catch (const Error& error) {
@@ -38,9 +50,27 @@ std::optional<RemoteModel> open_if_sound(const Cluster& cluster, const std::stri
   }
 }
 
+/// For `protocol`, and for all that the parties have the model for. A protocol that is not the default brings
+/// along those that use the same shares, so that comparing them does not share the model each time.
+void share(Cluster& cluster, const std::string& name, const fs::path& path, Protocol protocol,
+           const Reporter& reporter) {
+  std::vector<Protocol> protocols = find_stored(cluster, name).value_or(StoredModel()).protocols;
+  for (const Protocol each : kProtocols) {
+    if (each == protocol ||
+        (protocol != Protocol::masked && weight_modulus(each) == weight_modulus(protocol)))
+      protocols.push_back(each);
+  }
+  upload_model(cluster, name, load_with_plan(path, reporter), reporter, protocols);
+}
+
 void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name) {
-  if (const std::optional<Policy> policy = cluster.policy(old_name).policy) {
-    if (!cluster.policy(new_name).policy) cluster.set_policy(new_name, policy);
+  const PolicyStatus old = cluster.policy(old_name);
+  if (old.weakest_protocol != Protocol::masked) {
+    cluster.set_weakest_protocol(new_name, old.weakest_protocol);
+    cluster.set_weakest_protocol(old_name, Protocol::masked);
+  }
+  if (old.policy) {
+    if (!cluster.policy(new_name).policy) cluster.set_policy(new_name, old.policy);
     cluster.set_policy(old_name, std::nullopt);
   }
   for (const RemoteCollection& collection : cluster.list_collections()) {
@@ -56,16 +86,17 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 
 }  // namespace
 
-RemoteModel share_locally(Cluster& cluster, const fs::path& path, const Reporter& reporter) {
+RemoteModel share_locally(Cluster& cluster, const fs::path& path, Protocol protocol,
+                          const Reporter& reporter) {
   const LocalName name = local_name(path);
   for (const StoredModel& stored : cluster.list_models()) {
     if (stored.name != name.full() && stored.name.starts_with(name.place))
       retire(cluster, stored.name, name.full());
   }
-  if (std::optional<RemoteModel> model = open_if_sound(cluster, name.full(), reporter))
+  if (std::optional<RemoteModel> model = open_if_sound(cluster, name.full(), protocol, reporter))
     return std::move(*model);
-  upload_model(cluster, name.full(), load_with_plan(path, reporter), reporter);
-  return cluster.open_model(name.full());
+  share(cluster, name.full(), path, protocol, reporter);
+  return cluster.open_model(name.full(), protocol);
 }
 
 void remember_checkpoint(const Parties& parties, const std::string& name, const std::string& checkpoint,
@@ -77,16 +108,17 @@ void remember_checkpoint(const Parties& parties, const std::string& name, const 
   });
 }
 
-void restore_local_model(Parties& parties, const std::string& name, const Reporter& reporter) {
+void restore_local_model(Parties& parties, const std::string& name, Protocol protocol,
+                         const Reporter& reporter) {
   Cluster& cluster = parties.cluster(reporter);
   const Note note = read_note(note_file(parties, name));
-  if (note.size() < 2 || open_if_sound(cluster, name, reporter)) return;
+  if (note.size() < 2 || open_if_sound(cluster, name, protocol, reporter)) return;
   const fs::path path = find_checkpoint(note[1], reporter);
   if (checkpoint_digest(path) != note[0]) {
     fail(ErrorKind::bad_input, "the local parties no longer have this collection's model, and ", note[1],
          " has changed since the collection was made. Put the earlier files back, or make a new collection.");
   }
-  upload_model(cluster, name, load_with_plan(path, reporter), reporter);
+  share(cluster, name, path, protocol, reporter);
 }
 
 }  // namespace tercet

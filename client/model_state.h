@@ -13,6 +13,11 @@ struct Client::State {
   Reporter reporter;
   std::shared_ptr<Parties> parties;  ///< Null for a clear client.
   tercet::ClearEngine engine = tercet::ClearEngine::floating;
+  std::optional<tercet::Protocol> chosen_protocol;
+
+  [[nodiscard]] tercet::Protocol protocol() const {
+    return chosen_protocol.value_or(tercet::Protocol::masked);
+  }
 
   [[nodiscard]] bool is_remote() const { return parties && !parties->is_local(); }
 
@@ -33,6 +38,10 @@ struct Internals {
   static const ClientState& of(const Client& client) { return *client.state_; }
   static const Pipeline& of(const Model& model) { return *model.state_; }
 };
+
+/// The first throws bad_input for a value that is none of the enumeration's.
+tercet::Protocol from_sdk(Protocol protocol);
+Protocol to_sdk(tercet::Protocol protocol);
 
 /// A card in the SDK's terms.
 ModelInfo describe(const ModelCard& card);

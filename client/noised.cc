@@ -40,7 +40,7 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
 
 /// The parties check one request at a time, and so would let a job that is too large spend all that is left.
 void require_budget(const Served& served, const privacy::Charge& each, std::size_t records) {
-  const PolicyStatus status = served.cluster.policy(served.model.name);
+  const PolicyStatus status = served.cluster.policy(served.model.name, served.model.protocol);
   if (!status.policy || !status.policy->budget) return;
   const privacy::Promise& total = *status.policy->budget;
   const privacy::Charge after = status.spending.charge + each * static_cast<double>(records);
@@ -110,10 +110,10 @@ bool is_shared(const Cluster& cluster, const std::string& name) {
 }
 
 /// What the parties call `model`. Local ones are given a checkpoint first, which settles its name.
-std::string name_at_parties(const Internals::ClientState& client, const std::string& model) {
+std::string name_at_parties(const Internals::ClientState& client, const std::string& model, bool for_noise) {
   if (client.is_remote() || is_shared(client.cluster(), model)) return model;
   const std::unique_ptr<Runner> runner = client.make_runner(model);
-  require_encoder(runner->card(), "a policy");
+  if (for_noise) require_encoder(runner->card(), "a policy");
   return runner->served().model.name;
 }
 
@@ -133,19 +133,32 @@ void set_policy(const Client& client, const std::string& model, const std::optio
   const Internals::ClientState& state = Internals::of(client);
   std::optional<tercet::Policy> checked;
   if (policy) checked = checked_policy(*policy, state.reporter);
-  const std::string name = name_at_parties(state, model);
+  const std::string name = name_at_parties(state, model, policy.has_value());
   Cluster& cluster = state.cluster();
   if (policy && is_shared(cluster, name)) require_encoder(cluster.open_model(name).card, "a policy");
   cluster.set_policy(name, checked);
 }
 
+void set_weakest_protocol(const Client& client, const std::string& model, Protocol protocol) {
+  const Internals::ClientState& state = Internals::of(client);
+  const tercet::Protocol weakest = from_sdk(protocol);
+  const std::string name = name_at_parties(state, model, false);
+  state.cluster().set_weakest_protocol(name, weakest);
+  for (const StoredModel& each : state.cluster().list_models()) {
+    const auto is_refused = [&](tercet::Protocol shared) { return is_weaker(shared, weakest); };
+    if (!state.is_remote() || each.name != name || !std::ranges::all_of(each.protocols, is_refused)) continue;
+    state.reporter.notice(concat("nobody can run \"", name, "\" until it is shared again with --protocol ",
+                                 protocol_name(protocol)));
+  }
+}
+
 PolicyInfo get_policy(const Client& client, const std::string& model) {
   const Internals::ClientState& state = Internals::of(client);
-  const std::string name = name_at_parties(state, model);
-  const PolicyStatus status = state.cluster().policy(name);
+  const std::string name = name_at_parties(state, model, false);
+  const PolicyStatus status = state.cluster().policy(name, state.protocol());
   if (!is_shared(state.cluster(), name))
     state.reporter.notice(concat("no model is shared as \"", name, "\" yet"));
-  PolicyInfo info;
+  PolicyInfo info = {.weakest_protocol = to_sdk(status.weakest_protocol)};
   if (!status.policy) return info;
   Policy policy = {.floor = {status.policy->floor.epsilon, status.policy->floor.delta}};
   if (status.policy->budget) {

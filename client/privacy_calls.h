@@ -10,6 +10,7 @@
 #include "models/noised.h"
 #include "net/peers.h"
 #include "privacy/ledger.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -25,6 +26,7 @@ struct Policy {
 struct PolicyStatus {
   std::optional<Policy> policy;
   privacy::Spending spending;  ///< The caller's.
+  Protocol weakest_protocol = Protocol::masked;
 };
 
 struct NoisedResult {
@@ -40,15 +42,17 @@ struct CollectionSettings {
   std::string model;        ///< The name that it was shared under.
   privacy::Promise budget;  ///< For its lifetime.
   RecordLayout layout;
+  Protocol protocol = Protocol::masked;  ///< Nothing is added or released under a weaker one.
 };
 
 struct RemoteCollection {
   CollectionSettings settings;
   std::string id;              ///< Random. A collection made again under the same name has another.
   ModelCard card;              ///< Empty in a list.
-  std::uint64_t records = 0;   ///< The fewest that any party holds.
-  privacy::Spending spending;  ///< The most that any party has recorded.
+  std::uint64_t records = 0;   ///< The fewest that any party holds; under aby3, the middle count.
+  privacy::Spending spending;  ///< The most that any party has recorded; under aby3, the middle.
   std::string problem;         ///< In a list: set when a party lacks it or holds another of that name.
+  Protocol protocol = Protocol::masked;  ///< To add and release under: at first, its own.
 };
 
 /// The parties see the id, and a hash of the subject against which they can test a guess.

@@ -21,7 +21,7 @@ class ClearRunner final : public Runner {
   void prepare() override {
     const std::lock_guard lock(preparing_);
     if (model_) return;
-    Model model = engine_ == ClearEngine::fixed ? load_with_plan(path_, reporter_) : load_model(path_);
+    Model model = engine_ == ClearEngine::floating ? load_model(path_) : load_with_plan(path_, reporter_);
     model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_);
   }
 
@@ -56,10 +56,11 @@ class ClearRunner final : public Runner {
 
 class RemoteRunner final : public Runner {
  public:
-  RemoteRunner(std::shared_ptr<Parties> parties, const std::string& name, const Reporter& reporter)
+  RemoteRunner(std::shared_ptr<Parties> parties, const std::string& name, Protocol protocol,
+               const Reporter& reporter)
       : parties_(std::move(parties)),
         cluster_(parties_->cluster(reporter)),
-        model_(cluster_.open_model(name)) {}
+        model_(cluster_.open_model(name, protocol)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return model_.card; }
   void prepare() override {}
@@ -82,15 +83,20 @@ class RemoteRunner final : public Runner {
 
 class LocalRunner final : public Runner {
  public:
-  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Reporter reporter)
-      : parties_(std::move(parties)), path_(path), reporter_(std::move(reporter)), card_(read_card(path)) {}
+  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Protocol protocol, Reporter reporter)
+      : parties_(std::move(parties)),
+        path_(path),
+        protocol_(protocol),
+        reporter_(std::move(reporter)),
+        card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
 
   void prepare() override {
     const std::lock_guard lock(preparing_);
     if (!model_)
-      model_ = std::make_unique<RemoteModel>(share_locally(parties_->cluster(reporter_), path_, reporter_));
+      model_ = std::make_unique<RemoteModel>(
+          share_locally(parties_->cluster(reporter_), path_, protocol_, reporter_));
   }
 
   Served served() override {
@@ -113,6 +119,7 @@ class LocalRunner final : public Runner {
  private:
   std::shared_ptr<Parties> parties_;
   fs::path path_;
+  Protocol protocol_;
   Reporter reporter_;
   ModelCard card_;
 
@@ -128,13 +135,13 @@ std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engi
 }
 
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
-                                           const Reporter& reporter) {
-  return std::make_unique<RemoteRunner>(std::move(parties), name, reporter);
+                                           Protocol protocol, const Reporter& reporter) {
+  return std::make_unique<RemoteRunner>(std::move(parties), name, protocol, reporter);
 }
 
 std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const fs::path& path,
-                                          const Reporter& reporter) {
-  return std::make_unique<LocalRunner>(std::move(parties), path, reporter);
+                                          Protocol protocol, const Reporter& reporter) {
+  return std::make_unique<LocalRunner>(std::move(parties), path, protocol, reporter);
 }
 
 }  // namespace tercet

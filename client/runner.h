@@ -39,10 +39,10 @@ std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& path, Cle
 
 /// For the model that a running cluster has under `name`.
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
-                                           const Reporter& reporter);
+                                           Protocol protocol, const Reporter& reporter);
 
 /// For a checkpoint, which it shares with local parties unless they hold a sound sharing of it.
 std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const std::filesystem::path& path,
-                                          const Reporter& reporter);
+                                          Protocol protocol, const Reporter& reporter);
 
 }  // namespace tercet

@@ -5,6 +5,7 @@
 
 #include "net/rpc/address.h"
 #include "protocols/link_kind.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -23,6 +24,7 @@ struct Wiring {
 
   int prepared_mib = 0;  ///< Each party's limit of that name.
   bool threads = false;  ///< The parties are threads of one process.
+  Protocol weakest_protocol = Protocol::masked;
 };
 
 }  // namespace tercet

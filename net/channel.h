@@ -19,7 +19,8 @@ class Channel {
   /// Queues a message and returns at once. `round` travels with it.
   virtual void send(int to, SharedBytes message, std::uint32_t round) = 0;
 
-  /// Waits for the next message from `from`, which must fill `message` exactly. Returns its round.
+  /// Waits for the next message from `from`, and returns its round. Throws `cheating` unless it fills
+  /// `message` exactly.
   virtual std::uint32_t receive(int from, std::span<std::byte> message) = 0;
 
   /// Waits while `to` has more than a fixed backlog of this party's messages still to receive. A party

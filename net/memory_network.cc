@@ -26,8 +26,10 @@ class MemoryNetwork::End final : public Channel {
     link.backlog -= bytes.size;
     network_.changed_.notify_all();
     lock.unlock();
-    ensure(bytes.size == message.size(), "party ", from, " sent ", bytes.size, " bytes where ",
-           message.size(), " were expected");
+    if (bytes.size != message.size()) {
+      fail(ErrorKind::cheating, "party ", from, " sent ", bytes.size, " bytes where ", message.size(),
+           " were expected");
+    }
     std::copy_n(bytes.data.get(), bytes.size, message.data());
     return round;
   }

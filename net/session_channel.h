@@ -1,6 +1,9 @@
 #pragma once
 
 #include <exception>
+#include <functional>
+#include <memory>
+#include <string>
 
 #include "net/channel.h"
 #include "tercet/error.h"
@@ -16,8 +19,13 @@ class SessionChannel : public Channel {
   /// Ends this party's part. What it has sent is still delivered.
   virtual void finish() = 0;
 
-  /// Makes the peers' calls throw. Returns the session's first error, which is what they throw.
+  /// Makes the peers' calls throw. Returns the session's first error, which is what they throw, or
+  /// `error` if only that is `cheating`.
   virtual Error abort(const std::exception& error) = 0;
 };
+
+/// Opens this party's end of a session, which must fail soon after `cancelled` has said yes.
+using OpenSession =
+    std::function<std::unique_ptr<SessionChannel>(const std::string& id, std::function<bool()> cancelled)>;
 
 }  // namespace tercet

@@ -1,9 +1,54 @@
 #include "party/catalogue.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/memory_gauge.h"
 
 namespace tercet {
+namespace {
+
+/// Reads the parts after the card. `use` may take the tensors of each scheme, and what it leaves is skipped.
+void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const PartSource& source,
+                  const std::function<void(Modulus, TensorReader&)>& use) {
+  const std::vector<Modulus> moduli = moduli_for(read_protocols(header));
+  for (std::size_t index = 0; index < moduli.size(); ++index) {
+    TensorReader reader(list_tensors(card), source);
+    use(moduli[index], reader);
+    while (reader.next()) {
+    }
+    if (reader.next_scheme() != (index + 1 < moduli.size() ? scheme_name(moduli[index + 1]) : "")) {
+      fail(ErrorKind::bad_input, "model \"", header.name(),
+           "\" does not have the schemes that its header names");
+    }
+  }
+}
+
+/// Checks an upload as loading it would, but holds one tensor at a time.
+void check_parts(const v1::ModelHeader& header, const PartSource& source) {
+  const ModelCard card = card_from_json(read_card_json(header, source));
+  read_schemes(header, card, source, [](Modulus modulus, TensorReader& reader) {
+    while (const std::optional<TensorShare> tensor = reader.next()) {
+      for (const Component& component : tensor->share) {
+        if (!component.seed) expand(component, tensor->rows * tensor->columns, modulus);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void require_shared_for(const v1::ModelHeader& header, Protocol protocol) {
+  std::vector<Protocol> protocols = read_protocols(header);
+  if (std::ranges::count(protocols, protocol) > 0) return;
+  const std::string shared = protocol_names(protocols);
+  protocols.push_back(protocol);
+  fail(ErrorKind::refused, "model \"", header.name(), "\" was not shared for the protocol ",
+       protocol_name(protocol), " (it was for: ", shared,
+       "). Choose from those with --protocol, or have its owner share it again with `tercet model share "
+       "--protocol ",
+       protocol_names(protocols, ","), "`.");
+}
 
 /// The sole right to change a model. An owner needs it at all three parties before committing at any, so
 /// two owners cannot each win at some.
@@ -60,13 +105,15 @@ v1::DescribeReply Catalogue::describe(const v1::DescribeRequest& request) {
   return reply;
 }
 
-std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header,
-                                                   const PartSource& source) const {
-  ModelCard card = card_from_json(read_card_json(header, source));
-  TensorReader reader(list_tensors(card), source);
-  auto model = std::make_shared<const SharedModel>(
-      std::move(card), party_, device_, [&] { return reader.next(); }, link_);
-  ensure(!reader.next(), "a model was loaded without all its tensors");
+std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header, const PartSource& source,
+                                                   Protocol protocol) const {
+  const ModelCard card = card_from_json(read_card_json(header, source));
+  std::shared_ptr<const SharedModel> model;
+  read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
+    if (modulus != weight_modulus(protocol)) return;
+    model = std::make_shared<const SharedModel>(
+        card, party_, device_, [&] { return reader.next(); }, link_);
+  });
   if (MemoryGauge* gauge = gauge_of(device_)) gauge->restart_peak();
   return model;
 }
@@ -76,22 +123,26 @@ void Catalogue::forget(const std::string& name) {
   evicted_.remove_if([&](const Evicted& each) { return each.name == name || each.place.expired(); });
 }
 
-/// The place of a sharing among the loaded models. It takes that of any other sharing of the same name.
-std::shared_ptr<Catalogue::Loaded> Catalogue::make_newest(const v1::ModelHeader& header) {
+/// The place of a sharing and protocol among the loaded models. Any other sharing of that name loses its own.
+std::shared_ptr<Catalogue::Loaded> Catalogue::make_newest(const v1::ModelHeader& header, Protocol protocol) {
   std::shared_ptr<Loaded> place;
-  for (const auto& each : loaded_) {
-    if (each->name == header.name() && each->sharing == header.sharing()) place = each;
-  }
-  for (const Evicted& each : evicted_) {
-    const std::shared_ptr<Loaded> held = each.name == header.name() ? each.place.lock() : nullptr;
-    if (held && held->sharing == header.sharing()) place = held;
-  }
+  const auto gives_way = [&](const std::shared_ptr<Loaded>& each) {
+    if (each->name != header.name()) return false;
+    if (each->sharing != header.sharing()) return true;
+    if (each->protocol == protocol) place = each;
+    return each->protocol == protocol;
+  };
+  loaded_.remove_if(gives_way);
+  evicted_.remove_if([&](const Evicted& each) {
+    const std::shared_ptr<Loaded> held = each.place.lock();
+    return !held || gives_way(held);
+  });
   if (!place) {
     place = std::make_shared<Loaded>();
     place->name = header.name();
     place->sharing = header.sharing();
+    place->protocol = protocol;
   }
-  forget(header.name());
   loaded_.push_front(place);
   if (loaded_.size() > most_loaded_) {
     evicted_.push_back({loaded_.back()->name, loaded_.back()});
@@ -100,7 +151,8 @@ std::shared_ptr<Catalogue::Loaded> Catalogue::make_newest(const v1::ModelHeader&
   return place;
 }
 
-std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const std::string& sharing) {
+std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const std::string& sharing,
+                                                  Protocol protocol) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const ShareFile> file = store_.find(name);
   if (!file) {
@@ -110,12 +162,13 @@ std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const
     fail(ErrorKind::refused, "it holds another sharing of model \"", name,
          "\" than the request names. Open the model again, and if that fails, share it again.");
   }
-  const std::shared_ptr<Loaded> place = make_newest(file->header());
+  require_shared_for(file->header(), protocol);
+  const std::shared_ptr<Loaded> place = make_newest(file->header(), protocol);
   lock.unlock();
 
   const std::lock_guard loading(place->loading);
   try {
-    if (!place->model) place->model = load(file->header(), file->parts());
+    if (!place->model) place->model = load(file->header(), file->parts(), protocol);
   } catch (const Error&) {
     store_.close(name);
     throw;
@@ -128,7 +181,7 @@ std::shared_ptr<const SharedModel> Catalogue::find_loaded(const std::string& nam
   std::unique_lock lock(mutex_);
   std::shared_ptr<Loaded> place;
   for (const auto& each : loaded_) {
-    if (each->name == name && each->sharing == sharing) place = each;
+    if (each->name == name && each->sharing == sharing && each->protocol == Protocol::masked) place = each;
   }
   lock.unlock();
   if (!place) return nullptr;
@@ -136,19 +189,32 @@ std::shared_ptr<const SharedModel> Catalogue::find_loaded(const std::string& nam
   return {place, place->model.get()};
 }
 
-v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function<void()>& acknowledge) {
+v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function<void()>& acknowledge,
+                                   Protocol weakest) {
   v1::ModelPart part;
   source(part);
   v1::ModelHeader header = part.header();
   const Claim claim(*this, header.name());
   const std::unique_ptr<ShareDraft> draft = store_.begin(header);
+  const std::vector<Protocol> protocols = read_protocols(header);
+  if (std::ranges::all_of(protocols, [&](Protocol each) { return is_weaker(each, weakest); })) {
+    fail(ErrorKind::refused, "its operator's policy allows no protocol weaker than ", protocol_name(weakest),
+         ", so nobody could run these shares. Share the model with --protocol ", protocol_name(weakest), ".");
+  }
   acknowledge();
 
   // Loading as the parts arrive proves that the model is whole and fits the device, in the same pass.
-  std::shared_ptr<const SharedModel> model = load(header, [&](v1::ModelPart& next) {
+  // Of several protocols any may go unused, so each is loaded by its first request.
+  const PartSource storing = [&](v1::ModelPart& next) {
     source(next);
     draft->append(next);
-  });
+  };
+  std::shared_ptr<const SharedModel> model;
+  if (protocols.size() == 1) {
+    model = load(header, storing, protocols[0]);
+  } else {
+    check_parts(header, storing);
+  }
   acknowledge();
 
   source(part);
@@ -156,7 +222,7 @@ v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function
   std::unique_lock lock(mutex_);
   store_.commit(*draft);
   forget(header.name());
-  make_newest(header)->model = std::move(model);
+  if (model) make_newest(header, protocols[0])->model = std::move(model);
   lock.unlock();
   acknowledge();
   return header;

@@ -8,7 +8,11 @@
 
 namespace tercet {
 
-/// A party's models: all in its store, and the most recently used also on its device. Thread-safe.
+/// Throws `refused`, with the cure, unless the model was shared for the protocol.
+void require_shared_for(const v1::ModelHeader& header, Protocol protocol);
+
+/// A party's models: all in its store, and the most recently used also on its device, once for each
+/// protocol that they are used under. Thread-safe.
 class Catalogue {
  public:
   Catalogue(const std::filesystem::path& data_folder, int party, const Device& device, int most_loaded,
@@ -16,16 +20,21 @@ class Catalogue {
 
   [[nodiscard]] v1::DescribeReply describe(const v1::DescribeRequest& request);
 
-  /// Loads the model if need be. Throws `refused` unless this party holds that very sharing of it.
-  [[nodiscard]] std::shared_ptr<const SharedModel> get(const std::string& name, const std::string& sharing);
+  /// Loads the model if need be. Throws `refused` unless this party holds that very sharing of it, and
+  /// it was shared for the protocol.
+  [[nodiscard]] std::shared_ptr<const SharedModel> get(const std::string& name, const std::string& sharing,
+                                                       Protocol protocol);
 
-  /// That sharing if it is on the device, or null. This loads nothing, and does not count as a use.
+  /// That sharing if it is on the device for masked, or null. This loads nothing, and does not count as a
+  /// use.
   [[nodiscard]] std::shared_ptr<const SharedModel> find_loaded(const std::string& name,
                                                                const std::string& sharing);
 
   /// Serves the Share call of party.proto, whose messages come from `source` and are answered by
-  /// `acknowledge`. Any model of that name stays as it was unless this returns its header.
-  v1::ModelHeader receive(const PartSource& source, const std::function<void()>& acknowledge);
+  /// `acknowledge`. Any model of that name stays as it was unless this returns its header. It refuses one
+  /// whose protocols are all weaker than `weakest`.
+  v1::ModelHeader receive(const PartSource& source, const std::function<void()>& acknowledge,
+                          Protocol weakest);
 
   /// Returns whether the model was there. Requests that are running finish.
   bool remove(const std::string& name);
@@ -34,6 +43,7 @@ class Catalogue {
   struct Loaded {
     std::string name;
     std::string sharing;
+    Protocol protocol = Protocol::masked;
     std::mutex loading;
     std::shared_ptr<const SharedModel> model;
   };
@@ -46,9 +56,9 @@ class Catalogue {
   class Claim;
 
   [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
-                                                        const PartSource& source) const;
+                                                        const PartSource& source, Protocol protocol) const;
   void forget(const std::string& name);
-  std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header);
+  std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header, Protocol protocol);
 
   Store store_;
   const int party_;

@@ -137,12 +137,13 @@ PartyConfig load_party_config(const fs::path& file) {
   if (!top.has("party"))
     top.reject("party", "is missing. mpc-party needs a party.toml, not a client's file.");
   top.allow_only({"version", "party", "listen", "device", "data", "certificate", "key", "client_trust",
-                  "link", "parties", "limits"});
+                  "link", "weakest_protocol", "parties", "limits"});
   PartyConfig config;
   config.party = top.number("party", 0, kParties - 1);
   config.listen = top.read("listen", rpc::Address::parse);
   if (top.has("device")) config.device = top.read("device", parse_device_choice);
   if (top.has("link")) config.link = top.read("link", parse_link_kind);
+  if (top.has("weakest_protocol")) config.weakest_protocol = top.read("weakest_protocol", parse_protocol);
   config.data = top.path("data");
   config.credentials = rpc::load_credentials(top.path("certificate"), top.path("key"));
   config.client_trust = top.trust("client_trust");

@@ -9,6 +9,7 @@
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
 #include "protocols/link_kind.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -42,6 +43,7 @@ struct PartyConfig {
   std::array<rpc::Endpoint, kParties> parties;
   LinkKind link = LinkKind::lan;
   PartyLimits limits;
+  Protocol weakest_protocol = Protocol::masked;
 };
 
 /// A client.toml or admin.toml, with the files that it names read.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "net/rpc/session.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -12,14 +11,14 @@ void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::s
                 const std::function<void(Meeting&)>& body) const {
   const std::string id = bound_session(call, session);
   const Digest digest = Sha256().add(id).finish();
-  rpc::Session channel(mesh, to_hex(std::span(digest).first(16)), [&] { return call.cancelled(); });
+  const std::unique_ptr<SessionChannel> channel =
+      open(to_hex(std::span(digest).first(16)), [&] { return call.cancelled(); });
   try {
-    check_protocol(protocol);
-    Meeting meeting(party, channel, id);
+    Meeting meeting(party, *channel, id, parse_wire_protocol(protocol));
     body(meeting);
-    channel.finish();
+    channel->finish();
   } catch (const std::exception& error) {
-    throw channel.abort(error);
+    throw channel->abort(error);
   }
 }
 
@@ -50,11 +49,6 @@ const std::string& identity_of(const rpc::ServerCall& call) {
          "to. Have one issued with a subject such as /CN=ada.");
   }
   return call.caller().name;
-}
-
-void check_protocol(const std::string& protocol) {
-  if (protocol == kMaskedProtocol) return;
-  fail(ErrorKind::refused, "it does not run the protocol asked for (it runs: ", kMaskedProtocol, ")");
 }
 
 std::string bound_session(const rpc::ServerCall& call, const std::string& session) {

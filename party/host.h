@@ -10,6 +10,7 @@
 #include "party/catalogue.h"
 #include "party/meeting.h"
 #include "party/party.h"
+#include "party/policies.h"
 
 namespace tercet {
 namespace rpc {
@@ -29,14 +30,23 @@ struct Host {
   const Log& log;
   const Device& device;
   Catalogue& catalogue;
+  Policies& policies;
   Admission& admission;
   privacy::Ledger& ledger;
   rpc::Mesh& mesh;
+  OpenSession open;
 
   /// Runs `body` in the session that the caller names at all three parties. If it throws at one, the call
   /// fails at the others with the same error.
   void meet(rpc::ServerCall& call, const std::string& protocol, const std::string& session,
             const std::function<void(Meeting&)>& body) const;
+
+  /// A ledger cannot tell the entries that it missed from some that a peer made up, so its operator is told.
+  void log_copied(std::size_t entries, const std::string& account) const {
+    log(LogLevel::warning, concat("copied ", entries, " ledger entries of ", account,
+                                  " from the other parties. Unless this party was restored or a release was "
+                                  "interrupted, one of them is spending that budget on its own."));
+  }
 
   void log_deed(const rpc::ServerCall& call, const auto&... parts) const {
     log(LogLevel::info, concat('"', call.caller().name, "\" ", parts...));
@@ -69,8 +79,6 @@ Message read_request(rpc::ServerCall& call) {
   call.expect(message);
   return message;
 }
-
-void check_protocol(const std::string& protocol);
 
 /// With its certificate in the id, a client can neither join nor block another's session.
 std::string bound_session(const rpc::ServerCall& call, const std::string& session);

@@ -3,10 +3,17 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "party/wire.h"
 #include "privacy/release_plan.h"
 #include "protocols/handshake.h"
 
 namespace tercet {
+
+Meeting::Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol)
+    : channel_(channel),
+      peers_(party, channel),
+      id_(session + protocol_suffix(protocol)),
+      protocol_(protocol) {}
 
 void Meeting::confirm(std::string_view request) {
   agree_on_keys(peers_, {.request = concat("tercet meeting 1 ", id_, ' ', request)});

@@ -6,17 +6,18 @@
 
 #include "net/peers.h"
 #include "net/session_channel.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
 /// One party's side of a call that the three serve together. All that it exchanges is public among them.
 class Meeting {
  public:
-  Meeting(int party, SessionChannel& channel, std::string id)
-      : channel_(channel), peers_(party, channel), id_(std::move(id)) {}
+  Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol);
 
-  /// Names the caller's certificate and its session.
+  /// Names the caller's certificate, its session and the protocol.
   [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] Protocol protocol() const { return protocol_; }
   [[nodiscard]] Peers& peers() { return peers_; }
 
   /// Party 0 keeps every queue.
@@ -38,6 +39,7 @@ class Meeting {
   SessionChannel& channel_;
   Peers peers_;
   std::string id_;
+  Protocol protocol_;
 };
 
 }  // namespace tercet

@@ -30,6 +30,7 @@ std::string describe(const privacy::Promise& promise) {
 std::vector<rpc::Method> NoisedService::methods() {
   return {{kRunNoisedMethod, std::bind_front(&NoisedService::run, this)},
           {kSetPolicyMethod, std::bind_front(&NoisedService::set_policy, this)},
+          {kSetWeakestProtocolMethod, std::bind_front(&NoisedService::set_weakest_protocol, this)},
           {kGetPolicyMethod, std::bind_front(&NoisedService::get_policy, this)}};
 }
 
@@ -43,10 +44,12 @@ void NoisedService::run(rpc::ServerCall& call) {
   v1::NoisedReply reply;
   host_.meet(call, request.protocol(), request.session(), [&](Meeting& meeting) {
     Admission::Ticket ticket(host_.admission);
+    policies_.allow_protocol(name, meeting.protocol());
     const Task task = parse_task(request.task());
     const privacy::Query query = read_query(message.query());
     const std::optional<Rule> rule = policies_.find(name);
-    const std::shared_ptr<const SharedModel> model = host_.catalogue.get(name, request.sharing());
+    const std::shared_ptr<const SharedModel> model =
+        host_.catalogue.get(name, request.sharing(), meeting.protocol());
     const privacy::Charge charge = plan_release(model->card(), task, request.tokens(), query).charge();
     if (rule && !privacy::within(charge, rule->floor)) {
       fail(ErrorKind::refused, "the policy of model \"", name,
@@ -66,6 +69,7 @@ void NoisedService::run(rpc::ServerCall& call) {
       const std::string& client = identity_of(call);
       release.account = {&host_.ledger, account_name(name, client), *rule->budget,
                          concat("client \"", client, "\" of model \"", name, '"')};
+      release.on_copied = [&](std::size_t entries) { host_.log_copied(entries, release.account->title); };
     }
     release.prepare = [&] {
       // The account comes before the turn to compute, so whoever has a turn waits for no account.
@@ -79,7 +83,8 @@ void NoisedService::run(rpc::ServerCall& call) {
   call.write(rpc::encode(reply));
   host_.log_deed(call, "ran ", request.task(), " with model ", name, " on ", request.records(), " x ",
                  request.tokens(), " tokens with a noised ", message.query().statistic(), " at ",
-                 describe(read_promise(message.query().promise())), timer.text());
+                 describe(read_promise(message.query().promise())),
+                 protocol_suffix(parse_protocol(request.protocol())), timer.text());
 }
 
 void NoisedService::set_policy(rpc::ServerCall& call) {
@@ -98,6 +103,14 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
   call.write({});
 }
 
+void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
+  require_role(call, {kOwnerRole}, "set a policy");
+  const auto request = read_bounded<v1::WeakestProtocolRequest>(call, host_.admission);
+  policies_.set_weakest(request.model(), parse_wire_protocol(request.protocol()));
+  host_.log_deed(call, "made ", request.protocol(), " the weakest protocol of model ", request.model());
+  call.write({});
+}
+
 void NoisedService::get_policy(rpc::ServerCall& call) {
   require_any_role(call, "read a policy");
   const auto request = read_bounded<v1::PolicyRequest>(call, host_.admission);
@@ -107,6 +120,7 @@ void NoisedService::get_policy(rpc::ServerCall& call) {
     *reply.mutable_policy()->mutable_floor() = to_message(rule->floor);
     if (rule->budget) *reply.mutable_policy()->mutable_budget() = to_message(*rule->budget);
   }
+  reply.set_weakest_protocol(std::string(protocol_name(policies_.owners_weakest(request.model()))));
   *reply.mutable_spending() =
       to_message(host_.ledger.spending(account_name(request.model(), call.caller().name)));
   ticket.reset();

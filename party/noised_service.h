@@ -1,20 +1,20 @@
 #pragma once
 
 #include "party/host.h"
-#include "party/policies.h"
 
 namespace tercet {
 
-/// The calls of privacy.proto for noised requests, and for the policies that demand them.
+/// The calls of privacy.proto for noised requests, and for models' policies.
 class NoisedService {
  public:
-  NoisedService(const Host& host, Policies& policies) : host_(host), policies_(policies) {}
+  explicit NoisedService(const Host& host) : host_(host), policies_(host.policies) {}
 
   [[nodiscard]] std::vector<rpc::Method> methods();
 
  private:
   void run(rpc::ServerCall& call);
   void set_policy(rpc::ServerCall& call);
+  void set_weakest_protocol(rpc::ServerCall& call);
   void get_policy(rpc::ServerCall& call);
 
   const Host& host_;

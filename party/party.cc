@@ -19,6 +19,9 @@ using rpc::ServerCall;
 /// A Decode call ends when its client takes no reply for this long.
 constexpr std::chrono::seconds kReaderPatience(60);
 
+/// Starts the log's line for a call or batch in which a party or a client deviated from the protocol.
+constexpr const char* kSecurityEvent = "security event: ";
+
 /// Callers' texts reach the log, where a control character could forge a line or steer a terminal.
 std::string one_line(std::string_view text) {
   std::string line;
@@ -39,14 +42,14 @@ void check_metering(const ServerCall& call, std::uint32_t level) {
 }
 
 /// Sends a step's result in messages of whole rows, each of about a mebibyte at most unless a row is larger.
-bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_t row) {
+bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_t row, std::size_t copies) {
   constexpr std::size_t kMessageValues = 1 << 18;
   const std::size_t most = std::max(row, kMessageValues / row * row);
-  const std::size_t size = delivery.share.words.size();
+  const std::size_t size = delivery.share.words.size() / copies;
   v1::DecodeReply reply;
   write_traffic(delivery.traffic, reply);
   for (std::size_t first = 0; first < size; first += most) {
-    write_values(delivery.share, first, std::min(most, size - first), reply);
+    write_values(delivery.share, first, std::min(most, size - first), reply, copies);
     if (delivery.readings && first + most >= size)
       write_readings(*delivery.readings, *reply.mutable_readings());
     if (!call.write(rpc::encode(reply))) return false;
@@ -58,12 +61,13 @@ bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_
 
 class Party::Service {
  public:
-  Service(const PartyConfig& config, Log log)
+  Service(const PartyConfig& config, Log log, Interposers interposers)
       : party_(config.party),
+        interposers_(std::move(interposers)),
         log_([log = std::move(log)](LogLevel level, const std::string& line) { log(level, one_line(line)); }),
         device_(open_device(config.device)),
         catalogue_(config.data, party_, *device_, config.limits.max_loaded_models, config.link),
-        policies_(config.data),
+        policies_(config.data, config.weakest_protocol),
         ledger_(config.data / "ledger.sqlite"),
         admission_(config.limits.max_running, config.limits.max_requests),
         decoder_admission_(config.limits.max_requests, config.limits.max_requests),
@@ -73,15 +77,19 @@ class Party::Service {
                .parties = config.parties,
                .connections = config.limits.connections,
                .log = [this](const std::string& line) { log_(LogLevel::info, line); }}),
-        host_{party_, log_, *device_, catalogue_, admission_, ledger_, mesh_},
-        noised_(host_, policies_),
+        host_{party_,     log_,      *device_,
+              catalogue_, policies_, admission_,
+              ledger_,    mesh_,     std::bind_front(&Service::open_session, this)},
+        noised_(host_),
         collections_(host_, config.data),
         pool_(host_, config, [this] { return admission_.idle() && decoder_admission_.idle(); }),
         scheduler_({.party = party_,
                     .limits = {cache_bytes_, static_cast<std::uint64_t>(config.limits.max_sequences)},
-                    .open =
-                        [this](const std::string& id, std::function<bool()> cancelled) {
-                          return std::make_unique<rpc::Session>(mesh_, id, std::move(cancelled));
+                    .open = host_.open,
+                    .on_cheating =
+                        [this](const Error& error) {
+                          log_(LogLevel::warning,
+                               concat(kSecurityEvent, "a batch was dropped: ", error.what()));
                         }}),
         server_({.party = party_,
                  .listen = config.listen,
@@ -101,9 +109,7 @@ class Party::Service {
 
  private:
   std::vector<rpc::Method> methods() {
-    std::vector<rpc::Method> all = {mesh_.method(),
-                                    pool_.method(),
-                                    {kStatusMethod, std::bind_front(&Service::status, this)},
+    std::vector<rpc::Method> all = {{kStatusMethod, std::bind_front(&Service::status, this)},
                                     {kDescribeMethod, std::bind_front(&Service::describe, this)},
                                     {kRunMethod, std::bind_front(&Service::run, this)},
                                     {kDecodeMethod, std::bind_front(&Service::decode, this)},
@@ -112,11 +118,24 @@ class Party::Service {
     for (const auto& more : {noised_.methods(), collections_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
+    for (rpc::Method& method : all) {
+      if (!interposers_.call) break;
+      method.handle = [this, plain = method](ServerCall& call) {
+        interposers_.call(plain.name, call, plain.handle);
+      };
+    }
+    all.insert(all.end(), {mesh_.method(), pool_.method()});
     return all;
   }
 
+  std::unique_ptr<SessionChannel> open_session(const std::string& id, std::function<bool()> cancelled) {
+    std::unique_ptr<SessionChannel> session = std::make_unique<rpc::Session>(mesh_, id, std::move(cancelled));
+    return interposers_.session ? interposers_.session(std::move(session)) : std::move(session);
+  }
+
   void log_failure(const char* method, const rpc::Identity& caller, const Error& error) const {
-    log_(LogLevel::warning, concat(method, " failed for \"", caller.name, "\": ", error.what()));
+    log_(LogLevel::warning, concat(error.kind() == ErrorKind::cheating ? kSecurityEvent : "", method,
+                                   " failed for \"", caller.name, "\": ", error.what()));
   }
 
   void status(ServerCall& call) {
@@ -125,6 +144,7 @@ class Party::Service {
     v1::StatusReply reply;
     reply.set_version(TERCET_VERSION);
     reply.set_device(device_->name());
+    reply.set_weakest_protocol(std::string(protocol_name(policies_.operators_weakest())));
     if (const auto problem = mesh_.await_peers(std::chrono::seconds(1))) reply.set_problem(problem->what());
     const schedule::CacheUse use = scheduler_.use();
     v1::CacheUse& cache = *reply.mutable_cache();
@@ -150,9 +170,11 @@ class Party::Service {
   void share(ServerCall& call) {
     require_role(call, {kOwnerRole}, "share a model");
     const CallTimer timer;
-    const v1::ModelHeader header =
-        catalogue_.receive([&](v1::ModelPart& part) { call.expect(part); }, [&] { call.write({}); });
-    host_.log_deed(call, "shared model ", header.name(), timer.text());
+    const v1::ModelHeader header = catalogue_.receive([&](v1::ModelPart& part) { call.expect(part); },
+                                                      [&] { call.write({}); }, policies_.operators_weakest());
+    host_.log_deed(call, "shared model ", header.name(),
+                   header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
+                   timer.text());
   }
 
   void remove(ServerCall& call) {
@@ -174,18 +196,24 @@ class Party::Service {
                [&](Meeting& meeting) { reply = compute(request, meeting); });
     call.write(rpc::encode(reply));
     host_.log_deed(call, "ran ", request.task(), " with model ", request.model(), " on ", request.records(),
-                   " x ", request.tokens(), " tokens", timer.text());
+                   " x ", request.tokens(), " tokens", protocol_suffix(parse_protocol(request.protocol())),
+                   timer.text());
   }
 
   v1::RunReply compute(const v1::RunRequest& request, Meeting& meeting) {
     Admission::Ticket ticket(admission_);
+    policies_.allow_protocol(request.model(), meeting.protocol());
     policies_.allow_exact_results(request.model());
     const Task task = parse_task(request.task());
-    const std::shared_ptr<const SharedModel> model = catalogue_.get(request.model(), request.sharing());
+    const std::shared_ptr<const SharedModel> model =
+        catalogue_.get(request.model(), request.sharing(), meeting.protocol());
     check_request(model->card(), task, request.records(), request.tokens());
     const BatchShare input = read_input(request);
     if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
-    return pool_.serve(request, model, input, meeting);
+    if (meeting.protocol() == Protocol::masked) return pool_.serve(request, model, input, meeting);
+    const ResultShare result =
+        model->run(meeting.peers(), concat(meeting.id(), '/', request.sharing()), task, input);
+    return to_reply(result, meeting.peers().traffic());
   }
 
   void decode(ServerCall& call) {
@@ -196,22 +224,24 @@ class Party::Service {
     call.limit_writes(kReaderPatience);
     const bool scoring = request.task() == task_name(Task::score);
     std::optional<Admission::Ticket> ticket;
+    Protocol protocol = Protocol::masked;
     std::size_t row = 1;
     std::size_t tokens = 0;
 
     const auto prepare = [&] {
-      check_protocol(request.protocol());
+      protocol = parse_wire_protocol(request.protocol());
+      policies_.allow_protocol(request.model(), protocol);
       ticket.emplace(decoder_admission_);
       policies_.allow_exact_results(request.model());
       schedule::Request::Job job = {.prompt = read_prompt(request),
                                     .caller = {call.caller().fingerprint, read_metering(request.metering())}};
-      job.model = catalogue_.get(request.model(), request.sharing());
+      job.model = catalogue_.get(request.model(), request.sharing(), protocol);
       if (scoring) row = job.model->card().config.vocabulary;
       return job;
     };
     const auto deliver = [&](const schedule::Delivery& delivery) {
-      tokens += delivery.share.words.size() / row;
-      return write_rows(call, delivery, row);
+      tokens += delivery.share.words.size() / result_copies(protocol) / row;
+      return write_rows(call, delivery, row, result_copies(protocol));
     };
     const std::optional<int> left_at =
         scheduler_.serve({.id = bound_session(call, request.session()),
@@ -225,10 +255,12 @@ class Party::Service {
       call.write(rpc::encode(reply));
     }
     host_.log_deed(call, scoring ? "scored " : "generated ", tokens, " tokens with model ", request.model(),
-                   scoring ? "" : concat(" after a prompt of ", request.prompt_tokens()), timer.text());
+                   scoring ? "" : concat(" after a prompt of ", request.prompt_tokens()),
+                   protocol_suffix(protocol), timer.text());
   }
 
   const int party_;
+  const Interposers interposers_;
   const Log log_;
   const std::unique_ptr<Device> device_;
   Catalogue catalogue_;
@@ -246,10 +278,10 @@ class Party::Service {
   rpc::Server server_;  // Last, so that its handlers end before anything that they use.
 };
 
-Party::Party(const PartyConfig& config, Log log) {
+Party::Party(const PartyConfig& config, Log log, Interposers interposers) {
   rpc::check_can_listen(
       config.listen);  // Before the peers are dialled, whose sessions a failed start would end.
-  service_ = std::make_unique<Service>(config, std::move(log));
+  service_ = std::make_unique<Service>(config, std::move(log), std::move(interposers));
 }
 
 Party::~Party() = default;

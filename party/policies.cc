@@ -17,6 +17,9 @@ CREATE TABLE policies (
 ) WITHOUT ROWID;
 )";
 
+constexpr const char* kExtension =
+    "CREATE TABLE weakest_protocols (model TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
+
 void check_rule(const Policies::Rule& rule) {
   privacy::check_promise(rule.floor);
   if (rule.budget) privacy::check_promise(*rule.budget);
@@ -24,8 +27,10 @@ void check_rule(const Policies::Rule& rule) {
 
 }  // namespace
 
-Policies::Policies(const std::filesystem::path& data_folder)
-    : file_(data_folder / "policies.sqlite"), database_(file_, kVersion, kSchema) {}
+Policies::Policies(const std::filesystem::path& data_folder, Protocol weakest)
+    : weakest_(weakest),
+      file_(data_folder / "policies.sqlite"),
+      database_(file_, kVersion, kSchema, {.extension = kExtension}) {}
 
 std::optional<Policies::Rule> Policies::find(const std::string& model) {
   check_model_name(model);
@@ -58,6 +63,42 @@ void Policies::set(const std::string& model, const std::optional<Rule>& rule) {
   const privacy::Promise budget = rule->budget.value_or(privacy::Promise());
   database_.run("INSERT OR REPLACE INTO policies VALUES (?, ?, ?, ?, ?)",
                 {model, rule->floor.epsilon, rule->floor.delta, budget.epsilon, budget.delta});
+}
+
+Protocol Policies::owners_weakest(const std::string& model) {
+  check_model_name(model);
+  Protocol found = Protocol::masked;
+  if (!database_.is_extended()) return found;
+  database_.run("SELECT protocol FROM weakest_protocols WHERE model = ?", {model},
+                [&](const privacy::Database::Row& row) {
+                  try {
+                    found = parse_protocol(row.text(0));
+                  } catch (const Error&) {
+                    fail(ErrorKind::internal, file_.string(), " has a damaged policy for model \"", model,
+                         "\". Its owner must set the weakest protocol again.");
+                  }
+                });
+  return found;
+}
+
+void Policies::set_weakest(const std::string& model, Protocol protocol) {
+  check_model_name(model);
+  if (is_weaker(Protocol::masked, protocol)) {
+    database_.extend();
+    database_.run("INSERT OR REPLACE INTO weakest_protocols VALUES (?, ?)", {model, protocol_name(protocol)});
+  } else if (database_.is_extended()) {
+    database_.run("DELETE FROM weakest_protocols WHERE model = ?", {model});
+  }
+}
+
+void Policies::allow_protocol(const std::string& model, Protocol protocol) {
+  const bool by_operator = is_weaker(protocol, weakest_);
+  const Protocol least = by_operator ? weakest_ : owners_weakest(model);
+  if (!is_weaker(protocol, least)) return;
+  fail(ErrorKind::refused,
+       by_operator ? "its operator's policy" : concat("the policy of model \"", model, '"'),
+       " allows no protocol weaker than ", protocol_name(least), ", and this request is under ",
+       protocol_name(protocol), ". Use --protocol ", protocol_name(least), ".");
 }
 
 void Policies::allow_exact_results(const std::string& model) {

@@ -4,6 +4,7 @@
 
 #include "privacy/budget.h"
 #include "privacy/database.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -16,7 +17,8 @@ class Policies {
     std::optional<privacy::Promise> budget;
   };
 
-  explicit Policies(const std::filesystem::path& data_folder);
+  /// `weakest` is the operator's demand, for every model.
+  Policies(const std::filesystem::path& data_folder, Protocol weakest);
 
   [[nodiscard]] std::optional<Rule> find(const std::string& model);
   void set(const std::string& model, const std::optional<Rule>& rule);
@@ -24,7 +26,16 @@ class Policies {
   /// Throws `refused`, with the cure, if the model has a policy.
   void allow_exact_results(const std::string& model);
 
+  /// The weakest protocol that the operator allows, and that the model's owner allows.
+  [[nodiscard]] Protocol operators_weakest() const { return weakest_; }
+  [[nodiscard]] Protocol owners_weakest(const std::string& model);
+  void set_weakest(const std::string& model, Protocol protocol);
+
+  /// Throws `refused`, with the cure, if either forbids the protocol.
+  void allow_protocol(const std::string& model, Protocol protocol);
+
  private:
+  const Protocol weakest_;
   const std::filesystem::path file_;
   privacy::Database database_;
 };

@@ -188,7 +188,9 @@ void Pool::follow(rpc::ServerCall& call) {
          call.caller().name, "\" is not its");
   }
   const auto request = read_request<v1::PrepareRequest>(call);
-  check_protocol(request.protocol());
+  if (request.protocol() != kMaskedProtocol)
+    fail(ErrorKind::refused, "it prepares for no protocol but masked");
+  host_.policies.allow_protocol(request.model(), Protocol::masked);
   check_id(request.id());
   if (most_blocks_ == 0) fail(ErrorKind::refused, "it has no pool. Set prepared_mib in its party.toml.");
   // Loading it here could unload another model, whose entries party 0 would then ask for again.

@@ -10,6 +10,7 @@ namespace tercet {
 
 inline constexpr const char* kRunNoisedMethod = "/tercet.v1.Privacy/RunNoised";
 inline constexpr const char* kSetPolicyMethod = "/tercet.v1.Privacy/SetPolicy";
+inline constexpr const char* kSetWeakestProtocolMethod = "/tercet.v1.Privacy/SetWeakestProtocol";
 inline constexpr const char* kGetPolicyMethod = "/tercet.v1.Privacy/GetPolicy";
 inline constexpr const char* kCreateCollectionMethod = "/tercet.v1.Privacy/CreateCollection";
 inline constexpr const char* kDescribeCollectionsMethod = "/tercet.v1.Privacy/DescribeCollections";

@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic = "TERCETSH";
-constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatVersion = 2;
 constexpr std::uint32_t kLargestPart = 64 << 20;
 
 template <class Value>
@@ -23,6 +23,11 @@ std::span<std::byte> bytes_of(Value& value) {
 template <class Value>
 std::string_view text_of(const Value& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+/// A release that reads only version 1 would run any model under masked.
+std::uint32_t version_for(const v1::ModelHeader& header) {
+  return header.protocols().empty() ? 1 : kFormatVersion;
 }
 
 }  // namespace
@@ -39,14 +44,16 @@ ShareFile::ShareFile(Descriptor file, fs::path path) : file_(std::move(file)), p
   read_bytes(after_header_, bytes_of(magic));
   read_bytes(after_header_, bytes_of(version));
   if (text_of(magic) != kMagic) damaged("it does not begin as a share file does");
-  if (version != kFormatVersion) {
+  if (version < 1 || version > kFormatVersion) {
     fail(ErrorKind::internal, path_.string(), " has format version ", version,
-         ", and this Tercet reads version ", kFormatVersion, ". Upgrade Tercet, or share the model again.");
+         ", and this Tercet reads up to version ", kFormatVersion,
+         ". Upgrade Tercet, or share the model again.");
   }
   v1::ModelPart part;
   read_part(after_header_, part);
   if (!part.has_header()) damaged("it has no header");
   header_ = part.header();
+  if (version != version_for(header_)) damaged("its header is not of its format version");
 }
 
 PartSource ShareFile::parts() const {
@@ -96,7 +103,7 @@ ShareDraft::ShareDraft(fs::path target, const v1::ModelHeader& header)
   }
   v1::ModelPart part;
   *part.mutable_header() = header;
-  record_ = concat(kMagic, text_of(kFormatVersion));
+  record_ = concat(kMagic, text_of(version_for(header)));
   append(part);
 }
 

@@ -13,6 +13,9 @@ namespace tercet {
 /// The format, version 1: "TERCETSH", the version, then a record for each ModelPart from the header to the
 /// end. A record is the part's size, the part, and the SHA-256 of the previous record's digest (at first,
 /// zeros) followed by the part. Numbers are 32 bits, little-endian.
+///
+/// Version 2 is the same, but its header names protocols, and it may have a second scheme. A model for masked
+/// alone is still written as version 1.
 class ShareFile {
  public:
   /// Reads the header. Throws `internal`, naming the file, if it is damaged or of a later version.

@@ -52,9 +52,15 @@ std::shared_ptr<const ShareFile> Store::find(const std::string& name) {
   if (!descriptor && errno == ENOENT) return nullptr;
   const auto file = std::make_shared<const ShareFile>(std::move(descriptor), path);
   const v1::ModelHeader& header = file->header();
-  if (header.party() != party_ || header.name() != name || header.scheme() != kReplicatedScheme) {
+  if (header.party() != party_ || header.name() != name) {
     fail(ErrorKind::internal, path.string(), " does not belong here: it is party ", header.party(), "'s ",
          header.scheme(), " share of \"", header.name(), "\". Delete it and share the model again.");
+  }
+  try {
+    read_protocols(header);
+  } catch (const Error& error) {
+    fail(ErrorKind::internal, path.string(), " cannot be used: ", error.what(),
+         ". Upgrade Tercet, or share the model again.");
   }
   return open_[name] = file;
 }
@@ -66,9 +72,7 @@ void Store::close(const std::string& name) {
 
 std::unique_ptr<ShareDraft> Store::begin(const v1::ModelHeader& header) const {
   check_id(header.sharing());
-  if (header.scheme() != kReplicatedScheme) {
-    fail(ErrorKind::bad_input, "this party stores only shares of the scheme ", kReplicatedScheme);
-  }
+  read_protocols(header);
   if (header.party() != party_) fail(ErrorKind::bad_input, "it was sent the share of party ", header.party());
   return std::make_unique<ShareDraft>(path_of(header.name()), header);
 }

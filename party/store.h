@@ -10,7 +10,8 @@
 
 namespace tercet {
 
-/// A party's share files, by model name. Thread-safe.
+/// A party's share files, by model name. One file has all of a model's schemes, so that they are replaced
+/// together. The folder is named after the first scheme. Thread-safe.
 ///
 /// Several processes may use one folder, as the parties of concurrent `--local` commands do. Each keeps
 /// the file that it first saw under a name, so that one command cannot change a model under another.

@@ -45,7 +45,56 @@ ReplicatedShare read_share(const Input& input) {
   return {read(input[0]), read(input[1])};
 }
 
+std::string schemes_for(std::span<const Protocol> protocols) {
+  std::string names;
+  for (const Modulus modulus : moduli_for(protocols))
+    names += concat(names.empty() ? "" : ",", scheme_name(modulus));
+  return names;
+}
+
 }  // namespace
+
+Protocol parse_wire_protocol(std::string_view name) {
+  if (name == kMaskedProtocol) return Protocol::masked;
+  fail(ErrorKind::refused, "it does not run the protocol asked for (it runs: ", kMaskedProtocol, ")");
+}
+
+Protocol read_weakest(std::string_view name) {
+  if (name.empty()) return Protocol::masked;
+  return std::ranges::count(kProtocols, name, protocol_name) > 0 ? parse_protocol(name) : Protocol::aby3;
+}
+
+std::string protocol_suffix(Protocol protocol) {
+  return protocol == Protocol::masked ? "" : concat(" under ", protocol_name(protocol));
+}
+
+std::vector<Modulus> moduli_for(std::span<const Protocol> protocols) {
+  std::vector<Modulus> moduli;
+  for (const Modulus modulus : {Modulus::ring, Modulus::mersenne}) {
+    if (std::ranges::count(protocols, modulus, weight_modulus) > 0) moduli.push_back(modulus);
+  }
+  return moduli;
+}
+
+void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header) {
+  header.set_scheme(schemes_for(protocols));
+  header.clear_protocols();
+  for (const Protocol each : kProtocols) {
+    if (std::ranges::count(protocols, each) > 0) header.add_protocols(std::string(protocol_name(each)));
+  }
+  if (header.protocols_size() == 1 && header.protocols(0) == kMaskedProtocol) header.clear_protocols();
+}
+
+std::vector<Protocol> read_protocols(const v1::ModelHeader& header) {
+  std::vector<Protocol> protocols;
+  for (const std::string& name : header.protocols()) protocols.push_back(parse_protocol(name));
+  if (protocols.empty()) protocols = {Protocol::masked};
+  if (header.scheme() != schemes_for(protocols)) {
+    fail(ErrorKind::bad_input, "for ", protocol_names(protocols),
+         ", a party stores only shares of the scheme ", schemes_for(protocols));
+  }
+  return protocols;
+}
 
 std::string random_id() {
   std::array<std::byte, kIdBytes> id{};
@@ -113,15 +162,21 @@ PromptShare read_prompt(const v1::DecodeRequest& request) {
           read_share(request.input())};
 }
 
-void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply) {
-  std::vector<Word> packed(divide_up(count * share.bits, 64));
-  for (std::size_t i = 0; i < count; ++i) {
-    write_field(packed.data(), i * share.bits, share.bits, share.words.at(first + i));
+void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply,
+                  std::size_t copies) {
+  const std::size_t outputs = share.words.size() / copies;
+  const std::size_t fields = count * copies;
+  std::vector<Word> packed(divide_up(fields * share.bits, 64));
+  for (std::size_t copy = 0; copy < copies; ++copy) {
+    for (std::size_t i = 0; i < count; ++i) {
+      write_field(packed.data(), (copy * count + i) * share.bits, share.bits,
+                  share.words.at(copy * outputs + first + i));
+    }
   }
   reply.set_bits(share.bits);
   reply.set_fraction(share.fraction);
-  reply.set_count(count);
-  reply.set_values(packed.data(), divide_up(count * share.bits, 8));
+  reply.set_count(fields);
+  reply.set_values(packed.data(), divide_up(fields * share.bits, 8));
 }
 
 ResultShare read_values(const v1::DecodeReply& reply) {
@@ -178,10 +233,11 @@ TensorReader::TensorReader(std::vector<TensorInfo> expected, PartSource source)
     : expected_(std::move(expected)), source_(std::move(source)) {}
 
 std::optional<TensorShare> TensorReader::next() {
-  if (part_.has_end()) return std::nullopt;
+  const auto is_over = [&] { return part_.has_end() || !part_.next_scheme().empty(); };
+  if (is_over()) return std::nullopt;
   source_(part_);
   if (next_ == expected_.size()) {
-    if (!part_.has_end()) fail(ErrorKind::bad_input, "the model has more tensors than its card describes");
+    if (!is_over()) fail(ErrorKind::bad_input, "the model has more tensors than its card describes");
     return std::nullopt;
   }
 

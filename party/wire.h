@@ -9,6 +9,7 @@
 
 #include "models/shared_model.h"
 #include "party/party.pb.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -21,6 +22,26 @@ inline constexpr const char* kShareMethod = "/tercet.v1.Party/Share";
 inline constexpr const char* kPrepareMethod = "/tercet.v1.Party/Prepare";
 
 inline constexpr const char* kMaskedProtocol = "masked";
+
+/// The protocol that a request names. Throws `refused` for one that this release does not run.
+Protocol parse_wire_protocol(std::string_view name);
+
+/// The weakest protocol that a party says it allows: masked if it is too old to say, and the strongest that
+/// this release knows if it names a later one.
+Protocol read_weakest(std::string_view name);
+
+/// Ends whatever the parties compare or store and that depends on the protocol. It is empty for masked, as it
+/// was in the releases that had no other.
+std::string protocol_suffix(Protocol protocol);
+
+/// The moduli that weights must be shared under for these protocols, in the order of their parts.
+std::vector<Modulus> moduli_for(std::span<const Protocol> protocols);
+
+/// Sets a header's protocols and scheme.
+void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header);
+
+/// Throws bad_input if a protocol is unknown, or the header's scheme is not what they need.
+std::vector<Protocol> read_protocols(const v1::ModelHeader& header);
 
 /// 128 random bits in hexadecimal: the id of a session or of a sharing.
 std::string random_id();
@@ -39,9 +60,10 @@ std::string card_digest(std::string_view card_json);
 
 /// The three parties' RunRequests or DecodeRequests under a new session id, still without task or input.
 template <class Request>
-std::array<Request, kParties> requests_for(const std::string& model, const std::string& sharing) {
+std::array<Request, kParties> requests_for(const std::string& model, const std::string& sharing,
+                                           Protocol protocol = Protocol::masked) {
   Request request;
-  request.set_protocol(kMaskedProtocol);
+  request.set_protocol(std::string(protocol_name(protocol)));
   request.set_session(random_id());
   request.set_model(model);
   request.set_sharing(sharing);
@@ -65,8 +87,9 @@ void write_prompt(const PromptShare& prompt, v1::DecodeRequest& request);
 /// Leaves the shape, and whether the share fits it, unchecked.
 PromptShare read_prompt(const v1::DecodeRequest& request);
 
-/// Packs `count` of a share's words, from `first` on, to their width.
-void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply);
+/// Packs `count` of a share's outputs, from `first` on, to their width: from each of its `copies` in turn.
+void write_values(const ResultShare& share, std::size_t first, std::size_t count, v1::DecodeReply& reply,
+                  std::size_t copies = 1);
 
 /// Throws `cheating` if the reply is malformed.
 ResultShare read_values(const v1::DecodeReply& reply);
@@ -91,8 +114,11 @@ class TensorReader {
  public:
   TensorReader(std::vector<TensorInfo> expected, PartSource source);
 
-  /// Nothing once the end has been read. Throws bad_input.
+  /// Nothing once the end, or `next_scheme`, has been read. Throws bad_input.
   std::optional<TensorShare> next();
+
+  /// Once next() has given nothing: the scheme that follows, or empty at the end.
+  [[nodiscard]] const std::string& next_scheme() const { return part_.next_scheme(); }
 
  private:
   void read_words(std::span<std::byte> words, const std::string& tensor);

@@ -55,6 +55,8 @@ struct Binder {
 struct Database::State {
   std::string name;
   std::string cure;
+  int version = 0;
+  std::string extension;
   std::recursive_mutex mutex;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection{nullptr, sqlite3_close};
 
@@ -111,6 +113,8 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
     : state_(std::make_unique<State>()) {
   state_->name = file.string();
   state_->cure = options.cure;
+  state_->version = version;
+  state_->extension = options.extension;
   create_if_missing(file);
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI or for ":memory:".
@@ -132,9 +136,10 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
       state_->execute(concat(schema, "; PRAGMA user_version = ", version));
     } else if (found == 0) {
       state_->damaged("it names no format");
-    } else if (found != version) {
+    } else if (const int newest = options.extension.empty() ? version : version + 1;
+               found < version || found > newest) {
       fail(ErrorKind::bad_input, state_->name, " has format ", found,
-           ", and this release of Tercet reads format ", version,
+           ", and this release of Tercet reads format ", newest,
            ". Use the release that wrote it, or a later one.");
     }
   });
@@ -144,6 +149,19 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
 }
 
 Database::~Database() = default;
+
+bool Database::is_extended() {
+  bool extended = false;
+  run("PRAGMA user_version", {}, [&](const Row& row) { extended = row.integer(0) > state_->version; });
+  return extended;
+}
+
+void Database::extend() {
+  transaction([&] {
+    if (!is_extended())
+      state_->execute(concat(state_->extension, "; PRAGMA user_version = ", state_->version + 1));
+  });
+}
 
 std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter> parameters,
                            const std::function<void(const Row&)>& each_row) {

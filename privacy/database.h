@@ -19,6 +19,10 @@ namespace tercet::privacy {
 struct DatabaseOptions {
   std::string_view cure = "Restore it from a backup.";  ///< For a damaged file.
   int page_bytes = 4096;                                ///< For a new file.
+
+  /// What turns the format into the next, which is read too. A file stays in the first, and so opens in
+  /// earlier releases, until Database::extend().
+  std::string_view extension{};
 };
 
 /// One file. Calls are thread-safe. A change is on the disk when its call or its transaction returns, and
@@ -54,6 +58,10 @@ class Database {
 
   /// All of `body`'s changes or none, with no other thread's between them.
   void transaction(const std::function<void()>& body);
+
+  /// Whether the file has the extension of its options. Another process may add it at any time.
+  [[nodiscard]] bool is_extended();
+  void extend();
 
  private:
   struct State;

@@ -110,7 +110,9 @@ class ChargedRelease {
         entries_(ledger_.entries(account.name)) {}
 
   Released run() {
-    ledger_.copy(account_.name, reconcile(peers_, entries_));
+    const std::vector<Entry> copied = reconcile(peers_, entries_);
+    ledger_.copy(account_.name, copied);
+    if (!copied.empty() && request_.on_copied) request_.on_copied(copied.size());
     const Digest position = entries_.position();
     confirm(peers_, "what has been spent", position);
 

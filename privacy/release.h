@@ -47,6 +47,9 @@ struct Release {
 
   /// Called now and then during a wait, which it ends by throwing.
   std::function<void()> check;
+
+  /// Told how many entries the ledger has taken on its peers' word, if any.
+  std::function<void(std::size_t)> on_copied{};
 };
 
 struct Released {

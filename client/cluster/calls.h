@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <condition_variable>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -41,6 +42,16 @@ class Dialer {
     }
   }
 
+  /// Connections on which all three have just answered. This replaces any that broke while they were idle.
+  Connections live_connections();
+
+  /// with_connections(), for a request under `protocol`. Under aby3 there is one attempt, so that a cheater
+  /// cannot have its failure forgotten.
+  template <class Attempt>
+  auto with_connections(Protocol protocol, Attempt attempt) {
+    return detects_cheating(protocol) ? attempt(live_connections()) : with_connections(attempt);
+  }
+
  private:
   Connections current();
   void hang_up();
@@ -50,11 +61,13 @@ class Dialer {
   std::optional<Connections> connections_;
 };
 
-/// The same call at each of the three parties. The first failure cancels all three, and is the one reported.
+/// The same call at each of the three parties. The first failure cancels all three, and is the one reported,
+/// unless another is `cheating`. Under aby3 the others are first given a moment to end by themselves, since a
+/// cheater can be the quickest to fail.
 class Calls {
  public:
-  Calls(Connections connections, const char* method)
-      : connections_(std::move(connections)), method_(method) {}
+  Calls(Connections connections, const char* method, Protocol protocol = Protocol::masked)
+      : connections_(std::move(connections)), method_(method), hears_all_(detects_cheating(protocol)) {}
 
   /// Runs `step` for the three parties at once, and waits. After the first step, which starts the calls, one
   /// step that reads may run beside one that writes.
@@ -67,27 +80,36 @@ class Calls {
 
   const Connections connections_;
   const char* method_;
+  const bool hears_all_;
   std::mutex mutex_;
+  std::condition_variable changed_;
   std::array<std::unique_ptr<rpc::Call>, kParties> calls_;
   std::exception_ptr failure_;
   bool cancelled_ = false;
 };
 
+/// Throws `cheating` if it is malformed.
+void decode_reply(const rpc::Pieces& pieces, google::protobuf::MessageLite& reply);
+
 /// Sends the one request of a call and returns its one reply.
 template <class Reply, class Request>
 Reply ask(rpc::Call& call, const Request& request) {
   call.write_last(rpc::encode(request));
-  Reply reply;
-  call.expect(reply);
+  rpc::Pieces pieces;
+  const bool answered = call.read(pieces);
   call.finish();
+  if (!answered) fail(ErrorKind::cheating, "a party ended a call without an answer");
+  Reply reply;
+  decode_reply(pieces, reply);
   return reply;
 }
 
 template <class Reply, class Request>
 std::array<Reply, kParties> ask_all(const Connections& connections, const char* method,
-                                    const std::array<Request, kParties>& requests) {
+                                    const std::array<Request, kParties>& requests,
+                                    Protocol protocol = Protocol::masked) {
   std::array<Reply, kParties> replies;
-  Calls(connections, method).each([&](int party, rpc::Call& call) {
+  Calls(connections, method, protocol).each([&](int party, rpc::Call& call) {
     replies.at(party) = ask<Reply>(call, requests.at(party));
   });
   return replies;

@@ -56,8 +56,23 @@ std::optional<Error> disagreement(const Entries& entries) {
       return Error(ErrorKind::cheating,
                    concat("parties 0 and ", party, " give different cards for it", kCure));
     }
+    if (entry->header().architecture() != first->architecture() ||
+        entry->header().scheme() != first->scheme() ||
+        !std::ranges::equal(entry->header().protocols(), first->protocols())) {
+      return Error(ErrorKind::cheating, concat("parties 0 and ", party, " describe it differently", kCure));
+    }
   }
   return std::nullopt;
+}
+
+/// Those that this release knows.
+std::vector<Protocol> known_protocols(const v1::ModelHeader& header) {
+  if (header.protocols().empty()) return {Protocol::masked};
+  std::vector<Protocol> known;
+  for (const Protocol each : kProtocols) {
+    if (std::ranges::count(header.protocols(), protocol_name(each)) > 0) known.push_back(each);
+  }
+  return known;
 }
 
 [[noreturn]] void no_such_model(Dialer& dialer, const std::string& name) {
@@ -70,7 +85,7 @@ std::optional<Error> disagreement(const Entries& entries) {
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
                      const TokenBatch& batch, Metering metering) {
   const std::array<BatchShare, kParties> inputs = share_batch(batch);
-  auto requests = requests_for<v1::RunRequest>(model.name, model.sharing);
+  auto requests = requests_for<v1::RunRequest>(model.name, model.sharing, model.protocol);
   std::uint64_t own_bytes = 0;
   for (int party = 0; party < kParties; ++party) {
     v1::RunRequest& request = requests.at(party);
@@ -80,16 +95,18 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
     own_bytes += input_bytes(request.input());
   }
 
-  const auto replies = ask_all<v1::RunReply>(connections, kRunMethod, requests);
+  const auto replies = ask_all<v1::RunReply>(connections, kRunMethod, requests, model.protocol);
   std::array<ResultShare, kParties> shares;
   for (int party = 0; party < kParties; ++party) {
     const v1::RunReply& reply = replies.at(party);
     shares.at(party) = {reply.bits(), reply.fraction(), {reply.words().begin(), reply.words().end()}};
-    if (shares.at(party).words.size() != batch.records * model.card.outputs_per_record(task, batch.tokens)) {
+    if (shares.at(party).words.size() !=
+        result_copies(model.protocol) * batch.records * model.card.outputs_per_record(task, batch.tokens)) {
       fail(ErrorKind::cheating, "party ", party, " returned a result of the wrong size");
     }
     own_bytes += reply.words_size() * sizeof(std::uint64_t);
   }
+  shares = compare_copies(std::move(shares), model.protocol);
   return {reconstruct(shares), total_traffic(replies, own_bytes), replies[0].prepared(),
           read_readings(replies)};
 }
@@ -98,7 +115,7 @@ std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& mode
                                          Metering metering = Metering::off) {
   check_prompt(model.card, prompt);
   // Each attempt has its own session and shares.
-  return dialer.with_connections([&](const Connections& connections) {
+  return dialer.with_connections(model.protocol, [&](const Connections& connections) {
     return std::make_unique<Decoding>(connections, dialer.config(), model, prompt, metering);
   });
 }
@@ -138,6 +155,8 @@ std::array<PartyStatus, kParties> Cluster::status() const {
           .pool = {pool.ready(), pool.used_bytes(), pool.bytes(), pool.filling(), pool.problem()},
           .held_bytes = reply.held_bytes(),
           .peak_bytes = reply.peak_bytes()};
+      if (!reply.weakest_protocol().empty())
+        statuses.at(party).weakest_protocol = read_weakest(reply.weakest_protocol());
     } catch (const Error& error) {
       statuses.at(party) = {.address = address, .problem = error.what()};
       if (error.kind() == ErrorKind::refused) ++refusals;
@@ -155,6 +174,7 @@ std::vector<StoredModel> Cluster::list_models() const {
       if (!entry || !entry->problem().empty()) continue;
       model.architecture = entry->header().architecture();
       model.scheme = entry->header().scheme();
+      model.protocols = known_protocols(entry->header());
       model.stored_bytes += entry->stored_bytes();
     }
     if (const std::optional<Error> problem = disagreement(entries)) model.problem = problem->what();
@@ -162,7 +182,7 @@ std::vector<StoredModel> Cluster::list_models() const {
   return models;
 }
 
-RemoteModel Cluster::open_model(const std::string& name) const {
+RemoteModel Cluster::open_model(const std::string& name, Protocol protocol) const {
   check_model_name(name);
   const std::map<std::string, Entries> models = describe(*state_, name);
   if (!models.contains(name)) no_such_model(*state_, name);
@@ -173,21 +193,28 @@ RemoteModel Cluster::open_model(const std::string& name) const {
   if (card_digest(entry.card()) != entry.header().card_digest()) {
     fail(ErrorKind::cheating, "party 0 gives a card for model \"", name, "\" that the others do not confirm");
   }
-  return {name, entry.header().sharing(), card_from_json(entry.card())};
+  return {name, entry.header().sharing(), card_from_json(entry.card()), protocol};
 }
 
 std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
-                                   const std::function<void(std::uint64_t, std::uint64_t)>& progress) {
-  if (model.card.decoder) {
-    // An old party would only say that it cannot read the card.
+                                   const std::function<void(std::uint64_t, std::uint64_t)>& progress,
+                                   const std::vector<Protocol>& protocols) {
+  const bool only_masked =
+      std::ranges::all_of(protocols, [](Protocol each) { return each == Protocol::masked; });
+  if (model.card.decoder || !only_masked) {
+    // An old party would only say that it cannot read the card, and would take any ring shares for masked.
     const std::array<PartyStatus, kParties> statuses = status();
     for (int party = 0; party < kParties; ++party) {
-      if (statuses.at(party).version.empty() || statuses.at(party).cache.bytes != 0) continue;
-      fail(ErrorKind::refused, state_->config().parties.at(party).text(),
-           " runs an older Tercet, which cannot generate text. Ask its operator to upgrade.");
+      const PartyStatus& each = statuses.at(party);
+      const char* lack = model.card.decoder && each.cache.bytes == 0 ? "cannot generate text"
+                         : !only_masked && !each.weakest_protocol    ? "has no protocol but masked"
+                                                                     : nullptr;
+      if (each.version.empty() || lack == nullptr) continue;
+      fail(ErrorKind::refused, state_->config().parties.at(party).text(), " runs an older Tercet, which ",
+           lack, ". Ask its operator to upgrade.");
     }
   }
-  return upload_model(*state_, name, model, progress);
+  return upload_model(*state_, name, model, protocols, progress);
 }
 
 void Cluster::remove_model(const std::string& name) {
@@ -206,8 +233,9 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
                          Metering metering) const {
   check_batch(model.card, task, batch);
   // Each attempt has its own session and shares.
-  return state_->with_connections(
-      [&](const Connections& connections) { return run_once(connections, model, task, batch, metering); });
+  return state_->with_connections(model.protocol, [&](const Connections& connections) {
+    return run_once(connections, model, task, batch, metering);
+  });
 }
 
 SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,

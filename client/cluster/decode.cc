@@ -8,9 +8,9 @@ namespace tercet {
 
 Decoding::Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
                    const Prompt& prompt, Metering metering)
-    : config_(config), calls_(connections, kDecodeMethod) {
+    : config_(config), protocol_(model.protocol), calls_(connections, kDecodeMethod, protocol_) {
   const std::array<PromptShare, kParties> shares = share_prompt(prompt);
-  auto requests = requests_for<v1::DecodeRequest>(model.name, model.sharing);
+  auto requests = requests_for<v1::DecodeRequest>(model.name, model.sharing, protocol_);
   for (int party = 0; party < kParties; ++party) {
     requests.at(party).set_metering(static_cast<std::uint32_t>(metering));
     write_prompt(shares.at(party), requests.at(party));
@@ -42,7 +42,7 @@ void Decoding::read_all(const std::array<v1::DecodeRequest, kParties>& requests)
 void Decoding::read_from(int party, rpc::Call& call) {
   for (rpc::Pieces pieces; call.read(pieces);) {
     v1::DecodeReply reply;
-    rpc::decode(pieces, reply);
+    decode_reply(pieces, reply);
     if (reply.has_ended_at()) {
       fail(ErrorKind::unavailable, config_.parties.at(reply.ended_at() % kParties).text(),
            " lost its connection to the client, or gave up waiting for it to read its replies");
@@ -84,7 +84,8 @@ std::array<ResultShare, kParties> Decoding::next() {
     cost_.first = cost_.total;
     cost_.first_readings = cost_.readings;
   }
-  return {read_values(replies[0]), read_values(replies[1]), read_values(replies[2])};
+  return compare_copies({read_values(replies[0]), read_values(replies[1]), read_values(replies[2])},
+                        protocol_);
 }
 
 void Decoding::finish() {

@@ -18,7 +18,7 @@ class Decoding {
            const Prompt& prompt, Metering metering);
   ~Decoding() { cancel(); }
 
-  /// The three shares of the next token, or of the next rows of logits.
+  /// The three shares of the next token, or of the next rows of logits, after compare_copies().
   std::array<ResultShare, kParties> next();
 
   /// Waits for the parties to end the call, after the last reply. A failure then loses nothing, so it is not
@@ -36,6 +36,7 @@ class Decoding {
   void cancel();
 
   const ClientConfig& config_;
+  const Protocol protocol_;
   Calls calls_;
   std::uint64_t own_bytes_ = 0;
   SequenceCost cost_;

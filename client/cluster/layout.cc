@@ -52,12 +52,16 @@ std::string party_toml(int party, const Addresses& addresses, Layout layout, con
   const std::string data = layout == Layout::own_data ? "data" : concat("../../party", party, "/data");
   const std::string limits =
       wiring.prepared_mib == 0 ? "" : concat("\n[limits]\nprepared_mib = ", wiring.prepared_mib, "\n");
+  const std::string policy =
+      wiring.weakest_protocol == Protocol::masked
+          ? ""
+          : concat("weakest_protocol = \"", protocol_name(wiring.weakest_protocol), "\"\n");
   return concat("# One Tercet party, for `mpc-party --config`. Paths are relative to this file.\n",  //
                 "version = ", kConfigVersion, "\n",                                                  //
                 "party = ", party, "\n",                                                             //
                 "listen = \"", listen.text(), "\"\n",                                                //
                 "device = \"auto\"\n",                                                               //
-                "link = \"", link_name(wiring.link), "\"\n",                                         //
+                "link = \"", link_name(wiring.link), "\"\n", policy,                                 //
                 "data = \"", data, "\"\n",                                                           //
                 "certificate = \"party.crt\"\n",                                                     //
                 "key = \"party.key\"\n",                                                             //
@@ -94,7 +98,8 @@ void write_cluster(const fs::path& folder, const Addresses& addresses, Layout la
   }
 }
 
-void init_cluster(const fs::path& folder, const std::array<std::string, kParties>& hosts, LinkKind link) {
+void init_cluster(const fs::path& folder, const std::array<std::string, kParties>& hosts, LinkKind link,
+                  Protocol weakest_protocol) {
   Addresses addresses;
   for (int party = 0; party < kParties; ++party) {
     addresses.at(party) = rpc::Address::parse(hosts.at(party));
@@ -111,7 +116,7 @@ void init_cluster(const fs::path& folder, const std::array<std::string, kParties
          "overwritten. Choose another folder.");
   }
   try {
-    write_cluster(folder, addresses, Layout::own_data, {.link = link});
+    write_cluster(folder, addresses, Layout::own_data, {.link = link, .weakest_protocol = weakest_protocol});
   } catch (const std::exception& error) {
     for (const std::string& entry : entries()) fs::remove_all(folder / entry, ignored);
     fail(ErrorKind::bad_input, "cannot write a cluster in ", folder.string(), ": ", error.what());

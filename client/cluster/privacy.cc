@@ -1,6 +1,7 @@
 // Cluster's calls for noised results, policies and collections.
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <utility>
@@ -19,56 +20,80 @@ Three<Message> for_all(const Message& message) {
   return {message, message, message};
 }
 
-/// Connections on which all three have just answered. This replaces any that broke while they were idle.
-Connections live_connections(Dialer& dialer) {
-  return dialer.with_connections([](const Connections& connections) {
-    ask_all<v1::StatusReply>(connections, kStatusMethod, Three<v1::Empty>());
-    return connections;
-  });
-}
-
 /// For a call that a second attempt could charge twice, or whose answer it would change.
 template <class Reply, class Request>
-Three<Reply> ask_once(Dialer& dialer, const char* method, const Three<Request>& requests) {
-  return ask_all<Reply>(live_connections(dialer), method, requests);
+Three<Reply> ask_once(Dialer& dialer, const char* method, const Three<Request>& requests,
+                      Protocol protocol = Protocol::masked) {
+  return ask_all<Reply>(dialer.live_connections(), method, requests, protocol);
 }
 
 /// Under a new session id.
-v1::CollectionCall call_for(const std::string& name, const std::string& id) {
+v1::CollectionCall call_for(const std::string& name, const std::string& id, Protocol protocol) {
   check_name(name, "collection");
   v1::CollectionCall call;
-  call.set_protocol(kMaskedProtocol);
+  call.set_protocol(std::string(protocol_name(protocol)));
   call.set_session(random_id());
   call.set_name(name);
   call.set_id(id);
   return call;
 }
 
-/// A party that missed a debit, or was restored from a backup, has recorded less than the others.
-void raise_to(privacy::Spending& most, const v1::Spending& message) {
-  const privacy::Spending other = read_spending(message);
-  most = {{std::max(most.charge.shift_squared, other.charge.shift_squared),
-           std::max(most.charge.pure_epsilon, other.charge.pure_epsilon),
-           std::max(most.charge.samples, other.charge.samples)},
-          std::max(most.releases, other.releases)};
+/// Of what three parties say, a value that lies between those of any two. One liar cannot move it outside
+/// what the honest two said, even with a NaN.
+double middle(const Three<double>& said) {
+  return std::fmax(std::fmin(said[0], said[1]), std::fmin(std::fmax(said[0], said[1]), said[2]));
+}
+
+/// A party that missed a debit, or was restored from a backup, has recorded less than the others. So this is
+/// the most that any has, unless one may lie.
+privacy::Spending settle(const Three<v1::Spending>& said, Protocol protocol) {
+  const auto of = [&](auto field) {
+    Three<double> values{};
+    std::ranges::transform(said, values.begin(), field);
+    return detects_cheating(protocol) ? middle(values) : std::ranges::max(values);
+  };
+  return {{of(&v1::Spending::shift_squared), of(&v1::Spending::pure_epsilon), of(&v1::Spending::samples)},
+          static_cast<std::uint64_t>(std::fmin(of(&v1::Spending::releases), 0x1p53))};
+}
+
+/// None changes while another is known to be down. After that, one's failure does not stop the others.
+template <class Request>
+void change_policy(Dialer& dialer, const char* method, const Request& request) {
+  Three<std::optional<Error>> failures;
+  Calls(dialer.live_connections(), method).each([&](int party, rpc::Call& call) {
+    try {
+      ask<v1::Empty>(call, request);
+    } catch (const Error& error) {
+      failures.at(party) = error;
+    }
+  });
+  const bool partly = std::ranges::any_of(failures, [](const std::optional<Error>& failure) {
+    return !failure || failure->kind() == ErrorKind::unavailable;
+  });
+  for (const std::optional<Error>& failure : failures) {
+    if (!failure) continue;
+    fail(failure->kind(), failure->what(),
+         partly ? " The change may have reached only some parties, so repeat the command." : "");
+  }
 }
 
 NoisedResult read_result(const privacy::ReleasePlan& plan, const Three<v1::NoisedReply>& replies,
-                         std::uint64_t own_bytes) {
+                         Protocol protocol, std::uint64_t own_bytes) {
   NoisedResult result = {.records = replies[0].records(), .repeated = replies[0].repeated()};
   Three<v1::RunReply> parts;
   Three<ResultShare> shares;
   for (int party = 0; party < kParties; ++party) {
     const v1::NoisedReply& reply = replies.at(party);
-    if (reply.records() != result.records || reply.repeated() != result.repeated) {
+    if (reply.records() != result.records || reply.repeated() != result.repeated ||
+        reply.spending().SerializeAsString() != replies[0].spending().SerializeAsString()) {
       fail(ErrorKind::cheating, "parties 0 and ", party, " answered different releases");
     }
     const v1::RunReply& part = parts.at(party) = reply.result();
     shares.at(party) = {part.bits(), part.fraction(), {part.words().begin(), part.words().end()}};
     own_bytes += part.words_size() * sizeof(std::uint64_t);
-    raise_to(result.spending, reply.spending());
   }
-  result.answer = plan.read(shares, result.records);
+  result.spending = read_spending(replies[0].spending());
+  result.answer = plan.read(compare_copies(std::move(shares), protocol), result.records);
   result.traffic = total_traffic(parts, own_bytes);
   return result;
 }
@@ -101,6 +126,11 @@ std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::s
   return collections;
 }
 
+/// A party that runs only masked names none.
+std::string protocol_of(const v1::CollectionEntry& entry) {
+  return entry.protocol().empty() ? kMaskedProtocol : entry.protocol();
+}
+
 /// Why the three cannot use a collection together, if they cannot.
 std::optional<Error> disagreement(const Entries& entries) {
   constexpr const char* kCure =
@@ -115,26 +145,39 @@ std::optional<Error> disagreement(const Entries& entries) {
       return Error(ErrorKind::refused,
                    concat("party ", party, " has another of that name than party 0", kCure));
     }
-    if (entry->card_digest() != first->card_digest() ||
+    if (entry->card_digest() != first->card_digest() || protocol_of(*entry) != protocol_of(*first) ||
         entry->settings().SerializeAsString() != first->settings().SerializeAsString()) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " give different settings for it"));
     }
+  }
+  if (std::ranges::count(kProtocols, protocol_of(*first), protocol_name) == 0) {
+    return Error(ErrorKind::refused, "its protocol is newer than this Tercet. Upgrade Tercet.");
   }
   return std::nullopt;
 }
 
 RemoteCollection summary_of(const Entries& entries) {
-  RemoteCollection collection = {.records = privacy::kMostRecords};
-  for (const std::optional<v1::CollectionEntry>& entry : entries) {
-    collection.records = std::min(collection.records, entry ? entry->records() : 0);
+  RemoteCollection collection;
+  Three<std::uint64_t> records{};
+  Three<v1::Spending> spending;
+  for (int party = 0; party < kParties; ++party) {
+    const std::optional<v1::CollectionEntry>& entry = entries.at(party);
     if (!entry) continue;
+    records.at(party) = entry->records();
+    spending.at(party) = entry->spending();
     const v1::CollectionSettings& settings = entry->settings();
     collection.settings = {entry->name(), settings.model(), read_promise(settings.budget()),
                            read_layout(settings)};
     collection.id = entry->id();
-    raise_to(collection.spending, entry->spending());
   }
-  if (const std::optional<Error> problem = disagreement(entries)) collection.problem = problem->what();
+  if (const std::optional<Error> problem = disagreement(entries)) {
+    collection.problem = problem->what();
+  } else if (const std::optional<v1::CollectionEntry>& first = entries[0]) {
+    collection.protocol = collection.settings.protocol = parse_protocol(protocol_of(*first));
+  }
+  std::ranges::sort(records);
+  collection.records = records.at(detects_cheating(collection.protocol) ? 1 : 0);
+  collection.spending = settle(spending, collection.protocol);
   return collection;
 }
 
@@ -150,7 +193,7 @@ RemoteCollection summary_of(const Entries& entries) {
 
 AddResult add_once(const Connections& connections, const RemoteCollection& collection,
                    const TokenBatch& batch, v1::AddRequest request) {
-  *request.mutable_call() = call_for(collection.settings.name, collection.id);
+  *request.mutable_call() = call_for(collection.settings.name, collection.id, collection.protocol);
   const Three<BatchShare> inputs = share_batch(batch);
   Three<v1::AddRequest> requests = for_all(request);
   std::uint64_t own_bytes = 0;
@@ -159,7 +202,7 @@ AddResult add_once(const Connections& connections, const RemoteCollection& colle
     own_bytes += input_bytes(requests.at(party).batch().input());
   }
 
-  const auto replies = ask_all<v1::AddReply>(connections, kAddRecordsMethod, requests);
+  const auto replies = ask_all<v1::AddReply>(connections, kAddRecordsMethod, requests, collection.protocol);
   const auto& outcomes = replies[0].outcomes();
   for (const v1::AddReply& reply : replies) {
     if (!std::ranges::equal(reply.outcomes(), outcomes) || outcomes.size() != batch.records ||
@@ -179,7 +222,7 @@ NoisedResult Cluster::run_noised(const RemoteModel& model, Task task, const Toke
   const privacy::ReleasePlan plan = plan_release(model.card, task, batch.tokens, query);
   check_batch(model.card, task, batch);
   const Three<BatchShare> inputs = share_batch(batch);
-  const auto runs = requests_for<v1::RunRequest>(model.name, model.sharing);
+  const auto runs = requests_for<v1::RunRequest>(model.name, model.sharing, model.protocol);
   Three<v1::NoisedRequest> requests;
   std::uint64_t own_bytes = 0;
   for (int party = 0; party < kParties; ++party) {
@@ -189,11 +232,11 @@ NoisedResult Cluster::run_noised(const RemoteModel& model, Task task, const Toke
     write_input(inputs.at(party), run);
     own_bytes += input_bytes(run.input());
   }
-  const auto replies = ask_once<v1::NoisedReply>(*state_, kRunNoisedMethod, requests);
+  const auto replies = ask_once<v1::NoisedReply>(*state_, kRunNoisedMethod, requests, model.protocol);
   if (std::cmp_not_equal(replies[0].records(), batch.records)) {
     fail(ErrorKind::cheating, "party 0 returned a result of the wrong size");
   }
-  return read_result(plan, replies, own_bytes);
+  return read_result(plan, replies, model.protocol, own_bytes);
 }
 
 void Cluster::set_policy(const std::string& name, const std::optional<Policy>& policy) {
@@ -204,26 +247,18 @@ void Cluster::set_policy(const std::string& name, const std::optional<Policy>& p
     *request.mutable_policy()->mutable_floor() = to_message(policy->floor);
     if (policy->budget) *request.mutable_policy()->mutable_budget() = to_message(*policy->budget);
   }
-  // None changes while another is known to be down. After that, one's failure does not stop the others.
-  Three<std::optional<Error>> failures;
-  Calls(live_connections(*state_), kSetPolicyMethod).each([&](int party, rpc::Call& call) {
-    try {
-      ask<v1::Empty>(call, request);
-    } catch (const Error& error) {
-      failures.at(party) = error;
-    }
-  });
-  const bool partly = std::ranges::any_of(failures, [](const std::optional<Error>& failure) {
-    return !failure || failure->kind() == ErrorKind::unavailable;
-  });
-  for (const std::optional<Error>& failure : failures) {
-    if (!failure) continue;
-    fail(failure->kind(), failure->what(),
-         partly ? " The change may have reached only some parties, so repeat the command." : "");
-  }
+  change_policy(*state_, kSetPolicyMethod, request);
 }
 
-PolicyStatus Cluster::policy(const std::string& name) const {
+void Cluster::set_weakest_protocol(const std::string& name, Protocol protocol) {
+  check_model_name(name);
+  v1::WeakestProtocolRequest request;
+  request.set_model(name);
+  request.set_protocol(std::string(protocol_name(protocol)));
+  change_policy(*state_, kSetWeakestProtocolMethod, request);
+}
+
+PolicyStatus Cluster::policy(const std::string& name, Protocol protocol) const {
   check_model_name(name);
   v1::PolicyRequest request;
   request.set_model(name);
@@ -238,22 +273,24 @@ PolicyStatus Cluster::policy(const std::string& name) const {
       Policy& read = held.emplace(Policy{.floor = read_promise(reply.policy().floor())});
       if (reply.policy().has_budget()) read.budget = read_promise(reply.policy().budget());
     }
-    if (party != 0 && held != status.policy) {
+    const Protocol weakest = read_weakest(reply.weakest_protocol());
+    if (party != 0 && (held != status.policy || weakest != status.weakest_protocol)) {
       fail(ErrorKind::refused, "parties 0 and ", party, " hold different policies for model \"", name,
            "\", so it cannot be used. Its owner must set the policy again.");
     }
     status.policy = held;
-    raise_to(status.spending, reply.spending());
+    status.weakest_protocol = weakest;
   }
+  status.spending = settle({replies[0].spending(), replies[1].spending(), replies[2].spending()}, protocol);
   return status;
 }
 
 RemoteCollection Cluster::create_collection(const CollectionSettings& settings) {
   v1::CreateRequest request;
-  *request.mutable_call() = call_for(settings.name, {});
+  *request.mutable_call() = call_for(settings.name, {}, settings.protocol);
   *request.mutable_settings() = to_message(settings.model, settings.budget, settings.layout);
   static_cast<void>(open_model(settings.model));  // It says best what is wrong with a model.
-  ask_once<v1::Empty>(*state_, kCreateCollectionMethod, for_all(request));
+  ask_once<v1::Empty>(*state_, kCreateCollectionMethod, for_all(request), settings.protocol);
   return open_collection(settings.name);
 }
 
@@ -283,8 +320,8 @@ std::vector<RemoteCollection> Cluster::list_collections() const {
 }
 
 void Cluster::delete_collection(const std::string& name) {
-  const auto replies =
-      ask_once<v1::RemoveReply>(*state_, kDeleteCollectionMethod, for_all(call_for(name, {})));
+  const auto replies = ask_once<v1::RemoveReply>(*state_, kDeleteCollectionMethod,
+                                                 for_all(call_for(name, {}, Protocol::masked)));
   if (std::ranges::none_of(replies, &v1::RemoveReply::existed)) no_such_collection(*state_, name);
 }
 
@@ -298,8 +335,9 @@ AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBa
     written.set_subject(hash_subject(collection, name.subject));
   }
   // Each attempt has its own session and shares.
-  return state_->with_connections(
-      [&](const Connections& connections) { return add_once(connections, collection, batch, request); });
+  return state_->with_connections(collection.protocol, [&](const Connections& connections) {
+    return add_once(connections, collection, batch, request);
+  });
 }
 
 std::vector<std::string> Cluster::remove_records(const RemoteCollection& collection,
@@ -308,14 +346,19 @@ std::vector<std::string> Cluster::remove_records(const RemoteCollection& collect
   std::set<std::string> removed;
   for (std::size_t first = 0; first < std::max(ids.size(), subjects.size()); first += kMostWithdrawn) {
     v1::WithdrawRequest request;
-    *request.mutable_call() = call_for(collection.settings.name, collection.id);
+    *request.mutable_call() = call_for(collection.settings.name, collection.id, collection.protocol);
     for (std::size_t i = first; i < first + kMostWithdrawn; ++i) {
       if (i < ids.size()) request.add_ids(ids[i]);
       if (i < subjects.size()) request.add_subjects(hash_subject(collection, subjects[i]));
     }
-    // After an interrupted attempt, the parties have different records left to erase.
-    for (const auto& reply : ask_once<v1::WithdrawReply>(*state_, kRemoveRecordsMethod, for_all(request))) {
-      removed.insert(reply.ids().begin(), reply.ids().end());
+    // After an interrupted attempt, the parties have different records left to erase. Where one
+    // may lie, it takes two to say that a record went.
+    std::map<std::string, std::size_t> witnesses;
+    for (const auto& reply :
+         ask_once<v1::WithdrawReply>(*state_, kRemoveRecordsMethod, for_all(request), collection.protocol)) {
+      for (const std::string& id : std::set(reply.ids().begin(), reply.ids().end())) {
+        if (++witnesses[id] == result_copies(collection.protocol)) removed.insert(id);
+      }
     }
   }
   return {removed.begin(), removed.end()};
@@ -325,10 +368,12 @@ NoisedResult Cluster::release(const RemoteCollection& collection, const privacy:
                               const std::string& request_id) {
   const privacy::ReleasePlan plan = plan_release(collection.card, collection.settings.layout, query);
   v1::ReleaseRequest request;
-  *request.mutable_call() = call_for(collection.settings.name, collection.id);
+  *request.mutable_call() = call_for(collection.settings.name, collection.id, collection.protocol);
   *request.mutable_query() = to_message(query);
   request.set_request_id(request_id);
-  return read_result(plan, ask_once<v1::NoisedReply>(*state_, kReleaseMethod, for_all(request)), 0);
+  return read_result(
+      plan, ask_once<v1::NoisedReply>(*state_, kReleaseMethod, for_all(request), collection.protocol),
+      collection.protocol, 0);
 }
 
 }  // namespace tercet

@@ -37,14 +37,15 @@ class Upload {
   }
 
   /// Returns once all three parties have the model on their disks.
-  void transfer(const std::string& card, const Model& model, const Progress& progress) {
+  void transfer(const std::string& card, const Model& model, std::span<const Modulus> moduli,
+                const Progress& progress) {
     // A party that fails says why only in its answer, so the answers are awaited from the start.
     std::future<void> answers = std::async(std::launch::async, [&] { calls_.each(await_answer); });
     try {
       v1::ModelPart part;
       part.set_card(card);
       send_to_all(part);
-      send_tensors(model, progress);
+      send_tensors(model, moduli, progress);
       part.mutable_end();
       send_to_all(part);
     } catch (...) {
@@ -77,11 +78,11 @@ class Upload {
   }
 
   /// Each piece travels while the next is being split.
-  void send_tensors(const Model& model, const Progress& progress) {
+  void send_tensors(const Model& model, std::span<const Modulus> moduli, const Progress& progress) {
     std::uint64_t done = 0;
     std::uint64_t total = 0;
     for (const TensorInfo& tensor : list_tensors(model.card))
-      total += upload_size(tensor.rows, tensor.columns);
+      total += moduli.size() * upload_size(tensor.rows, tensor.columns);
     std::future<std::uint64_t> sending;
     const auto await_previous = [&] {
       if (sending.valid()) done += sending.get();
@@ -102,8 +103,15 @@ class Upload {
         return upload_size(1, words.size());
       });
     };
-    share_weights(model, {start, send_words});
-    await_previous();
+    for (const Modulus modulus : moduli) {
+      if (modulus != moduli.front()) {
+        v1::ModelPart part;
+        part.set_next_scheme(scheme_name(modulus));
+        send_to_all(part);
+      }
+      share_weights(model, {start, send_words}, modulus);
+      await_previous();
+    }
   }
 
   Calls calls_;
@@ -113,19 +121,19 @@ class Upload {
 }  // namespace
 
 std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model& model,
-                           const Progress& progress) {
+                           std::span<const Protocol> protocols, const Progress& progress) {
   check_model_name(name);
   const std::string card = card_to_json(model.card);
   v1::ModelHeader header;
   header.set_name(name);
-  header.set_scheme(kReplicatedScheme);
+  write_protocols(protocols, header);
   header.set_sharing(random_id());
   header.set_architecture(model.card.architecture);
   header.set_card_digest(card_digest(card));
 
   const std::unique_ptr<Upload> upload = dialer.with_connections(
       [&](const Connections& connections) { return std::make_unique<Upload>(connections, header); });
-  upload->transfer(card, model, progress);
+  upload->transfer(card, model, moduli_for(protocols), progress);
   const auto& lock_folder = dialer.config().lock_folder;
   const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
   upload->commit();

@@ -14,16 +14,29 @@ namespace {
 
 using Table = std::vector<std::vector<std::string>>;
 
+std::vector<std::string> names_of(const std::vector<sdk::Protocol>& protocols) {
+  std::vector<std::string> names(protocols.size());
+  std::ranges::transform(protocols, names.begin(), sdk::protocol_name);
+  return names;
+}
+
+void declare_weakest(Command command, std::optional<std::string>& name) {
+  command.option("--weakest-protocol NAME", name,
+                 "aby3 makes the parties refuse the other three protocols; any of those allows all");
+}
+
 struct ClusterInit {
   std::string folder;
   std::vector<std::string> hosts;
   std::optional<std::string> link;
+  std::optional<std::string> weakest;
 
   void declare(Command command) {
     command.required("DIR", folder, "Where to write keys, certificates and configuration");
     command.list("--hosts H0:P0,H1:P1,H2:P2", hosts, "The addresses of the three parties");
     command.choice("--link", link, {"lan", "wan"},
                    "What joins the parties: wan sends more to save rounds (default: lan)");
+    declare_weakest(command, weakest);
   }
 
   void run() const {
@@ -31,7 +44,9 @@ struct ClusterInit {
       fail(ErrorKind::bad_input, "--hosts needs three addresses, as H0:P0,H1:P1,H2:P2, and has ",
            hosts.size());
     }
-    init_cluster(folder, {hosts[0], hosts[1], hosts[2]}, link == "wan" ? LinkKind::wan : LinkKind::lan);
+    const Protocol least = parse_protocol(weakest.value_or("masked"));
+    init_cluster(folder, {hosts[0], hosts[1], hosts[2]}, link == "wan" ? LinkKind::wan : LinkKind::lan,
+                 least);
     const auto path = [&](const std::string& name) {
       return (std::filesystem::path(folder) / name).string();
     };
@@ -41,7 +56,9 @@ struct ClusterInit {
                        "mpc-party --config " + path(concat("party", party, "/party.toml"))});
     }
     steps.push_back({"check:", "tercet cluster status --cluster " + path("client.toml")});
-    steps.push_back({"share:", "tercet model share M --name NAME --cluster " + path("admin.toml")});
+    steps.push_back({"share:", concat("tercet model share M --name NAME",
+                                      detects_cheating(least) ? " --protocol aby3" : "", " --cluster ",
+                                      path("admin.toml"))});
     print("Wrote a trial cluster. Whoever holds the whole folder can act as every party. Next:\n" +
           format_table(steps));
   }
@@ -71,12 +88,16 @@ struct ClusterStatus {
   void run() const {
     Terminal terminal;
     const std::vector<sdk::PartyInfo> parties = where.connect(terminal).status();
-    Table table = {{"party", "address", "state", "device", "version", "cache"}};
+    Table table = {{"party", "address", "state", "device", "version", "protocols", "cache"}};
     std::vector<std::string> not_ready;
     for (std::size_t index = 0; index < parties.size(); ++index) {
       const sdk::PartyInfo& party = parties[index];
       table.push_back({concat(index), party.address, party.ready ? "ready" : "not ready", party.device,
-                       party.version, describe_cache(party.cache) + describe_pool(party.pool)});
+                       party.version,
+                       party.version.empty()                           ? ""
+                       : party.weakest_protocol == sdk::Protocol::aby3 ? "aby3"
+                                                                       : "any",
+                       describe_cache(party.cache) + describe_pool(party.pool)});
       if (!party.ready) {
         terminal.say("warning", party.problem);
         not_ready.push_back(concat("party ", index));
@@ -88,6 +109,7 @@ struct ClusterStatus {
                          {"device", party.device},
                          {"version", party.version},
                          {"problem", party.problem},
+                         {"weakest_protocol", sdk::protocol_name(party.weakest_protocol)},
                          {"cache",
                           {{"pages", party.cache.pages},
                            {"used_bytes", party.cache.used_bytes},
@@ -110,6 +132,7 @@ struct ModelShare {
   std::string name;
   std::string cluster;
   std::vector<std::string> protocols;
+  std::optional<std::string> weakest;
   sdk::ShareOptions options;
   PolicyFlags policy_flags;
   bool json = false;
@@ -118,26 +141,34 @@ struct ModelShare {
     command.required("M", checkpoint, "A Hugging Face id, a folder or a .gguf file");
     command.required("--name NAME", name, "What clients will call it; replaces any model of that name");
     command.required("--cluster FILE", cluster, "The cluster's admin.toml");
-    command.list("--protocol LIST", protocols, "The protocols to share it for (default: masked)");
+    command.list("--protocol LIST", protocols,
+                 "What clients may run it under, of masked (the default), replicated, aby3 and bgw");
+    declare_weakest(command, weakest);
     command.list("--tasks LIST", options.tasks,
                  "Allow only these of embed, classify and tag, or of generate and score (logits)");
     policy_flags.declare(command);
     command.flag("--json", json, "Print a JSON object");
   }
 
-  void run() const {
-    for (const std::string& protocol : protocols) check_protocol(protocol);
+  void run() {
+    if (protocols.empty()) protocols = {weakest == "aby3" ? "aby3" : "masked"};
+    for (const std::string& protocol : protocols) options.protocols.push_back(sdk::parse_protocol(protocol));
+    std::ranges::sort(options.protocols);
+    options.protocols.erase(std::ranges::unique(options.protocols).begin(), options.protocols.end());
+    if (weakest) options.weakest_protocol = sdk::parse_protocol(*weakest);
     const std::optional<sdk::Policy> policy = policy_flags.read();
     Terminal terminal;
     const sdk::Client client = sdk::Client::connect(cluster, terminal.callbacks());
     const sdk::ShareReport report = policy
                                         ? sdk::share_with_policy(client, checkpoint, name, *policy, options)
                                         : client.share(checkpoint, name, options);
-    terminal.result(
-        json ? json_line(
-                   {{"name", name}, {"tasks", report.model.tasks}, {"upload_bytes", report.uploaded_bytes}})
-             : concat("Shared ", printable(name), " (", byte_size(report.uploaded_bytes),
-                      " uploaded). Clients may: ", join(report.model.tasks, ", "), ".\n"));
+    terminal.result(json ? json_line({{"name", name},
+                                      {"tasks", report.model.tasks},
+                                      {"upload_bytes", report.uploaded_bytes},
+                                      {"protocols", names_of(options.protocols)}})
+                         : concat("Shared ", printable(name), " (", byte_size(report.uploaded_bytes),
+                                  " uploaded). Clients may: ", join(report.model.tasks, ", "),
+                                  ". Protocols: ", join(names_of(options.protocols), ", "), ".\n"));
   }
 };
 
@@ -145,6 +176,7 @@ struct ModelPolicy {
   std::string name;
   Where where;
   PolicyFlags policy_flags;
+  std::optional<std::string> weakest;
   bool lift = false;
   bool json = false;
 
@@ -153,7 +185,8 @@ struct ModelPolicy {
                      "The name that the model is shared under; with --local, also a checkpoint");
     where.declare_parties(command);
     policy_flags.declare(command);
-    command.flag("--lift", lift, "Remove the policy, so that clients get exact results");
+    command.flag("--lift", lift, "Remove the demand for noise, so that clients get exact results");
+    declare_weakest(command, weakest);
     command.flag("--json", json, "Print a JSON object");
   }
 
@@ -162,6 +195,7 @@ struct ModelPolicy {
     if (policy && lift) fail(ErrorKind::bad_input, "give --epsilon to set a policy or --lift, not both");
     Terminal terminal;
     const sdk::Client client = where.connect(terminal);
+    if (weakest) sdk::set_weakest_protocol(client, name, sdk::parse_protocol(*weakest));
     if (policy || lift) sdk::set_policy(client, name, policy);
     const sdk::PolicyInfo info = sdk::get_policy(client, name);
     terminal.result(json ? json_line(name, info) : to_table(name, info));
@@ -179,14 +213,15 @@ struct ModelList {
 
   void run() const {
     Terminal terminal;
-    Table table = {{"name", "architecture", "scheme", "stored", "state"}};
+    Table table = {{"name", "architecture", "protocols", "scheme", "stored", "state"}};
     for (const sdk::ModelEntry& model : where.connect(terminal).list_models()) {
-      table.push_back({model.name, model.architecture, model.scheme, byte_size(model.stored_bytes),
-                       model.problem.empty() ? "ready" : model.problem});
+      table.push_back({model.name, model.architecture, join(names_of(model.protocols), ","), model.scheme,
+                       byte_size(model.stored_bytes), model.problem.empty() ? "ready" : model.problem});
       if (json) {
         print(json_line({{"name", model.name},
                          {"architecture", model.architecture},
                          {"scheme", model.scheme},
+                         {"protocols", names_of(model.protocols)},
                          {"stored_bytes", model.stored_bytes},
                          {"problem", model.problem}}));
       }
@@ -287,7 +322,8 @@ void add_admin_commands(Command tercet) {
                           "tercet model inspect google-bert/bert-base-uncased");
   model.add<ModelRemove>("remove", "Delete a model's shares",
                          "tercet model remove names --cluster trial/admin.toml");
-  model.add<ModelPolicy>("policy", "Show, set or lift the least noise that a model's results must have",
+  model.add<ModelPolicy>("policy",
+                         "Show, set or lift the least noise and the weakest protocol that a model allows",
                          "tercet model policy sentiment --epsilon 3 --delta 1e-5 --budget-epsilon 10 "
                          "--cluster trial/admin.toml");
 }

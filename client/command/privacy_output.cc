@@ -88,14 +88,20 @@ std::string describe(const sdk::Budget& budget) {
 }
 
 std::string to_table(const std::string& model, const sdk::PolicyInfo& info) {
-  if (!info.policy) return concat(printable(model), " has no policy: clients may have exact results.\n");
-  Table table = {{"model", model}, {"floor", describe(info.policy->floor) + ", for each record"}};
+  const bool any_protocol = info.weakest_protocol == sdk::Protocol::masked;
+  if (!info.policy && any_protocol)
+    return concat(printable(model), " has no policy: clients may have exact results.\n");
+  Table table = {{"model", model},
+                 {"floor", info.policy ? describe(info.policy->floor) + ", for each record"
+                                       : "none, so clients may have exact results"}};
   if (info.budget) {
     add_rows(table, *info.budget);
     table[2].back() += ", for each client; yours follows";
-  } else {
+  } else if (info.policy) {
     table.push_back({"budget", "none, so a client can average the noise away by asking again"});
   }
+  if (!any_protocol)
+    table.push_back({"protocol", "none weaker than " + sdk::protocol_name(info.weakest_protocol)});
   return format_table(table);
 }
 
@@ -104,6 +110,7 @@ std::string to_table(const sdk::CollectionInfo& collection) {
   Table table = {
       {"collection", collection.name},
       {"model", collection.model},
+      {"protocol", sdk::protocol_name(collection.protocol)},
       {"statistics", join(names_of(options.statistics), ", ")},
       {"records", concat(collection.records, ", padded to ", options.tokens.value_or(0), " tokens")},
       {"promise", options.max_per_subject
@@ -114,9 +121,9 @@ std::string to_table(const sdk::CollectionInfo& collection) {
 }
 
 std::string to_table(const std::vector<sdk::CollectionInfo>& collections) {
-  Table table = {{"name", "model", "records", "statistics", "epsilon", "spent", "state"}};
+  Table table = {{"name", "model", "protocol", "records", "statistics", "epsilon", "spent", "state"}};
   for (const sdk::CollectionInfo& each : collections) {
-    table.push_back({each.name, each.model, concat(each.records),
+    table.push_back({each.name, each.model, sdk::protocol_name(each.protocol), concat(each.records),
                      join(names_of(each.options.statistics), ","), concat(each.budget.total.epsilon),
                      spent(each.budget), each.problem.empty() ? "ready" : each.problem});
   }
@@ -136,7 +143,8 @@ std::string json_line(const sdk::Noised& result, const std::string& field, std::
 std::string json_line(const std::string& model, const sdk::PolicyInfo& info) {
   return line_of({{"model", model},
                   {"floor", info.policy ? to_json(info.policy->floor) : Exact()},
-                  {"budget", info.budget ? to_json(*info.budget) : Exact()}});
+                  {"budget", info.budget ? to_json(*info.budget) : Exact()},
+                  {"weakest_protocol", sdk::protocol_name(info.weakest_protocol)}});
 }
 
 std::string json_line(const sdk::CollectionInfo& collection) {
@@ -148,7 +156,8 @@ std::string json_line(const sdk::CollectionInfo& collection) {
                   {"max_per_subject", options.max_per_subject ? Exact(*options.max_per_subject) : Exact()},
                   {"records", collection.records},
                   {"budget", to_json(collection.budget)},
-                  {"problem", collection.problem}});
+                  {"problem", collection.problem},
+                  {"protocol", sdk::protocol_name(collection.protocol)}});
 }
 
 std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {

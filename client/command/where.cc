@@ -4,12 +4,21 @@
 
 namespace tercet {
 
-void check_protocol(const std::string& name) {
-  if (name == "masked") return;
-  if (name == "replicated" || name == "aby3" || name == "bgw") {
-    fail(ErrorKind::bad_input, "the protocol ", name, " is not in this version of Tercet. Use masked.");
+void ProtocolFlags::declare(Command command) {
+  command.option("--protocol NAME", name,
+                 "masked (the default), replicated, bgw, or aby3, which detects a cheating party");
+  command.flag("--exact", exact, "Give the same bits on every run. Without --protocol, selects replicated");
+}
+
+std::optional<sdk::Protocol> ProtocolFlags::read() const {
+  if (!name) return exact ? std::optional(sdk::Protocol::replicated) : std::nullopt;
+  const sdk::Protocol protocol = sdk::parse_protocol(*name);
+  if (exact && protocol == sdk::Protocol::masked) {
+    fail(ErrorKind::bad_input,
+         "--exact does not work with the masked protocol, whose rounding is random. Use --protocol "
+         "replicated, aby3 or bgw.");
   }
-  fail(ErrorKind::bad_input, "unknown protocol \"", name, "\". Use masked.");
+  return protocol;
 }
 
 void Where::declare_parties(Command command) {
@@ -20,8 +29,7 @@ void Where::declare_parties(Command command) {
 void Where::declare_engine(Command command) {
   command.choice("--device", device, {"auto", "cpu", "cuda"},
                  "What local parties compute on (default: auto)");
-  command.option("--protocol NAME", protocol, "The secure protocol (default: masked)");
-  command.flag("--exact", exact, "Require the same bits on every run, which masked does not give");
+  protocol.declare(command);
 }
 
 void Where::declare(Command command) {
@@ -36,17 +44,17 @@ void Where::check(Terminal& terminal) const {
     fail(ErrorKind::bad_input, "give exactly one of ",
          offers_clear_ ? "--local, --cluster FILE and --clear float|fixed" : "--local and --cluster FILE");
   }
-  if (protocol) check_protocol(*protocol);
-  if (exact && !clear) {
-    fail(ErrorKind::bad_input,
-         "--exact does not work with the masked protocol, whose rounding is random. Leave it out, or use "
-         "--clear fixed, which has no privacy.");
-  }
+  static_cast<void>(ProtocolFlags{protocol.name, protocol.exact && !clear}.read());
   if (clear && device == "cuda") {
     fail(ErrorKind::bad_input, "the --clear engines run on the CPU only. Use --local with --device cuda.");
   }
-  if (clear && protocol)
+  if (clear && protocol.name)
     terminal.say("warning", "--protocol has no effect with --clear, which has no privacy");
+  if (clear == "float" && protocol.exact) {
+    terminal.say("warning",
+                 "--exact has no effect with --clear float, whose last bits can differ between machines. "
+                 "--clear fixed --exact gives the bits of the exact protocols.");
+  }
   if (cluster && device) {
     terminal.say("warning", "--device has no effect with --cluster: each party chooses its own device");
   }
@@ -54,15 +62,16 @@ void Where::check(Terminal& terminal) const {
 
 sdk::Client Where::connect(Terminal& terminal) const {
   check(terminal);
-  if (cluster) return sdk::Client::connect(*cluster, terminal.callbacks());
-  if (clear) {
-    return sdk::Client::clear(clear == "fixed" ? sdk::ClearEngine::fixed : sdk::ClearEngine::floating,
-                              terminal.callbacks());
-  }
+  sdk::ClientOptions client = terminal.callbacks();
+  if (clear == "float") return sdk::Client::clear(sdk::ClearEngine::floating, client);
+  if (clear)
+    return sdk::Client::clear(protocol.exact ? sdk::ClearEngine::exact : sdk::ClearEngine::fixed, client);
+  client.protocol = protocol.read();
+  if (cluster) return sdk::Client::connect(*cluster, client);
   sdk::LocalOptions options;
   if (device == "cpu") options.device = sdk::Device::cpu;
   if (device == "cuda") options.device = sdk::Device::cuda;
-  return sdk::Client::local(options, terminal.callbacks());
+  return sdk::Client::local(options, client);
 }
 
 }  // namespace tercet

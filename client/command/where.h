@@ -12,8 +12,17 @@ namespace tercet {
 inline constexpr const char* kModelHelp =
     "A Hugging Face id, a folder or a .gguf file; with --cluster, the name it was shared under";
 
-/// Throws bad_input unless this version implements the protocol called `name`.
-void check_protocol(const std::string& name);
+/// --protocol and --exact.
+struct ProtocolFlags {
+  std::optional<std::string> name;
+  bool exact = false;
+
+  void declare(Command command);
+
+  /// Nothing if they leave the choice open. Throws bad_input for an unknown name, and for --exact with
+  /// masked.
+  [[nodiscard]] std::optional<sdk::Protocol> read() const;
+};
 
 /// The flags that say where and how a model runs.
 struct Where {
@@ -21,8 +30,7 @@ struct Where {
   std::optional<std::string> cluster;
   std::optional<std::string> clear;
   std::optional<std::string> device;
-  std::optional<std::string> protocol;
-  bool exact = false;
+  ProtocolFlags protocol;
 
   /// --local and --cluster.
   void declare_parties(Command command);

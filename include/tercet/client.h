@@ -170,6 +170,18 @@ using Sink = std::function<void(std::size_t index, Result result)>;
 
 // ---- Models and parties ----
 
+/// How the parties compute. All but `masked` round exactly, and give the bits of ClearEngine::exact.
+enum class Protocol {
+  masked,      ///< The fastest. It trusts each party to follow it, as `replicated` and `bgw` do.
+  replicated,  ///< On replicated shares.
+  aby3,        ///< The strongest: if one party cheats, a call throws `cheating` and gives no wrong result.
+  bgw,         ///< On Shamir shares.
+};
+
+/// These use the names above. The second throws `bad_input` for any other.
+std::string protocol_name(Protocol protocol);
+Protocol parse_protocol(std::string_view name);
+
 /// A signed fixed-point format of the number plan.
 struct TensorFormat {
   std::string name;
@@ -200,8 +212,9 @@ struct ModelEntry {
   std::string name;
   std::string architecture;
   std::string scheme;
-  std::uint64_t stored_bytes = 0;  ///< Summed over the parties.
-  std::string problem;             ///< Empty if the model can be used.
+  std::uint64_t stored_bytes = 0;     ///< Summed over the parties.
+  std::string problem;                ///< Empty if the model can be used.
+  std::vector<Protocol> protocols{};  ///< That it was shared for.
 };
 
 /// A party's cache of the keys and values of decoders.
@@ -228,12 +241,17 @@ struct PartyInfo {
   std::string version;
   CacheInfo cache;
   PoolInfo pool{};
+  Protocol weakest_protocol = Protocol::masked;  ///< That its operator allows.
 };
 
 struct ShareOptions {
   /// What clients may ask for, of "embed", "classify" and "tag", or of a decoder's "generate" and "score".
   /// Empty allows all that the model offers.
   std::vector<std::string> tasks{};
+  /// What clients may run it under. Empty is the client's own protocol.
+  std::vector<Protocol> protocols{};
+  /// Calls set_weakest_protocol() before the shares arrive. Without it, that policy stays as it is.
+  std::optional<Protocol> weakest_protocol{};
 };
 
 struct ShareReport {
@@ -329,10 +347,14 @@ struct Progress {
   Unit unit = Unit::bytes;
 };
 
-/// The SDK prints nothing. It reports through these.
+/// The SDK prints nothing. It reports through the first two.
 struct ClientOptions {
   std::function<void(const Progress&)> on_progress{};
   std::function<void(const std::string&)> on_notice{};  ///< Warnings, and slow steps that have no measure.
+
+  /// For all that parties compute for this client. By default it is `masked`, and a collection's own for that
+  /// collection. No call ever falls back on another. A clear client ignores it.
+  std::optional<Protocol> protocol{};
 };
 
 enum class Device { automatic, cpu, cuda };
@@ -346,6 +368,7 @@ struct LocalOptions {
 enum class ClearEngine {
   floating,
   fixed,  ///< Fixed point, with every range of the number plan checked.
+  exact,  ///< The very bits that `replicated`, `aby3` and `bgw` give.
 };
 
 /// Where models run. Copies share one connection, and calls are thread-safe.

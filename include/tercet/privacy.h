@@ -100,11 +100,16 @@ struct Policy {
 struct PolicyInfo {
   std::optional<Policy> policy;
   std::optional<Budget> budget;  ///< The caller's, where the policy has one.
+  Protocol weakest_protocol = Protocol::masked;
 };
 
 /// Sets or lifts a policy. It belongs to the name `model`, and outlasts sharing a model again under it.
 void set_policy(const Client& client, const std::string& model, const std::optional<Policy>& policy);
 PolicyInfo get_policy(const Client& client, const std::string& model);
+
+/// Makes each party refuse to run `model` under a weaker protocol. Only `aby3` is stronger than the others,
+/// so any of those lifts the demand. It belongs to the name too, and set_policy() leaves it as it is.
+void set_weakest_protocol(const Client& client, const std::string& model, Protocol protocol);
 
 /// Client::share(), with the policy in force before the shares arrive.
 ShareReport share_with_policy(const Client& client, const std::string& checkpoint, const std::string& name,
@@ -130,7 +135,8 @@ struct CollectionInfo {
   CollectionOptions options;  ///< With the defaults filled in.
   std::uint64_t records = 0;
   Budget budget;
-  std::string problem;  ///< Empty if the collection can be used.
+  std::string problem;                   ///< Empty if the collection can be used.
+  Protocol protocol = Protocol::masked;  ///< Its creator's. Nothing is added or released under a weaker one.
 };
 
 /// The parties see the id, and can test a guess of the subject, so neither may say anything of the text.

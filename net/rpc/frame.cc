@@ -74,7 +74,7 @@ Frame decode_frame(Pieces pieces) {
   drop_front(pieces, input.CurrentPosition());
   if (!parsed || total_size(pieces) != payload_size || !v1::FrameHeader::Kind_IsValid(header.kind()) ||
       header.session().size() > kLongestSession) {
-    fail(ErrorKind::bad_input, "received a malformed frame");
+    fail(ErrorKind::cheating, "received a malformed frame");
   }
   return {.kind = static_cast<Frame::Kind>(header.kind()),
           .session = header.session(),

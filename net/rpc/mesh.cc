@@ -106,7 +106,11 @@ void Mesh::serve(ServerCall& call) {
   try {
     call.write({});
     for (Pieces pieces; call.read(pieces);) deliver(from, decode_frame(std::exchange(pieces, {})));
-  } catch (...) {
+  } catch (const std::exception& thrown) {
+    // A malformed frame names no session, so it fails them all.
+    const Error error = attribute(options_.self, thrown);
+    if (error.kind() == ErrorKind::cheating)
+      fail_all(Error(error.kind(), concat(error.what(), " from party ", from)));
     hang_up();
     throw;
   }

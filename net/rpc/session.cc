@@ -87,7 +87,7 @@ Frame Session::take(int from, std::uint64_t offset) {
   Frame frame;
   wait(from, [&](Inbox::Sender& sender) {
     if (sender.messages && sequence >= *sender.messages) {
-      fail(ErrorKind::internal, "party ", from, " finished without sending a message that was expected");
+      fail(ErrorKind::cheating, "party ", from, " finished without sending a message that was expected");
     }
     auto found = sender.data.extract({sequence, offset});
     if (found.empty()) return false;
@@ -106,7 +106,7 @@ std::uint32_t Session::receive(int from, std::span<std::byte> message) {
     const Frame frame = take(from, filled);
     const std::size_t size = total_size(frame.payload);
     if (frame.size != message.size() || size > message.size() - filled) {
-      fail(ErrorKind::internal, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
+      fail(ErrorKind::cheating, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
            " were expected. Run the same version of Tercet everywhere.");
     }
     for (const SharedBytes& piece : frame.payload) {
@@ -139,7 +139,10 @@ void Session::finish() {
 }
 
 Error Session::abort(const std::exception& error) {
-  Error first = inbox_->fail(attribute(mesh_.options_.self, error));
+  const Error own = attribute(mesh_.options_.self, error);
+  Error first = inbox_->fail(own);
+  // A cheater must not hide a failed check by being the first to give up.
+  if (own.kind() == ErrorKind::cheating && first.kind() != ErrorKind::cheating) first = own;
   if (!std::exchange(over_, true)) mesh_.abort_at_peers(id_, first);
   return first;
 }

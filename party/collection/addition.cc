@@ -30,12 +30,12 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   std::vector<Digest> marks;
   marks.reserve(related.size());
   for (const auto& [id, record] : related) marks.push_back(record.mark());
-  const std::vector<bool> held = held_by_all(meeting, marks);
+  const std::vector<int> holders = count_holders(meeting, marks);
   std::set<std::string> counting;
   std::map<std::string, int> of_subject;
   std::size_t index = 0;
   for (const auto& [id, record] : related) {
-    if (!held[index++]) continue;
+    if (holders[index++] != kParties) continue;
     counting.insert(id);
     ++of_subject[record.subject];
   }

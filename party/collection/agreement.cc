@@ -52,22 +52,24 @@ std::string draw_id(Meeting& meeting) {
   Sha256 hash;
   for (const std::string& each : meeting.exchange(to_hex(nonce))) hash.add(each);
   const Digest digest = hash.finish();
-  return to_hex(std::span(digest).first(16));
+  std::string id = to_hex(std::span(digest).first(16));
+  if (detects_cheating(meeting.protocol())) meeting.confirm(id);
+  return id;
 }
 
-std::vector<bool> held_by_all(Meeting& meeting, std::span<const Digest> marks) {
-  std::vector<bool> held(marks.size(), true);
+std::vector<int> count_holders(Meeting& meeting, std::span<const Digest> marks) {
+  std::vector<int> holders(marks.size(), kParties);
   const std::string_view own(reinterpret_cast<const char*>(marks.data()), marks.size_bytes());
-  if (meeting.all_say(own)) return held;
+  if (meeting.all_say(own)) return holders;
   for (const std::string& list : meeting.exchange(own)) {
     std::vector<Digest> theirs(list.size() / sizeof(Digest));
     std::copy_n(list.data(), theirs.size() * sizeof(Digest), reinterpret_cast<char*>(theirs.data()));
     std::sort(theirs.begin(), theirs.end());
     for (std::size_t i = 0; i < marks.size(); ++i) {
-      if (!std::binary_search(theirs.begin(), theirs.end(), marks[i])) held[i] = false;
+      if (!std::binary_search(theirs.begin(), theirs.end(), marks[i])) --holders[i];
     }
   }
-  return held;
+  return holders;
 }
 
 Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection) {
@@ -81,7 +83,14 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
     starts_subject.push_back(record.subject != subject);
     subject = record.subject;
   });
-  const std::vector<bool> held = held_by_all(meeting, marks);
+  const std::vector<int> holders = count_holders(meeting, marks);
+  const auto id_at = [&](std::size_t index) {
+    std::string id;
+    store.each_record(collection, [&](std::int64_t row, const Record& record) {
+      if (row == rows[index]) id = record.id;
+    });
+    return id;
+  };
 
   const int cap = collection.layout.records_per_subject;
   Snapshot snapshot;
@@ -89,14 +98,15 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   int of_subject = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (starts_subject[i]) of_subject = 0;
-    if (!held[i]) continue;
+    if (holders[i] == kParties - 1 && detects_cheating(meeting.protocol())) {
+      fail(ErrorKind::cheating, "one party denies holding record \"", id_at(i), "\" of ", collection.title(),
+           ", so nothing was released or charged. If adding or removing that record was interrupted, repeat "
+           "that command.");
+    }
+    if (holders[i] != kParties) continue;
     // Adding keeps the cap too, but the noise is scaled to it, so it must hold for this very set.
     if (cap != 0 && ++of_subject > cap) {
-      std::string id;
-      store.each_record(collection, [&](std::int64_t row, const Record& record) {
-        if (row == rows[i]) id = record.id;
-      });
-      fail(ErrorKind::refused, "in ", collection.title(), ", the subject of record \"", id,
+      fail(ErrorKind::refused, "in ", collection.title(), ", the subject of record \"", id_at(i),
            "\" has more records than the cap of ", cap, ". The collection's owner must remove some.");
     }
     snapshot.rows.push_back(rows[i]);

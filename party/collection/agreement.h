@@ -2,7 +2,8 @@
 
 // How three stores that a crash may have left different act as one. A record counts only while all three
 // hold it alike, so each party commits on its own, and a change that reached only some has either not
-// happened (an addition) or happened (a removal).
+// happened (an addition) or happened (a removal). A party could abuse that to leave records of its choice
+// out, so under aby3 a release stops at a record that just two hold.
 
 #include "net/rpc/descriptor.h"
 #include "party/collection/store.h"
@@ -24,12 +25,13 @@ class Turn {
   Descriptor lock_;
 };
 
-/// An id that was never used, whatever the caller sent: each party gives a random part. One round.
+/// An id that was never used, whatever the caller sent: each party gives a random part. One round, and
+/// under aby3 another, since a party could give the other two different parts.
 std::string draw_id(Meeting& meeting);
 
-/// For each of this party's marks, whether the other two have it too. They compare a digest, and send their
+/// For each of this party's marks, how many of the three have it. They compare a digest, and send their
 /// lists only if that differs.
-std::vector<bool> held_by_all(Meeting& meeting, std::span<const Digest> marks);
+std::vector<int> count_holders(Meeting& meeting, std::span<const Digest> marks);
 
 /// The records that a release reads, in an order that all three parties have in common.
 struct Snapshot {

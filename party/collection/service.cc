@@ -74,6 +74,12 @@ std::string framed(const auto& items) {
   return text;
 }
 
+/// A request id stands for these, so a stored answer serves only the protocol that it was made under.
+Digest parameters_of(const privacy::Query& query, Protocol protocol) {
+  if (protocol == Protocol::masked) return query.digest();
+  return Sha256().add(query.digest()).add(protocol_suffix(protocol)).finish();
+}
+
 }  // namespace
 
 std::vector<rpc::Method> Service::methods() {
@@ -99,6 +105,15 @@ Settings Service::open(Meeting& meeting, const v1::CollectionCall& target, std::
   return found[0];
 }
 
+void Service::allow_protocol(const Meeting& meeting, const Settings& collection) const {
+  if (is_weaker(meeting.protocol(), collection.protocol)) {
+    fail(ErrorKind::refused, collection.title(), " was made under ", protocol_name(collection.protocol),
+         ", and takes nothing under the weaker ", protocol_name(meeting.protocol()), ". Use --protocol ",
+         protocol_name(collection.protocol), ".");
+  }
+  host_.policies.allow_protocol(collection.model, meeting.protocol());
+}
+
 std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Settings& collection) {
   const v1::ModelHeader header = find_model(host_.catalogue, collection.model, false).header();
   if (header.card_digest() != collection.card_digest) {
@@ -111,7 +126,7 @@ std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Set
     fail(ErrorKind::refused, "the parties hold different sharings of model \"", collection.model,
          "\". Share it again with `tercet model share`.");
   }
-  return host_.catalogue.get(collection.model, header.sharing());
+  return host_.catalogue.get(collection.model, header.sharing(), meeting.protocol());
 }
 
 void Service::create(rpc::ServerCall& call) {
@@ -128,7 +143,10 @@ void Service::create(rpc::ServerCall& call) {
                                  .model = model.header().name(),
                                  .card_digest = model.header().card_digest(),
                                  .budget = read_promise(request.settings().budget()),
-                                 .layout = read_layout(request.settings())};
+                                 .layout = read_layout(request.settings()),
+                                 .protocol = meeting.protocol()};
+    allow_protocol(meeting, collection);
+    require_shared_for(model.header(), collection.protocol);
     privacy::check_promise(collection.budget);
     check_layout(card_from_json(model.card()), collection.layout);
     meeting.confirm("create " + collection.fingerprint());
@@ -162,6 +180,7 @@ void Service::describe(rpc::ServerCall& call) {
     entry.set_name(collection.name);
     entry.set_id(collection.id);
     *entry.mutable_settings() = to_message(collection.model, collection.budget, collection.layout);
+    entry.set_protocol(std::string(protocol_name(collection.protocol)));
     entry.set_card_digest(collection.card_digest);
     if (request.with_card()) entry.set_card(store_.card(collection));
     entry.set_records(store_.count(collection.id));
@@ -202,6 +221,7 @@ void Service::add(rpc::ServerCall& call) {
     std::vector<std::string> names;
     for (const v1::RecordName& name : request.names()) names.insert(names.end(), {name.id(), name.subject()});
     const Settings collection = open(meeting, target, "add " + framed(names));
+    allow_protocol(meeting, collection);
     const auto contribute = [&](const BatchShare& part) {
       const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
       if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
@@ -274,6 +294,7 @@ void Service::release(rpc::ServerCall& call) {
     const privacy::Query query = read_query(request.query());
     const Settings collection =
         open(meeting, target, concat("release ", to_hex(query.digest()), ' ', request.request_id()));
+    allow_protocol(meeting, collection);
     StoredRecords records = {card_from_json(store_.card(collection)), collection.layout};
     const std::size_t words = record_words(records.card, records.layout);
     plan_release(records.card, records.layout, query);  // A bad query does not wait for the account.
@@ -300,13 +321,15 @@ void Service::release(rpc::ServerCall& call) {
                                snapshot.rows.size(), snapshot.digest};
     };
     const privacy::Released released = privacy::release(
-        meeting.peers(), {.session = meeting.id(),
-                          .account = privacy::Account{&host_.ledger, account_name(collection.id),
-                                                      collection.budget, collection.title()},
-                          .request_id = request.request_id(),
-                          .parameters = query.digest(),
-                          .prepare = prepare,
-                          .check = check});
+        meeting.peers(),
+        {.session = meeting.id(),
+         .account = privacy::Account{&host_.ledger, account_name(collection.id), collection.budget,
+                                     collection.title()},
+         .request_id = request.request_id(),
+         .parameters = parameters_of(query, meeting.protocol()),
+         .prepare = prepare,
+         .check = check,
+         .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); }});
     reply = to_reply(released, meeting.peers().traffic());
   });
   call.write(rpc::encode(reply));

@@ -30,6 +30,9 @@ class Service {
   /// Confirms that all three were sent this `request`, and hold the collection with the same settings.
   Settings open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request);
 
+  /// Throws `refused` if the call's protocol is weaker than the collection's, or than a policy allows.
+  void allow_protocol(const Meeting& meeting, const Settings& collection) const;
+
   /// Throws `refused` unless all three hold one sharing of the collection's model, with its card.
   std::shared_ptr<const SharedModel> model_of(Meeting& meeting, const Settings& collection);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "party/wire.h"
 
 namespace tercet::collection {
 namespace {
@@ -52,6 +53,10 @@ CREATE TABLE records (
 CREATE INDEX records_by_subject ON records (collection, subject, id, contributor, tag);
 )";
 
+/// A collection without a row is under masked.
+constexpr const char* kExtension =
+    "CREATE TABLE protocols (collection TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
+
 Record read_record(const Row& row) {
   return {row.text(0), row.text(1), row.text(2), row.text(3)};
 }
@@ -72,7 +77,7 @@ Digest checksum(std::int64_t party, const Settings& collection, const Record& re
 std::string Settings::fingerprint() const {
   return concat(name, ' ', id, ' ', model, ' ', card_digest, ' ', std::hexfloat, budget.epsilon, ' ',
                 budget.delta, ' ', layout.tokens, ' ', layout.labels, layout.embedding, layout.terms, ' ',
-                layout.records_per_subject);
+                layout.records_per_subject, protocol_suffix(protocol));
 }
 
 Digest Record::mark() const {
@@ -86,7 +91,7 @@ Digest Record::mark() const {
 Store::Store(const std::filesystem::path& data_folder, int party)
     : file_(data_folder / "collections.sqlite"),
       party_(party),
-      database_(file_, kVersion, kSchema, {.page_bytes = kPageBytes}) {}
+      database_(file_, kVersion, kSchema, {.page_bytes = kPageBytes, .extension = kExtension}) {}
 
 std::vector<Settings> Store::find(const std::string& name) {
   std::vector<Settings> found;
@@ -104,12 +109,35 @@ std::vector<Settings> Store::find(const std::string& name) {
     ensure(row.text(11) == kRecordScheme && row.integer(12) == party_, file_.string(),
            " does not belong here: it has party ", row.integer(12), "'s ", row.text(11), " shares of ",
            found.back().title(), ". Restore this party's own file.");
+    found.back().protocol = protocol_of(found.back());
   };
   database_.run(
       "SELECT name, id, model, card_digest, epsilon, delta, tokens, labels, embedding, terms, "
       "records_per_subject, scheme, party FROM collections WHERE ? IN ('', name) ORDER BY name",
       {name}, read);
   return found;
+}
+
+Protocol Store::protocol_of(const Settings& collection) {
+  std::string name = kMaskedProtocol;
+  if (database_.is_extended()) {
+    database_.run("SELECT protocol FROM protocols WHERE collection = ?", {collection.id},
+                  [&](const Row& row) { name = row.text(0); });
+  }
+  try {
+    return parse_protocol(name);
+  } catch (const Error& error) {
+    fail(ErrorKind::internal, file_.string(), " gives ", collection.title(), " an ", error.what(),
+         ". Upgrade Tercet, or restore the file from a backup.");
+  }
+}
+
+void Store::erase_settings(const std::string& name) {
+  if (database_.is_extended()) {
+    database_.run("DELETE FROM protocols WHERE collection = (SELECT id FROM collections WHERE name = ?)",
+                  {name});
+  }
+  database_.run("DELETE FROM collections WHERE name = ?", {name});
 }
 
 std::string Store::id_of(const std::string& name) {
@@ -138,8 +166,12 @@ std::uint64_t Store::count(const std::string& collection_id) {
 
 void Store::create(const Settings& collection, const std::string& card) {
   database_.transaction([&] {
-    const auto& [name, id, model, card_digest, budget, layout] = collection;
-    database_.run("DELETE FROM collections WHERE name = ?", {name});
+    const auto& [name, id, model, card_digest, budget, layout, protocol] = collection;
+    erase_settings(name);
+    if (protocol != Protocol::masked) {
+      database_.extend();
+      database_.run("INSERT INTO protocols VALUES (?, ?)", {id, protocol_name(protocol)});
+    }
     database_.run("INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                   {name, id, kRecordScheme, party_, model, budget.epsilon, budget.delta,
                    std::int64_t{layout.tokens}, std::int64_t{layout.labels}, std::int64_t{layout.embedding},
@@ -151,7 +183,7 @@ void Store::erase(const std::string& name) {
   database_.transaction([&] {
     database_.run("DELETE FROM records WHERE collection = (SELECT id FROM collections WHERE name = ?)",
                   {name});
-    database_.run("DELETE FROM collections WHERE name = ?", {name});
+    erase_settings(name);
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "models/noised.h"
 #include "privacy/database.h"
+#include "protocols/protocol.h"
 
 namespace tercet::collection {
 
@@ -20,6 +21,7 @@ struct Settings {
   std::string card_digest;
   privacy::Promise budget;
   RecordLayout layout;
+  Protocol protocol = Protocol::masked;  ///< Nothing is added or released under a weaker one.
 
   /// All of the above, for the parties to compare.
   [[nodiscard]] std::string fingerprint() const;
@@ -86,6 +88,8 @@ class Store {
                                   std::size_t words);
 
  private:
+  [[nodiscard]] Protocol protocol_of(const Settings& collection);
+  void erase_settings(const std::string& name);
   void select(std::string_view condition, std::initializer_list<privacy::Database::Parameter> parameters,
               const Visitor& visit);
 

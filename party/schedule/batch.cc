@@ -21,6 +21,10 @@ std::string session_name(const BatchId& id) {
   return "batch-" + to_hex(std::as_bytes(std::span(id)));
 }
 
+[[noreturn]] void bad_schedule(const char* fault) {
+  fail(ErrorKind::cheating, "the schedule of party ", kLeader, ' ', fault);
+}
+
 }  // namespace
 
 Batch::Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first)
@@ -32,7 +36,8 @@ Batch::Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first
 void Batch::add(std::uint64_t sequence, Member member) {
   const std::lock_guard lock(mutex_);
   if (ending_) throw Error(*ending_);
-  arrivals_.emplace(sequence, Held{std::move(member)});
+  if (!arrivals_.emplace(sequence, Held{std::move(member)}).second)
+    bad_schedule("gives two requests one number");
   arrived_.notify_all();
 }
 
@@ -54,6 +59,7 @@ void Batch::run() {
                      : Error(known != nullptr ? known->kind() : ErrorKind::internal, error.what());
   }
   session.reset();
+  if (ending.kind() == ErrorKind::cheating && setup_.on_cheating) setup_.on_cheating(ending);
 
   if (setup_.account) seating_.close(*setup_.account);
   {
@@ -64,6 +70,8 @@ void Batch::run() {
   take_arrivals();
   for (const auto& [sequence, held] : members_) held.outbox->fail(ending);
   members_.clear();
+  for (const auto& [sequence, held] : arrivals_) held.outbox->fail(ending);
+  arrivals_.clear();
   seating_.release(std::move(setup_.account));
   setup_.model.reset();
   over_ = true;
@@ -131,13 +139,15 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
 Plan Batch::follow(Peers& peers) {
   send(peers, kLeader, report());
   Plan plan = receive_plan(peers, kLeader);
-  take_arrivals();
+  if (!take_arrivals()) bad_schedule("gives two requests one number");
   return plan;
 }
 
-void Batch::take_arrivals() {
+/// Returns false if one has the number of a member, and so stays behind.
+bool Batch::take_arrivals() {
   const std::lock_guard lock(mutex_);
   members_.merge(arrivals_);
+  return arrivals_.empty();
 }
 
 Report Batch::report() const {
@@ -151,7 +161,7 @@ Report Batch::report() const {
 
 Batch::Held& Batch::member(std::uint64_t sequence) {
   const auto found = members_.find(sequence);
-  ensure(found != members_.end(), "the schedule names a request that this party does not hold");
+  if (found == members_.end()) bad_schedule("names a request that this party does not hold");
   return found->second;
 }
 
@@ -163,6 +173,7 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   }
   for (const std::uint64_t sequence : plan.join) {
     Held& held = member(sequence);
+    if (held.start) bad_schedule("starts a request twice");
     decoder.join(sequence, held.prompt);
     held.start = before;
     const std::size_t pages = pages_for(held.prompt.shape);
@@ -170,6 +181,11 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
     use_ = {use_.pages + pages,
             use_.bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol()),
             use_.sequences + 1};
+  }
+  if (std::ranges::adjacent_find(plan.advance, std::greater_equal()) != plan.advance.end() ||
+      !std::ranges::all_of(plan.advance,
+                           [&](std::uint64_t each) { return member(each).start.has_value(); })) {
+    bad_schedule("advances a request twice, out of order or before its start");
   }
 }
 

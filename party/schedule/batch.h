@@ -12,10 +12,6 @@
 
 namespace tercet::schedule {
 
-/// Opens this party's end of a session, which must fail soon after `cancelled` has said yes.
-using OpenSession =
-    std::function<std::unique_ptr<SessionChannel>(const std::string& id, std::function<bool()> cancelled)>;
-
 /// How much of a party's cache is taken.
 struct CacheUse {
   std::uint64_t pages = 0;
@@ -52,6 +48,7 @@ class Batch {
     OpenSession open;
     std::function<bool()> stopping;
     std::shared_ptr<Seating::Account> account;  ///< At the leader.
+    std::function<void(const Error&)> on_cheating;
   };
 
   /// Starts the thread. The destructor waits for it, so `stopping` must say yes first unless it is over().
@@ -61,6 +58,7 @@ class Batch {
   /// must add it only when both followers have. Throws if the batch has failed.
   void add(std::uint64_t sequence, Member member);
 
+  [[nodiscard]] bool runs(const SharedModel& model) const { return &model == model_; }
   [[nodiscard]] bool over() const { return over_; }
   [[nodiscard]] CacheUse use() const;
 
@@ -76,7 +74,7 @@ class Batch {
   Plan lead(Peers& peers, bool first);
   Plan follow(Peers& peers);
   Plan decide(std::array<Report, kParties> reports);
-  void take_arrivals();
+  bool take_arrivals();
   [[nodiscard]] Report report() const;
   void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
   std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);
@@ -85,6 +83,7 @@ class Batch {
   Held& member(std::uint64_t sequence);
 
   Setup setup_;
+  const SharedModel* const model_ = setup_.model.get();  ///< Only to compare, since the thread lets it go.
   Seating& seating_;
   std::map<std::uint64_t, Held> members_;  ///< The thread's own, oldest first.
 

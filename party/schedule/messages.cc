@@ -25,7 +25,8 @@ void send_list(Peers& peers, int to, const Words& list) {
 }
 
 Words receive_list(Peers& peers, int from, std::uint64_t count) {
-  ensure(count <= kLongestList, "party ", from, " sent a schedule of an impossible size");
+  if (count > kLongestList)
+    fail(ErrorKind::cheating, "party ", from, " sent a schedule of an impossible size");
   return count == 0 ? Words() : receive_words(peers, from, count);
 }
 

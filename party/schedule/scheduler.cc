@@ -74,6 +74,11 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
 void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place, Member member) {
   const std::lock_guard lock(mutex_);
   if (const auto found = batches_.find(place.batch); found != batches_.end()) {
+    // Or the leader could have a request served by other weights, or under a weaker protocol.
+    if (!found->second.runs(*model)) {
+      fail(ErrorKind::cheating, "party ", kLeader,
+           " put a request into the batch of another model or protocol");
+    }
     found->second.add(place.sequence, std::move(member));
     return;
   }
@@ -84,7 +89,8 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .pages = place.batch_pages,
                         .open = options_.open,
                         .stopping = [this] { return stopping_.load(); },
-                        .account = member.seat ? member.seat->account() : nullptr};
+                        .account = member.seat ? member.seat->account() : nullptr,
+                        .on_cheating = options_.on_cheating};
   batches_.try_emplace(place.batch, std::move(setup), seating_, place.sequence, std::move(member));
 }
 

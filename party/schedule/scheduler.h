@@ -35,6 +35,7 @@ class Scheduler {
     Limits limits;
     OpenSession open;
     std::size_t backlog_bytes = std::size_t{16} << 20;  ///< A sequence pauses with more than this unread.
+    std::function<void(const Error&)> on_cheating{};    ///< Told why a batch ended, if that is why.
   };
 
   explicit Scheduler(Options options) : options_(std::move(options)) {}

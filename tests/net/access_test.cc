@@ -111,7 +111,7 @@ TEST(Frame, IsTheMessageThatTheProtoFileDescribes) {
   EXPECT_EQ(total_size(frame.payload), payload.size());
   for (const std::size_t size : {pieces[0].size - 1, std::size_t{3}, std::size_t{0}}) {
     pieces[0].size = size;
-    EXPECT_THAT([&] { decode_frame(pieces); }, fails_with(ErrorKind::bad_input, "malformed"));
+    EXPECT_THAT([&] { decode_frame(pieces); }, fails_with(ErrorKind::cheating, "malformed"));
   }
 }
 

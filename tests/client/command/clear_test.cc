@@ -111,8 +111,8 @@ TEST_F(Clear, BadUsageExitsWithTwo) {
   expect_failure(2, model, "exactly one of --local");
   expect_failure(2, model + Words{"--local", "--clear", "float"}, "exactly one of --local");
   expect_failure(2, model + Words{"--clear", "double"}, "float|fixed");
-  expect_failure(2, model + Words{"--local", "--exact"}, "--exact");
-  expect_failure(2, model + Words{"--local", "--protocol", "aby3"}, "not in this version");
+  expect_failure(2, model + Words{"--local", "--exact", "--protocol", "masked"}, "--exact");
+  expect_failure(2, model + Words{"--local", "--protocol", "aby2"}, "known: masked, replicated, aby3, bgw");
   expect_failure(2, model + Words{"--clear", "float", "--device", "cuda"}, "CPU only");
   expect_failure(2, model + Words{"--local", "--pad-to", "65"}, "from 1 to 64");
   expect_failure(2, model + Words{"--local", "--pad-to", "x"}, "whole number");
