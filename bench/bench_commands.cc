@@ -15,7 +15,6 @@
 #include "client/command/text.h"
 #include "client/command/where.h"
 #include "client/cost.h"
-#include "client/model_state.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -185,7 +184,7 @@ struct BenchModel {
     Terminal terminal;
     where.local = where.local || !where.cluster;
     where.check(terminal);
-    const Protocol protocol = sdk::from_sdk(where.protocol.read().value_or(sdk::Protocol::masked));
+    const Protocol protocol = where.protocol.chosen();
     if (protocol != Protocol::masked && (prepared || cut_layer)) {
       fail(ErrorKind::bad_input, prepared ? "--prepared" : "--cut-layer",
            " is for the masked protocol alone. Leave it out, or use --protocol masked.");

@@ -10,8 +10,10 @@
 #include "client/command/text.h"
 #include "client/cost.h"
 #include "client/together.h"
+#include "core/portable.h"
 #include "models/encoder.h"
 #include "models/share_weights.h"
+#include "models/tensors.h"
 #include "net/rpc/session.h"
 #include "protocols/meter/wrapped_engine.h"
 
@@ -129,7 +131,8 @@ class Trial {
     workload_ = draw_workload(model_->card, options.shape.records, subject.tokens);
     workload_.expected = ClearModel(model_, ClearEngine::floating).run(workload_.task, workload_.batch);
     inputs_ = share_batch(workload_.batch);
-    shares_ = whole_shares(*model_);
+    check_protocol_fits(model_->card, options.protocol);
+    shares_ = whole_shares(*model_, weight_modulus(options.protocol));
   }
 
   void take_part(int party, SessionChannel& channel, const Device& device) {
@@ -147,9 +150,10 @@ class Trial {
   }
 
   OpReport report() {
-    check_outputs(workload_, reconstruct(results_));
+    check_outputs(workload_, reconstruct(compare_copies(results_, options_.protocol)));
     if (subject_.sampling)
-      check_choices(workload_, *subject_.sampling, reconstruct_integers(choices_), choices_[0].bits);
+      check_choices(workload_, *subject_.sampling,
+                    reconstruct_integers(compare_copies(choices_, options_.protocol)), choices_[0].bits);
     std::vector<double> seconds(runs_.size() - 1);
     std::transform(runs_.begin() + 1, runs_.end(), seconds.begin(), std::mem_fn(&Run::seconds));
     std::ranges::sort(seconds);
@@ -176,23 +180,24 @@ class Trial {
   void run_model(Meter& meter, Device& queue) {
     const int self = meter.peers().self();
     const ModelCard& card = model_->card;
-    OpParty party(meter.peers(), queue, options_.link ? options_.link->kind() : LinkKind::lan, card,
-                  std::move(shares_.at(self)));
-    WrappedEngine engine(party.engine(),
+    const std::unique_ptr<OpParty> party = make_op_party(
+        options_.protocol, meter.peers(), queue, options_.link ? options_.link->kind() : LinkKind::lan, card,
+        std::move(shares_.at(self)));
+    WrappedEngine engine(party->engine(),
                          [&](const char* /*operation*/, const std::string& name, const auto& call) {
                            if (name != subject_.tensor) return call();
                            Value result = call();
                            time_runs(meter, queue, [&] {
-                             party.run([&] {
+                             party->run([&] {
                                if (subject_.sampling)
-                                 choices_.at(self) = party.choose(result, *subject_.sampling);
+                                 choices_.at(self) = party->choose(result, *subject_.sampling);
                                if (!subject_.sampling) result = call();
                              });
                            });
                            return result;
                          });
     results_.at(self) =
-        party.deliver(forward(engine, card.config, workload_.task, party.input(inputs_.at(self))));
+        party->deliver(forward(engine, card.config, workload_.task, party->input(inputs_.at(self))));
   }
 
   void time_runs(Meter& meter, Device& queue, const std::function<void()>& work) {

@@ -7,6 +7,7 @@
 #include "bench/link_shape.h"
 #include "bench/measure.h"
 #include "core/device.h"
+#include "protocols/protocol.h"
 
 namespace tercet {
 
@@ -25,6 +26,7 @@ struct OpBenchOptions {
   OpShape shape;
   int repeat = 1;
   std::optional<LinkShape> link;
+  Protocol protocol = Protocol::masked;
 };
 
 struct OpReport {

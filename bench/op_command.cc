@@ -5,6 +5,7 @@
 #include "bench/op_bench.h"
 #include "client/command/terminal.h"
 #include "client/command/text.h"
+#include "client/command/where.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -32,6 +33,7 @@ struct BenchOp {
   std::optional<int> repeat;
   std::optional<std::string> device_choice;
   std::optional<std::string> link;
+  ProtocolFlags protocol;
   bool json = false;
 
   void declare(Command command) {
@@ -40,6 +42,7 @@ struct BenchOp {
       command.count(size.usage, size.given, concat(size.help, " (default: ", OpShape{}.*size.field, ")"));
     command.count("--repeat N", repeat, concat("Calls to time (default: ", kDefaultRepeat, ")"));
     command.choice("--device", device_choice, {"auto", "cpu", "cuda"}, "What computes (default: auto)");
+    protocol.declare(command);
     command.option(kLinkUsage, link, kLinkHelp);
     command.flag("--json", json, "Print a JSON object for each operation");
   }
@@ -48,6 +51,7 @@ struct BenchOp {
     if (repeat > kMostRepeat) fail(ErrorKind::bad_input, "--repeat is at most ", kMostRepeat);
     OpBenchOptions options = {.repeat = repeat.value_or(kDefaultRepeat)};
     for (const Size& size : sizes) options.shape.*size.field = size.given.value_or(options.shape.*size.field);
+    options.protocol = protocol.chosen();
     if (link) options.link = LinkShape::parse(*link);
     const std::unique_ptr<Device> device = open_device(parse_device_choice(device_choice.value_or("auto")));
 
@@ -61,12 +65,14 @@ struct BenchOp {
                          {"min_seconds", report.timing.seconds.front()},
                          {"max_seconds", report.timing.seconds.back()},
                          {"repeat", options.repeat},
+                         {"protocol", protocol_name(options.protocol)},
                          {"device", device->name()}});
       if (options.link) object["link"] = link_json(*options.link);
       print(json_line(object));
     });
     if (json) return;
-    print(concat(operator_table("operation", rows), "Medians of ", options.repeat, " on ", device->name(),
+    print(concat(operator_table("operation", rows), "Medians of ", options.repeat, " under ",
+                 protocol_name(options.protocol), " on ", device->name(),
                  options.link ? " over " + options.link->text() : "",
                  ", with random weights and the parties as threads. Each result was checked.\n"));
   }

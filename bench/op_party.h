@@ -2,43 +2,35 @@
 
 // All that `bench op` knows of a protocol.
 
-#include <optional>
+#include <functional>
+#include <memory>
 
 #include "models/card.h"
-#include "models/tensors.h"
-#include "protocols/masked/masked_engine.h"
+#include "net/peers.h"
+#include "protocols/batch_share.h"
+#include "protocols/decoder_engine.h"
+#include "protocols/link_kind.h"
 
 namespace tercet {
 
 /// One party's engine, with its ways in and out.
 class OpParty {
  public:
-  /// `shares` are this party's, in the order of list_tensors().
-  OpParty(Peers& peers, Device& device, LinkKind link, const ModelCard& card, std::vector<TensorShare> shares)
-      : session_(peers, device, agree_on_keys(peers, {}), link), engine_(session_, weights_, card.plan) {
-    auto share = shares.begin();
-    for (const TensorInfo& tensor : list_tensors(card))
-      weights_.add(peers.self(), device, card.plan, std::exchange(*share++, {}), tensor.use);
-  }
+  virtual ~OpParty() = default;
 
-  DecoderEngine& engine() { return engine_; }
-  Inputs input(const BatchShare& batch) { return engine_.input(batch); }
-  ResultShare deliver(const Value& finished) { return engine_.deliver(finished); }
+  virtual DecoderEngine& engine() = 0;
+  virtual Inputs input(const BatchShare& batch) = 0;
+  virtual ResultShare deliver(const Value& finished) = 0;
 
-  /// A token for each row, by draws that no party knows.
-  ResultShare choose(const Value& logits, const Sampling& sampling) {
-    const masked::Masked tokens =
-        engine_.sample(logits, sampling, session_.random_terms(logits.shape().rows()));
-    return engine_.deliver(tokens, tokens.ring);
-  }
+  /// A token for each row.
+  virtual ResultShare choose(const Value& logits, const Sampling& sampling) = 0;
 
-  /// Runs `work` as in a request. All its messages have been sent when this returns.
-  void run(const std::function<void()>& work) { session_.in_bulk(work); }
-
- private:
-  masked::Session session_;
-  masked::SharedWeights weights_;
-  masked::MaskedEngine engine_;
+  /// Runs `work` as in a request. All its messages have been sent, and its checks made, when this returns.
+  virtual void run(const std::function<void()>& work) = 0;
 };
+
+/// `shares` are this party's, in the order of list_tensors().
+std::unique_ptr<OpParty> make_op_party(Protocol protocol, Peers& peers, Device& device, LinkKind link,
+                                       const ModelCard& card, std::vector<TensorShare> shares);
 
 }  // namespace tercet

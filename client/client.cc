@@ -89,6 +89,7 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
 
   tercet::Model model = load_with_plan(path, reporter);
   model.card.tasks = std::move(tasks);
+  for (const tercet::Protocol each : protocols) check_protocol_fits(model.card, each);
   if (options.weakest_protocol) receivers.set_weakest_protocol(name, from_sdk(*options.weakest_protocol));
   if (policy) receivers.set_policy(name, policy);
   return {upload_model(receivers, name, model, reporter, protocols), describe(model.card)};
@@ -113,7 +114,7 @@ Client Client::local(const LocalOptions& local, const ClientOptions& options) {
 }
 
 Client Client::clear(ClearEngine engine, const ClientOptions& options) {
-  const auto chosen = engine == ClearEngine::exact   ? tercet::ClearEngine::fixed
+  const auto chosen = engine == ClearEngine::exact   ? tercet::ClearEngine::exact
                       : engine == ClearEngine::fixed ? tercet::ClearEngine::fixed
                                                      : tercet::ClearEngine::floating;
   return Client(std::make_shared<State>(State{Reporter(options), nullptr, chosen}));

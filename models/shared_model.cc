@@ -57,9 +57,9 @@ const ExactModel& SharedModel::exact() const {
   return *state_->exact;
 }
 
-ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task,
-                             const BatchShare& batch) const {
-  return state_->run(peers, agree_on_keys(peers, state_->agenda(context, task, batch)), task, batch);
+ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task, const BatchShare& batch,
+                             Meter* meter) const {
+  return state_->run(peers, agree_on_keys(peers, state_->agenda(context, task, batch)), task, batch, meter);
 }
 
 Agenda SharedModel::State::agenda(std::string_view context, Task task, const BatchShare& batch) const {

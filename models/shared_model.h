@@ -23,6 +23,7 @@ class Session;
 struct Terms;
 }  // namespace masked
 
+class Meter;
 struct ExactModel;
 
 /// One party's share of a model for one protocol, resident on its device.
@@ -42,9 +43,9 @@ class SharedModel {
   ///
   /// The first message agrees on fresh pair keys. It also confirms that all three parties have the same
   /// card, task, shape and `context` (which must name the session), and consistent shares of the weights
-  /// and the input; if not, this throws `cheating`.
-  [[nodiscard]] ResultShare run(Peers& peers, std::string_view context, Task task,
-                                const BatchShare& batch) const;
+  /// and the input; if not, this throws `cheating`. With a `meter`, `peers` must be its own.
+  [[nodiscard]] ResultShare run(Peers& peers, std::string_view context, Task task, const BatchShare& batch,
+                                Meter* meter = nullptr) const;
 
   /// The same request with a noised result, for privacy::release(). This model must outlive it. Throws
   /// bad_input as plan_release() does.

@@ -27,6 +27,7 @@ void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const Pa
 /// Checks an upload as loading it would, but holds one tensor at a time.
 void check_parts(const v1::ModelHeader& header, const PartSource& source) {
   const ModelCard card = card_from_json(read_card_json(header, source));
+  for (const Protocol protocol : read_protocols(header)) check_protocol_fits(card, protocol);
   read_schemes(header, card, source, [](Modulus modulus, TensorReader& reader) {
     while (const std::optional<TensorShare> tensor = reader.next()) {
       for (const Component& component : tensor->share) {
@@ -112,7 +113,7 @@ std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header
   read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
     if (modulus != weight_modulus(protocol)) return;
     model = std::make_shared<const SharedModel>(
-        card, party_, device_, [&] { return reader.next(); }, link_);
+        card, party_, device_, [&] { return reader.next(); }, link_, protocol);
   });
   if (MemoryGauge* gauge = gauge_of(device_)) gauge->restart_peak();
   return model;

@@ -10,6 +10,7 @@
 #include "party/readings_wire.h"
 #include "party/schedule/scheduler.h"
 #include "privacy/ledger.h"
+#include "protocols/meter/meter.h"
 
 namespace tercet {
 namespace {
@@ -211,9 +212,14 @@ class Party::Service {
     const BatchShare input = read_input(request);
     if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
     if (meeting.protocol() == Protocol::masked) return pool_.serve(request, model, input, meeting);
+
+    const Metering metering = read_metering(request.metering());
+    Meter meter(meeting.peers(), metering);
     const ResultShare result =
-        model->run(meeting.peers(), concat(meeting.id(), '/', request.sharing()), task, input);
-    return to_reply(result, meeting.peers().traffic());
+        model->run(meter.peers(), concat(meeting.id(), '/', request.sharing()), task, input, &meter);
+    v1::RunReply reply = to_reply(result, meter.peers().traffic());
+    if (metering != Metering::off) write_readings(meter.take(), *reply.mutable_readings());
+    return reply;
   }
 
   void decode(ServerCall& call) {

@@ -54,9 +54,11 @@ std::string schemes_for(std::span<const Protocol> protocols) {
 
 }  // namespace
 
-Protocol parse_wire_protocol(std::string_view name) {
-  if (name == kMaskedProtocol) return Protocol::masked;
-  fail(ErrorKind::refused, "it does not run the protocol asked for (it runs: ", kMaskedProtocol, ")");
+Protocol parse_wire_protocol(std::string_view name) try {
+  return parse_protocol(name);
+} catch (const Error&) {
+  fail(ErrorKind::refused, "it does not run the protocol asked for (it runs: ", protocol_names(kProtocols),
+       ")");
 }
 
 Protocol read_weakest(std::string_view name) {

@@ -199,6 +199,7 @@ RemoteModel Cluster::open_model(const std::string& name, Protocol protocol) cons
 std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
                                    const std::function<void(std::uint64_t, std::uint64_t)>& progress,
                                    const std::vector<Protocol>& protocols) {
+  for (const Protocol protocol : protocols) check_protocol_fits(model.card, protocol);
   const bool only_masked =
       std::ranges::all_of(protocols, [](Protocol each) { return each == Protocol::masked; });
   if (model.card.decoder || !only_masked) {

@@ -21,6 +21,10 @@ std::optional<sdk::Protocol> ProtocolFlags::read() const {
   return protocol;
 }
 
+Protocol ProtocolFlags::chosen() const {
+  return parse_protocol(sdk::protocol_name(read().value_or(sdk::Protocol::masked)));
+}
+
 void Where::declare_parties(Command command) {
   command.flag("--local", local, "Start three parties on this machine (no separation of trust)");
   command.option("--cluster FILE", cluster, "Use a running cluster, from its client.toml or admin.toml");

@@ -5,6 +5,7 @@
 
 #include "client/command/command_line.h"
 #include "client/command/terminal.h"
+#include "protocols/protocol.h"
 #include "tercet/client.h"
 
 namespace tercet {
@@ -22,6 +23,9 @@ struct ProtocolFlags {
   /// Nothing if they leave the choice open. Throws bad_input for an unknown name, and for --exact with
   /// masked.
   [[nodiscard]] std::optional<sdk::Protocol> read() const;
+
+  /// The same for a caller that does not go through the SDK, with masked as the default.
+  [[nodiscard]] Protocol chosen() const;
 };
 
 /// The flags that say where and how a model runs.

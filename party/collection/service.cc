@@ -317,8 +317,9 @@ void Service::release(rpc::ServerCall& call) {
         fail(ErrorKind::bad_input, collection.title(),
              " has no records, so nothing was charged. Add some with `tercet collection add`.");
       }
-      return privacy::Prepared{summarise(std::move(records), query, host_.device, std::move(model)),
-                               snapshot.rows.size(), snapshot.digest};
+      return privacy::Prepared{
+          summarise(std::move(records), query, host_.device, std::move(model), meeting.protocol()),
+          snapshot.rows.size(), snapshot.digest};
     };
     const privacy::Released released = privacy::release(
         meeting.peers(),
