@@ -207,7 +207,9 @@ Cost Scheme::split_cost(std::size_t count, int ring, const Cut& cut, const Funct
   const Cost bits = sum.summands_cost * round_up(count, 64) +
                     evaluator_.cost(with_adder(sum, plan, function), sum.planes, count);
   if (sum.weights.empty()) return bits;
-  return bits + compose_cost(count, sum.weights, plan.ring) + (sum.shifted_cost * count).overlapped();
+  // It is one message from each party, beside those of the corrections.
+  const Cost shift = {kParties * round_up(sum.shifted_cost.online_bits / kParties * count, 8)};
+  return bits + compose_cost(count, sum.weights, plan.ring) + shift;
 }
 
 std::array<Indices, 2> Scheme::keep(const Number& x, int bits) {

@@ -5,10 +5,10 @@
 
 #include <cstring>
 
-#include "core/cpu_device.h"
 #include "core/memory_gauge.h"
 #include "sharing/chacha.h"
 #include "sharing/launch.h"
+#include "tests/gpu/fixture.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
@@ -31,28 +31,6 @@ TEST(ChaCha, TheKernelsCodeEqualsOpenSslOnTheHost) {
     EXPECT_EQ(std::memcmp(chacha20(words, 0x0123456789ABCDEF, counter).words, expected.data(), 64), 0);
   }
 }
-
-class Gpu : public testing::Test {
- protected:
-  void SetUp() override {
-    try {
-      gpu = open_device(DeviceChoice::cuda);
-    } catch (const Error& error) {
-      ASSERT_EQ(std::getenv("TERCET_REQUIRE_GPU"), nullptr) << error.what();
-      EXPECT_EQ(open_device(DeviceChoice::automatic)->name(), "cpu");
-      GTEST_SKIP() << error.what();
-    }
-  }
-
-  /// Fails unless `compute` gives the same words on both devices.
-  void expect_same(const std::function<Buffer(Device&)>& compute) {
-    EXPECT_TRUE(gpu->download_words(compute(*gpu)) == cpu->download_words(compute(*cpu)));
-  }
-
-  std::unique_ptr<Device> gpu;
-  std::unique_ptr<Device> cpu = make_cpu_device();
-  Key key = Key::random();
-};
 
 TEST_F(Gpu, Keystream) {
   for (const std::size_t words : {1, 8, 19, 100'003}) {

@@ -12,8 +12,6 @@ namespace {
 using testing::FloatNear;
 using testing::Pointwise;
 
-constexpr std::array kExactProtocols = {Protocol::replicated, Protocol::aby3, Protocol::bgw};
-
 class ExactEncoder : public testing::TestWithParam<std::string> {};
 
 INSTANTIATE_TEST_SUITE_P(Tiny, ExactEncoder,

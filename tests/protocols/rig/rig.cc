@@ -7,6 +7,7 @@
 #include "core/digest.h"
 #include "core/error.h"
 #include "net/three_parties.h"
+#include "tests/protocols/rig/watched.h"
 
 namespace tercet::test {
 namespace {
@@ -146,7 +147,8 @@ PairKeys keys_of(int party) {
   return {pair_key(previous_party(party)), pair_key(party)};
 }
 
-Transcript run_program(const Program& program, const RigOptions& options) {
+Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&)>& body,
+                       const RigOptions& options) {
   static const std::unique_ptr<Device> kCpu = make_cpu_device();
   Transcript transcript;
   transcript.traffic = run_three_parties(
@@ -155,13 +157,21 @@ Transcript run_program(const Program& program, const RigOptions& options) {
         View& view = transcript.views.at(party);
         WatchedDevice device(options.devices.at(party) != nullptr ? *options.devices.at(party) : *kCpu, party,
                              options, view, transcript.usage.at(party));
-        masked::Session session(peers, device, keys_of(party), LinkKind::lan, options.tile_bytes);
-        view.result = program(session);
+        view.result = body(peers, device);
       },
       [&](int party, Channel& inner) {
         return std::make_unique<WatchedChannel>(inner, transcript.views.at(party));
       });
   return transcript;
+}
+
+Transcript run_program(const Program& program, const RigOptions& options) {
+  return run_watched(
+      [&](Peers& peers, Device& device) {
+        masked::Session session(peers, device, keys_of(peers.self()), LinkKind::lan, options.tile_bytes);
+        return program(session);
+      },
+      options);
 }
 
 std::array<Buffer, 2> components_of(masked::Session& session, const Numbers& secret, int seed) {

@@ -1,0 +1,1 @@
+tercet_test(exact_protocols tercet_test_rig)
