@@ -1,0 +1,1 @@
+tercet_test(cheating tercet_test_models)
