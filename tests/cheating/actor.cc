@@ -109,7 +109,8 @@ void Actor::ran(const Launch& launch) {
     make(Kind::bit_products, square(launch.count, std::popcount(products->mask), true), products->out);
   } else if (const auto* noise = as<NoisedSum>(launch)) {
     hold(Kind::noise, std::span(noise->out, launch.count), privacy::kReleaseRing);
-  } else if (launch.kernel == kPlace<AddTallies<IntegerDomain>> || launch.kernel == kPlace<AddTallies<BitDomain>>) {
+  } else if (launch.kernel == kPlace<AddTallies<IntegerDomain>> ||
+             launch.kernel == kPlace<AddTallies<BitDomain>>) {
     return;
   }
   last_kernel_ = launch.kernel;
@@ -135,7 +136,8 @@ void Actor::drew(const Buffer& previous, const Buffer& next) {
     last_kernel_ = -1;
     return true;
   };
-  last_draw_ = in_proof(kIntegerProof, IntegerDomain{}) || in_proof(kBitProof, BitDomain{}) ? Buffer{} : previous;
+  last_draw_ =
+      in_proof(kIntegerProof, IntegerDomain{}) || in_proof(kBitProof, BitDomain{}) ? Buffer{} : previous;
 }
 
 void Actor::downloaded(const Buffer& buffer) {
@@ -173,7 +175,8 @@ void Actor::alter(Kind kind, std::size_t index, Manner manner, const Fields& fie
     if (each.party != party_ || each.kind != kind || each.index != index || each.manner != manner) continue;
     const std::vector<std::byte> before(fields.bytes.begin(), fields.bytes.end());
     each.change(fields);
-    if (!conduct.lied_after && !std::ranges::equal(before, fields.bytes)) conduct.lied_after = conduct.released.size();
+    if (!conduct.lied_after && !std::ranges::equal(before, fields.bytes))
+      conduct.lied_after = conduct.released.size();
   }
 }
 
@@ -185,7 +188,8 @@ Actor::Expected Actor::identify(int to, std::size_t bytes) {
       return next;
     }
   }
-  // The others come from no kernel, and differ in size. An opening has a field for each bucket, and a few more.
+  // The others come from no kernel, and differ in size. An opening has a field for each bucket, and a few
+  // more.
   for (const ProofKinds& proof : {kIntegerProof, kBitProof}) {
     const std::size_t count = 8 * bytes / proof.bits;
     if (count > kSortings * kBuckets) return {proof.opening, to, square(count, proof.bits, proof.carries)};

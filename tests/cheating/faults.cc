@@ -8,10 +8,18 @@ namespace tercet::test::cheating {
 using exact::IntegerDomain;
 
 std::string_view kind_name(Kind kind) {
-  constexpr std::array kNames = {"handshake", "agreement", "product", "matrix product", "gates", "bit products",
-      "commitment", "seed", "integer buckets", "integer fold", "integer mask", "integer opening", "bit buckets",
-      "bit fold", "bit mask", "bit opening", "input", "record", "weights", "noise", "result",
-      "integer mask factors", "bit mask factors"};
+  constexpr std::array kNames = {"handshake",       "agreement",
+                                 "product",         "matrix product",
+                                 "gates",           "bit products",
+                                 "commitment",      "seed",
+                                 "integer buckets", "integer fold",
+                                 "integer mask",    "integer opening",
+                                 "bit buckets",     "bit fold",
+                                 "bit mask",        "bit opening",
+                                 "input",           "record",
+                                 "weights",         "noise",
+                                 "result",          "integer mask factors",
+                                 "bit mask factors"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

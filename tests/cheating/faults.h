@@ -60,10 +60,15 @@ struct ProofKinds {
   [[nodiscard]] bool reshares(Kind kind) const { return kind == buckets || kind == fold || kind == mask; }
 };
 
-inline constexpr ProofKinds kIntegerProof = {Kind::integer_buckets, Kind::integer_fold, Kind::integer_mask,
-                                             Kind::integer_opening, Kind::integer_mask_factors, 192, true};
-inline constexpr ProofKinds kBitProof = {Kind::bit_buckets, Kind::bit_fold, Kind::bit_mask, Kind::bit_opening,
-                                         Kind::bit_mask_factors, 64, false};
+inline constexpr ProofKinds kIntegerProof = {Kind::integer_buckets,
+                                             Kind::integer_fold,
+                                             Kind::integer_mask,
+                                             Kind::integer_opening,
+                                             Kind::integer_mask_factors,
+                                             192,
+                                             true};
+inline constexpr ProofKinds kBitProof = {
+    Kind::bit_buckets, Kind::bit_fold, Kind::bit_mask, Kind::bit_opening, Kind::bit_mask_factors, 64, false};
 
 /// Wide enough for any field.
 using Wide = exact::IntegerDomain::Element;

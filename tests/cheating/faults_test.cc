@@ -29,7 +29,8 @@ Kinds messages_of(const ProofKinds& proof) {
 }
 
 Kinds checks() {
-  return Kinds{Kind::agreement, Kind::commitment, Kind::seed} + messages_of(kIntegerProof) + messages_of(kBitProof);
+  return Kinds{Kind::agreement, Kind::commitment, Kind::seed} + messages_of(kIntegerProof) +
+         messages_of(kBitProof);
 }
 
 /// One fault to try.
@@ -111,7 +112,8 @@ class Campaign {
       for (const Pattern& pattern : patterns()) {
         const Item& item = any();
         if (const Change change = pattern.at(item.form, random_()))
-          add(pattern.name, item, change, kIntegerProof.reshares(kind) && pattern.errors[0].place == Pattern::kTop);
+          add(pattern.name, item, change,
+              kIntegerProof.reshares(kind) && pattern.errors[0].place == Pattern::kTop);
       }
       if (manner == Manner::kept && in_proof) continue;
       const Item& item = any();
@@ -128,7 +130,8 @@ class Campaign {
       // These come in pairs, one for each peer.
       const Item& item = items[random_() % items.size() / 2 * 2];
       const auto lie = [&](std::size_t side, std::size_t pattern) {
-        return Alteration{party, kind, item.index + side, Manner::in_flight, patterns()[pattern].at(item.form, 0)};
+        return Alteration{party, kind, item.index + side, Manner::in_flight,
+                          patterns()[pattern].at(item.form, 0)};
       };
       all.push_back({kSameLie, {lie(0, 0), lie(1, 0)}});
       all.push_back({kTwoLies, {lie(0, 0), lie(1, 1)}});
@@ -138,8 +141,8 @@ class Campaign {
 
   void judge(const Attempt& attempt) {
     const Alteration& first = attempt.fault[0];
-    SCOPED_TRACE(concat("party ", first.party, ", ", kind_name(first.kind), " ", first.index, ", ", attempt.name,
-                        first.manner == Manner::kept ? ", kept" : ", in flight"));
+    SCOPED_TRACE(concat("party ", first.party, ", ", kind_name(first.kind), " ", first.index, ", ",
+                        attempt.name, first.manner == Manner::kept ? ", kept" : ", in flight"));
     const Trial trial = stage_.run(play_, {}, attempt.fault);
     ASSERT_LE(trial.accepted.size(), honest_.accepted.size());
     EXPECT_TRUE(std::equal(trial.accepted.begin(), trial.accepted.end(), honest_.accepted.begin()))
@@ -154,7 +157,8 @@ class Campaign {
       // A party stops short of the result whose check it fails. After a fault that concerns both, so do both.
       const bool must_stop = conduct.failure || (!attempt.may_vanish && !may_spare_one(first.kind));
       if (lied_after && must_stop) {
-        EXPECT_LE(conduct.released.size(), *lied_after + (is_last_word(first.kind) && conduct.failure != ErrorKind::cheating))
+        EXPECT_LE(conduct.released.size(),
+                  *lied_after + (is_last_word(first.kind) && conduct.failure != ErrorKind::cheating))
             << "party " << party << " released a result after the fault";
       }
     }
@@ -208,7 +212,8 @@ TEST(Cheating, EveryFaultInEveryKindOfMessageIsCaughtAndCorruptsReplicated) {
   for (const auto& [play, kinds] : plan) {
     Campaign campaign(stage, play);
     campaign.try_all(kinds);
-    // A change in flight to the very last product spares replicated, whose client gets only the sender's copy.
+    // A change in flight to the very last product spares replicated, whose client gets only the sender's
+    // copy.
     EXPECT_EQ(campaign.replicated_spared[Manner::kept], 0) << kind_name(kinds[0]);
     EXPECT_EQ(campaign.replicated_corrupted > 0, is_term(kinds[0]));
     corrupted += campaign.replicated_corrupted;
@@ -222,12 +227,13 @@ TEST(Cheating, EveryFaultInEveryKindOfMessageIsCaughtAndCorruptsReplicated) {
   const auto expect_covered = [&](const Kinds& kinds, std::string_view name) {
     for (const Kind kind : kinds) {
       for (int party = 0; party < kParties; ++party)
-        EXPECT_TRUE(covered.contains({kind, party, name})) << kind_name(kind) << ", " << party << ", " << name;
+        EXPECT_TRUE(covered.contains({kind, party, name}))
+            << kind_name(kind) << ", " << party << ", " << name;
     }
   };
   const Kinds to_both = {Kind::handshake, Kind::agreement, Kind::integer_opening, Kind::bit_opening};
-  const Kinds all = terms() + checks() +
-                    Kinds{Kind::handshake, Kind::input, Kind::record, Kind::weights, Kind::noise, Kind::result};
+  const Kinds all = terms() + checks() + Kinds{Kind::handshake, Kind::input, Kind::record,
+                                               Kind::weights,   Kind::noise, Kind::result};
   for (const std::string_view name : {patterns()[0].name, patterns()[2].name, kEarlierSession, kZeros})
     expect_covered(all, name);
   Kinds sure = all;
@@ -285,7 +291,8 @@ class CheatingInAModel : public testing::Test {
 };
 
 TEST_F(CheatingInAModel, AnEncoderGivesNoResult) {
-  try_faults(StagedModel(stage, smallest_encoder()).classify(), terms() + Kinds{Kind::handshake, Kind::result});
+  try_faults(StagedModel(stage, smallest_encoder()).classify(),
+             terms() + Kinds{Kind::handshake, Kind::result});
 }
 
 TEST_F(CheatingInAModel, NoRecordIsStored) {
@@ -293,7 +300,8 @@ TEST_F(CheatingInAModel, NoRecordIsStored) {
 }
 
 TEST_F(CheatingInAModel, NoTokenFollowsTheFault) {
-  try_faults(StagedModel(stage, smallest_decoder()).generate(), {Kind::matrix_product, Kind::gates, Kind::agreement, Kind::result});
+  try_faults(StagedModel(stage, smallest_decoder()).generate(),
+             {Kind::matrix_product, Kind::gates, Kind::agreement, Kind::result});
 }
 
 TEST_F(CheatingInAModel, AWrongComponentOfAWeightStopsTheHandshake) {
@@ -327,7 +335,8 @@ TEST_F(CheatingInAModel, AScheduleThatDiffersBetweenThePeersStopsThemBeforeAnyPr
       for (const int party : {previous_party(leader), next_party(leader)}) {
         const Conduct& conduct = trial.parties.at(party);
         EXPECT_EQ(conduct.failure, ErrorKind::cheating) << conduct.message;
-        EXPECT_EQ(conduct.all(Kind::handshake).size() + conduct.all(Kind::agreement).size(), conduct.items.size());
+        EXPECT_EQ(conduct.all(Kind::handshake).size() + conduct.all(Kind::agreement).size(),
+                  conduct.items.size());
       }
       EXPECT_EQ(stage.run(model.generate(told), {Protocol::replicated}).accepted.size(), 2);
     }

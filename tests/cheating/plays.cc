@@ -93,8 +93,9 @@ void truncate(Seat& seat) {
 
 void attend(Seat& seat) {
   const NumberPlan& plan = smallest_encoder().card.plan;
-  const std::string name =
-      std::ranges::find_if(plan.tensors, [](const auto& each) { return each.first.ends_with(".context"); })->first;
+  const std::string name = std::ranges::find_if(plan.tensors, [](const auto& each) {
+                             return each.first.ends_with(".context");
+                           })->first;
   const AttentionFormats formats = attention_formats(plan, name);
   const exact::SharedWeights none;
   ExactEngine engine(seat.scheme(), none, plan);
@@ -109,7 +110,8 @@ void attend(Seat& seat) {
 
 void sample_token(Seat& seat) {
   const exact::Fixed logits = {seat.input(4 * std::size_t{6}, 10), {14, 8}};
-  seat.deliver(sample(seat.scheme(), logits, {.temperature = 0.8, .top_k = 3}, seat.input(4, 64)), index_bits(6));
+  seat.deliver(sample(seat.scheme(), logits, {.temperature = 0.8, .top_k = 3}, seat.input(4, 64)),
+               index_bits(6));
 }
 
 void release_labels(Seat& seat) {
@@ -117,8 +119,9 @@ void release_labels(Seat& seat) {
   const auto read = [&](std::size_t /*first*/, std::size_t count) {
     return seat.components(Kind::record, count * record_words(card, kLayout), 8);
   };
-  const privacy::Computation computation = summarise(
-      {card, kLayout, 5, read}, {privacy::Statistic::labels, {1, 1e-5}}, seat.actor.device(), nullptr, seat.protocol);
+  const privacy::Computation computation =
+      summarise({card, kLayout, 5, read}, {privacy::Statistic::labels, {1, 1e-5}}, seat.actor.device(),
+                nullptr, seat.protocol);
   seat.actor.release(computation.run(seat.peers, seat.keys));
 }
 
@@ -140,7 +143,8 @@ StagedModel::StagedModel(const Stage& stage, const ModelCard& card, const Tensor
       std::size_t next = 0;
       models_[{protocol, party}] = std::make_shared<SharedModel>(
           card, party, stage.device(party),
-          [&] { return next == own.size() ? std::nullopt : std::optional(own[next++]); }, LinkKind::lan, protocol);
+          [&] { return next == own.size() ? std::nullopt : std::optional(own[next++]); }, LinkKind::lan,
+          protocol);
     }
   }
 }
@@ -160,7 +164,9 @@ Play StagedModel::contribute() const {
 }
 
 Play StagedModel::generate(std::array<std::uint64_t, kParties> told) const {
-  const auto prompt = [](int id) { return share_prompt(prompt_to_continue({id}, 2, {.temperature = 1}, id)); };
+  const auto prompt = [](int id) {
+    return share_prompt(prompt_to_continue({id}, 2, {.temperature = 1}, id));
+  };
   return [this, told, prompts = std::array{prompt(1), prompt(4)}](Seat& seat) {
     const int party = seat.peers.self();
     SharedDecoder decoder(of(seat), seat.peers, "test", prompts.size());

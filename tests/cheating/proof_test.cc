@@ -115,8 +115,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Target{"composition", and_then_compose, Kind::bit_products, &kIntegerProof},
                     Target{"gates", and_then_compose, Kind::gates, &kBitProof}));
 
-// The cheater can work out each zero's value before it sends the message that decides it. Here it is told, by a
-// rehearsal under the same keys. Each message that it adjusts only moves the error to the next check.
+// The cheater can work out each zero's value before it sends the message that decides it. Here it is told, by
+// a rehearsal under the same keys. Each message that it adjusts only moves the error to the next check.
 TEST_P(FaultyProver, AnErrorThatIsCoveredUpReachesTheLastCheck) {
   for (int cheater = 0; cheater < kParties; ++cheater) {
     for (const Pattern& pattern : std::span(patterns()).first(3)) {
@@ -182,7 +182,8 @@ TEST_P(FaultyProver, WhatShouldBeZeroIsTheSameForAnySecrets) {
   }
 }
 
-/// Looks for other values of the keystream that the cheater lacks, under which other secrets give it the same view.
+/// Looks for other values of the keystream that the cheater lacks, under which other secrets give it the same
+/// view.
 class CheatersView : public FaultyProver {
  protected:
   static std::vector<Item> received(const Trial& trial, int from, int cheater) {
@@ -192,7 +193,8 @@ class CheatersView : public FaultyProver {
   }
 
   /// The first of `from`'s messages to the cheater that differs, as wanted and as found.
-  static std::optional<std::array<Item, 2>> difference(const Trial& wanted, const Trial& found, int from, int cheater) {
+  static std::optional<std::array<Item, 2>> difference(const Trial& wanted, const Trial& found, int from,
+                                                       int cheater) {
     const std::vector<Item> left = received(wanted, from, cheater);
     const std::vector<Item> right = received(found, from, cheater);
     EXPECT_EQ(left.size(), right.size());
@@ -201,15 +203,18 @@ class CheatersView : public FaultyProver {
     return std::array{*a, *b};
   }
 
-  /// Changes each pad of that key, at both its holders, until every padded message to the cheater is as wanted.
+  /// Changes each pad of that key, at both its holders, until every padded message to the cheater is as
+  /// wanted.
   Trial imitate(const Trial& wanted, const Setting& setting, Fault fault, int cheater) {
     for (;;) {
       Trial found = stage.run(target.play, setting, fault);
       const auto pair = difference(wanted, found, next_party(cheater), cheater);
       if (!pair || !(is_term(pair->front().kind) || proof.reshares(pair->front().kind))) return found;
       for (const auto& [item, sign] : {std::pair{pair->front(), 1}, std::pair{pair->back(), -1}}) {
-        fault.push_back({next_party(cheater), item.kind, item.index, Manner::kept, adding(item.values(), sign)});
-        fault.push_back({previous_party(cheater), item.kind, item.index, Manner::kept, adding(item.values(), -sign)});
+        fault.push_back(
+            {next_party(cheater), item.kind, item.index, Manner::kept, adding(item.values(), sign)});
+        fault.push_back(
+            {previous_party(cheater), item.kind, item.index, Manner::kept, adding(item.values(), -sign)});
       }
     }
   }
@@ -238,7 +243,8 @@ class CheatersView : public FaultyProver {
 
 INSTANTIATE_TEST_SUITE_P(Each, CheatersView,
                          testing::Values(Target{"product", multiply_elements, Kind::product, &kIntegerProof},
-                                         Target{"matrix", multiply_by_weights, Kind::matrix_product, &kIntegerProof},
+                                         Target{"matrix", multiply_by_weights, Kind::matrix_product,
+                                                &kIntegerProof},
                                          Target{"gates", and_bits, Kind::gates, &kBitProof}));
 
 // Keystream is uniform, so the two sets of secrets are then equally likely, given every byte that the cheater

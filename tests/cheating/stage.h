@@ -29,7 +29,9 @@ class Seat {
   /// This party's components of `count` new secrets, which have `bits` bits with their sign.
   std::array<exact::Indices, 2> components(Kind kind, std::size_t count, int bits);
 
-  exact::Number input(std::size_t count, int bits) { return scheme().input(components(Kind::input, count, bits)); }
+  exact::Number input(std::size_t count, int bits) {
+    return scheme().input(components(Kind::input, count, bits));
+  }
   void deliver(const exact::Number& x, int bits) { actor.release(scheme().deliver(x, bits, 0)); }
 
   Peers& peers;
