@@ -331,14 +331,14 @@ TEST_F(CheatingInAModel, AScheduleThatDiffersBetweenThePeersStopsThemBeforeAnyPr
     for (const int misled : {previous_party(leader), next_party(leader)}) {
       std::array<std::uint64_t, kParties> told{};
       told.at(misled) = 1;
-      const Trial trial = stage.run(model.generate(told));
+      const Trial trial = stage.run(model.follow_schedule(told));
       for (const int party : {previous_party(leader), next_party(leader)}) {
         const Conduct& conduct = trial.parties.at(party);
-        EXPECT_EQ(conduct.failure, ErrorKind::cheating) << conduct.message;
-        EXPECT_EQ(conduct.all(Kind::handshake).size() + conduct.all(Kind::agreement).size(),
-                  conduct.items.size());
+        EXPECT_EQ(conduct.failure, ErrorKind::cheating);
+        EXPECT_THAT(conduct.message, HasSubstr("differ on the step to run"));
+        EXPECT_EQ(conduct.items.size(), 2) << "it sent more in that step than its digests";
       }
-      EXPECT_EQ(stage.run(model.generate(told), {Protocol::replicated}).accepted.size(), 2);
+      EXPECT_EQ(stage.run(model.follow_schedule(told), {Protocol::replicated}).accepted.size(), 1);
     }
   }
 }

@@ -50,6 +50,10 @@ std::array<BatchShare, kParties> share_record() {
   return share_batch(one_record(std::array{3, 1}));
 }
 
+std::array<PromptShare, kParties> share_word(int id) {
+  return share_prompt(prompt_to_continue({id}, 2, {.temperature = 1}, id));
+}
+
 }  // namespace
 
 void multiply_elements(Seat& seat) {
@@ -163,16 +167,23 @@ Play StagedModel::contribute() const {
   };
 }
 
-Play StagedModel::generate(std::array<std::uint64_t, kParties> told) const {
-  const auto prompt = [](int id) {
-    return share_prompt(prompt_to_continue({id}, 2, {.temperature = 1}, id));
+Play StagedModel::generate() const {
+  return [this, prompt = share_word(1)](Seat& seat) {
+    SharedDecoder decoder(of(seat), seat.peers, "test", 1);
+    decoder.join(0, prompt.at(seat.peers.self()));
+    for (int token = 0; token < 2; ++token) seat.actor.release(decoder.step(std::array{Word{0}}).at(0).share);
   };
-  return [this, told, prompts = std::array{prompt(1), prompt(4)}](Seat& seat) {
+}
+
+Play StagedModel::follow_schedule(std::array<std::uint64_t, kParties> told) const {
+  return [this, told, prompts = std::array{share_word(1), share_word(4)}](Seat& seat) {
     const int party = seat.peers.self();
-    SharedDecoder decoder(of(seat), seat.peers, "test", prompts.size());
-    for (std::size_t i = 0; i < prompts.size(); ++i) decoder.join(i, prompts.at(i).at(party));
-    for (int token = 0; token < 2; ++token)
-      seat.actor.release(decoder.step(std::array{told.at(party)}).at(0).share);
+    const std::array<Word, 2> both = {0, 1};
+    SharedDecoder decoder(of(seat), seat.peers, "test", both.size());
+    for (const Word id : both) decoder.join(id, prompts.at(id).at(party));
+    decoder.step(both);
+    seat.actor.conduct.items.clear();
+    seat.actor.release(decoder.step(std::array{told.at(party)}).at(0).share);
   };
 }
 

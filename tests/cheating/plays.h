@@ -43,8 +43,11 @@ class StagedModel {
   /// Releases what a collection would store.
   [[nodiscard]] Play contribute() const;
 
-  /// Two prompts of one shape join a batch, and each party takes two tokens of the one that it is told.
-  [[nodiscard]] Play generate(std::array<std::uint64_t, kParties> told = {}) const;
+  /// Two tokens.
+  [[nodiscard]] Play generate() const;
+
+  /// Two prompts of one shape take a step together. Each party then advances the one that it is told.
+  [[nodiscard]] Play follow_schedule(std::array<std::uint64_t, kParties> told) const;
 
  private:
   [[nodiscard]] const std::shared_ptr<const SharedModel>& of(const Seat& seat) const {

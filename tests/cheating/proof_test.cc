@@ -138,14 +138,12 @@ TEST_P(FaultyProver, AnErrorThatIsCoveredUpReachesTheLastCheck) {
       EXPECT_NE(opened.excess, kZero);
       EXPECT_TRUE(all_zero(opened.buckets) && all_zero(opened.folds));
 
-      // The excess depends on the last coin. One who could foresee that would win, and one who is
-      // off by one does not.
+      // The excess depends on the last coin. One who could foresee that would win, but only in that session.
       fault.push_back({cheater, proof.mask, 0, Manner::kept, adding({opened.excess}, -1)});
       const Trial foreseen = stage.run(target.play, {}, fault);
       EXPECT_EQ(foreseen.accepted.size(), 1);
       EXPECT_NE(foreseen.accepted, honest.accepted);
-      fault.back().change = adding({opened.excess, {{1}}}, -1);
-      EXPECT_NE(refuted(fault).excess, kZero);
+      refuted(fault, {.keys = 1});
     }
   }
 }
