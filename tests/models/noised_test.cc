@@ -11,6 +11,7 @@
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/support/errors.h"
+#include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
@@ -32,7 +33,7 @@ class Noised : public testing::Test {
           privacy::release(peers, {.prepare = [&] { return privacy::Prepared{prepare(peers.self())}; }})
               .share;
     });
-    return shares;
+    return compare_copies(shares, trio->party(0).protocol());
   }
 
   Answer request(Task task, const TokenBatch& batch, const Query& query) {
@@ -64,7 +65,8 @@ class Noised : public testing::Test {
         }
         return words;
       };
-      return summarise({card, layout, records, read}, query, *device, {trio, &trio->party(party)});
+      return summarise({card, layout, records, read}, query, *device, {trio, &trio->party(party)},
+                       trio->party(party).protocol());
     });
     return plan_release(card, layout, query).read(shares, records);
   }
@@ -85,16 +87,40 @@ class Noised : public testing::Test {
     return tops;
   }
 
-  const TinyModel tiny = load_tiny("bert-classifier");
+  TinyModel tiny = load_tiny("bert-classifier");
   const ModelCard& card = tiny.model->card;
   const std::unique_ptr<Device> device = make_cpu_device();
-  const std::shared_ptr<SharedTrio> trio = std::make_shared<SharedTrio>(*tiny.model);
+  std::shared_ptr<SharedTrio> trio = std::make_shared<SharedTrio>(*tiny.model);
   RecordLayout layout;
   std::array<RecordShares, kParties> stored;
   Traffic traffic;
 };
 
-TEST_F(Noised, WithLittleNoiseARequestGivesTheModelsResults) {
+class NoisedUnder : public Noised, public testing::WithParamInterface<Protocol> {
+ protected:
+  NoisedUnder() {
+    use(GetParam());
+    if (!is_brief()) return;
+    // Two records, which are padded to the longer.
+    TokenBatch& batch = tiny.batch;
+    const int tokens = std::max(batch.lengths[0], batch.lengths[1]);
+    for (std::vector<std::int32_t>* rows : {&batch.ids, &batch.type_ids}) {
+      rows->erase(rows->begin() + tokens, rows->begin() + batch.tokens);
+      rows->resize(std::size_t{2} * tokens);
+    }
+    batch = {2, tokens, batch.ids, batch.type_ids, {batch.lengths[0], batch.lengths[1]}};
+    tiny.logits.resize(2 * card.labels.size());
+    tiny.embeddings.resize(std::size_t{2} * card.config.width);
+  }
+
+  static bool is_brief() { return GetParam() != Protocol::masked && !full_run(); }
+  void use(Protocol protocol) { trio = std::make_shared<SharedTrio>(*tiny.model, protocol); }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, NoisedUnder, testing::ValuesIn(kProtocols),
+                         [](const auto& each) { return std::string(protocol_name(each.param)); });
+
+TEST_P(NoisedUnder, WithLittleNoiseARequestGivesTheModelsResults) {
   for (const auto& [task, expected] :
        {std::pair{Task::classify, tiny.logits}, {Task::embed, tiny.embeddings}}) {
     const Answer answer = request(task, tiny.batch, {Statistic::vector, kNearlyExact, {{20}}});
@@ -104,28 +130,30 @@ TEST_F(Noised, WithLittleNoiseARequestGivesTheModelsResults) {
   EXPECT_EQ(request(Task::classify, tiny.batch, {Statistic::label, kNearlyExact}).values, labels());
 }
 
-TEST_F(Noised, ACutLeavesNothingOfTheMaskBeyondIt) {
+TEST_P(NoisedUnder, ACutLeavesNothingOfTheMaskBeyondIt) {
   ThreadPool threads;
   ClearWeights<float> weights = {tiny.model->weights, {card.plan, threads}};
   CleartextEngine engine(weights);
   // The noise that is left averages out over many copies of one record.
-  constexpr int kCopies = 64;
+  const int count = GetParam() == Protocol::aby3 && is_brief() ? 16 : 64;
+  const double tolerance = 0.64 / std::sqrt(count);
   const TokenBatch padded = {1, 4, {2, 7, 3, 9}, {0, 0, 0, 0}, {2}};
-  TokenBatch copies = {kCopies, 4, {}, std::vector(4 * kCopies, 0), std::vector(kCopies, 2)};
-  for (int i = 0; i < kCopies; ++i) copies.ids.insert(copies.ids.end(), padded.ids.begin(), padded.ids.end());
+  TokenBatch copies = {count, 4, {}, std::vector(4 * count, 0), std::vector(count, 2)};
+  for (int i = 0; i < count; ++i) copies.ids.insert(copies.ids.end(), padded.ids.begin(), padded.ids.end());
   const auto clear = [&](Task task, const Cut* cut) {
     return engine.output(forward(engine, card.config, task, engine.input(padded), cut));
   };
   for (const Task task : {Task::classify, Task::embed}) {
     for (int layer = 0; layer < card.config.layers; ++layer) {
+      if (is_brief() && (task == Task::classify || layer > 0)) continue;
       const Cut cut = {layer, [](const Value& state) { return state; },
                        engine.input(one_record(padded.ids)).present};
       const Answer answer =
           request(task, copies, {.statistic = Statistic::state, .promise = kNearlyExact, .layer = layer});
-      std::vector<double> mean(answer.values.size() / kCopies);
+      std::vector<double> mean(answer.values.size() / count);
       for (std::size_t i = 0; i < answer.values.size(); ++i)
-        mean[i % mean.size()] += answer.values[i] / kCopies;
-      EXPECT_THAT(mean, Pointwise(DoubleNear(0.08), clear(task, &cut))) << layer;
+        mean[i % mean.size()] += answer.values[i] / count;
+      EXPECT_THAT(mean, Pointwise(DoubleNear(tolerance), clear(task, &cut))) << layer;
       if (layer == 0) {
         EXPECT_THAT(mean, testing::Not(Pointwise(DoubleNear(0.08), clear(task, nullptr))));
       }
@@ -172,17 +200,18 @@ TEST_F(Noised, ACutCostsWhatItDeclaresAndIsChargedOnceARecord) {
   EXPECT_EQ(trio->party(0).noised(Task::embed, share_batch(batch)[0], query).charge, plan.charge() * 8);
 }
 
-TEST_F(Noised, StoredRecordsGiveEachStatistic) {
+TEST_P(NoisedUnder, StoredRecordsGiveEachStatistic) {
   const TokenBatch& batch = tiny.batch;
   contribute({batch.tokens, true, true, true});
-  constexpr std::size_t kCopies = 400;  // More than are read at once.
+  const std::size_t copies = is_brief() ? 20 : 400;  // The second is more than are read at once.
   std::vector<double> counts(card.labels.size());
-  for (const double label : labels()) counts.at(static_cast<std::size_t>(label)) += kCopies;
-  EXPECT_THAT(statistic({Statistic::labels, kNearlyExact}, kCopies).values,
+  for (const double label : labels())
+    counts.at(static_cast<std::size_t>(label)) += static_cast<double>(copies);
+  EXPECT_THAT(statistic({Statistic::labels, kNearlyExact}, copies).values,
               Pointwise(DoubleNear(0.02), counts));
 
   std::vector<double> weights(batch.records, 1);
-  EXPECT_THAT(statistic({Statistic::mean, kNearlyExact, {{20}}}, kCopies).values,
+  EXPECT_THAT(statistic({Statistic::mean, kNearlyExact, {{20}}}, copies).values,
               Pointwise(DoubleNear(0.02), weighted_mean(weights)));
 
   counts.assign(card.config.vocabulary, 0);
@@ -209,6 +238,28 @@ TEST_F(Noised, StoredRecordsGiveEachStatistic) {
   const Answer attended = statistic({Statistic::attention, kNearlyExact, {{20}}, 0, 0, 0, ids, 1, 1}, 20);
   EXPECT_NEAR(attended.weight / 20, std::reduce(weights.begin(), weights.end()), 0.02);
   EXPECT_THAT(attended.values, Pointwise(DoubleNear(0.03), weighted_mean(weights)));
+}
+
+TEST_P(NoisedUnder, StoredRecordsServeEveryOtherProtocol) {
+  contribute({tiny.batch.tokens, true, true, true});
+  std::vector<double> counts(card.labels.size());
+  for (const double label : labels()) ++counts.at(static_cast<std::size_t>(label));
+  const int tokens = std::reduce(tiny.batch.lengths.begin(), tiny.batch.lengths.end());
+  for (const Protocol other : kProtocols) {
+    if (other == GetParam()) continue;
+    SCOPED_TRACE(protocol_name(other));
+    use(other);
+    EXPECT_THAT(statistic({Statistic::labels, kNearlyExact}).values, Pointwise(DoubleNear(0.02), counts));
+    EXPECT_THAT(statistic({Statistic::mean, kNearlyExact, {{20}}}, 20).values,
+                Pointwise(DoubleNear(0.03), weighted_mean(std::vector<double>(tiny.batch.records, 1))));
+    const std::vector<double> terms =
+        statistic(
+            {.statistic = Statistic::terms, .promise = kNearlyExact, .term_cap = 99, .term_repeats = 99})
+            .values;
+    EXPECT_EQ(std::transform_reduce(terms.begin(), terms.end(), 0.0, std::plus(),
+                                    [](double term) { return std::round(term); }),
+              tokens);
+  }
 }
 
 TEST_F(Noised, ACollectionKeepsOnlyWhatItsLayoutNames) {

@@ -5,17 +5,41 @@
 
 #include "core/error.h"
 #include "core/fixed_point.h"
+#include "protocols/exact/maths/attention.h"
+#include "protocols/exact/maths/norm.h"
 #include "protocols/masked/attention.h"
 #include "protocols/masked/norm.h"
 #include "protocols/numerics.h"
-#include "tests/protocols/rig/rig.h"
+#include "tests/protocols/rig/exact_rig.h"
 
 namespace tercet::test {
 namespace {
 
 using namespace masked;
 
-TEST(Norm, HoldsFromRowsOfZerosToRowsAtTheProvenLimit) {
+class Layers : public testing::TestWithParam<Protocol> {
+ protected:
+  static Numbers normed(const Numbers& x, const Format& format, std::size_t width, const NormOptions& options,
+                        const NormFormats& formats) {
+    if (GetParam() != Protocol::masked) {
+      return run_exact(GetParam(),
+                       [&](ExactParty& party) {
+                         party.show(exact::norm(party.scheme, {party.number(x, format.bits + 1), format},
+                                                width, options, formats, 63));
+                       })
+          .values;
+    }
+    return run_program([&](Session& session) {
+             return result_of(session,
+                              norm(session, terms_of(session, x, format.fraction), width, options, formats));
+           })
+        .reveal(63);
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(Each, Layers, testing::ValuesIn(kProtocols), testing::PrintToStringParamName());
+
+TEST_P(Layers, ANormHoldsFromRowsOfZerosToRowsAtTheProvenLimit) {
   constexpr std::size_t kWidth = 111;
   const NormFormats formats = {.input = {.bits = 27, .fraction = 14},
                                .squares = {.bits = 53, .fraction = 28},
@@ -27,10 +51,7 @@ TEST(Norm, HoldsFromRowsOfZerosToRowsAtTheProvenLimit) {
     const Numbers row = numbers_below(1 << bits, kWidth, bits);
     x.insert(x.end(), row.begin(), row.end());
   }
-  const Program program = [&](Session& session) {
-    return result_of(session, norm(session, terms_of(session, x, 14), kWidth, options, formats));
-  };
-  const Numbers y = run_program(program).reveal(63);
+  const Numbers y = normed(x, formats.input, kWidth, options, formats);
   for (std::size_t first = 0; first < x.size(); first += kWidth) {
     double squares = norm_floor(formats.squares, kWidth, options.epsilon);
     for (std::size_t i = first; i < first + kWidth; ++i) squares += std::pow(x[i], 2);
@@ -42,7 +63,7 @@ TEST(Norm, HoldsFromRowsOfZerosToRowsAtTheProvenLimit) {
   }
 }
 
-TEST(Norm, TwoTiersServeTinyRowsHugeRowsAndThoseAtTheLimitBetween) {
+TEST_P(Layers, ANormsTwoTiersServeTinyRowsHugeRowsAndThoseAtTheLimitBetween) {
   constexpr std::size_t kWidth = 111;
   const NormTier fine = {{.bits = 31, .fraction = 15}, {.bits = 61, .fraction = 30}};
   const NormFormats formats = {
@@ -61,10 +82,7 @@ TEST(Norm, TwoTiersServeTinyRowsHugeRowsAndThoseAtTheLimitBetween) {
     const double drawn = std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
     for (const std::int64_t each : row) x.push_back(to_fixed(static_cast<double>(each) * length / drawn, 15));
   }
-  const Program program = [&](Session& session) {
-    return result_of(session, norm(session, terms_of(session, x, 15), kWidth, options, formats));
-  };
-  const Numbers y = run_program(program).reveal(63);
+  const Numbers y = normed(x, {40, 15}, kWidth, options, formats);
   for (std::size_t i = 0; i < x.size(); ++i) {
     const double length = std::sqrt(std::pow(lengths[i / kWidth], 2) + kWidth * options.epsilon);
     const double expected = 4096 * options.length * from_fixed(x[i], 15) / length;
@@ -87,20 +105,33 @@ TEST(PagePool, RecyclesPagesAndNeverExceedsItsSize) {
   });
 }
 
-TEST(Attention, PaddingLosesEvenWithTheHighestScoreAgainstTheLowest) {
+TEST_P(Layers, PaddingLosesEvenWithTheHighestScoreAgainstTheLowest) {
   // One head of width 1, whose scores reach both ends of what the plan allows.
   const Format format = {.bits = 19, .fraction = 12};
   const AttentionFormats formats = {
       format, format, format, {.bits = 23, .fraction = 12}, {.bits = 18, .fraction = 15}, format};
+  const Numbers q = {20 << 12, -(20 << 12), 0};
+  const Numbers k = {-(50 << 12), -(50 << 12), 50 << 12, 50 << 12};
+  const Numbers v = {60 << 12, 62 << 12, -(63 << 12), -(63 << 12)};
   const Program program = [&](Session& session) {
-    const Terms q = terms_of(session, {20 << 12, -(20 << 12), 0}, 12, 1);
-    const Terms k = terms_of(session, {-(50 << 12), -(50 << 12), 50 << 12, 50 << 12}, 12, 2);
-    const Terms v = terms_of(session, {60 << 12, 62 << 12, -(63 << 12), -(63 << 12)}, 12, 3);
-    return result_of(
-        session, attention(session, q, k, v, operand_of(session, {1, 1, 0, 0}, 0), {1, 1, 3, 4, 1}, formats));
+    return result_of(session, attention(session, terms_of(session, q, 12, 1), terms_of(session, k, 12, 2),
+                                        terms_of(session, v, 12, 3), operand_of(session, {1, 1, 0, 0}, 0),
+                                        {1, 1, 3, 4, 1}, formats));
   };
-  for (const std::int64_t context : run_program(program).reveal(20))
-    EXPECT_NEAR(from_fixed(context, 12), 61, 0.02);
+  const auto exact_program = [&](ExactParty& party) {
+    const exact::Heads head = {{1, 3, 4, 1},
+                               party.number(q),
+                               party.number(k),
+                               party.number(v),
+                               [](std::size_t /*query*/) { return 4; },
+                               party.bits({0, 0, 1, 1}, 1),
+                               [](std::size_t /*head*/, std::size_t key) { return key; }};
+    party.show(attend(party.scheme, {&head, 1}, formats, 20));
+  };
+  const Numbers contexts = GetParam() == Protocol::masked ? run_program(program).reveal(20)
+                                                          : run_exact(GetParam(), exact_program).values;
+  ASSERT_EQ(contexts.size(), q.size());
+  for (const std::int64_t context : contexts) EXPECT_NEAR(from_fixed(context, 12), 61, 0.02);
 }
 
 }  // namespace

@@ -8,8 +8,9 @@
 #include <random>
 
 #include "core/fixed_point.h"
+#include "protocols/exact/maths/sampling.h"
 #include "protocols/numerics.h"
-#include "tests/protocols/rig/rig.h"
+#include "tests/protocols/rig/exact_rig.h"
 
 namespace tercet::test {
 namespace {
@@ -25,6 +26,12 @@ std::vector<double> random_logits(std::size_t count, double spread, int seed) {
   return logits;
 }
 
+class Sample : public testing::TestWithParam<Protocol> {};
+
+/// Proving these sizes is slow under aby3. tests/protocols/exact shows that it gives the bits of the others.
+INSTANTIATE_TEST_SUITE_P(Each, Sample, testing::Values(Protocol::masked, Protocol::replicated, Protocol::bgw),
+                         testing::PrintToStringParamName());
+
 /// One token for each draw, from the same logits.
 std::vector<std::size_t> choose(const std::vector<double>& logits, const Sampling& sampling,
                                 const Numbers& draws, const Format& format = kLogits) {
@@ -35,8 +42,14 @@ std::vector<std::size_t> choose(const std::vector<double>& logits, const Samplin
     return result_of(session, sample(session, terms_of(session, rows, format.fraction),
                                      {format, logits.size(), sampling}, terms_of(session, draws, 0, 1)));
   };
+  const auto exact_program = [&](ExactParty& party) {
+    const exact::Fixed shared = {party.number(rows, exact::ring_of(format)), format};
+    party.show(exact::sample(party.scheme, shared, sampling, party.words(draws)));
+  };
+  const Protocol protocol = Sample::GetParam();
   std::vector<std::size_t> tokens;
-  for (const std::int64_t token : run_program(program).reveal(64))
+  for (const std::int64_t token : protocol == Protocol::masked ? run_program(program).reveal(64)
+                                                               : run_exact(protocol, exact_program).values)
     tokens.push_back(low_bits(token, index_bits(logits.size())));
   return tokens;
 }
@@ -72,7 +85,7 @@ double chi_squared(const std::vector<std::size_t>& tokens, const Softmax& softma
   return statistic;
 }
 
-TEST(Sample, GreedyTakesTheLargestLogitWhereverItIs) {
+TEST_P(Sample, GreedyTakesTheLargestLogitWhereverItIs) {
   for (const std::size_t vocabulary : {2, 33, 512, 50257}) {
     for (const std::size_t best : {std::size_t{0}, vocabulary / 3, vocabulary - 1}) {
       std::vector<double> logits = random_logits(vocabulary, 400, 1);
@@ -82,7 +95,7 @@ TEST(Sample, GreedyTakesTheLargestLogitWhereverItIs) {
   }
 }
 
-TEST(Sample, FrequenciesMatchSoftmaxByChiSquared) {
+TEST_P(Sample, FrequenciesMatchSoftmaxByChiSquared) {
   // The limits are exceeded by chance one time in a thousand, with 20, 20 and 5 degrees of freedom.
   const std::pair<Sampling, double> cases[] = {{{1, 0}, 45.31}, {{2.5, 0}, 45.31}, {{0.6, 6}, 20.52}};
   const std::vector<double> logits = random_logits(21, 2, 2);
@@ -97,7 +110,7 @@ TEST(Sample, FrequenciesMatchSoftmaxByChiSquared) {
   }
 }
 
-TEST(Sample, ADrawPicksTheTokenWhoseShareOfTheLineItFallsIn) {
+TEST_P(Sample, ADrawPicksTheTokenWhoseShareOfTheLineItFallsIn) {
   const Numbers draws = {0, 1, 1 << 19, 1234567, 3 << 20, (1 << kDrawBits) - 2, (1 << kDrawBits) - 1};
   for (const auto& [vocabulary, sampling] : {std::pair<std::size_t, Sampling>{9001, {1, 0}},
                                              {9001, {0.9, 5}},
@@ -117,7 +130,7 @@ TEST(Sample, ADrawPicksTheTokenWhoseShareOfTheLineItFallsIn) {
   }
 }
 
-TEST(Sample, HoldsAtTheWidestLogitsThatAPlanMayHave) {
+TEST_P(Sample, HoldsAtTheWidestLogitsThatAPlanMayHave) {
   const Format widest = {kMaxLogitBits, kMaxLogitBits - 1 - kMaxLogitIntegerBits};
   const double limit = std::ldexp(0.9999, kMaxLogitIntegerBits);
   const Numbers draws = {0, (1 << kDrawBits) - 1};
@@ -130,7 +143,7 @@ TEST(Sample, HoldsAtTheWidestLogitsThatAPlanMayHave) {
   }
 }
 
-TEST(Sample, ALongTailOfUnlikelyTokensKeepsItsWeight) {
+TEST_P(Sample, ALongTailOfUnlikelyTokensKeepsItsWeight) {
   // 20,000 tokens at 2^−17 of the first have 13% of the probability between them.
   std::vector<double> logits(20001, -17 * std::log(2));
   logits[0] = 0;

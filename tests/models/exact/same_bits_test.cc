@@ -2,9 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include "core/digest.h"
+#include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
+#include "tests/support/errors.h"
+#include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
@@ -27,6 +31,11 @@ TEST_P(ExactEncoder, IsNearTransformersAndTheSameUnderEveryProtocol) {
   EXPECT_THAT(embeddings, Pointwise(FloatNear(0.02), tiny.embeddings));
   for (const Protocol protocol : kExactProtocols) {
     SharedTrio trio(*tiny.model, protocol);
+    if (detects_cheating(protocol) && !full_run()) {
+      const TokenBatch few = {2, 3, {2, 7, 3, 2, 3, 0}, std::vector(6, 0), {3, 2}};
+      EXPECT_EQ(trio.run(tiny.head, few), clear.run(tiny.head, few));
+      continue;
+    }
     EXPECT_EQ(trio.run(tiny.head, tiny.batch), logits) << protocol_name(protocol);
     EXPECT_EQ(trio.run(Task::embed, tiny.batch), embeddings) << protocol_name(protocol);
   }
@@ -70,12 +79,111 @@ TEST_P(ExactDecoder, IsNearTransformersAndTheSameUnderEveryProtocolInAnyBatch) {
       padded(prompt_to_continue(greedy.prompt_ids, 3, {.temperature = 1.5, .top_k = 5}, 2), length + 1)};
   EXPECT_THAT(all_tokens(clear, prompts[0]), testing::ElementsAreArray(greedy.ids.data(), 4));
   for (const Protocol protocol : kExactProtocols) {
+    if (detects_cheating(protocol) && GetParam() != "llama3" && !full_run()) continue;
     const BatchRun run = run_batch(SharedTrio(*tiny.model, protocol),
                                    {prompts[0], {prompts[1], 1}, prompts[2], {prompt_to_score(tiny.ids), 2}});
     for (std::size_t i = 0; i < prompts.size(); ++i)
       EXPECT_EQ(run.tokens[i], all_tokens(clear, prompts[i])) << protocol_name(protocol) << " " << i;
     EXPECT_EQ(run.logits.back(), logits) << protocol_name(protocol);
   }
+}
+
+/// Multiplies a weight by `factor`, and says whether the planner still accepts the model.
+bool enlarge(Model& model, const std::string& name, float factor) {
+  for (float& value : model.weights.at(name).values) value *= factor;
+  try {
+    prove_plan(model);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<float> results(const Model& model, const std::function<std::vector<float>(Task)>& run) {
+  std::vector<float> all;
+  for (const Task task : model.card.tasks) {
+    if (task != Task::generate) std::ranges::copy(run(task), std::back_inserter(all));
+  }
+  return all;
+}
+
+const TokenBatch& few_tokens() {
+  static const TokenBatch kBatch = {1, 3, {18, 0, 7}, {0, 1, 0}, {3}};
+  return kBatch;
+}
+
+std::vector<float> clear_results(const Model& model, ClearEngine engine) {
+  const ClearModel clear(std::make_shared<Model>(model), engine);
+  return results(model, [&](Task task) {
+    return task == Task::score ? all_logits(clear, few_tokens().ids) : clear.run(task, few_tokens());
+  });
+}
+
+std::vector<float> shared_results(const Model& model, Protocol protocol) {
+  SharedTrio trio(model, protocol);
+  return results(model, [&](Task task) {
+    return task == Task::score ? run_batch(trio, {prompt_to_score(few_tokens().ids)}).logits[0]
+                               : trio.run(task, few_tokens());
+  });
+}
+
+/// Each weight in turn grows until the planner refuses, so every tensor reaches the widest that it can be.
+TEST(ExactPlans, TheWidestGiveTheSameBitsOrAreRefusedByBgwAtLoading) {
+  int widest = 0;
+  int refused = 0;
+  for (const Model& plain : awkward_models()) {
+    for (const TensorInfo& tensor : list_tensors(plain.card)) {
+      if (!tensor.name.ends_with(".weight") && !full_run()) continue;
+      SCOPED_TRACE(concat(plain.card.architecture, " ", tensor.name));
+      Model model = plain;
+      for (const float factor : {0x1p32F, 0x1p16F, 0x1p8F, 0x1p4F, 0x1p2F, 0x1p1F}) {
+        if (Model larger = model; enlarge(larger, tensor.name, factor)) model = std::move(larger);
+      }
+      for (const auto& [name, format] : model.card.plan.tensors) widest = std::max(widest, format.bits);
+      const std::vector<float> expected = clear_results(model, ClearEngine::exact);
+      const std::vector<float> fixed = clear_results(model, ClearEngine::fixed);
+      const float largest =
+          std::abs(std::ranges::max(fixed, {}, [](float value) { return std::abs(value); }));
+      EXPECT_THAT(expected, Pointwise(FloatNear(0.02F * std::max(largest, 1.0F)), fixed));
+      Protocol protocol = Protocol::bgw;
+      try {
+        check_protocol_fits(model.card, Protocol::bgw);
+      } catch (const Error& error) {
+        ++refused;
+        EXPECT_THAT([&] { SharedTrio(model, Protocol::bgw); },
+                    fails_with(ErrorKind::bad_input, "Use replicated"))
+            << error.what();
+        protocol = Protocol::replicated;
+      }
+      EXPECT_EQ(shared_results(model, protocol), expected);
+      if (full_run()) {
+        EXPECT_EQ(shared_results(model, Protocol::aby3), expected);
+      }
+    }
+  }
+  EXPECT_GE(widest, 61);
+  EXPECT_GT(refused, 0);
+}
+
+/// Regression values, from this code itself. A user may rely on these bits, so they must not change
+/// unnoticed.
+TEST(ExactResults, AreTheBitsOfEarlierVersions) {
+  std::vector<std::string> digests;
+  for (const Model& model : awkward_models()) {
+    const std::vector<float> values = clear_results(model, ClearEngine::exact);
+    Sha256 hash;
+    hash.add(std::as_bytes(std::span(values)));
+    for (const Sampling sampling : {Sampling{}, {3, 0}, {3, 5}}) {
+      if (!model.card.decoder) break;
+      const std::vector<std::int32_t> tokens =
+          all_tokens(ClearModel(std::make_shared<Model>(model), ClearEngine::exact),
+                     padded(prompt_to_continue({5, 9}, 5, sampling, 1), 3));
+      hash.add(std::as_bytes(std::span(tokens)));
+    }
+    digests.push_back(to_hex(hash.finish()).substr(0, 16));
+  }
+  EXPECT_THAT(digests, testing::ElementsAre("bca25329d4ac538b", "b807f15d2d2c1073", "b67ca899f9f95386",
+                                            "56ca481c64ce8354"));
 }
 
 }  // namespace

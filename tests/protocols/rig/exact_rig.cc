@@ -173,4 +173,17 @@ Numbers run_clear(const ExactProgram& program) {
   return open_all({&party.shown, 1});
 }
 
+Numbers same_on_shares(const ExactProgram& program) {
+  Numbers values = run_exact(Protocol::replicated, program).values;
+  for (const Protocol other : {Protocol::aby3, Protocol::bgw})
+    ensure(run_exact(other, program).values == values, protocol_name(other), " differs from replicated");
+  return values;
+}
+
+Numbers same_everywhere(const ExactProgram& program) {
+  Numbers values = run_clear(program);
+  ensure(same_on_shares(program) == values, "shares differ from cleartext");
+  return values;
+}
+
 }  // namespace tercet::test

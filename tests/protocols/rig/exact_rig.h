@@ -70,6 +70,10 @@ ExactRun run_exact(Protocol protocol, const ExactProgram& program, const RigOpti
 /// The values of the cleartext scheme.
 Numbers run_clear(const ExactProgram& program);
 
+/// These throw `internal` unless the three protocols give the same values. The second adds cleartext.
+Numbers same_on_shares(const ExactProgram& program);
+Numbers same_everywhere(const ExactProgram& program);
+
 /// A primitive on some input. Its program declares its cost.
 struct ExactCase {
   std::string name;
@@ -82,5 +86,24 @@ struct ExactCase {
 
 /// Every primitive, on `count` elements or rows. Between them they launch every kernel of sharing/exact.
 std::vector<ExactCase> exact_cases(std::size_t count);
+
+struct ExactAudit {
+  int party = 0;
+  std::optional<Stream> removed;
+  bool every_bit = true;    ///< Otherwise a pad need only change its message, which takes one run.
+  bool bit_by_bit = false;  ///< Also look for a pad used twice inside one message.
+  std::size_t stride = 1;   ///< Count all the pads, but try only one in so many.
+};
+
+/// As audit(): with all inputs and the party's own keys fixed, each message must be the first that some
+/// keystream of the third key changes. Returns what is wrong, or nothing.
+///
+/// It first sets aside what a party of aby3 could have worked out: a digest that it also sent, a commitment
+/// to a seed that it receives, the second copy of an opening, and all that is opened but two factors, since
+/// that must be their product and zeros.
+///
+/// A colluding client adds only the component that follows from its result and the party's two, for
+/// run_exact() refuses any bit beyond the result's width.
+std::string audit_exact(Protocol protocol, const ExactProgram& program, const ExactAudit& options);
 
 }  // namespace tercet::test

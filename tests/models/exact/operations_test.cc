@@ -1,0 +1,195 @@
+// Every operation of every secure engine: its result against the cleartext engines, and its bytes and rounds.
+
+#include <gmock/gmock.h>
+
+#include "models/decoder.h"
+#include "models/decoder_batch.h"
+#include "protocols/clear/clear_engine.h"
+#include "protocols/meter/wrapped_engine.h"
+#include "tests/models/exact/awkward_models.h"
+#include "tests/models/fixtures/shared_batch.h"
+#include "tests/models/fixtures/tiny_models.h"
+#include "tests/protocols/rig/watched.h"
+
+namespace tercet::test {
+namespace {
+
+constexpr std::size_t kPrompt = 5;
+
+/// An engine with its way in.
+struct Side {
+  DecoderEngine& engine;
+  std::function<Inputs(const TokenBatch&)> input;
+  SequenceCache& cache;  ///< For a prompt with no padding, and one more token.
+};
+
+/// Runs every task of an encoder on a padded batch, or two steps of a decoder.
+void run_model(const ModelCard& card, const Side& side, const WrappedEngine::Wrapper& wrapper) {
+  WrappedEngine engine(side.engine, wrapper);
+  if (!card.decoder) {
+    const TokenBatch batch = {3,
+                              5,
+                              {18, 0, 7, 7, 3, 1, 9, 9, 9, 9, 4, 17, 2, 0, 0},
+                              {0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0},
+                              {5, 1, 3}};
+    for (const Task task : card.tasks) forward(engine, card.config, task, side.input(batch));
+    return;
+  }
+  // The type ids carry the positions.
+  for (const TokenBatch& step :
+       {TokenBatch{1, 5, {18, 0, 7, 7, 3}, {0, 1, 2, 3, 4}, {5}}, {1, 1, {11}, {5}, {1}}}) {
+    const Inputs inputs = side.input(step);
+    const Stretch stretch = {&side.cache, static_cast<std::size_t>(step.type_ids[0]), step.ids.size()};
+    const std::size_t last = stretch.count - 1;
+    finish_logits(engine, decode(engine, card.config, decoder_of(card),
+                                 {inputs.ids, inputs.type_ids, {&stretch, 1}, {&last, 1}})
+                              .value());
+  }
+}
+
+template <class Number>
+std::vector<std::vector<float>> clear_results(const Model& model) {
+  ThreadPool threads;
+  ClearWeights<Number> weights = {model.weights, {model.card.plan, threads}};
+  CleartextEngine engine(weights);
+  ClearCache<Number> cache;
+  std::vector<std::vector<float>> results;
+  run_model(
+      model.card, {engine, [&](const TokenBatch& batch) { return engine.input(batch); }, cache},
+      [&](const char* /*operation*/, const std::string& name, const auto& call) {
+        Value result = call();
+        results.push_back(name.empty() ? std::vector<float>{} : engine.output(engine.finish(result, name)));
+        return result;
+      });
+  return results;
+}
+
+/// One party's record of one call.
+struct Call {
+  std::string operation;
+  std::string name;  ///< Empty if it only picks rows, which the next call then checks.
+  Traffic before;
+  Traffic after;
+  ResultShare result;
+};
+
+/// `settle` ends each call, and counts as part of it.
+std::vector<Call> record_calls(const ModelCard& card, const Side& side, const Peers& peers,
+                               const std::function<ResultShare(const Value&)>& deliver,
+                               const std::function<void()>& settle) {
+  std::vector<Call> calls;
+  run_model(card, side, [&](const char* operation, const std::string& name, const auto& call) {
+    settle();
+    const Traffic before = peers.traffic();
+    Value result = call();
+    settle();
+    calls.push_back({operation, name, before, peers.traffic()});
+    if (!name.empty()) calls.back().result = deliver(side.engine.finish(result, name));
+    return result;
+  });
+  return calls;
+}
+
+std::array<std::vector<Call>, kParties> run_shared(const Model& model, Protocol protocol) {
+  const ModelCard& card = model.card;
+  const auto masked_weights = fixed_weight_shares(model);
+  const auto exact_weights = fixed_exact_shares(model, protocol);
+  exact::Programs programs;
+  std::array<std::vector<Call>, kParties> calls;
+  const auto under_masked = [&](Peers& peers, Device& device) {
+    masked::Session session(peers, device, keys_of(peers.self()));
+    const masked::SharedWeights weights = masked_weights(session);
+    masked::MaskedEngine engine(session, weights, card.plan);
+    masked::PagePool pool(device, card.decoder ? cache_shape(card) : masked::CacheShape{1, 1, 1, 9}, 1);
+    masked::PagedSequence cache(pool, kPrompt + 1);
+    cache.present = session.local().known_operand(std::vector<Word>(kPrompt, 1));
+    const auto input = [&](const TokenBatch& batch) {
+      return engine.input(public_batch(batch, peers.self()));
+    };
+    return record_calls(
+        card, {engine, input, cache}, peers, [&](const Value& x) { return engine.deliver(x); }, [] {});
+  };
+  const auto under_exact = [&](Peers& peers, Device& device) {
+    const auto scheme = exact::make_scheme(protocol, peers, device, keys_of(peers.self()), programs);
+    const exact::SharedWeights weights = exact_weights(peers.self(), device);
+    exact::ExactEngine engine(*scheme, weights, card.plan);
+    exact::CachedSequence cache(kPrompt + 1, card.config.max_tokens);
+    cache.padding = scheme->known_bits(exact::Indices(kPrompt), 1);
+    const auto input = [&](const TokenBatch& batch) {
+      const BatchShare share = public_batch(batch, peers.self());
+      return engine.input(scheme->input({share.share[0].words, share.share[1].words}), batch.records,
+                          batch.tokens);
+    };
+    return record_calls(
+        card, {engine, input, cache}, peers, [&](const Value& x) { return engine.deliver(x); },
+        [&] { scheme->verify(); });
+  };
+  run_watched(
+      [&](Peers& peers, Device& device) {
+        calls.at(peers.self()) =
+            protocol == Protocol::masked ? under_masked(peers, device) : under_exact(peers, device);
+        return std::vector<Word>{};
+      },
+      {});
+  return calls;
+}
+
+using Costs = std::map<std::string, std::array<std::size_t, 2>>;
+
+/// Bytes and rounds of all the calls of each operation in awkward_models(), in the order of kProtocols. Under
+/// aby3 each call has proofs of its own here, which are most of its cost at these sizes. These are budgets,
+/// set to what the engines cost: change one only on purpose. The primitives' own costs are formulas, and
+/// tested as such.
+Costs declared_costs(Protocol protocol) {
+  const std::map<std::string, std::vector<Costs::mapped_type>> table = {
+      {"activation", {{12466, 32}, {77386, 95}, {1884130, 191}, {101646, 103}}},
+      {"add", {{881, 8}, {2189, 16}, {617789, 54}, {0, 0}}},
+      {"attention", {{123166, 88}, {329135, 460}, {2373311, 548}, {462964, 502}}},
+      {"embed", {{11337, 40}, {23904, 114}, {2384736, 235}, {64188, 112}}},
+      {"finish", {{648, 7}, {5753, 33}, {851345, 85}, {11304, 40}}},
+      {"linear", {{6826, 15}, {23844, 51}, {8863020, 619}, {46620, 51}}},
+      {"mean", {{1059, 5}, {4258, 22}, {269506, 34}, {5698, 25}}},
+      {"multiply", {{514, 4}, {5418, 30}, {363738, 50}, {7848, 34}}},
+      {"norm", {{163989, 154}, {397154, 779}, {5363426, 1047}, {453123, 856}}},
+      {"padding", {{339, 1}, {1866, 9}, {173994, 19}, {5324, 11}}},
+      {"rotate", {{0, 0}, {0, 0}, {0, 0}, {0, 0}}},
+      {"scale", {{196, 1}, {6573, 7}, {1270005, 87}, {11004, 7}}},
+      {"select", {{0, 0}, {0, 0}, {0, 0}, {0, 0}}},
+  };
+  Costs costs;
+  for (const auto& [operation, each] : table) costs[operation] = each.at(static_cast<std::size_t>(protocol));
+  return costs;
+}
+
+class Operations : public testing::TestWithParam<Protocol> {};
+
+INSTANTIATE_TEST_SUITE_P(Each, Operations, testing::ValuesIn(kProtocols), testing::PrintToStringParamName());
+
+TEST_P(Operations, EachIsNearFloatAndFixedAndCostsWhatIsDeclared) {
+  Costs costs;
+  for (const Model& model : awkward_models()) {
+    const auto [first, second, third] = run_shared(model, GetParam());
+    const std::array references = {clear_results<float>(model), clear_results<std::int64_t>(model)};
+    ASSERT_EQ(first.size(), references[0].size());
+    for (std::size_t i = 0; i < first.size(); ++i) {
+      auto& [bytes, rounds] = costs[first[i].operation];
+      for (const Call* call : {&first[i], &second.at(i), &third.at(i)})
+        bytes += call->after.bytes - call->before.bytes;
+      rounds += std::max({first[i].after.rounds, second[i].after.rounds, third[i].after.rounds}) -
+                std::max({first[i].before.rounds, second[i].before.rounds, third[i].before.rounds});
+      if (first[i].name.empty()) continue;
+      const std::vector<float> result =
+          reconstruct(compare_copies({first[i].result, second[i].result, third[i].result}, GetParam()));
+      for (const auto& expected : references) {
+        EXPECT_THAT(result,
+                    testing::Pointwise(testing::FloatNear(GetParam() == Protocol::masked ? 0.02 : 0.005),
+                                       expected.at(i)))
+            << model.card.architecture << " " << first[i].name;
+      }
+    }
+  }
+  EXPECT_EQ(costs, declared_costs(GetParam()));
+}
+
+}  // namespace
+}  // namespace tercet::test

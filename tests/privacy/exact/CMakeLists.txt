@@ -1,0 +1,1 @@
+tercet_test(exact_privacy tercet_test_rig)
