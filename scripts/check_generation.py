@@ -1,32 +1,78 @@
 """Checks of generation through three local parties, for a machine with a GPU and no network.
 
-`stories` runs every line of stories260K-greedy.jsonl. `llama` writes a random checkpoint of TinyLlama's
-shape, compares Tercet with transformers and with the float engine, and reports the GPU's memory.
+`stories` runs every line of stories260K-greedy.jsonl under every protocol. `llama` writes a random checkpoint
+of TinyLlama's shape, compares Tercet with transformers and with the float engine, and reports the GPU's memory.
 """
 
 import argparse
+import contextlib
+import functools
 import json
+import re
+import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from random_llama import write_llama
 from small_checkpoint import tercet
 
 PROMPT = "The patient was admitted on Monday with a fever, and went home three days later."
 NEAR_TIE = 0.1
+PROTOCOLS = ["masked", "replicated", "aby3", "bgw"]
+
+
+@contextlib.contextmanager
+def trial_cluster(program: str, device: str) -> Iterator[Path]:
+    """Three parties on loopback. Gives the folder of their configuration."""
+    with tempfile.TemporaryDirectory() as temporary, contextlib.ExitStack() as parties:
+        folder = Path(temporary, "cluster")
+        with contextlib.ExitStack() as stack:
+            sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
+            hosts = ",".join(f"127.0.0.1:{each.getsockname()[1]}" for each in sockets)
+        run = functools.partial(subprocess.run, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        run([program, "cluster", "init", folder, "--hosts", hosts], check=True)
+        for party in range(3):
+            config = folder / f"party{party}/party.toml"
+            config.write_text(re.sub(r'(?m)^#? ?device = .*$', f'device = "{device}"', config.read_text()))
+            command = [Path(program).with_name("mpc-party"), "--config", config]
+            process = parties.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+            parties.callback(process.terminate)
+        deadline = time.monotonic() + 60
+        while run([program, "cluster", "status", "--cluster", folder / "client.toml"]).returncode != 0:
+            if time.monotonic() > deadline:
+                sys.exit("error: the parties did not start")
+            time.sleep(0.2)
+        yield folder
 
 
 def check_stories(program: str, folder: Path, device: str) -> None:
-    for line in (folder / "stories260K-greedy.jsonl").read_text().splitlines():
-        case = json.loads(line)
-        flags = ["--local", "--device", device, "--model", str(folder / case["model"]), "--json"]
-        (reply,) = tercet(program, "generate", *flags, "--max-tokens", str(len(case["ids"])), case["prompt"])
-        if (reply["ids"], reply["text"]) != (case["ids"], case["text"]):
-            sys.exit(f"error: {case['model']} continued {case['prompt']!r} with {reply['text']!r}")
-        print(f"{case['model']}: {len(case['ids'])} tokens, all as expected")
+    cases = [json.loads(line) for line in (folder / "stories260K-greedy.jsonl").read_text().splitlines()]
+    with trial_cluster(program, device) as cluster, ThreadPoolExecutor(len(cases)) as pool:
+        admin = ["--cluster", str(cluster / "admin.toml")]
+        subprocess.run([program, "cluster", "status", *admin], check=True)
+        for model in sorted({case["model"] for case in cases}):
+            share = ["model", "share", folder / model, "--name", model, "--protocol", ",".join(PROTOCOLS)]
+            subprocess.run([program, *share, *admin], check=True, capture_output=True)
+
+        def continues_rightly(protocol: str, case: dict[str, Any]) -> bool:
+            flags = [*admin, "--protocol", protocol, "--model", case["model"], "--json"]
+            (reply,) = tercet(program, "generate", *flags, "--max-tokens", str(len(case["ids"])), case["prompt"])
+            return (reply["ids"], reply["text"]) == (case["ids"], case["text"])
+
+        # All at once, since the parties mostly wait for their turn on the card.
+        for protocol in PROTOCOLS:
+            start = time.monotonic()
+            right = sum(pool.map(functools.partial(continues_rightly, protocol), cases))
+            print(f"{protocol}: {right} of {len(cases)} lines as expected, in {time.monotonic() - start:.0f} s")
+            if right < len(cases):
+                sys.exit(f"error: {protocol} continued a prompt differently")
 
 
 def ask_gpu(query: str) -> list[list[str]]:

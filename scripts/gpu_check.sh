@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [peer] [large] [decoding]
-#   [billion] [links] [transport] [smollm2] [privacy] [llama] [sanitizer]   (all by default)
+#   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [llama] [sanitizer]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -31,7 +31,7 @@ fi
 
 # record NAME COMMAND...: runs a command that prints JSON objects, and keeps them under that name.
 record() {
-  "${@:2}" | sed -u "s/^{/{\"name\":\"$1\",/" | tee -a "$figures"
+  "${@:2}" | sed -u "s/^{/{\"name\":\"$1\",/" | tee -a "$figures" | cut -c 1-400
 }
 
 # time_model NAME TOKENS BATCH REPEAT [FLAG...]: NAME is a plan or a checkpoint in the bundle.
@@ -86,6 +86,24 @@ check_links() {
   time_model bert-base 128 1 5 --link lan && time_model bert-base 128 1 1 --link wan
 }
 
+check_engines() {
+  local protocol
+  for protocol in replicated aby3 bgw; do
+    time_model bert-base 128 1 3 --protocol $protocol --link lan || return
+  done
+}
+
+# These three wait on their links for minutes, so they run at once.
+check_engines_wan() {
+  local protocol job jobs=() status=0
+  for protocol in replicated aby3 bgw; do
+    time_model bert-base 128 1 1 --protocol $protocol --link wan &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job" || status=1; done
+  return $status
+}
+
 check_transport() {
   record transport "$tercet" bench link --json &&
     record transport "$tercet" bench link --link lan --connections 4 --json &&
@@ -131,7 +149,7 @@ check_llama() {
   python3 scripts/check_generation.py llama "$tercet" "$bundle/llama" --device $device
 }
 
-(($# > 0)) || set -- tests checkpoint stories bench peer large decoding billion links transport smollm2 privacy \
+(($# > 0)) || set -- tests checkpoint stories bench peer large decoding billion links engines engines_wan transport smollm2 privacy \
   llama sanitizer
 failed=()
 for check in "$@"; do

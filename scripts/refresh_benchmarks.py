@@ -19,6 +19,7 @@ FIGURES = DOCS / "plots/figures.jsonl"
 ENCODERS = {"bert-base": "BERT-base", "bert-large": "BERT-large"}
 DECODERS = {"gpt2": "GPT-2", "smollm2": "SmolLM2-135M", "llama": "Llama, 1.1B"}
 PEERS = {"crypten": "CrypTen", "spu": "SPU"}
+PROTOCOLS = ["masked", "replicated", "aby3", "bgw"]
 TITLES = ENCODERS | DECODERS | PEERS
 
 Result = dict[str, Any]
@@ -31,6 +32,10 @@ def machine(result: Result) -> str:
 
 def arrangement(result: Result) -> list[str]:
     return [flag for flag in ("prepared", "threads") if result.get(flag)]
+
+
+def protocol(result: Result) -> str:
+    return str(result.get("protocol", "masked")) if result["name"] not in PEERS else "masked"
 
 
 def shape(result: Result) -> str:
@@ -50,7 +55,8 @@ def setting(result: Result) -> tuple[Any, ...]:
     place = list(TITLES).index(result["name"])
     rate = -result["link"]["mbit"] if "link" in result else -sys.maxsize
     size = result.get("batch", 1), result["tokens"]
-    return machine(result) == "CPU", place, size, rate, tuple(arrangement(result)), link(result)
+    engine = PROTOCOLS.index(protocol(result))
+    return machine(result) == "CPU", place, size, rate, tuple(arrangement(result)), link(result), engine
 
 
 def rounded(value: float) -> str:
@@ -203,6 +209,23 @@ def links_part(results: list[Result]) -> list[str]:
     return [plot("links", "The time on each link", {"Seconds, BERT-base on the GPU": bars}), table(rows)]
 
 
+def engines_part(results: list[Result]) -> list[str]:
+    compared = [
+        each
+        for each in results
+        if each["name"] == "bert-base" and shape(each) == "128 × 1" and not arrangement(each)
+    ]
+    panels: dict[str, Bars] = {}
+    for each in compared:
+        if "link" in each:
+            panels.setdefault(f"Seconds at {link(each)}", {})[protocol(each)] = each["seconds"]
+    rows = [
+        {"Machine": machine(each), "Link": link(each), "Protocol": f"`{protocol(each)}`"} | cost(each)
+        for each in compared
+    ]
+    return [plot("engines", "The time of each engine", panels), table(rows)]
+
+
 PARTS = {
     "models": models_part,
     "encoding": encoding_part,
@@ -210,6 +233,7 @@ PARTS = {
     "growth": growth_part,
     "peers": peers_part,
     "links": links_part,
+    "engines": engines_part,
 }
 
 
@@ -257,19 +281,19 @@ def main() -> None:
         new |= read_results(file, arguments.name)
     results = sorted((known | new).values(), key=setting)
 
+    def refreshed(match: re.Match[str]) -> str:
+        shown = [each for each in results if match[1] == "engines" or protocol(each) == "masked"]
+        return "\n".join(
+            [f"<!-- {match[1]}: refreshed -->\n", *filter(None, PARTS[match[1]](shown)), "<!-- end -->"]
+        )
+
     page = (DOCS / "benchmarks.md").read_text()
-    page = re.sub(
-        r"(?s)<!-- (\w+): refreshed -->\n.*?<!-- end -->",
-        lambda match: "\n".join(
-            [f"<!-- {match[1]}: refreshed -->\n", *filter(None, PARTS[match[1]](results)), "<!-- end -->"]
-        ),
-        page,
-    )
+    page = re.sub(r"(?s)<!-- (\w+): refreshed -->\n.*?<!-- end -->", refreshed, page)
     (DOCS / "benchmarks.md").write_text(page)
     FIGURES.write_text("".join(json.dumps(each) + "\n" for each in results))
     for each in results:
         if new and setting(each) not in new:
-            print("kept from before:", *request(each).values(), link(each), sep="  ")
+            print("kept from before:", *request(each).values(), link(each), protocol(each), sep="  ")
 
 
 if __name__ == "__main__":
