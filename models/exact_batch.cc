@@ -16,17 +16,6 @@ namespace {
 using exact::ExactEngine;
 using exact::Number;
 
-/// All that decides what a step computes, beside the shares of its prompts.
-std::string story_of(const Step& step) {
-  std::string story;
-  for (const auto& [id, shape, first, count, logits] : step.turns) {
-    story += concat(id, " ", task_name(shape.task), " ", shape.prompt_tokens, " ", shape.new_tokens, " ",
-                    std::bit_cast<std::uint64_t>(shape.sampling.temperature), " ", shape.sampling.top_k, " ",
-                    first, " ", count, ";");
-  }
-  return story;
-}
-
 }  // namespace
 
 ExactBatch::ExactBatch(exact::Scheme& scheme, const ExactModel& model, std::size_t pages, Meter* meter)
@@ -90,6 +79,19 @@ std::vector<StepResult> ExactBatch::step(std::span<const std::uint64_t> ids) {
             : engine_.deliver(finish_logits(engine_, engine_.take_tokens(*logits, turn.logits)));
   }
   return results;
+}
+
+/// All that decides what a step computes, and for whom. Were the requests left out, the schedule could pair
+/// two clients' prompts, and comparing their shares would tell whether they are equal.
+std::string ExactBatch::story_of(const Step& step) const {
+  std::string story;
+  for (const auto& [id, shape, first, count, logits] : step.turns) {
+    const std::string& request = sequences_.at(id).request;
+    story += concat(id, " ", task_name(shape.task), " ", shape.prompt_tokens, " ", shape.new_tokens, " ",
+                    std::bit_cast<std::uint64_t>(shape.sampling.temperature), " ", shape.sampling.top_k, " ",
+                    first, " ", count, " ", request.size(), " ", request);
+  }
+  return story;
 }
 
 void ExactBatch::begin(Sequence& sequence) {

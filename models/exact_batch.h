@@ -15,6 +15,7 @@ class ExactBatch final : public SequenceBatch {
 
   [[nodiscard]] std::size_t free_pages() const override { return free_pages_; }
   void join(std::uint64_t id, const PromptShare& prompt) override;
+  void name(std::uint64_t id, std::string_view request) override { sequences_.at(id).request = request; }
   void leave(std::uint64_t id) override;
   std::vector<StepResult> step(std::span<const std::uint64_t> ids) override;
 
@@ -23,11 +24,13 @@ class ExactBatch final : public SequenceBatch {
   struct Sequence {
     PromptShare prompt;
     exact::CachedSequence cache;
+    std::string request;
     exact::Number words;   ///< The client's.
     exact::Number length;  ///< Of the prompt, once it has been made valid.
     exact::Number newest;  ///< The token generated last.
   };
 
+  [[nodiscard]] std::string story_of(const Step& step) const;
   void begin(Sequence& sequence);
   std::optional<Value> run_model(const Step& step);
   void choose_tokens(const Step& step, const std::vector<std::size_t>& group, const Value& logits);

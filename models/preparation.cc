@@ -61,12 +61,13 @@ class Replay final : public Relay {
 
   std::uint32_t receive(int from, std::span<std::byte> message) override {
     if (from != masked::kHelper) return Relay::receive(from, message);
-    dealings_.take(message);
+    dealings_.take(message, threads_);
     return 0;
   }
 
  private:
   masked::Dealings& dealings_;
+  ThreadPool threads_;
 };
 
 void offer(Peers& peers, std::string_view id) {

@@ -50,8 +50,9 @@ std::size_t SharedDecoder::free_pages() const {
   return state_->batch->free_pages();
 }
 
-void SharedDecoder::join(std::uint64_t sequence, const PromptShare& prompt) {
+void SharedDecoder::join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request) {
   state_->batch->join(sequence, prompt);
+  state_->batch->name(sequence, request);
 }
 
 void SharedDecoder::leave(std::uint64_t sequence) {

@@ -44,8 +44,9 @@ class SharedDecoder {
   [[nodiscard]] std::size_t free_pages() const;
 
   /// Takes the pages of a prompt that has passed SharedModel::confirm() at all three parties, and that must
-  /// fit. Sends nothing.
-  void join(std::uint64_t sequence, const PromptShare& prompt);
+  /// fit. Sends nothing. Under `aby3`, its first step confirms that all three gave it the same `request`,
+  /// which must name its client and its session.
+  void join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request = {});
 
   /// Frees a sequence's pages, finished or not. Sends nothing.
   void leave(std::uint64_t sequence);

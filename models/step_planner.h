@@ -16,6 +16,7 @@ class SequenceBatch {
 
   [[nodiscard]] virtual std::size_t free_pages() const = 0;
   virtual void join(std::uint64_t id, const PromptShare& prompt) = 0;
+  virtual void name(std::uint64_t /*id*/, std::string_view /*request*/) {}
   virtual void leave(std::uint64_t id) = 0;
   virtual std::vector<StepResult> step(std::span<const std::uint64_t> ids) = 0;
 };

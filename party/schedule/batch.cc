@@ -174,7 +174,7 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   for (const std::uint64_t sequence : plan.join) {
     Held& held = member(sequence);
     if (held.start) bad_schedule("starts a request twice");
-    decoder.join(sequence, held.prompt);
+    decoder.join(sequence, held.prompt, held.request);
     held.start = before;
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);

@@ -27,6 +27,7 @@ struct Caller {
 
 /// A request that all three parties have confirmed.
 struct Member {
+  std::string request;  ///< Its id, which all three have confirmed.
   PromptShare prompt;
   Caller caller;
   std::shared_ptr<Outbox> outbox;

@@ -57,12 +57,12 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
       committed = true;
       for (const int follower : kFollowers) send(peers, follower, place);
       for (const int follower : kFollowers) receive_receipt(peers, follower);
-      add(job.model, place, {job.prompt, job.caller, outbox, peers.traffic(), std::move(seat)});
+      add(job.model, place, {request.id, job.prompt, job.caller, outbox, peers.traffic(), std::move(seat)});
     } else {
       committed = true;
       send(peers, kLeader, options_.limits);
       const Place place = receive_place(peers, kLeader);
-      add(job.model, place, {job.prompt, job.caller, outbox, peers.traffic()});
+      add(job.model, place, {request.id, job.prompt, job.caller, outbox, peers.traffic()});
       send_receipt(peers, kLeader);
     }
     session->finish();

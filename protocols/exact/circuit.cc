@@ -75,6 +75,8 @@ Program Circuit::compile(const Wires& outputs) const {
 
 std::shared_ptr<const Program> Programs::get(const Function& function, std::size_t inputs) {
   const std::lock_guard lock(mutex_);
+  constexpr std::size_t kMostPrograms = 1024;
+  if (programs_.size() > kMostPrograms) programs_.clear();
   std::shared_ptr<const Program>& program = programs_[{function.name, inputs}];
   if (!program) {
     Circuit circuit(inputs);

@@ -78,7 +78,7 @@ struct Function {
   std::function<Wires(Circuit&, const Wires& inputs)> build;
 };
 
-/// Compiles each function once. Safe to call from several threads.
+/// Keeps compiled functions, up to a limit, since clients choose some. Safe to call from several threads.
 class Programs {
  public:
   std::shared_ptr<const Program> get(const Function& function, std::size_t inputs);

@@ -18,16 +18,17 @@ Both<Word> Evaluator::unit() const {
   return {{link_->party() == 0 ? 1U : 0U, link_->party() == 2 ? 1U : 0U}};
 }
 
-const Evaluator::Tables& Evaluator::tables_of(const Program& program) {
-  const auto [place, is_new] = tables_.try_emplace(&program);
-  if (!is_new) return place->second;
+const Evaluator::Tables& Evaluator::tables_of(const Function& function, std::size_t inputs) {
+  Tables& tables = tables_[{function.name, inputs}];
+  if (tables.program) return tables;
+  const std::shared_ptr<const Program> program = programs_.get(function, inputs);
   // One more word each, so that none is empty.
   const auto put = [&](Indices words) {
     words.push_back(0);
     return device_.upload_words(words);
   };
-  return place->second = {put(program.form_starts), put(program.form_members), put(program.gates.starts()),
-                          put(program.gates.owners())};
+  return tables = {program, put(program->form_starts), put(program->form_members),
+                   put(program->gates.starts()), put(program->gates.owners())};
 }
 
 Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs) {
@@ -36,8 +37,8 @@ Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs)
     ensure(input.count == inputs.front().count, "a circuit's inputs differ in size");
     planes += input.planes();
   }
-  const Program& program = *programs_.get(function, planes);
-  const Tables& tables = tables_of(program);
+  const Tables& tables = tables_of(function, planes);
+  const Program& program = *tables.program;
   const std::size_t words = inputs.front().words();
   const Bits wires = {Parts::allocate(device_, link_ == nullptr ? 1 : 2,
                                       element_count({1 + planes + program.gates.count(), words})),
@@ -67,7 +68,7 @@ Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs)
     const std::size_t bytes = out.size() * sizeof(Word);
     copy(device_, {{link_->pass(out.words[0], bytes, bytes)}}, {{out.words[1]}});
   }
-  if (verifier_ != nullptr && program.gates.count() > 0) claim(program, wires);
+  if (verifier_ != nullptr && program.gates.count() > 0) claim(tables, wires);
   return {read_forms(tables, wires, 2 * program.gates.elements(), program.outputs), wires.count};
 }
 
@@ -80,11 +81,11 @@ Parts Evaluator::read_forms(const Tables& tables, const Bits& wires, std::size_t
   return out;
 }
 
-void Evaluator::claim(const Program& program, const Bits& wires) {
+void Evaluator::claim(const Tables& tables, const Bits& wires) {
+  const Program& program = *tables.program;
   const std::size_t terms = program.gates.elements();
   const std::size_t words = wires.words();
-  const auto make = [=, this, &program](const Key&, std::uint64_t) {
-    const Tables& tables = tables_of(program);
+  const auto make = [=, this, &tables, &program](const Key&, std::uint64_t) {
     const Parts factors = read_forms(tables, wires, 0, 2 * terms);
     return Claims{.x = factors,
                   .y = factors.slice(words, factors.size() - words),
@@ -98,7 +99,7 @@ void Evaluator::claim(const Program& program, const Bits& wires) {
 
 Cost Evaluator::cost(const Function& function, std::size_t inputs, std::size_t count) {
   if (link_ == nullptr) return {};
-  const Program& program = *programs_.get(function, inputs);
+  const Program& program = *tables_of(function, inputs).program;
   return {kParties * program.gates.count() * round_up(count, 64), 0,
           static_cast<int>(program.levels.count())};
 }

@@ -23,22 +23,23 @@ class Evaluator {
 
  private:
   struct Tables {
+    std::shared_ptr<const Program> program;
     Buffer form_starts;
     Buffer form_members;
     Buffer term_starts;
     Buffer gate_of_term;
   };
 
-  const Tables& tables_of(const Program& program);
+  const Tables& tables_of(const Function& function, std::size_t inputs);
   Parts read_forms(const Tables& tables, const Bits& wires, std::size_t first, std::size_t count);
-  void claim(const Program& program, const Bits& wires);
+  void claim(const Tables& tables, const Bits& wires);
 
   Device& device_;
   Programs& programs_;
   Link* link_;
   Verifier* verifier_;
   std::size_t block_;
-  std::map<const Program*, Tables> tables_;
+  std::map<std::pair<std::string, std::size_t>, Tables> tables_;
 };
 
 }  // namespace tercet::exact

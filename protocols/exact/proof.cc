@@ -241,6 +241,8 @@ class Proof {
     for (const Shared& each : shared) {
       for (int part = 0; part < 2; ++part) own.at(part).push_back(each.at(part));
     }
+    // If the two copies of a component differed, their difference would depend on secrets.
+    link_.agree("opening", {recast<Word>(own[0]), recast<Word>(own[1])});
     const auto [previous, next] = link_.exchange({recast<Word>(own[1]), recast<Word>(own[0])});
     if (previous != next) report_disagreement(link_, "a share in a proof");
     Elements opened = recast<Element>(next);
@@ -271,7 +273,8 @@ Cost proof_cost(std::size_t count) {
   std::size_t opened = kTallies + 3;
   for (; count > 1; count = divide_up(count, fold_width(count)), ++opened)
     cost = cost + reshare(fold_width(count) * fold_width(count)) + kToss;
-  return cost + reshare(3) + kToss + reshare(2 * opened);
+  constexpr Cost kAgreement = {.online_bits = 8 * sizeof(Digest) * 2 * kParties, .rounds = 1};
+  return cost + reshare(3) + kToss + kAgreement + reshare(2 * opened);
 }
 
 }  // namespace

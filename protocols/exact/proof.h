@@ -31,7 +31,7 @@ struct PendingClaims {
 /// round. Throws `cheating` if the two neighbours' accounts of it differ.
 Key toss(Link& link);
 
-/// These throw `cheating` unless all the claims hold, or else with a chance below 2^−55. What they open
+/// These throw `cheating` unless all the claims hold, or else with a chance below 2^−52. What they open
 /// depends on no secret, whatever a party has done. The first is modulo 2^ring, and the second on bits.
 void prove_integers(Link& link, std::span<const PendingClaims> pending);
 void prove_bits(Link& link, std::span<const PendingClaims> pending);

@@ -159,8 +159,8 @@ Buffer Scheme::multiply_words(const Buffer& x, const Buffer& w, const ProductSha
 
 Scheme::Plan Scheme::plan_of(int ring, const Cut& cut) {
   const Plan plan = {cut, cut.ring > ring - cut.drop};
-  ensure(cut.drop >= 0 && cut.width > cut.drop && ring >= cut.width + (plan.extends ? 1 : 0) &&
-             (!cut.modular || cut.ring == 0),
+  ensure(ring <= 64 && cut.ring <= 64 && cut.drop >= 0 && cut.width > cut.drop &&
+             ring >= cut.width + (plan.extends ? 1 : 0) && (!cut.modular || cut.ring == 0),
          "a number in a ring of ", ring, " bits cannot be split as one of ", cut.width);
   return plan;
 }

@@ -42,16 +42,20 @@ Dealings::Dealings(Peers& peers, const BlockSource& source) {
   }
 }
 
-void Dealings::take(std::span<std::byte> message) {
+void Dealings::take(std::span<std::byte> message, ThreadPool& threads) {
   ensure(message.size() <= left_, "a request needs more dealings than were prepared for it");
   left_ -= message.size();
-  while (!message.empty()) {
-    const std::size_t size = std::min(message.size(), kDealingBlockBytes - offset_);
-    std::copy_n(blocks_.front().get() + offset_, size, message.begin());
-    message = message.subspan(size);
-    offset_ = (offset_ + size) % kDealingBlockBytes;
-    if (offset_ == 0) blocks_.pop_front();
-  }
+  constexpr std::size_t kPieceBytes = 128 << 10;
+  threads.for_each(message.size(), kPieceBytes, [&](std::size_t begin, std::size_t end) {
+    while (begin < end) {
+      const std::size_t within = (offset_ + begin) % kDealingBlockBytes;
+      const std::size_t size = std::min(end - begin, kDealingBlockBytes - within);
+      std::copy_n(blocks_[(offset_ + begin) / kDealingBlockBytes].get() + within, size, &message[begin]);
+      begin += size;
+    }
+  });
+  for (offset_ += message.size(); offset_ >= kDealingBlockBytes; offset_ -= kDealingBlockBytes)
+    blocks_.pop_front();
 }
 
 }  // namespace tercet::masked

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/thread_pool.h"
 #include "net/peers.h"
 
 namespace tercet::masked {
@@ -42,8 +43,9 @@ class Dealings {
  public:
   Dealings(Peers& peers, const BlockSource& source);
 
-  /// Fills `message` with the next bytes, which are then gone. Throws if there are too few.
-  void take(std::span<std::byte> message);
+  /// Fills `message` with the next bytes, which are then gone. Throws if there are too few. One thread
+  /// would spend a tenth of a request on this copy.
+  void take(std::span<std::byte> message, ThreadPool& threads);
 
   [[nodiscard]] bool empty() const { return left_ == 0; }
 

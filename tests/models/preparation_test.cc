@@ -155,14 +155,15 @@ TEST(Dealings, ComeBackInOrderAndOnlyOnceWhereverTheBlocksEnd) {
         return dealer.finish();
       }
       masked::Dealings dealings(peers, new_block);
+      ThreadPool threads;
       std::vector<std::byte> taken(size);
       if (peers.self() == 1) {
-        dealings.take(std::span(taken).first(7));
-        dealings.take(std::span(taken).subspan(7));
+        dealings.take(std::span(taken).first(7), threads);
+        dealings.take(std::span(taken).subspan(7), threads);
         EXPECT_TRUE(taken == dealt);
       }
       EXPECT_TRUE(dealings.empty());
-      EXPECT_THAT([&] { dealings.take(std::span(taken).first(1)); },
+      EXPECT_THAT([&] { dealings.take(std::span(taken).first(1), threads); },
                   fails_with(ErrorKind::internal, "more dealings"));
     });
   }
