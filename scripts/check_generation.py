@@ -8,7 +8,6 @@ import argparse
 import contextlib
 import functools
 import json
-import re
 import socket
 import subprocess
 import sys
@@ -40,7 +39,7 @@ def trial_cluster(program: str, device: str) -> Iterator[Path]:
         run([program, "cluster", "init", folder, "--hosts", hosts], check=True)
         for party in range(3):
             config = folder / f"party{party}/party.toml"
-            config.write_text(re.sub(r'(?m)^#? ?device = .*$', f'device = "{device}"', config.read_text()))
+            config.write_text(config.read_text().replace('device = "auto"', f'device = "{device}"'))
             command = [Path(program).with_name("mpc-party"), "--config", config]
             process = parties.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
             parties.callback(process.terminate)

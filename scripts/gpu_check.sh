@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
-# Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [peer] [large] [decoding]
+# Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
 #   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [llama] [sanitizer]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
@@ -70,12 +70,16 @@ check_checkpoint() {
 }
 
 check_bench() {
-  time_model bert-base 128 1 9 &&
-    time_model bert-base 128 1 9 --prepared &&
-    time_model bert-base 128 1 9 --threads &&
-    time_model bert-base 512 1 3 &&
-    time_model bert-base 128 10 3 &&
-    record kernel "$tercet" bench kernel --device $device --json
+  time_model bert-base 128 1 9 && time_model bert-base 128 1 9 --prepared
+}
+
+check_growth() {
+  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 && time_model bert-base 128 10 3
+}
+
+check_kernels() {
+  record kernel "$tercet" bench kernel --device $device --json &&
+    record kernel "$tercet" bench kernel --field --device $device --json
 }
 
 check_large() {
@@ -88,15 +92,15 @@ check_links() {
 
 check_engines() {
   local protocol
-  for protocol in replicated aby3 bgw; do
-    time_model bert-base 128 1 3 --protocol $protocol --link lan || return
+  for protocol in masked replicated aby3 bgw; do
+    time_model bert-base 128 1 2 --protocol $protocol --link lan || return
   done
 }
 
-# These three wait on their links for minutes, so they run at once.
+# These wait on their links for minutes, so they run at once.
 check_engines_wan() {
   local protocol job jobs=() status=0
-  for protocol in replicated aby3 bgw; do
+  for protocol in masked replicated aby3 bgw; do
     time_model bert-base 128 1 1 --protocol $protocol --link wan &
     jobs+=($!)
   done
@@ -149,7 +153,7 @@ check_llama() {
   python3 scripts/check_generation.py llama "$tercet" "$bundle/llama" --device $device
 }
 
-(($# > 0)) || set -- tests checkpoint stories bench peer large decoding billion links engines engines_wan transport smollm2 privacy \
+(($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
   llama sanitizer
 failed=()
 for check in "$@"; do
