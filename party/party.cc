@@ -5,6 +5,7 @@
 #include "core/memory_gauge.h"
 #include "net/rpc/session.h"
 #include "party/collection/service.h"
+#include "party/complaint.h"
 #include "party/noised_service.h"
 #include "party/pool.h"
 #include "party/readings_wire.h"
@@ -115,6 +116,7 @@ class Party::Service {
                                     {kRunMethod, std::bind_front(&Service::run, this)},
                                     {kDecodeMethod, std::bind_front(&Service::decode, this)},
                                     {kShareMethod, std::bind_front(&Service::share, this)},
+                                    {kComplainMethod, std::bind_front(&Service::complain, this)},
                                     {kRemoveMethod, std::bind_front(&Service::remove, this)}};
     for (const auto& more : {noised_.methods(), collections_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
@@ -161,6 +163,14 @@ class Party::Service {
       reply.set_peak_bytes(memory.peak);
     }
     call.write(rpc::encode(reply));
+  }
+
+  void complain(ServerCall& call) {
+    require_any_role(call, "report cheating");
+    read_request<v1::Empty>(call);
+    log_(LogLevel::warning, concat(kSecurityEvent, '"', call.caller().name,
+                                   "\" reports that it detected cheating in a request"));
+    call.write({});
   }
 
   void describe(ServerCall& call) {

@@ -7,6 +7,7 @@
 #include "client/cluster/decode.h"
 #include "client/cluster/state.h"
 #include "client/cluster/upload.h"
+#include "party/complaint.h"
 #include "party/disk.h"
 #include "party/readings_wire.h"
 #include "party/wire.h"
@@ -122,6 +123,15 @@ std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& mode
 
 }  // namespace
 
+void Cluster::State::complain() const {
+  Calls calls(dial(), kComplainMethod, Protocol::aby3);
+  const std::future<void> told = std::async(std::launch::async, [&] {
+    calls.each([](int /*party*/, rpc::Call& call) { ask<v1::Empty>(call, v1::Empty()); });
+  });
+  told.wait_for(std::chrono::seconds(3));
+  calls.cancel();
+}
+
 Cluster::Cluster(const std::filesystem::path& config)
     : state_(std::make_unique<State>(load_client_config(config))) {}
 
@@ -234,44 +244,25 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
                          Metering metering) const {
   check_batch(model.card, task, batch);
   // Each attempt has its own session and shares.
-  return state_->with_connections(model.protocol, [&](const Connections& connections) {
+  const auto attempt = [&](const Connections& connections) {
     return run_once(connections, model, task, batch, metering);
-  });
+  };
+  return state_->watched(model.protocol, [&] { return state_->with_connections(model.protocol, attempt); });
 }
 
 SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
                                Metering metering) const {
   ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
-  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt, metering);
-  // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
-  const auto room = model.card.config.max_tokens - std::ssize(prompt.ids) + 1;
-  for (int token = 0; token < prompt.shape.new_tokens; ++token) {
-    if (token == room) return decoding->cost();
-    if (!sink(reconstruct_token(model.card, decoding->next()))) return decoding->cost();
-  }
-  decoding->finish();
-  return decoding->cost();
+  return state_->watched(model.protocol, [&] {
+    return take_tokens(*start_decoding(*state_, model, prompt, metering), model.card, prompt, sink);
+  });
 }
 
 SequenceCost Cluster::score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const {
   ensure(prompt.shape.task == Task::score, "score() was given a prompt for another task");
-  const std::unique_ptr<Decoding> decoding = start_decoding(*state_, model, prompt);
-  const std::size_t row = model.card.config.vocabulary;
-  const std::size_t wanted = prompt.ids.size() * row;
-  const std::size_t padded = prompt.shape.prompt_tokens * row;
-  // The rows of padding are read too, since cancelling at the first would show the text's true length.
-  for (std::size_t done = 0; done < padded;) {
-    const std::vector<float> logits = reconstruct(decoding->next());
-    if (logits.size() % row != 0 || logits.size() > padded - done) {
-      fail(ErrorKind::cheating, "the parties returned logits of the wrong size");
-    }
-    if (done < wanted && !sink(std::span(logits).first(std::min(logits.size(), wanted - done)))) {
-      return decoding->cost();
-    }
-    done += logits.size();
-  }
-  decoding->finish();
-  return decoding->cost();
+  return state_->watched(model.protocol, [&] {
+    return take_logits(*start_decoding(*state_, model, prompt), model.card, prompt, sink);
+  });
 }
 
 }  // namespace tercet

@@ -92,6 +92,11 @@ void Decoding::finish() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return ended_ || all_replied(); });
   if (all_replied()) fail(ErrorKind::cheating, "the parties sent more results than were asked for");
+  try {
+    if (failure_) std::rethrow_exception(failure_);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::cheating) throw;
+  }
 }
 
 void Decoding::cancel() {
@@ -99,6 +104,38 @@ void Decoding::cancel() {
   const std::lock_guard lock(mutex_);
   cancelled_ = true;
   changed_.notify_all();
+}
+
+SequenceCost take_tokens(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
+                         const TokenSink& sink) {
+  // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
+  const auto room = card.config.max_tokens - std::ssize(prompt.ids) + 1;
+  for (int token = 0; token < prompt.shape.new_tokens; ++token) {
+    if (token == room) return decoding.cost();
+    if (!sink(reconstruct_token(card, decoding.next()))) return decoding.cost();
+  }
+  decoding.finish();
+  return decoding.cost();
+}
+
+SequenceCost take_logits(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
+                         const LogitSink& sink) {
+  const std::size_t row = card.config.vocabulary;
+  const std::size_t wanted = prompt.ids.size() * row;
+  const std::size_t padded = prompt.shape.prompt_tokens * row;
+  // The rows of padding are read too, since cancelling at the first would show the text's true length.
+  for (std::size_t done = 0; done < padded;) {
+    const std::vector<float> logits = reconstruct(decoding.next());
+    if (logits.size() % row != 0 || logits.size() > padded - done) {
+      fail(ErrorKind::cheating, "the parties returned logits of the wrong size");
+    }
+    if (done < wanted && !sink(std::span(logits).first(std::min(logits.size(), wanted - done)))) {
+      return decoding.cost();
+    }
+    done += logits.size();
+  }
+  decoding.finish();
+  return decoding.cost();
 }
 
 }  // namespace tercet

@@ -22,7 +22,7 @@ class Decoding {
   std::array<ResultShare, kParties> next();
 
   /// Waits for the parties to end the call, after the last reply. A failure then loses nothing, so it is not
-  /// reported.
+  /// reported unless it is `cheating`.
   void finish();
 
   /// Up to what next() gave last.
@@ -49,5 +49,11 @@ class Decoding {
   std::exception_ptr failure_;
   std::jthread reader_;
 };
+
+/// These pass a request's results to `sink`, until it wants no more or there are none.
+SequenceCost take_tokens(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
+                         const TokenSink& sink);
+SequenceCost take_logits(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
+                         const LogitSink& sink);
 
 }  // namespace tercet

@@ -232,11 +232,13 @@ NoisedResult Cluster::run_noised(const RemoteModel& model, Task task, const Toke
     write_input(inputs.at(party), run);
     own_bytes += input_bytes(run.input());
   }
-  const auto replies = ask_once<v1::NoisedReply>(*state_, kRunNoisedMethod, requests, model.protocol);
-  if (std::cmp_not_equal(replies[0].records(), batch.records)) {
-    fail(ErrorKind::cheating, "party 0 returned a result of the wrong size");
-  }
-  return read_result(plan, replies, model.protocol, own_bytes);
+  return state_->watched(model.protocol, [&] {
+    const auto replies = ask_once<v1::NoisedReply>(*state_, kRunNoisedMethod, requests, model.protocol);
+    if (std::cmp_not_equal(replies[0].records(), batch.records)) {
+      fail(ErrorKind::cheating, "party 0 returned a result of the wrong size");
+    }
+    return read_result(plan, replies, model.protocol, own_bytes);
+  });
 }
 
 void Cluster::set_policy(const std::string& name, const std::optional<Policy>& policy) {
@@ -335,9 +337,11 @@ AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBa
     written.set_subject(hash_subject(collection, name.subject));
   }
   // Each attempt has its own session and shares.
-  return state_->with_connections(collection.protocol, [&](const Connections& connections) {
+  const auto attempt = [&](const Connections& connections) {
     return add_once(connections, collection, batch, request);
-  });
+  };
+  return state_->watched(collection.protocol,
+                         [&] { return state_->with_connections(collection.protocol, attempt); });
 }
 
 std::vector<std::string> Cluster::remove_records(const RemoteCollection& collection,
@@ -371,9 +375,11 @@ NoisedResult Cluster::release(const RemoteCollection& collection, const privacy:
   *request.mutable_call() = call_for(collection.settings.name, collection.id, collection.protocol);
   *request.mutable_query() = to_message(query);
   request.set_request_id(request_id);
-  return read_result(
-      plan, ask_once<v1::NoisedReply>(*state_, kReleaseMethod, for_all(request), collection.protocol),
-      collection.protocol, 0);
+  return state_->watched(collection.protocol, [&] {
+    return read_result(
+        plan, ask_once<v1::NoisedReply>(*state_, kReleaseMethod, for_all(request), collection.protocol),
+        collection.protocol, 0);
+  });
 }
 
 }  // namespace tercet

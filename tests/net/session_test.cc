@@ -111,7 +111,7 @@ TEST(Session, DataWaitsForASessionThatStartsLate) {
   }
   Session late(trio[0], "late");
   expect(late, 2, 100'000);
-  EXPECT_THAT([&] { expect(late, 2, 1); }, fails_with(ErrorKind::internal, "finished without sending"));
+  EXPECT_THAT([&] { expect(late, 2, 1); }, fails_with(ErrorKind::cheating, "finished without sending"));
 }
 
 TEST(Session, DataThatNobodyTakesIsBounded) {
@@ -160,7 +160,7 @@ TEST(Session, RefusesAMessageOfAnotherSize) {
   Session sender(trio[0], "sizes");
   Session receiver(trio[1], "sizes");
   send(sender, 1, 9);
-  EXPECT_THAT([&] { expect(receiver, 0, 8); }, fails_with(ErrorKind::internal, "9 bytes where 8"));
+  EXPECT_THAT([&] { expect(receiver, 0, 8); }, fails_with(ErrorKind::cheating, "9 bytes where 8"));
 }
 
 TEST(Session, AnIdServesOnce) {

@@ -32,8 +32,8 @@ class LyingParty : public testing::Test {
     parties.set_conduct(liar, {});
   }
 
-  void await_security_event(int party) {
-    eventually([&] { return parties.take_log(party).find("security event: ") != std::string::npos; });
+  void await_security_event(int party, const std::string& text) {
+    eventually([&] { return parties.take_log(party).find("security event: " + text) != std::string::npos; });
   }
 
   InterposedCluster parties;
@@ -52,6 +52,7 @@ TEST_F(LyingParty, CannotChangeAResultAsItCanUnderReplicated) {
 
   for (int liar = 0; liar < kParties; ++liar)
     expect_caught(liar, first_word, run, cheating("different copies"));
+  for (int party = 0; party < kParties; ++party) await_security_event(party, "\"admin\" reports");
   expect_caught(1, lie([](v1::RunReply& reply) { *reply.mutable_words()->rbegin() += 1ULL << 63; }), run,
                 cheating("different copies"));
   expect_caught(0, lie([](v1::RunReply& reply) { reply.set_fraction(reply.fraction() + 1); }), run,
@@ -108,7 +109,7 @@ TEST_F(LyingParty, AMessageOfTheWrongSizeIsASecurityEventAndThePartiesServeOn) {
                          if (index == 2) message.emplace_back();
                        }},
                   run, cheating("were expected"));
-    for (int party = 0; party < kParties; ++party) await_security_event(party);
+    for (int party = 0; party < kParties; ++party) await_security_event(party, kRunMethod);
   }
   EXPECT_EQ(run(), ClearModel(tiny_model(), ClearEngine::exact).run(Task::classify, batch));
 }
@@ -179,7 +180,7 @@ TEST_F(LyingParty, TheLeaderCannotAdvanceASequenceTwiceInAStep) {
       0, {.message = double_it},
       [&] { admin.generate(model, random_prompt(2, 2), [](std::int32_t) { return true; }); },
       cheating("advances a request twice"));
-  for (int party = 0; party < kParties; ++party) await_security_event(party);
+  for (int party = 0; party < kParties; ++party) await_security_event(party, "a batch was dropped");
 }
 
 TEST_F(LyingParty, CannotChangeANoisedResultAStoredAnswerOrWhatACollectionHolds) {

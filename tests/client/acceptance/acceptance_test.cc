@@ -60,10 +60,17 @@ class Acceptance : public CommandTest {
   }
 };
 
-TEST_F(Acceptance, SentimentOnSst2) {
+class Sentiment : public Acceptance, public testing::WithParamInterface<std::string> {};
+
+INSTANTIATE_TEST_SUITE_P(Under, Sentiment, testing::Values("masked", "replicated", "aby3", "bgw"),
+                         [](const auto& each) { return each.param; });
+
+TEST_P(Sentiment, OnSst2) {
+  const bool is_masked = GetParam() == "masked";
+  if (!is_masked && !full_run()) GTEST_SKIP() << "needs scripts/test.sh --full";
   const std::filesystem::path file = data_folder() / "sst2-dev.tsv";
   if (!std::filesystem::exists(file)) GTEST_SKIP() << file << " is absent";
-  const std::size_t rows = full_run() ? 872 : 24;
+  const std::size_t rows = !is_masked ? 8 : full_run() ? 872 : 24;
   std::istringstream lines(read_file(file));
   std::string table;
   std::vector<int> labels;
@@ -72,7 +79,8 @@ TEST_F(Acceptance, SentimentOnSst2) {
   }
 
   const json expected = reference("sst2");
-  const std::vector<json> found = run({"classify", "--input", "-"}, expected, table);
+  const std::vector<json> found =
+      run({"classify", "--input", "-", "--protocol", GetParam()}, expected, table);
   ASSERT_EQ(found.size(), rows);
   int right = 0;
   double loss = 0;
@@ -86,7 +94,11 @@ TEST_F(Acceptance, SentimentOnSst2) {
   }
   std::cout << right << " of " << rows << " right, loss " << loss << ", worst logit error " << worst << '\n';
   EXPECT_LE(worst, kLogitTolerance);
-  if (full_run()) {
+  if (!is_masked) {
+    EXPECT_EQ(found, results({"classify", "--input", "-", "--model", expected.at("model"), "--clear", "fixed",
+                              "--exact"},
+                             table));
+  } else if (full_run()) {
     EXPECT_NEAR(right, 794, 1);
     EXPECT_NEAR(loss, 0.390, 0.002);
   }
