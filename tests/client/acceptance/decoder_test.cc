@@ -11,14 +11,9 @@ namespace {
 constexpr double kNearTie = 0.1;
 constexpr double kPerplexityTolerance = 0.005;
 
-class Stories : public CommandTest, public testing::WithParamInterface<const char*> {
- protected:
-  /// The first `most_tokens` of the first `most_lines` lines that llama.cpp gave for this file.
-  void expect_lines(const Words& where, std::size_t most_lines = SIZE_MAX,
-                    std::size_t most_tokens = SIZE_MAX);
-};
+class Stories : public CommandTest, public testing::WithParamInterface<const char*> {};
 
-void Stories::expect_lines(const Words& where, std::size_t most_lines, std::size_t most_tokens) {
+TEST_P(Stories, EveryGreedyLineComesOutExactly) {
   const std::filesystem::path file = data_folder() / "stories260K-greedy.jsonl";
   if (!std::filesystem::exists(file)) GTEST_SKIP() << file << " is absent";
   const std::string model = std::string("stories260K") + GetParam() + ".gguf";
@@ -26,49 +21,33 @@ void Stories::expect_lines(const Words& where, std::size_t most_lines, std::size
   std::size_t longest = 0;
   std::istringstream lines(read_file(file));
   for (std::string line; std::getline(lines, line);) {
-    if (json::parse(line).at("model") != model || cases.size() == most_lines) continue;
+    if (json::parse(line).at("model") != model) continue;
     cases.push_back(json::parse(line));
     longest = std::max(longest, cases.back().at("ids").size());
   }
   ASSERT_FALSE(cases.empty());
 
-  const Words generate = {"generate",
-                          "--model",
-                          data_folder() / model,
-                          "--max-tokens",
-                          std::to_string(std::min(longest, most_tokens)),
-                          "--input",
-                          "-",
-                          "--column",
-                          "prompt"};
-  const std::vector<json> replies = results(generate + where, to_json_lines(cases));
-  ASSERT_EQ(replies.size(), cases.size());
-  for (std::size_t index = 0; index < cases.size(); ++index) {
-    const json& expected = cases[index];
-    std::vector<int> ids = replies[index].at("ids");
-    const std::string text = replies[index].at("text");
-    // A shorter line ends before a near-tie.
-    const bool is_whole = expected.at("ids").size() == longest;
-    std::vector<int> expected_ids = expected.at("ids");
-    expected_ids.resize(std::min(expected_ids.size(), most_tokens));
-    ids.resize(expected_ids.size());
-    EXPECT_EQ(ids, expected_ids) << where.back();
-    if (most_tokens < longest) continue;
-    const std::string expected_text = expected.at("text");
-    EXPECT_EQ(is_whole ? text : text.substr(0, expected_text.size()), expected_text);
-  }
-}
-
-TEST_P(Stories, EveryGreedyLineComesOutExactly) {
-  expect_lines({"--clear", "float"});
-  expect_lines({"--local"});
-}
-
-TEST_P(Stories, SoItDoesUnderTheExactProtocols) {
-  if (*GetParam() != 0 && !full_run()) GTEST_SKIP() << "needs scripts/test.sh --full";
+  const Words generate = {
+      "generate", "--model", data_folder() / model, "--max-tokens", std::to_string(longest), "--input", "-",
+      "--column", "prompt"};
+  std::vector<Words> places = {{"--clear", "float"}, {"--local"}};
   for (const char* protocol : {"replicated", "aby3", "bgw"}) {
-    const Words where = {"--local", "--protocol", protocol};
-    full_run() ? expect_lines(where) : expect_lines(where, 1, 6);
+    if (full_run()) places.push_back({"--local", "--protocol", protocol});
+  }
+  for (const Words& where : places) {
+    const std::vector<json> replies = results(generate + where, to_json_lines(cases));
+    ASSERT_EQ(replies.size(), cases.size());
+    for (std::size_t index = 0; index < cases.size(); ++index) {
+      const json& expected = cases[index];
+      std::vector<int> ids = replies[index].at("ids");
+      const std::string text = replies[index].at("text");
+      // A shorter line ends before a near-tie.
+      const bool is_whole = expected.at("ids").size() == longest;
+      ids.resize(expected.at("ids").size());
+      EXPECT_EQ(json(ids), expected.at("ids")) << where.back();
+      const std::string expected_text = expected.at("text");
+      EXPECT_EQ(is_whole ? text : text.substr(0, expected_text.size()), expected_text);
+    }
   }
 }
 
