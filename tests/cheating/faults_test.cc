@@ -325,20 +325,43 @@ TEST_F(CheatingInAModel, AWrongComponentOfAWeightStopsTheHandshake) {
   }
 }
 
-TEST_F(CheatingInAModel, AScheduleThatDiffersBetweenThePeersStopsThemBeforeAnyProduct) {
+TEST_F(CheatingInAModel, AScheduleThatDiffersBetweenThePeersStopsThemBeforeAnyShareIsUsed) {
   const StagedModel model(stage, smallest_decoder());
-  for (int leader = 0; leader < kParties; ++leader) {
-    for (const int misled : {previous_party(leader), next_party(leader)}) {
-      std::array<std::uint64_t, kParties> told{};
-      told.at(misled) = 1;
-      const Trial trial = stage.run(model.follow_schedule(told));
-      for (const int party : {previous_party(leader), next_party(leader)}) {
-        const Conduct& conduct = trial.parties.at(party);
-        EXPECT_EQ(conduct.failure, ErrorKind::cheating);
-        EXPECT_THAT(conduct.message, HasSubstr("differ on the step to run"));
-        EXPECT_EQ(conduct.items.size(), 2) << "it sent more in that step than its digests";
+  // In the second, a comparison of the shares would pass, and so tell the leader that two prompts are equal.
+  for (const auto play : {&StagedModel::follow_schedule, &StagedModel::pair_requests}) {
+    EXPECT_EQ(stage.run((model.*play)({1, 1, 1})).accepted.size(), 1);
+    for (int leader = 0; leader < kParties; ++leader) {
+      for (const int misled : {previous_party(leader), next_party(leader)}) {
+        std::array<std::uint64_t, kParties> told{};
+        told.at(misled) = 1;
+        const Trial trial = stage.run((model.*play)(told));
+        for (const int party : {previous_party(leader), next_party(leader)}) {
+          const Conduct& conduct = trial.parties.at(party);
+          EXPECT_EQ(conduct.failure, ErrorKind::cheating);
+          EXPECT_THAT(conduct.message, HasSubstr("differ on the step to run"));
+          EXPECT_EQ(conduct.items.size(), 2) << "it sent more in that step than the digests of its schedule";
+        }
+        EXPECT_EQ(stage.run((model.*play)(told), {Protocol::replicated}).accepted.size(), 1);
       }
-      EXPECT_EQ(stage.run(model.follow_schedule(told), {Protocol::replicated}).accepted.size(), 1);
+    }
+  }
+}
+
+// An owner who colludes with a party chooses the rings, through its number plan.
+TEST(Cheating, ARingOutsideAWordIsRefusedBeforeAnyTermIsSent) {
+  Stage stage;
+  for (const int ring : {0, 1, 64, 65, 128}) {
+    const Trial trial = stage.run([ring](Seat& seat) {
+      const exact::Number x = {seat.input(5, 16).parts, ring};
+      seat.deliver(seat.scheme().product(x, x, ring), 1);
+    });
+    const bool fits = ring == 1 || ring == 64;
+    EXPECT_EQ(trial.accepted.size(), fits ? 1 : 0) << ring;
+    if (fits) continue;
+    for (const Conduct& party : trial.parties) {
+      EXPECT_EQ(party.failure, ErrorKind::bad_input);
+      EXPECT_THAT(party.message, HasSubstr(concat("a ring of ", ring, " bits")));
+      EXPECT_EQ(party.items.size(), party.all(Kind::input).size() + 2) << "it sent more than its digests";
     }
   }
 }

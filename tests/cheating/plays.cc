@@ -175,6 +175,16 @@ Play StagedModel::generate() const {
   };
 }
 
+Play StagedModel::pair_requests(std::array<std::uint64_t, kParties> told) const {
+  return [this, told, prompt = share_word(1)](Seat& seat) {
+    const int party = seat.peers.self();
+    SharedDecoder decoder(of(seat), seat.peers, "test", 1);
+    decoder.join(0, prompt.at(party), concat("request ", told.at(party)));
+    seat.actor.conduct.items.clear();
+    seat.actor.release(decoder.step(std::array{Word{0}}).at(0).share);
+  };
+}
+
 Play StagedModel::follow_schedule(std::array<std::uint64_t, kParties> told) const {
   return [this, told, prompts = std::array{share_word(1), share_word(4)}](Seat& seat) {
     const int party = seat.peers.self();

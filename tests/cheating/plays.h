@@ -49,6 +49,9 @@ class StagedModel {
   /// Two prompts of one shape take a step together. Each party then advances the one that it is told.
   [[nodiscard]] Play follow_schedule(std::array<std::uint64_t, kParties> told) const;
 
+  /// Each party is told which of two requests to run as the first of a batch. They have the very same shares.
+  [[nodiscard]] Play pair_requests(std::array<std::uint64_t, kParties> told) const;
+
  private:
   [[nodiscard]] const std::shared_ptr<const SharedModel>& of(const Seat& seat) const {
     return models_.at({seat.protocol, seat.peers.self()});

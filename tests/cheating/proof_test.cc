@@ -160,6 +160,15 @@ TEST_P(FaultyProver, AnOpeningThatIsMadeToLookRightIsContradicted) {
   }
 }
 
+TEST_P(FaultyProver, APartyWhoseCopyDiffersFromItsPeersOpensNothing) {
+  for (int cheater = 0; cheater < kParties; ++cheater) {
+    const Trial trial = stage.run(target.play, {}, {error(cheater, patterns()[0], Manner::in_flight)});
+    const Conduct& receiver = trial.parties.at(previous_party(cheater));
+    EXPECT_EQ(receiver.failure, ErrorKind::cheating);
+    EXPECT_TRUE(receiver.all(proof.opening).empty());
+  }
+}
+
 TEST_P(FaultyProver, WhatShouldBeZeroIsTheSameForAnySecrets) {
   EXPECT_NE(stage.run(target.play, {.secrets = 1}).accepted, honest.accepted);
   for (int cheater = 0; cheater < kParties; ++cheater) {
@@ -227,7 +236,9 @@ class CheatersView : public FaultyProver {
 
     // That leaves x and y, which move one for one with the mask's component from the same key.
     for (const auto& [trial, sign] : {std::pair{&wanted, 1}, std::pair{&nearly, -1}}) {
-      const Change shift = adding(Opened(*trial, proof, cheater).factors, sign);
+      std::vector<Wide> missing = trial->parties.at(next_party(cheater)).all(proof.opening).at(0).values();
+      missing.resize(2);
+      const Change shift = adding(missing, sign);
       fault.push_back({next_party(cheater), proof.mask_factors, 1, Manner::kept, shift});
       fault.push_back({previous_party(cheater), proof.mask_factors, 0, Manner::kept, shift});
     }

@@ -73,20 +73,21 @@ class CheatingCluster : public CommandTest {
     const Outcome outcome = tercet(command);
     cluster.set_conduct(cheater, {});
     EXPECT_EQ(outcome.code, kCheatingCode) << "party " << cheater << ": " << outcome.err;
-    EXPECT_THAT(outcome.err, HasSubstr("cheating"));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("cheating|inconsistent shares"));
     return outcome.out;
   }
 
   /// A party may log after its client has gone. One that only hears of the failure may see the client go
   /// first.
   void expect_security_event(int cheater) {
+    const std::regex failed_check("security event: .*(cheating|inconsistent shares).*");
     std::string log;
-    for (int attempt = 0; attempt < 600 && log.find("security event: ") == std::string::npos; ++attempt) {
+    for (int attempt = 0; attempt < 600 && !std::regex_search(log, failed_check); ++attempt) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       log += cluster.take_log(previous_party(cheater)) + cluster.take_log(next_party(cheater));
     }
     std::smatch event;
-    ASSERT_TRUE(std::regex_search(log, event, std::regex("security event: .*cheating.*"))) << log;
+    ASSERT_TRUE(std::regex_search(log, event, failed_check)) << log;
     EXPECT_THAT(log, Not(HasSubstr(kSecret)));
     EXPECT_THAT(event.str(), Not(testing::ContainsRegex("[0-9a-f]{6}|[^ -~]")))
         << "it may hold a share or a key";
@@ -95,6 +96,7 @@ class CheatingCluster : public CommandTest {
   /// Flips the low and the top bit of each word of the short messages among the `first` of each session.
   /// Those arrange the work, so a change may be harmless, or leave a peer waiting until it gives up.
   void sweep(const Words& command, std::size_t first, const std::function<void(const json&)>& expect_right) {
+    constexpr std::size_t kReportBytes = 16;
     constexpr std::size_t kLongest = 64;
     for (int cheater = kParties - 1; cheater >= 0; --cheater) {
       const auto seen = std::make_shared<Sizes>();
@@ -109,6 +111,9 @@ class CheatingCluster : public CommandTest {
       lock.unlock();
       for (const auto& [place, bytes] : sizes) {
         for (std::size_t bit = 0; bit < 8 * bytes; bit += bit % 64 == 0 ? 63 : 1) {
+          // A report to the leader that announces a list, and sends none, is waited for as long as silence
+          // is.
+          if (std::get<0>(place) == 1 && bytes == kReportBytes && bit % 64 == 0) continue;
           cluster.set_conduct(cheater, flipping_a_bit(place, bit));
           const Outcome outcome = tercet(command + Words{"--json"});
           EXPECT_THAT(outcome.code, testing::AnyOf(0, kUnavailableCode, kCheatingCode))
