@@ -20,6 +20,7 @@ ENCODERS = {"bert-base": "BERT-base", "bert-large": "BERT-large"}
 DECODERS = {"gpt2": "GPT-2", "smollm2": "SmolLM2-135M", "llama": "Llama, 1.1B"}
 PEERS = {"crypten": "CrypTen", "spu": "SPU"}
 PROTOCOLS = ["masked", "replicated", "aby3", "bgw"]
+SECONDS = ("seconds", "min_seconds", "max_seconds")
 TITLES = ENCODERS | DECODERS | PEERS
 
 Result = dict[str, Any]
@@ -68,7 +69,7 @@ def size(count: float) -> str:
 
 
 def seconds(timing: Result) -> str:
-    median, least, most = (rounded(timing[field]) for field in ("seconds", "min_seconds", "max_seconds"))
+    median, least, most = (rounded(timing[field]) for field in SECONDS)
     return median if least == most else f"{median} ({least} to {most})"
 
 
@@ -192,7 +193,7 @@ def growth_part(results: list[Result]) -> list[str]:
 def peers_part(results: list[Result]) -> list[str]:
     rows, panels = [], {}
     for peer in (each for each in results if each["name"] in PEERS):
-        ours, title = headline(results, machine(peer)), TITLES[peer["name"]]
+        ours, title = peer.get("tercet") or headline(results, machine(peer)), TITLES[peer["name"]]
         panels[f"Seconds on the {machine(peer)}"] = {"Tercet": ours["seconds"], title: peer["seconds"]}
         names = {"Peer": f"{title} {peer[peer['name']]}", "Machine": machine(peer)}
         times = {"Seconds": seconds(peer), "Runs": str(peer["repeat"]), "Tercet's seconds": seconds(ours)}
@@ -265,6 +266,11 @@ def read_results(file: Path, name: str | None) -> dict[tuple[Any, ...], Result]:
         results[setting(result)] = {
             field: value for field, value in result.items() if not is_breakdown(value)
         }
+    # Hosts differ, so a peer keeps Tercet's time from its own run.
+    for peer in (each for each in results.values() if each["name"] in PEERS):
+        ours = results.get(setting(peer | {"name": "bert-base", "protocol": "masked"}))
+        if ours is not None:
+            peer.setdefault("tercet", {field: ours[field] for field in SECONDS})
     return results
 
 

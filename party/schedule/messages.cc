@@ -19,15 +19,12 @@ Words receive_words(Peers& peers, int from, std::size_t count) {
   return words;
 }
 
-/// A receiver must know a message's size, so a list follows a message that has its length.
-void send_list(Peers& peers, int to, const Words& list) {
-  if (!list.empty()) send_words(peers, to, list);
-}
-
+/// A receiver must know a message's size, so a list follows a message that has its length. An empty one is
+/// sent too, so that a false length is noticed, and not waited on.
 Words receive_list(Peers& peers, int from, std::uint64_t count) {
   if (count > kLongestList)
     fail(ErrorKind::cheating, "party ", from, " sent a schedule of an impossible size");
-  return count == 0 ? Words() : receive_words(peers, from, count);
+  return receive_words(peers, from, count);
 }
 
 }  // namespace
@@ -52,8 +49,8 @@ Place receive_place(Peers& peers, int from) {
 
 void send(Peers& peers, int to, const Report& report) {
   send_words(peers, to, {report.withdrawn.size(), report.behind.size()});
-  send_list(peers, to, report.withdrawn);
-  send_list(peers, to, report.behind);
+  send_words(peers, to, report.withdrawn);
+  send_words(peers, to, report.behind);
 }
 
 Report receive_report(Peers& peers, int from) {
@@ -65,9 +62,9 @@ void send(Peers& peers, int to, const Plan& plan) {
   Words drop;
   for (const auto& [sequence, party] : plan.drop) drop.push_back(sequence * kParties + party);
   send_words(peers, to, {drop.size(), plan.join.size(), plan.advance.size(), plan.end, plan.round});
-  send_list(peers, to, drop);
-  send_list(peers, to, plan.join);
-  send_list(peers, to, plan.advance);
+  send_words(peers, to, drop);
+  send_words(peers, to, plan.join);
+  send_words(peers, to, plan.advance);
 }
 
 Plan receive_plan(Peers& peers, int from) {

@@ -44,6 +44,7 @@ Neighbours<Buffer> draw_elements(Link& link, Algebra algebra, std::size_t previo
 
 Injected inject(Link& link, Verifier* verifier, Algebra algebra, const Bits& bits,
                 std::span<const std::int64_t> weights, int ring, int turn) {
+  check_ring(ring);
   ensure(weights.size() == bits.planes(), "bits and their weights differ in number");
   Device& device = link.device();
   const std::size_t count = bits.count;

@@ -40,12 +40,6 @@ Buffer Link::pass(const Buffer& message, std::size_t sent, std::size_t received)
 
 Buffer Link::pass_words(const Buffer& words, int bits, std::size_t received, int received_bits,
                         Algebra algebra) {
-  // The rings follow from the owner's plan. In any other, the two copies of a component would differ.
-  for (const int ring : {bits, received_bits}) {
-    if (ring < 1 || ring > 64)
-      fail(ErrorKind::bad_input, "this model's number plan asks for a ring of ", ring,
-           " bits, where 1 to 64 are possible");
-  }
   Buffer message;
   if (words.size() > 0) {
     message = device_.allocate(divide_up(words.size() * bits, 64));
@@ -92,7 +86,7 @@ void Link::agree(std::string_view story, const std::array<Indices, 2>& component
   ++next_stream_;
   const Neighbours<Indices> theirs = exchange(own);
   if (theirs.previous == own.previous && theirs.next == own.next) return;
-  fail(ErrorKind::cheating, "parties ", party(), " and ",
+  fail(ErrorKind::cheating, "someone is cheating: parties ", party(), " and ",
        theirs.next == own.next ? previous_party(party()) : next_party(party()),
        " differ on the step to run, or hold inconsistent shares");
 }

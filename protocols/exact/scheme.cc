@@ -128,12 +128,14 @@ Number Scheme::join(std::span<const Number> pieces) const {
 }
 
 Number Scheme::dots(const Number& x, const Number& y, std::size_t width, int ring) {
+  check_ring(ring);
   ensure(x.size() == y.size() && x.size() % width == 0 && std::min(x.ring, y.ring) >= ring,
          "the factors of a product differ in size, or lack its ring");
   return sum_products(x, y, {x.size() / width, width, 1, width}, ring);
 }
 
 Number Scheme::multiply(const Number& x, const Number& w, const ProductShape& shape, int ring) {
+  check_ring(ring);
   ensure(x.size() == shape.batch * shape.rows * shape.depth &&
              w.size() == shape.batch * shape.columns * shape.depth && std::min(x.ring, w.ring) >= ring,
          "the factors of a matrix product lack its shape or its ring");

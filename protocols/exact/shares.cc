@@ -25,6 +25,12 @@ Parts Parts::slice(std::size_t first, std::size_t size) const {
   return {{words[0].slice(first, size), count() == 1 ? Buffer{} : words[1].slice(first, size)}};
 }
 
+void check_ring(int ring) {
+  if (ring >= 1 && ring <= 64) return;
+  fail(ErrorKind::bad_input, "this model's number plan asks for a ring of ", ring,
+       " bits, where 1 to 64 are possible");
+}
+
 Runs::Runs(std::size_t count, std::size_t length) {
   for (std::size_t run = 0; run < count; ++run) append(length);
 }

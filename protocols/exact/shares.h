@@ -38,6 +38,10 @@ struct Number {
   }
 };
 
+/// Throws bad_input unless it has 1 to 64 bits. Rings follow from the owner's plan, and in any other the two
+/// copies of a component would differ.
+void check_ring(int ring);
+
 /// Shared bits: some planes, each with one bit of `count` elements and padded to whole words.
 struct Bits {
   Parts parts;

@@ -96,7 +96,6 @@ class CheatingCluster : public CommandTest {
   /// Flips the low and the top bit of each word of the short messages among the `first` of each session.
   /// Those arrange the work, so a change may be harmless, or leave a peer waiting until it gives up.
   void sweep(const Words& command, std::size_t first, const std::function<void(const json&)>& expect_right) {
-    constexpr std::size_t kReportBytes = 16;
     constexpr std::size_t kLongest = 64;
     for (int cheater = kParties - 1; cheater >= 0; --cheater) {
       const auto seen = std::make_shared<Sizes>();
@@ -111,9 +110,6 @@ class CheatingCluster : public CommandTest {
       lock.unlock();
       for (const auto& [place, bytes] : sizes) {
         for (std::size_t bit = 0; bit < 8 * bytes; bit += bit % 64 == 0 ? 63 : 1) {
-          // A report to the leader that announces a list, and sends none, is waited for as long as silence
-          // is.
-          if (std::get<0>(place) == 1 && bytes == kReportBytes && bit % 64 == 0) continue;
           cluster.set_conduct(cheater, flipping_a_bit(place, bit));
           const Outcome outcome = tercet(command + Words{"--json"});
           EXPECT_THAT(outcome.code, testing::AnyOf(0, kUnavailableCode, kCheatingCode))
