@@ -1,7 +1,8 @@
 """Checks of generation through three local parties, for a machine with a GPU and no network.
 
-`stories` runs every line of stories260K-greedy.jsonl under every protocol. `llama` writes a random checkpoint
-of TinyLlama's shape, compares Tercet with transformers and with the float engine, and reports the GPU's memory.
+`stories` runs every line of stories260K-greedy.jsonl under every protocol. `llama` writes a random
+checkpoint of TinyLlama's shape, compares Tercet with transformers and with the float engine, and reports
+the GPU's memory.
 """
 
 import argparse
@@ -40,7 +41,7 @@ def trial_cluster(program: str, device: str) -> Iterator[Path]:
         for party in range(3):
             config = folder / f"party{party}/party.toml"
             config.write_text(config.read_text().replace('device = "auto"', f'device = "{device}"'))
-            command = [Path(program).with_name("mpc-party"), "--config", config]
+            command = [str(Path(program).with_name("mpc-party")), "--config", str(config)]
             process = parties.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
             parties.callback(process.terminate)
         deadline = time.monotonic() + 60
@@ -62,14 +63,18 @@ def check_stories(program: str, folder: Path, device: str) -> None:
 
         def continues_rightly(protocol: str, case: dict[str, Any]) -> bool:
             flags = [*admin, "--protocol", protocol, "--model", case["model"], "--json"]
-            (reply,) = tercet(program, "generate", *flags, "--max-tokens", str(len(case["ids"])), case["prompt"])
+            (reply,) = tercet(
+                program, "generate", *flags, "--max-tokens", str(len(case["ids"])), case["prompt"]
+            )
             return (reply["ids"], reply["text"]) == (case["ids"], case["text"])
 
         # All at once, since the parties mostly wait for their turn on the card.
         for protocol in PROTOCOLS:
             start = time.monotonic()
             right = sum(pool.map(functools.partial(continues_rightly, protocol), cases))
-            print(f"{protocol}: {right} of {len(cases)} lines as expected, in {time.monotonic() - start:.0f} s")
+            print(
+                f"{protocol}: {right} of {len(cases)} lines as expected, in {time.monotonic() - start:.0f} s"
+            )
             if right < len(cases):
                 sys.exit(f"error: {protocol} continued a prompt differently")
 

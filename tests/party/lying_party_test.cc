@@ -171,7 +171,7 @@ TEST_F(LyingParty, TheLeaderCannotAdvanceASequenceTwiceInAStep) {
       if (counts[1] != 1 || counts[2] != 1) return;
       message[16] = std::byte{2};
       lists.at(to) = 0;
-    } else if (lists.at(to) >= 0 && ++lists.at(to) == 2) {
+    } else if (lists.at(to) >= 0 && ++lists.at(to) == 3) {
       const Bytes once = message;
       message.insert(message.end(), once.begin(), once.end());
     }

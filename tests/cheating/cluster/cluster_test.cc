@@ -223,7 +223,7 @@ TEST_F(CheatingCluster, NoLieAboutAScheduleChangesAToken) {
   share("llama3");
   const Words request = Words{"generate", "a", "--max-tokens", "1", "--pad-to", "2"} + model + aby3;
   const json ids = results(request).at(0).at("ids");
-  sweep(request, 4, [&](const json& found) { EXPECT_EQ(found.at("ids"), ids); });
+  sweep(request, 5, [&](const json& found) { EXPECT_EQ(found.at("ids"), ids); });
 }
 
 }  // namespace
