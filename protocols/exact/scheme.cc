@@ -153,7 +153,7 @@ Buffer Scheme::multiply_words(const Buffer& x, const Buffer& w, const ProductSha
   const auto [batch, rows, columns, depth] = shape;
   if (algebra_.field) return device_.multiply_field(x, rows, w, {batch, columns, depth});
   if (columns <= rows) return device_.multiply(x, rows, device_.pack(w, {batch, columns, depth}, ring), ring);
-  const Buffer transposed = device_.multiply(w, columns, device_.pack(x, {batch, rows, depth}, ring), ring);
+  Buffer transposed = device_.multiply(w, columns, device_.pack(x, {batch, rows, depth}, ring), ring);
   if (rows == 1) return transposed;
   return exact::gather(device_, {{transposed}}, {{batch, rows * columns}, {rows, 1}, {columns, rows}})
       .words[0];
