@@ -67,18 +67,38 @@ TEST(Cluster, SharesSurviveARestartOfAllThree) {
   expect_right_answer(client);
 }
 
-// Written by `tercet model share tests/data/tiny/bert-classifier --name tiny`. Never write them again: they
-// stand for what users have stored, with its card, number plan and tensor names.
-TEST(Cluster, RunsAModelStoredInVersionOne) {
-  TestCluster parties;
+// Written by `tercet model share tests/data/tiny/bert-classifier --name tiny`, and for version 2 with
+// `--protocol aby3,bgw`. Never write them again: they stand for what users have stored, with its card, number
+// plan and tensor names.
+void restart_with_stored_shares(TestCluster& parties, int version) {
   for (int party = 0; party < kParties; ++party) {
     parties.signal(party, SIGTERM);
-    const std::string name = "version-1-tiny-party" + std::to_string(party) + ".shares";
+    const std::string name = concat("version-", version, "-tiny-party", party, ".shares");
     fs::copy_file(source_folder() / "tests/data/stored" / name, parties.share_file(party));
     parties.start(party);
   }
   parties.await_ready();
+}
+
+TEST(Cluster, RunsAModelStoredInVersionOne) {
+  TestCluster parties;
+  restart_with_stored_shares(parties, 1);
   expect_right_answer(Cluster(parties.path("client.toml")));
+}
+
+TEST(Cluster, RunsAModelStoredInVersionTwoUnderBothItsSchemes) {
+  TestCluster parties;
+  restart_with_stored_shares(parties, 2);
+  const Cluster client(parties.path("client.toml"));
+  const TokenBatch batch = random_batch(1, 3, 0);
+  const auto run = [&](Protocol protocol) {
+    return client.run(client.open_model("tiny", protocol), Task::classify, batch).outputs;
+  };
+  const std::vector<float> logits = run(Protocol::bgw);
+  EXPECT_THAT(logits,
+              testing::Pointwise(testing::FloatNear(0.02),
+                                 ClearModel(tiny_model(), ClearEngine::floating).run(Task::classify, batch)));
+  EXPECT_EQ(run(Protocol::aby3), logits);
 }
 
 TEST(Cluster, ServesMoreClientsAtOnceThanItRuns) {
