@@ -65,10 +65,8 @@ void share(Cluster& cluster, const std::string& name, const fs::path& path, Prot
 
 void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name) {
   const PolicyStatus old = cluster.policy(old_name);
-  if (old.weakest_protocol != Protocol::masked) {
-    cluster.set_weakest_protocol(new_name, old.weakest_protocol);
-    cluster.set_weakest_protocol(old_name, Protocol::masked);
-  }
+  const bool demands = old.weakest_protocol != Protocol::masked;
+  if (demands) cluster.set_weakest_protocol(new_name, old.weakest_protocol);
   if (old.policy) {
     if (!cluster.policy(new_name).policy) cluster.set_policy(new_name, old.policy);
     cluster.set_policy(old_name, std::nullopt);
@@ -76,6 +74,7 @@ void retire(Cluster& cluster, const std::string& old_name, const std::string& ne
   for (const RemoteCollection& collection : cluster.list_collections()) {
     if (collection.settings.model == old_name) return;
   }
+  if (demands) cluster.set_weakest_protocol(old_name, Protocol::masked);
   cluster.remove_model(old_name);
 }
 

@@ -235,6 +235,7 @@ void Pool::tend(const std::stop_token& stop) {
 void Pool::lead(const Wish& wish, const std::stop_token& stop) {
   const std::shared_ptr<const SharedModel> model = wish.model.lock();
   if (!model) return;
+  host_.policies.allow_protocol(wish.kind.model, Protocol::masked);
   v1::PrepareRequest request;
   request.set_protocol(kMaskedProtocol);
   request.set_id(random_id());

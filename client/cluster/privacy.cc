@@ -56,11 +56,11 @@ privacy::Spending settle(const Three<v1::Spending>& said, Protocol protocol) {
           static_cast<std::uint64_t>(std::fmin(of(&v1::Spending::releases), 0x1p53))};
 }
 
-/// None changes while another is known to be down. After that, one's failure does not stop the others.
+/// One party's failure does not stop the others. With live connections, none changes while another is down.
 template <class Request>
-void change_policy(Dialer& dialer, const char* method, const Request& request) {
+void change_policy(Connections connections, const char* method, const Request& request) {
   Three<std::optional<Error>> failures;
-  Calls(dialer.live_connections(), method).each([&](int party, rpc::Call& call) {
+  Calls(std::move(connections), method).each([&](int party, rpc::Call& call) {
     try {
       ask<v1::Empty>(call, request);
     } catch (const Error& error) {
@@ -249,7 +249,7 @@ void Cluster::set_policy(const std::string& name, const std::optional<Policy>& p
     *request.mutable_policy()->mutable_floor() = to_message(policy->floor);
     if (policy->budget) *request.mutable_policy()->mutable_budget() = to_message(*policy->budget);
   }
-  change_policy(*state_, kSetPolicyMethod, request);
+  change_policy(state_->live_connections(), kSetPolicyMethod, request);
 }
 
 void Cluster::set_weakest_protocol(const std::string& name, Protocol protocol) {
@@ -257,7 +257,9 @@ void Cluster::set_weakest_protocol(const std::string& name, Protocol protocol) {
   v1::WeakestProtocolRequest request;
   request.set_model(name);
   request.set_protocol(std::string(protocol_name(protocol)));
-  change_policy(*state_, kSetWeakestProtocolMethod, request);
+  // One party is enough to enforce a demand, so a cheater must not be able to hold it up by seeming down.
+  change_policy(detects_cheating(protocol) ? state_->dial() : state_->live_connections(),
+                kSetWeakestProtocolMethod, request);
 }
 
 PolicyStatus Cluster::policy(const std::string& name, Protocol protocol) const {

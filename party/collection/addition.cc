@@ -42,6 +42,12 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
 
   // Even a record that only some hold stays its contributor's: it may be all that is left after a lost disk.
   const std::array<std::string, kParties> foreign_at = meeting.exchange(foreign);
+  if (detects_cheating(meeting.protocol()) && std::ranges::count(foreign_at, foreign) != kParties) {
+    fail(ErrorKind::cheating, "the parties differ on whether another contributor has one of these ids in ",
+         collection.title(),
+         ", so nothing was added. If adding or removing that record was interrupted, repeat "
+         "that command.");
+  }
   std::vector<Outcome> outcomes;
   for (const Record& record : addition.records) {
     const std::size_t place = outcomes.size();

@@ -98,8 +98,8 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   int of_subject = 0;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (starts_subject[i]) of_subject = 0;
-    if (holders[i] == kParties - 1 && detects_cheating(meeting.protocol())) {
-      fail(ErrorKind::cheating, "one party denies holding record \"", id_at(i), "\" of ", collection.title(),
+    if (holders[i] != kParties && detects_cheating(meeting.protocol())) {
+      fail(ErrorKind::cheating, "a party denies holding record \"", id_at(i), "\" of ", collection.title(),
            ", so nothing was released or charged. If adding or removing that record was interrupted, repeat "
            "that command.");
     }

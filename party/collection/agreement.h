@@ -3,7 +3,7 @@
 // How three stores that a crash may have left different act as one. A record counts only while all three
 // hold it alike, so each party commits on its own, and a change that reached only some has either not
 // happened (an addition) or happened (a removal). A party could abuse that to leave records of its choice
-// out, so under aby3 a release stops at a record that just two hold.
+// out, so under aby3 a release stops at a record that any of them lacks.
 
 #include "net/rpc/descriptor.h"
 #include "party/collection/store.h"

@@ -8,7 +8,7 @@ namespace tercet::schedule {
 namespace {
 
 /// Confirmed with each request, so parties that schedule differently never start a batch.
-constexpr const char* kVersion = "schedule 1 ";
+constexpr const char* kVersion = "schedule 2 ";
 
 std::string session_name(const std::string& request) {
   const Digest digest = Sha256().add(request).finish();

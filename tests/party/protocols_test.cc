@@ -1,5 +1,7 @@
 // The choice of protocol, through three real parties.
 
+#include <csignal>
+
 #include "core/files.h"
 #include "tests/party/privacy_cluster.h"
 #include "tests/party/tiny_decoder.h"
@@ -277,6 +279,24 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
   EXPECT_THAT(add(contributor, {7, 8}), ElementsAre(Added::present, Added::added));
   EXPECT_THAT(counted(), ElementsAre(7, 8));
   EXPECT_THAT(read_file(parties.log(0)), HasSubstr("security event: "));
+
+  // Nor by leaving the other two with different copies, nor by claiming that its id is taken.
+  const auto change = [&](int party, const char* statement) {
+    EXPECT_EQ(privacy::Database(data(party, "collections.sqlite"), 2, "").run(statement), 1);
+  };
+  for (const int party : {0, 1}) change(party, "DELETE FROM records WHERE id = '8'");
+  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "denies holding record \"8\""));
+  EXPECT_THAT([&] { add(client, {8}); }, fails_with(ErrorKind::cheating, "whether another contributor"));
+}
+
+TEST_F(Protocols, ADemandForAby3ReachesThePartiesThatAreUp) {
+  share();
+  parties.signal(2, SIGTERM);
+  EXPECT_THAT([&] { owner.set_weakest_protocol("tiny", aby3); },
+              fails_with(ErrorKind::unavailable, "only some parties"));
+  parties.start(2);
+  parties.await_ready();
+  EXPECT_THAT([&] { run(masked); }, refused("aby3"));
 }
 
 }  // namespace
