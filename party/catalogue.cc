@@ -3,41 +3,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/memory_gauge.h"
 
 namespace tercet {
-namespace {
-
-/// Reads the parts after the card. `use` may take the tensors of each scheme, and what it leaves is skipped.
-void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const PartSource& source,
-                  const std::function<void(Modulus, TensorReader&)>& use) {
-  const std::vector<Modulus> moduli = moduli_for(read_protocols(header));
-  for (std::size_t index = 0; index < moduli.size(); ++index) {
-    TensorReader reader(list_tensors(card), source);
-    use(moduli[index], reader);
-    while (reader.next()) {
-    }
-    if (reader.next_scheme() != (index + 1 < moduli.size() ? scheme_name(moduli[index + 1]) : "")) {
-      fail(ErrorKind::bad_input, "model \"", header.name(),
-           "\" does not have the schemes that its header names");
-    }
-  }
-}
-
-/// Checks an upload as loading it would, but holds one tensor at a time.
-void check_parts(const v1::ModelHeader& header, const PartSource& source) {
-  const ModelCard card = card_from_json(read_card_json(header, source));
-  for (const Protocol protocol : read_protocols(header)) check_protocol_fits(card, protocol);
-  read_schemes(header, card, source, [](Modulus modulus, TensorReader& reader) {
-    while (const std::optional<TensorShare> tensor = reader.next()) {
-      for (const Component& component : tensor->share) {
-        if (!component.seed) expand(component, tensor->rows * tensor->columns, modulus);
-      }
-    }
-  });
-}
-
-}  // namespace
 
 void require_shared_for(const v1::ModelHeader& header, Protocol protocol) {
   std::vector<Protocol> protocols = read_protocols(header);
@@ -80,9 +47,9 @@ class Catalogue::Claim {
   std::string name_;
 };
 
-Catalogue::Catalogue(const std::filesystem::path& data_folder, int party, const Device& device,
-                     int most_loaded, LinkKind link)
-    : store_(data_folder, party), party_(party), device_(device), most_loaded_(most_loaded), link_(link) {}
+Catalogue::Catalogue(const std::filesystem::path& data_folder, int party, ModelLoader& loader,
+                     int most_loaded)
+    : store_(data_folder, party), loader_(loader), most_loaded_(most_loaded) {}
 
 v1::DescribeReply Catalogue::describe(const v1::DescribeRequest& request) {
   const bool all = request.name().empty();
@@ -106,17 +73,20 @@ v1::DescribeReply Catalogue::describe(const v1::DescribeRequest& request) {
   return reply;
 }
 
+bool Catalogue::unload_idle() {
+  std::shared_ptr<Loaded> idle;  // Freed after the lock is.
+  const std::lock_guard lock(mutex_);
+  const auto found =
+      std::find_if(loaded_.rbegin(), loaded_.rend(), [](const auto& each) { return each.use_count() == 1; });
+  if (found == loaded_.rend()) return false;
+  idle = *found;
+  loaded_.remove(idle);
+  return true;
+}
+
 std::shared_ptr<const SharedModel> Catalogue::load(const v1::ModelHeader& header, const PartSource& source,
-                                                   Protocol protocol) const {
-  const ModelCard card = card_from_json(read_card_json(header, source));
-  std::shared_ptr<const SharedModel> model;
-  read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
-    if (modulus != weight_modulus(protocol)) return;
-    model = std::make_shared<const SharedModel>(
-        card, party_, device_, [&] { return reader.next(); }, link_, protocol);
-  });
-  if (MemoryGauge* gauge = gauge_of(device_)) gauge->restart_peak();
-  return model;
+                                                   Protocol protocol) {
+  return loader_.load(header, source, protocol, [this] { return unload_idle(); });
 }
 
 void Catalogue::forget(const std::string& name) {

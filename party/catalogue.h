@@ -3,8 +3,8 @@
 #include <condition_variable>
 #include <list>
 
+#include "party/model_loader.h"
 #include "party/store.h"
-#include "protocols/link_kind.h"
 
 namespace tercet {
 
@@ -15,8 +15,7 @@ void require_shared_for(const v1::ModelHeader& header, Protocol protocol);
 /// protocol that they are used under. Thread-safe.
 class Catalogue {
  public:
-  Catalogue(const std::filesystem::path& data_folder, int party, const Device& device, int most_loaded,
-            LinkKind link);
+  Catalogue(const std::filesystem::path& data_folder, int party, ModelLoader& loader, int most_loaded);
 
   [[nodiscard]] v1::DescribeReply describe(const v1::DescribeRequest& request);
 
@@ -56,15 +55,14 @@ class Catalogue {
   class Claim;
 
   [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
-                                                        const PartSource& source, Protocol protocol) const;
+                                                        const PartSource& source, Protocol protocol);
+  bool unload_idle();
   void forget(const std::string& name);
   std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header, Protocol protocol);
 
   Store store_;
-  const int party_;
-  const Device& device_;
+  ModelLoader& loader_;
   const std::size_t most_loaded_;
-  const LinkKind link_;
 
   std::mutex mutex_;
   std::list<std::shared_ptr<Loaded>> loaded_;  ///< The most recently used first.

@@ -8,12 +8,11 @@
 #include "net/channel.h"
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
+#include "party/client_config.h"
 #include "protocols/link_kind.h"
 #include "protocols/protocol.h"
 
 namespace tercet {
-
-inline constexpr int kConfigVersion = 1;
 
 // Roles that a client's certificate may carry.
 inline constexpr const char* kClientRole = "client";            ///< Runs models, and is a contributor.
@@ -34,6 +33,7 @@ struct PartyLimits {
 
 /// A party.toml, with the files that it names read.
 struct PartyConfig {
+  std::filesystem::path file;  ///< Where it was read from, if anywhere.
   int party = 0;
   rpc::Address listen;
   DeviceChoice device = DeviceChoice::automatic;
@@ -46,17 +46,7 @@ struct PartyConfig {
   Protocol weakest_protocol = Protocol::masked;
 };
 
-/// A client.toml or admin.toml, with the files that it names read.
-struct ClientConfig {
-  rpc::Credentials credentials;
-  std::array<rpc::Endpoint, kParties> parties;
-
-  /// A folder to lock while all three parties switch to a new sharing, when other parties use the same disks.
-  std::optional<std::filesystem::path> lock_folder;
-};
-
-/// These throw bad_input, naming the file and the key.
+/// Throws bad_input, naming the file and the key.
 PartyConfig load_party_config(const std::filesystem::path& file);
-ClientConfig load_client_config(const std::filesystem::path& file);
 
 }  // namespace tercet

@@ -68,7 +68,8 @@ class Party::Service {
         interposers_(std::move(interposers)),
         log_([log = std::move(log)](LogLevel level, const std::string& line) { log(level, one_line(line)); }),
         device_(open_device(config.device)),
-        catalogue_(config.data, party_, *device_, config.limits.max_loaded_models, config.link),
+        loader_(party_, *device_, config.link),
+        catalogue_(config.data, party_, loader_, config.limits.max_loaded_models),
         policies_(config.data, config.weakest_protocol),
         ledger_(config.data / "ledger.sqlite"),
         admission_(config.limits.max_running, config.limits.max_requests),
@@ -279,6 +280,7 @@ class Party::Service {
   const Interposers interposers_;
   const Log log_;
   const std::unique_ptr<Device> device_;
+  ModelLoader loader_;
   Catalogue catalogue_;
   Policies policies_;
   privacy::Ledger ledger_;

@@ -86,8 +86,6 @@ struct Pool::Entry {
 
 Pool::Pool(const Host& host, const PartyConfig& config, std::function<bool()> idle)
     : host_(host),
-      credentials_(config.credentials),
-      parties_(config.parties),
       idle_(std::move(idle)),
       most_blocks_(config.limits.prepared_mib),
       memory_(std::make_shared<BlockPool>(heap(most_blocks_ * kDealingBlockBytes))) {
@@ -247,8 +245,7 @@ void Pool::lead(const Wish& wish, const std::stop_token& stop) {
 
   std::unique_ptr<Entry> entry = open(request.id());
   entry->kind = wish.kind;
-  const std::array calls = {rpc::Connection(parties_[1], credentials_).call(kPrepareMethod),
-                            rpc::Connection(parties_[2], credentials_).call(kPrepareMethod)};
+  const std::array calls = {host_.mesh.dial(1).call(kPrepareMethod), host_.mesh.dial(2).call(kPrepareMethod)};
   const std::stop_callback hang_up(stop, [&] {
     for (const auto& call : calls) call->cancel();
   });

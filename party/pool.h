@@ -67,8 +67,6 @@ class Pool {
   [[nodiscard]] std::optional<Wish> next_wish() const;
 
   const Host& host_;
-  const rpc::Credentials credentials_;
-  const std::array<rpc::Endpoint, kParties> parties_;
   const std::function<bool()> idle_;
   const std::size_t most_blocks_;
   const std::shared_ptr<BlockPool> memory_;

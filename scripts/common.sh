@@ -7,7 +7,7 @@ build_packages=(
   ca-certificates ccache cmake g++ ninja-build openssl pkg-config
   libboost-context-dev libcli11-dev libcurl4-openssl-dev libeigen3-dev libgmock-dev libgrpc++-dev libgtest-dev
   libkissfft-dev libpcre2-dev libprotobuf-dev libspdlog-dev libsqlite3-dev libssl-dev libtomlplusplus-dev
-  libutf8proc-dev nlohmann-json3-dev protobuf-compiler
+  libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler
 )
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}

@@ -183,6 +183,7 @@ std::string load_trust(const std::filesystem::path& path) {
 Identity read_identity(const std::string& certificate) {
   const Certificate parsed = parse_certificate(certificate);
   Identity identity;
+  identity.certificate = certificate;
 
   identity.name = common_name(parsed.get());
   std::replace_if(

@@ -20,6 +20,7 @@ struct Identity {
   std::optional<int> party;     ///< From the DNS name that party_host_name() gives.
   std::set<std::string> roles;  ///< From URIs "tercet:role:NAME".
   std::string fingerprint;      ///< SHA-256 of the certificate, in hexadecimal.
+  std::string certificate;      ///< The certificate itself, as PEM.
 };
 
 /// The name by which TLS knows a party, wherever it runs.

@@ -42,6 +42,14 @@ std::array<int, 2> Mesh::peers() const {
   return {(options_.self + 1) % kParties, (options_.self + 2) % kParties};
 }
 
+Endpoint Mesh::endpoint(int party) const {
+  return options_.parties.at(party);
+}
+
+Connection Mesh::dial(int peer) const {
+  return {endpoint(peer), options_.credentials};
+}
+
 Method Mesh::method() {
   return {kLinkMethod, [this](ServerCall& call) { serve(call); }};
 }

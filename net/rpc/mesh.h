@@ -52,6 +52,12 @@ class Mesh {
   /// Waits up to `patience` for both peers to be linked in both directions. Says why, if they are not.
   [[nodiscard]] std::optional<Error> await_peers(std::chrono::milliseconds patience);
 
+  /// A party's address, and whom this party trusts there at present.
+  [[nodiscard]] Endpoint endpoint(int party) const;
+
+  /// A new connection to a peer, in this party's name, for calls besides the link.
+  [[nodiscard]] Connection dial(int peer) const;
+
   /// Fails every session in this party's name. Call it before the Server stops, or the sessions would blame
   /// the peers whose links that closes.
   void announce_stop();
