@@ -18,6 +18,7 @@ class Service {
       : host_(host), store_(data_folder, host.party) {}
 
   [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] Store& store() { return store_; }
 
  private:
   void create(rpc::ServerCall& call);
