@@ -5,6 +5,7 @@ find_package(CLI11 REQUIRED)
 tercet_library(party)
 tercet_messages(tercet_party party)
 tercet_messages(tercet_party privacy)
+tercet_messages(tercet_party upkeep)
 target_link_libraries(tercet_party
   PUBLIC tercet_rpc tercet_models
   PRIVATE tomlplusplus::tomlplusplus)

@@ -9,7 +9,8 @@ namespace fs = std::filesystem;
 
 PartyLimits read_limits(const Section& section) {
   section.allow_only({"connections", "max_running", "max_requests", "max_loaded_models", "cache_mib",
-                      "max_sequences", "prepared_mib"});
+                      "max_sequences", "prepared_mib", "max_client_requests", "client_rate", "client_burst",
+                      "max_tokens", "max_batch", "memory_mib"});
   PartyLimits limits;
   const auto read = [&](std::string_view key, int& value, int most) {
     if (section.has(key)) value = section.number(key, 1, most);
@@ -20,8 +21,42 @@ PartyLimits read_limits(const Section& section) {
   read("max_loaded_models", limits.max_loaded_models, 1024);
   read("cache_mib", limits.cache_mib, 1 << 24);
   read("max_sequences", limits.max_sequences, 1024);
-  if (section.has("prepared_mib")) limits.prepared_mib = section.number("prepared_mib", 0, 1 << 24);
+  const auto read_or_zero = [&](std::string_view key, int& value) {
+    if (section.has(key)) value = section.number(key, 0, 1 << 24);
+  };
+  read_or_zero("prepared_mib", limits.prepared_mib);
+  read_or_zero("max_client_requests", limits.max_client_requests);
+  read_or_zero("client_rate", limits.client_rate);
+  read_or_zero("client_burst", limits.client_burst);
+  read_or_zero("max_tokens", limits.max_tokens);
+  read_or_zero("max_batch", limits.max_batch);
+  read_or_zero("memory_mib", limits.memory_mib);
   return limits;
+}
+
+std::vector<int> read_gpus(const Section& top, const toml::array* list) {
+  constexpr const char* kRule = "must be a list of GPUs' numbers, such as [0, 1]";
+  if (list == nullptr || list->empty()) top.reject("gpus", kRule);
+  std::vector<int> gpus;
+  for (const toml::node& each : *list) {
+    const std::int64_t number = each.value_exact<std::int64_t>().value_or(-1);
+    if (number < 0 || number > 255) top.reject("gpus", kRule);
+    gpus.push_back(static_cast<int>(number));
+  }
+  return gpus;
+}
+
+void read_monitoring(const Section& top, PartyConfig& config) {
+  const auto read_time = [&](std::string_view key, std::chrono::seconds& time) {
+    if (top.has(key)) time = std::chrono::seconds(top.number(key, 0, 24 * 3600));
+  };
+  read_time("slow_seconds", config.slow_time);
+  read_time("drain_seconds", config.drain_time);
+  if (top.has("log_format")) config.log_format = top.read("log_format", parse_log_format);
+  if (!top.has("monitoring")) return;
+  const Section monitoring = top.table("monitoring");
+  monitoring.allow_only({"listen"});
+  config.monitor = monitoring.read("listen", rpc::Address::parse);
 }
 
 LinkKind parse_link_kind(const std::string& name) {
@@ -33,13 +68,20 @@ LinkKind parse_link_kind(const std::string& name) {
 
 }  // namespace
 
+LogFormat parse_log_format(std::string_view name) {
+  if (name == "text") return LogFormat::text;
+  if (name == "json") return LogFormat::json;
+  fail(ErrorKind::bad_input, "unknown log format \"", name, "\". Choose text or json.");
+}
+
 PartyConfig load_party_config(const fs::path& file) {
   const toml::table table = parse_config(file);
   const Section top(file, table);
   if (!top.has("party"))
     top.reject("party", "is missing. mpc-party needs a party.toml, not a client's file.");
   top.allow_only({"version", "party", "listen", "device", "data", "certificate", "key", "client_trust",
-                  "link", "weakest_protocol", "parties", "limits"});
+                  "link", "weakest_protocol", "parties", "limits", "gpus", "monitoring", "log_format",
+                  "slow_seconds", "drain_seconds"});
   PartyConfig config;
   config.file = file;
   config.party = top.number("party", 0, kParties - 1);
@@ -52,6 +94,8 @@ PartyConfig load_party_config(const fs::path& file) {
   config.client_trust = top.trust("client_trust");
   config.parties = top.parties();
   if (top.has("limits")) config.limits = read_limits(top.table("limits"));
+  if (top.has("gpus")) config.gpus = read_gpus(top, table["gpus"].as_array());
+  read_monitoring(top, config);
   if (rpc::read_identity(config.credentials.certificate).party != config.party) {
     top.reject("certificate", "is not one for party ", config.party, ": it lacks the DNS name ",
                rpc::party_host_name(config.party));

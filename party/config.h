@@ -1,13 +1,17 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "core/device.h"
 #include "net/channel.h"
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
+#include "net/rpc/limits.h"
+#include "net/rpc/roster.h"
 #include "party/client_config.h"
 #include "protocols/link_kind.h"
 #include "protocols/protocol.h"
@@ -29,7 +33,20 @@ struct PartyLimits {
   int cache_mib = 4096;       ///< For the keys and values of all decoders. The least of the three counts,
   int max_sequences = 32;     ///< as it does for the sequences in one decoder's batch.
   int prepared_mib = 0;       ///< For preprocessing ahead of time, which needs some at all three parties.
+
+  // For these, 0 sets no limit.
+  int max_client_requests = 0;  ///< One client's share of max_requests.
+  int client_rate = 0;          ///< One client's requests a second,
+  int client_burst = 0;         ///< and how many it may send at once. 0 is a second's worth.
+  int max_tokens = 0;           ///< In one request, padding included.
+  int max_batch = 0;            ///< Records in one request.
+  int memory_mib = 0;           ///< What a device's tensors may come to once a model is loaded on it.
 };
+
+enum class LogFormat { text, json };
+
+/// Reads "text" or "json".
+LogFormat parse_log_format(std::string_view name);
 
 /// A party.toml, with the files that it names read.
 struct PartyConfig {
@@ -44,6 +61,15 @@ struct PartyConfig {
   LinkKind link = LinkKind::lan;
   PartyLimits limits;
   Protocol weakest_protocol = Protocol::masked;
+  std::vector<int> gpus = {0};          ///< By CUDA's numbers. Not used on the CPU.
+  std::optional<rpc::Address> monitor;  ///< Where metrics and health are served.
+  LogFormat log_format = LogFormat::text;
+  std::chrono::seconds slow_time{30};   ///< A call that takes this long is logged as slow.
+  std::chrono::seconds drain_time{25};  ///< How long a stop waits for the calls in progress.
+  rpc::Roster roster;
+  std::string trust_stamp;  ///< Changes with any file that the keys, the trust or the roster came from.
+  rpc::ServerLimits transport;
+  rpc::SessionPatience patience;
 };
 
 /// Throws bad_input, naming the file and the key.

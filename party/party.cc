@@ -10,6 +10,7 @@
 #include "party/pool.h"
 #include "party/readings_wire.h"
 #include "party/schedule/scheduler.h"
+#include "party/upkeep.pb.h"
 #include "privacy/ledger.h"
 #include "protocols/meter/meter.h"
 
@@ -182,8 +183,11 @@ class Party::Service {
   void share(ServerCall& call) {
     require_role(call, {kOwnerRole}, "share a model");
     const CallTimer timer;
-    const v1::ModelHeader header = catalogue_.receive([&](v1::ModelPart& part) { call.expect(part); },
-                                                      [&] { call.write({}); }, policies_.operators_weakest());
+    v1::ShareAnswer answer;
+    answer.set_takes_seal(true);
+    const v1::ModelHeader header =
+        catalogue_.receive([&](v1::ModelPart& part) { call.expect(part); },
+                           [&] { call.write(rpc::encode(answer)); }, policies_.operators_weakest());
     host_.log_deed(call, "shared model ", header.name(),
                    header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
                    timer.text());
