@@ -1,0 +1,76 @@
+#!/usr/bin/env bash
+# Has a release's programs write a small state of each kind, for tests/stored. It keeps no key.
+# What it once put in tests/data/stored must stay as it is: for a new version of a format, add files.
+set -euo pipefail
+
+if (($# != 2)); then
+  echo "usage: scripts/make_stored_state.sh FOLDER_WITH_THE_PROGRAMS NEW_FOLDER" >&2
+  exit 2
+fi
+PATH=$(realpath "$1"):$PATH
+data=$(realpath "$(dirname "$0")/../tests/data")
+mkdir "$2"
+out=$(realpath "$2")
+
+work=$(mktemp -d)
+parties=()
+trap '((${#parties[@]} == 0)) || kill "${parties[@]}"; rm -r "$work"' EXIT
+cd "$work"
+cp -r "$data/tiny/bert-classifier" "$data/tiny/qwen2.gguf" .
+export TERCET_HOME=$work/home
+good="The film was good."
+delta=(--delta 1e-5)
+
+start_cluster() {
+  tercet cluster init trial --hosts 127.0.0.1:7401,127.0.0.1:7402,127.0.0.1:7403 --link wan \
+    --weakest-protocol replicated
+  printf '%s\n' "" "[limits]" "connections = 2" "max_running = 3" "max_requests = 5" "max_loaded_models = 7" \
+    "cache_mib = 11" "max_sequences = 13" "prepared_mib = 17" >>trial/party0/party.toml
+  for party in 0 1 2; do
+    install -D "$data/stored/version-2-tiny-party$party.shares" "trial/party$party/data/replicated-z64/tiny.shares"
+    mpc-party --config "trial/party$party/party.toml" &
+    parties+=($!)
+  done
+  until tercet cluster status --cluster trial/client.toml; do
+    kill -0 "${parties[@]}"
+    sleep 1
+  done
+}
+
+# A collection under aby3 on the stored model "tiny", a policy, and a demand for aby3.
+cluster_state() {
+  local admin=(--cluster trial/admin.toml)
+  tercet collection create notes "${admin[@]}" --model tiny --protocol aby3 --epsilon 1e6 "${delta[@]}" --tokens 8 \
+    --max-per-subject 2
+  tercet collection add notes "${admin[@]}" "$good" "$good" --id 1 --id 2 --subject ada
+  tercet collection add notes --cluster trial/contributor.toml a --id 3 --subject bob
+  tercet collection release notes "${admin[@]}" --statistic labels --epsilon 1e5 "${delta[@]}" --request-id first \
+    --json >"$out/release.json"
+  tercet model policy tiny "${admin[@]}" --epsilon 1 "${delta[@]}" --budget-epsilon 3 --weakest-protocol aby3
+  tercet classify "${admin[@]}" --model tiny --protocol aby3 --noise randomised-response --epsilon 1 --pad-to 4 a
+  tercet model share qwen2.gguf --name gguf "${admin[@]}"
+
+  for party in 0 1 2; do install -m 644 -D -t "$out/privacy-party$party" "trial/party$party/data/"*.sqlite; done
+  install -m 644 trial/party2/data/replicated-z64/gguf.shares "$out/gguf-party2.shares"
+  install -m 644 -D -t "$out/config" trial/party0/party.toml trial/{client,admin}.toml
+}
+
+# What --local keeps of a collection, and the journal. The shares are left out, and so are made again.
+home_state() {
+  tercet collection create diary --local --model bert-classifier --epsilon 1e6 "${delta[@]}" --tokens 8 \
+    --statistics labels
+  tercet collection add diary --local "$good" a
+  tercet collection add diary --local "$good" a --again
+  (cd home && find . -type f \( -name '*.sqlite' -o -path '*/checkpoints/*' -o -path './journal/*' \) \
+    -exec install -m 644 -D {} "$out/home/{}" \;)
+}
+
+start_cluster
+cluster_state
+home_state
+tercet model inspect bert-classifier --json >"$out/encoder-plan.json"
+tercet model inspect qwen2.gguf --json >"$out/decoder-plan.json"
+for first in the a not good bad film was end; do
+  printf "%s\n" "$first "{the,a,not,good,bad,film,was,end}
+done >texts.txt
+tercet privacy profile --model bert-classifier --input texts.txt --output "$out/profile.json"
