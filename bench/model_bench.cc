@@ -11,8 +11,8 @@
 #include "client/parties.h"
 #include "core/digest.h"
 #include "core/error.h"
-#include "core/files.h"
 #include "core/secret.h"
+#include "core/small_file.h"
 #include "party/disk.h"
 
 namespace tercet {
@@ -29,7 +29,7 @@ struct Subject {
 };
 
 ModelCard read_plan(const fs::path& file) {
-  const std::string json = read_file(file);
+  const std::string json = read_small_file(file, /*mebibytes=*/64);
   try {
     return card_from_json(json);
   } catch (const Error& error) {

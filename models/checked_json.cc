@@ -1,35 +1,24 @@
 #include "models/checked_json.h"
 
+#include "core/nesting.h"
+#include "core/small_file.h"
+
 namespace tercet {
 namespace {
 
 constexpr int max_depth = 64;
 
-bool nested_too_deeply(std::string_view text) {
-  int depth = 0;
-  bool quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') {
-      quoted = !quoted;
-    } else if (quoted) {
-      if (c == '\\') ++i;
-    } else if (c == '[' || c == '{') {
-      if (++depth > max_depth) return true;
-    } else if ((c == ']' || c == '}') && depth > 0) {
-      --depth;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 nlohmann::json parse_checked_json(std::string_view text, const std::string& place) {
-  if (nested_too_deeply(text)) {
+  if (nests_deeper_than(text, max_depth)) {
     fail(ErrorKind::bad_input, place, " is malformed: it nests more than ", max_depth, " levels deep");
   }
   return reading_json(place, [&] { return nlohmann::json::parse(text); });
+}
+
+nlohmann::json read_checked_json(const std::filesystem::path& file) {
+  return parse_checked_json(read_small_file(file, max_json_mebibytes), file.string());
 }
 
 std::string json_error_text(const nlohmann::json::exception& error) {

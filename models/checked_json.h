@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -12,6 +13,12 @@ namespace tercet {
 /// Parses JSON from a file that anyone may have written. Throws bad_input, naming `place`, if it is
 /// malformed or nested so deeply that walking it could exhaust the stack.
 nlohmann::json parse_checked_json(std::string_view text, const std::string& place);
+
+/// Several times the largest published tokenizer, and the profile of the widest model.
+inline constexpr int max_json_mebibytes = 256;
+
+/// The same for a file, which is refused unread if it is larger than that.
+nlohmann::json read_checked_json(const std::filesystem::path& file);
 
 /// The message of a JSON error, without the library's prefix.
 std::string json_error_text(const nlohmann::json::exception& error);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/files.h"
 #include "models/checked_json.h"
 
 namespace tercet {
@@ -18,7 +17,7 @@ bool stays_inside_folder(std::string_view name) {
 
 std::map<std::string, std::string> read_weights_index(const fs::path& folder) {
   const std::string place = folder / weights_index_file;
-  const nlohmann::json index = parse_checked_json(read_file(place), place);
+  const nlohmann::json index = read_checked_json(place);
   auto shards =
       reading_json(place, [&] { return index.at("weight_map").get<std::map<std::string, std::string>>(); });
   if (shards.empty()) fail(ErrorKind::bad_input, place, " names no tensors. Save the model again.");

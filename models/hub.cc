@@ -4,7 +4,6 @@
 #include <cctype>
 #include <optional>
 
-#include "core/files.h"
 #include "models/checked_json.h"
 #include "models/checkpoint_files.h"
 #include "models/gguf.h"
@@ -36,7 +35,7 @@ std::vector<std::string> module_files(const fs::path& snapshot) {
   const std::string place = snapshot / "modules.json";
   return reading_json(place, [&] {
     std::vector<std::string> files;
-    for (const nlohmann::json& entry : parse_checked_json(read_file(place), place)) {
+    for (const nlohmann::json& entry : read_checked_json(place)) {
       const std::string path = member_or(entry, "path", std::string());
       if (path.empty() || member_or(entry, "type", std::string()).ends_with("Normalize")) continue;
       if (!stays_inside_folder(path)) {
@@ -51,9 +50,8 @@ std::vector<std::string> module_files(const fs::path& snapshot) {
 /// An encoder is not asked for a decoder's files, so that a snapshot without them counts as complete.
 bool is_encoder(const fs::path& snapshot) {
   const std::string place = snapshot / "config.json";
-  const std::string type = reading_json(place, [&] {
-    return member_or(parse_checked_json(read_file(place), place), "model_type", std::string());
-  });
+  const std::string type =
+      reading_json(place, [&] { return member_or(read_checked_json(place), "model_type", std::string()); });
   return type.ends_with("bert") || type.ends_with("berta");
 }
 

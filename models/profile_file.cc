@@ -1,7 +1,7 @@
 #include "models/profile_file.h"
 
 #include "core/error.h"
-#include "core/files.h"
+#include "core/small_file.h"
 #include "models/checked_json.h"
 
 namespace tercet {
@@ -13,9 +13,6 @@ using privacy::VectorProfile;
 constexpr std::string_view kFormat = "tercet-profile";
 constexpr std::size_t kVersion = 1;
 constexpr std::string_view kCure = "Make one with tercet privacy profile --output FILE.";
-
-/// Several times the profile of the widest model.
-constexpr std::uintmax_t kMostBytes = 256 << 20;
 
 /// Calls `visit` with the name and the member of each stored field.
 template <class Vector, class Visit>
@@ -143,10 +140,7 @@ Profile profile_from_json(std::string_view text, const std::string& place) {
 }
 
 Profile read_profile(const std::filesystem::path& file) {
-  std::error_code unknown;
-  if (const std::uintmax_t bytes = std::filesystem::file_size(file, unknown); !unknown && bytes > kMostBytes)
-    fail(ErrorKind::bad_input, file.string(), " is too large to be a profile. ", kCure);
-  return profile_from_json(read_file(file), file.string());
+  return profile_from_json(read_small_file(file, max_json_mebibytes), file.string());
 }
 
 }  // namespace tercet

@@ -10,6 +10,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "numbers are read in place");
 
 constexpr std::uint64_t max_header_bytes = 100'000'000;
+constexpr std::uint64_t max_entries = 1 << 23;  // Eight for each token of the largest vocabulary.
 constexpr std::uint64_t buffer_bytes = 1 << 16;
 
 }  // namespace
@@ -20,6 +21,13 @@ std::size_t Cursor::count(const char* things, std::size_t bytes) {
     malformed("at byte ", position_ - sizeof claimed, " it claims ", claimed, " ", things);
   }
   require_size(position_ + claimed * bytes, "at least ");
+  return claimed;
+}
+
+std::size_t Cursor::entries(std::size_t bytes) {
+  const std::size_t claimed = count("entries in a list", bytes);
+  entries_ += claimed;
+  if (entries_ > max_entries) malformed("its lists claim ", entries_, " entries");
   return claimed;
 }
 

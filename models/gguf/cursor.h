@@ -29,6 +29,9 @@ class Cursor {
   std::size_t count(const char* things, std::size_t bytes);
   std::string text();
 
+  /// The same for a list. Its entries are widened in memory, so all lists together have a limit.
+  std::size_t entries(std::size_t bytes);
+
   /// Throws bad_input unless the file has this many bytes.
   void require_size(std::uint64_t expected, const char* qualifier) const;
 
@@ -44,6 +47,7 @@ class Cursor {
   const OpenFile& file_;
   std::uint64_t size_;
   std::uint64_t position_ = 0;
+  std::uint64_t entries_ = 0;
   std::string buffer_;
   std::string_view unread_;  ///< The end of `buffer_`.
 };

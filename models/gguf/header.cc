@@ -30,7 +30,7 @@ Gguf::Setting read_values(Cursor& cursor, bool list) {
     }
   };
   if (!list) return next();
-  const std::size_t count = cursor.count("entries in a list", is_text ? 8 : sizeof(Stored));
+  const std::size_t count = cursor.entries(is_text ? 8 : sizeof(Stored));
   std::vector<Value> values;
   // NOLINTNEXTLINE(performance-inefficient-vector-operation): the count is only what the file claims.
   for (std::size_t i = 0; i < count; ++i) values.push_back(next());

@@ -5,7 +5,6 @@
 
 #include <fstream>
 
-#include "core/files.h"
 #include "models/checked_json.h"
 #include "models/open_file.h"
 
@@ -64,7 +63,12 @@ std::optional<bool> HubCache::published(const std::string& commit, const std::st
   const fs::path listing = folder_ / "trees" / (commit + ".json");
   if (!is_file(listing)) return std::nullopt;
   // A listing that is damaged, or in a later format, only costs a request.
-  const nlohmann::json tree = nlohmann::json::parse(read_file(listing), nullptr, false);
+  nlohmann::json tree;
+  try {
+    tree = read_checked_json(listing);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
   if (!tree.contains("format_version") || tree["format_version"] != 1 || !tree.contains("files")) {
     return std::nullopt;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/checkpoint_files.h"
 #include "models/loading/checkpoint_config.h"
 #include "models/loading/decoder_config.h"
 #include "models/loading/settings.h"
@@ -75,8 +76,10 @@ void read_sentence_model(const fs::path& folder, ModelConfig& config) {
     for (std::size_t i = 0; i < modules.root().size(); ++i) {
       const auto type = modules.get<std::string>(concat(i, "/type"));
       if (type.ends_with(".Pooling")) {
-        config.pooling =
-            read_pooling(Settings(folder / modules.get<std::string>(concat(i, "/path")) / "config.json"));
+        const auto path = modules.get<std::string>(concat(i, "/path"));
+        if (!path.empty() && !stays_inside_folder(path))
+          modules.refuse('"', path, "\" is outside its folder");
+        config.pooling = read_pooling(Settings(folder / path / "config.json"));
       } else if (type.ends_with(".Normalize")) {
         config.normalize = true;
       } else if (!type.ends_with(".Transformer")) {

@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <optional>
 
-#include "core/files.h"
 #include "models/card.h"
 #include "models/checked_json.h"
 
@@ -12,8 +11,7 @@ namespace tercet {
 /// A JSON file whose errors name it. A null counts as absent.
 class Settings {
  public:
-  explicit Settings(std::filesystem::path path)
-      : path_(std::move(path)), root_(parse_checked_json(read_file(path_), path_.string())) {}
+  explicit Settings(std::filesystem::path path) : path_(std::move(path)), root_(read_checked_json(path_)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const nlohmann::json& root() const { return root_; }

@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "core/files.h"
+#include "core/small_file.h"
 #include "models/checked_json.h"
 #include "models/checkpoint_files.h"
 #include "models/gguf.h"
@@ -283,7 +283,7 @@ TokenizerFiles read_tokenizer_files(const std::filesystem::path& checkpoint) {
   };
   const auto take = [&](const char* name) {
     if (!has(name)) return false;
-    const std::string& content = files[name] = read_file(checkpoint / name);
+    const std::string& content = files[name] = read_small_file(checkpoint / name, max_json_mebibytes);
     refuse_lfs_pointer(checkpoint / name, content);
     decode_utf8(content, (checkpoint / name).string());
     return true;

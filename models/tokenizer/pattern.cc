@@ -12,6 +12,10 @@
 namespace tercet {
 namespace {
 
+// Both are far more than a published pattern takes.
+constexpr std::size_t max_pattern_bytes = 1 << 14;
+constexpr std::uint32_t max_backtracking_kibibytes = 32 << 10;
+
 std::string error_text(int error) {
   std::array<PCRE2_UCHAR, 256> text{};
   pcre2_get_error_message(error, text.data(), text.size());
@@ -60,6 +64,10 @@ std::string translate(std::string_view expression) {
 }  // namespace
 
 Pattern::Pattern(const std::string& expression) : code_(nullptr, pcre2_code_free) {
+  if (expression.size() > max_pattern_bytes) {
+    fail(ErrorKind::bad_input, "the tokenizer's pattern is not supported: it is longer than ",
+         max_pattern_bytes, " bytes.");
+  }
   int error = 0;
   PCRE2_SIZE position = 0;
   const std::string translated = translate(expression);
@@ -73,7 +81,10 @@ Pattern::Pattern(const std::string& expression) : code_(nullptr, pcre2_code_free
 std::vector<TextView> Pattern::split(TextView text) const {
   const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
       pcre2_match_data_create_from_pattern(code_.get(), nullptr), pcre2_match_data_free);
-  ensure(match != nullptr, "out of memory");
+  const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
+      pcre2_match_context_create(nullptr), pcre2_match_context_free);
+  ensure(match != nullptr && limits != nullptr, "out of memory");
+  pcre2_set_heap_limit(limits.get(), max_backtracking_kibibytes);
   const Utf8Word subject(text);
   std::vector<TextView> words;
   std::size_t done = 0;
@@ -86,7 +97,7 @@ std::vector<TextView> Pattern::split(TextView text) const {
     // Checking the UTF-8 again for each match would take quadratic time.
     const int status =
         pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.bytes.data()), subject.bytes.size(),
-                    subject.starts[done], PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), nullptr);
+                    subject.starts[done], PCRE2_NO_UTF_CHECK | PCRE2_NOTEMPTY, match.get(), limits.get());
     if (status == PCRE2_ERROR_NOMATCH) break;
     if (status < 0) fail(ErrorKind::bad_input, "cannot split the text into words: ", error_text(status));
     const PCRE2_SIZE* bounds = pcre2_get_ovector_pointer(match.get());
