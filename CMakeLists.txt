@@ -3,6 +3,8 @@ project(Tercet VERSION 0.1.0 LANGUAGES CXX)
 
 option(TERCET_TESTS "Build the tests" ON)
 option(TERCET_CUDA "Build the CUDA module when nvcc is found" ON)
+option(TERCET_FUZZ "Link the fuzz targets with libFuzzer (needs TERCET_SANITIZE)" OFF)
+set(TERCET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
 include(cmake/Settings.cmake)
 
@@ -14,4 +16,8 @@ endforeach()
 if(TERCET_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(TERCET_SANITIZE)
+  include(cmake/Sanitizers.cmake)
 endif()

@@ -24,6 +24,9 @@ find_program(TERCET_CCACHE ccache)
 if(TERCET_CCACHE)
   # With a base folder, checkouts in different places share cache entries.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TERCET_CCACHE})
+  if(TERCET_SANITIZE)  # Which precompiles headers.
+    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 

@@ -5,7 +5,23 @@
 
 #include "core/portable.h"
 
+#ifdef TERCET_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace tercet {
+namespace {
+
+/// Has AddressSanitizer report any access past the first `usable` bytes of a block.
+void fence([[maybe_unused]] void* block, [[maybe_unused]] std::size_t size,
+           [[maybe_unused]] std::size_t usable) {
+#ifdef TERCET_ASAN
+  __asan_poison_memory_region(block, size);
+  __asan_unpoison_memory_region(block, usable);
+#endif
+}
+
+}  // namespace
 
 BlockPool::~BlockPool() {
   for (const auto& [size, block] : idle_) source_.release(block);
@@ -25,12 +41,14 @@ std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
     }
   }
   if (block == nullptr) block = source_.allocate(size);
+  fence(block, size, bytes);
   gauge_.add(size);
   return {static_cast<std::byte*>(block),
           [pool = shared_from_this(), size](std::byte* used) { pool->give_back(used, size); }};
 }
 
 void BlockPool::give_back(void* block, std::size_t size) {
+  fence(block, size, 0);
   gauge_.remove(size);
   const std::lock_guard lock(mutex_);
   idle_.emplace(size, block);

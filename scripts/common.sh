@@ -52,3 +52,10 @@ build() {
   cmake -S . -B build --log-level=WARNING "${generator[@]}" "$@" >&2
   cmake --build build --parallel "$jobs" --target "$target" >&2
 }
+
+# build_sanitized PRESET TARGET...: the same with a preset of CMakePresets.json, into build-PRESET/.
+build_sanitized() {
+  install_packages "${build_packages[@]}" clang-22 libclang-rt-22-dev lld-22 llvm-22
+  cmake --preset "$1" --log-level=WARNING >/dev/null
+  cmake --build --preset "$1" --parallel "$jobs" --target "${@:2}" >&2
+}
