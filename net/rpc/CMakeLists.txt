@@ -17,5 +17,6 @@ function(tercet_messages target file)
 endfunction()
 
 tercet_library(rpc)
+tercet_messages(tercet_rpc health)
 tercet_messages(tercet_rpc link)
 target_link_libraries(tercet_rpc PUBLIC tercet_net PRIVATE PkgConfig::GRPC OpenSSL::SSL)

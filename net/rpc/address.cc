@@ -12,7 +12,6 @@
 #include <memory>
 
 #include "core/error.h"
-#include "net/rpc/descriptor.h"
 
 namespace tercet::rpc {
 namespace {
@@ -33,6 +32,43 @@ Resolved resolve(const Address& address) {
   addrinfo* found = nullptr;
   const int code = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
   return {code == 0 ? found : nullptr, freeaddrinfo};
+}
+
+bool has_ipv6() {
+  const Descriptor probe(socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in6 loopback = {.sin6_family = AF_INET6, .sin6_addr = in6addr_loopback};
+  return probe && bind(probe.get(), reinterpret_cast<const sockaddr*>(&loopback), sizeof loopback) == 0;
+}
+
+std::vector<Descriptor> bind_each(const Address& address) {
+  const Resolved found = resolve(address);
+  if (!found) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": the name does not resolve");
+
+  // A name may stand for an IPv6 address that this machine lacks, so one that works is enough. But a port
+  // that is taken on any of them would send some callers to the other program.
+  std::vector<Descriptor> ports;
+  std::string reason;
+  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
+    Descriptor port(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    const int on = 1;
+    const int off = 0;
+    if (port && each->ai_family == AF_INET6)
+      setsockopt(port.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (port && setsockopt(port.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
+        bind(port.get(), each->ai_addr, each->ai_addrlen) == 0) {
+      ports.push_back(std::move(port));
+    } else if (errno == EADDRINUSE) {
+      fail(ErrorKind::bad_input, "cannot listen on ", address.text(),
+           ": the port is in use. Stop the program that has it, or choose another port.");
+    } else {
+      reason = system_reason();
+    }
+  }
+  if (ports.empty()) {
+    fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", reason,
+         ". Choose an address of this machine with --listen.");
+  }
+  return ports;
 }
 
 std::string client_hello() {
@@ -88,30 +124,16 @@ std::string Endpoint::text() const {
 }
 
 void check_can_listen(const Address& address) {
-  const Resolved found = resolve(address);
-  if (!found) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": the name does not resolve");
+  bind_each(address);
+}
 
-  // A name may stand for an IPv6 address that this machine lacks, so one that works is enough. But a port
-  // that is taken on any of them would send some callers to the other program.
-  bool usable = false;
-  std::string reason;
-  for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
-    const Descriptor probe(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    if (probe && setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-        bind(probe.get(), each->ai_addr, each->ai_addrlen) == 0) {
-      usable = true;
-    } else if (errno == EADDRINUSE) {
-      fail(ErrorKind::bad_input, "cannot listen on ", address.text(),
-           ": the port is in use. Stop the program that has it, or choose another port.");
-    } else {
-      reason = system_reason();
-    }
-  }
-  if (!usable) {
-    fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", reason,
-         ". Choose an address of this machine with --listen.");
-  }
+std::vector<Descriptor> listen_at(const Address& address) {
+  const bool everywhere = address.host == "0.0.0.0" && has_ipv6();
+  std::vector<Descriptor> ports = bind_each(everywhere ? Address{"::", address.port} : address);
+  // A name may list one address twice.
+  std::erase_if(ports, [](const Descriptor& port) { return listen(port.get(), SOMAXCONN) != 0; });
+  if (ports.empty()) fail(ErrorKind::bad_input, "cannot listen on ", address.text(), ": ", system_reason());
+  return ports;
 }
 
 bool answers_tls(const Address& address) {

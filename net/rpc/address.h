@@ -1,10 +1,13 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "net/channel.h"
+#include "net/rpc/descriptor.h"
 
 namespace tercet::rpc {
 
@@ -27,7 +30,8 @@ struct Address {
 struct Endpoint {
   int party = 0;
   Address address;
-  std::string trust;  ///< PEM: the party's own certificate, or an authority that may name it.
+  std::string trust;                ///< PEM: the party's own certificate, or an authority that may name it.
+  std::set<std::string> revoked{};  ///< Digests of keys that count for nothing.
 
   /// "party 1 at host:port".
   [[nodiscard]] std::string text() const;
@@ -35,6 +39,9 @@ struct Endpoint {
 
 /// Throws bad_input, with the system's reason, if a server could not listen at `address`.
 void check_can_listen(const Address& address);
+
+/// Listening sockets for each address of the host. They do not block. Throws as check_can_listen() does.
+std::vector<Descriptor> listen_at(const Address& address);
 
 /// Whether a server at `address` replies to the first message of a TLS handshake within a second or two.
 bool answers_tls(const Address& address);

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <ctime>
+#include <iomanip>
 #include <memory>
 #include <vector>
 
@@ -88,6 +90,41 @@ std::string common_name(const X509* certificate) {
   return name;
 }
 
+std::string key_digest(const X509* certificate) {
+  Digest digest{};
+  ensure(X509_pubkey_digest(certificate, EVP_sha256(), reinterpret_cast<unsigned char*>(digest.data()),
+                            nullptr) == 1,
+         "OpenSSL could not hash a key");
+  return to_hex(digest);
+}
+
+/// 1970 if the date is malformed.
+std::chrono::sys_seconds expiry(const X509* certificate) {
+  std::tm time{};
+  const bool read = ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time) == 1;
+  return std::chrono::sys_seconds(std::chrono::seconds(read ? timegm(&time) : 0));
+}
+
+std::string describe_flaw(int code) {
+  switch (code) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+      return "it has expired, or its authority has";
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+      return "it is not valid yet, so a clock may be wrong";
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+      return "it is neither pinned nor admitted";
+    case X509_V_ERR_SELF_SIGNED_CERT_IN_CHAIN:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+      return "no trusted authority signed it";
+    default:
+      return X509_verify_cert_error_string(code);
+  }
+}
+
+void free_list(STACK_OF(X509) * list) {
+  sk_X509_free(list);
+}
+
 using Extensions = std::vector<std::pair<int, std::string>>;
 
 /// Self-signed when there is no authority.
@@ -115,7 +152,8 @@ Credentials make(const std::string& name, Extensions extensions, std::chrono::da
   X509V3_CTX context{};
   X509V3_set_ctx(&context, issuer, made, nullptr, nullptr, 0);
   extensions.emplace_back(NID_subject_key_identifier, "hash");
-  if (parent) extensions.emplace_back(NID_authority_key_identifier, "keyid");
+  // Without this, OpenSSL takes two self-signed certificates of one name in a trust file for each other.
+  extensions.emplace_back(NID_authority_key_identifier, "keyid:always");
   for (const auto& [id, value] : extensions) {
     const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
         X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str()));
@@ -126,6 +164,18 @@ Credentials make(const std::string& name, Extensions extensions, std::chrono::da
   return {to_pem([&](BIO* output) { return PEM_write_bio_X509(output, made); }), to_pem([&](BIO* output) {
             return PEM_write_bio_PrivateKey(output, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
           })};
+}
+
+Extensions holder_extensions(const Identity& identity) {
+  std::string names = identity.party ? "DNS:" + party_host_name(*identity.party) : "";
+  for (const std::string& role : identity.roles) {
+    names += concat(names.empty() ? "" : ",", "URI:", kRolePrefix, role);
+  }
+  Extensions extensions = {{NID_basic_constraints, "critical,CA:FALSE"},
+                           {NID_key_usage, "critical,digitalSignature"},
+                           {NID_ext_key_usage, identity.party ? "serverAuth,clientAuth" : "clientAuth"}};
+  if (!names.empty()) extensions.emplace_back(NID_subject_alt_name, names);
+  return extensions;
 }
 
 }  // namespace
@@ -145,15 +195,11 @@ Credentials make_authority() {
 }
 
 Credentials issue(const Credentials& authority, const Identity& identity, std::chrono::days lifetime) {
-  std::string names = identity.party ? "DNS:" + party_host_name(*identity.party) : "";
-  for (const std::string& role : identity.roles) {
-    names += concat(names.empty() ? "" : ",", "URI:", kRolePrefix, role);
-  }
-  Extensions extensions = {{NID_basic_constraints, "critical,CA:FALSE"},
-                           {NID_key_usage, "critical,digitalSignature"},
-                           {NID_ext_key_usage, identity.party ? "serverAuth,clientAuth" : "clientAuth"}};
-  if (!names.empty()) extensions.emplace_back(NID_subject_alt_name, names);
-  return make(identity.name, std::move(extensions), lifetime, &authority);
+  return make(identity.name, holder_extensions(identity), lifetime, &authority);
+}
+
+Credentials self_sign(const Identity& identity, std::chrono::days lifetime) {
+  return make(identity.name, holder_extensions(identity), lifetime, nullptr);
 }
 
 Credentials load_credentials(const std::filesystem::path& certificate, const std::filesystem::path& key) {
@@ -180,6 +226,22 @@ std::string load_trust(const std::filesystem::path& path) {
   return trust;
 }
 
+std::vector<Identity> read_identities(const std::string& pem) {
+  std::vector<Identity> identities;
+  for (const Certificate& each : parse_certificates(pem)) {
+    identities.push_back(
+        read_identity(to_pem([&](BIO* output) { return PEM_write_bio_X509(output, each.get()); })));
+  }
+  return identities;
+}
+
+bool is_cut_short(const std::string& pem) {
+  constexpr std::string_view kStart = "-----BEGIN CERT";
+  std::size_t begun = 0;
+  for (std::size_t at = pem.find(kStart); at != std::string::npos; at = pem.find(kStart, at + 1)) ++begun;
+  return begun > parse_certificates(pem).size();
+}
+
 Identity read_identity(const std::string& certificate) {
   const Certificate parsed = parse_certificate(certificate);
   Identity identity;
@@ -194,6 +256,9 @@ Identity read_identity(const std::string& certificate) {
       X509_digest(parsed.get(), EVP_sha256(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1,
       "OpenSSL could not hash a certificate");
   identity.fingerprint = to_hex(digest);
+  identity.key_digest = key_digest(parsed.get());
+  identity.expiry = expiry(parsed.get());
+  identity.is_authority = X509_check_ca(parsed.get()) != 0;
 
   const Owned<GENERAL_NAMES, GENERAL_NAMES_free> names(
       static_cast<GENERAL_NAMES*>(X509_get_ext_d2i(parsed.get(), NID_subject_alt_name, nullptr, nullptr)));
@@ -209,19 +274,51 @@ Identity read_identity(const std::string& certificate) {
     }
   }
   if (identity.party) identity.roles.clear();
+  ERR_clear_error();
   return identity;
 }
 
 bool is_trusted(const std::string& certificate, const std::string& trust) {
-  const Certificate parsed = parse_certificate(certificate);
+  return !find_flaw(certificate, trust, Use::any);
+}
+
+std::optional<std::string> find_flaw(const std::string& certificate, const std::string& trust, Use use) {
+  constexpr int kStrength = 2;  // 112 bits, as in TLS itself.
+  const std::vector<Certificate> chain = parse_certificates(certificate);
+  if (chain.empty()) return "it is not a certificate";
+  X509* own = chain.front().get();
   const Owned<X509_STORE, X509_STORE_free> store(X509_STORE_new());
+  const Owned<STACK_OF(X509), free_list> links(sk_X509_new_null());
   const Owned<X509_STORE_CTX, X509_STORE_CTX_free> context(X509_STORE_CTX_new());
-  ensure(store && context, "OpenSSL is out of memory");
-  for (const Certificate& each : parse_certificates(trust)) X509_STORE_add_cert(store.get(), each.get());
-  const bool trusted = X509_STORE_CTX_init(context.get(), store.get(), parsed.get(), nullptr) == 1 &&
-                       X509_verify_cert(context.get()) == 1;
+  ensure(store && links && context, "OpenSSL is out of memory");
+  for (const Certificate& each : chain) sk_X509_push(links.get(), each.get());
+
+  const std::vector<Certificate> anchors = parse_certificates(trust);
+  const auto is_own = [&](const Certificate& each) { return X509_cmp(each.get(), own) == 0; };
+  const bool pinned = std::ranges::any_of(anchors, is_own);
+  for (const Certificate& each : anchors) {
+    if (!pinned || is_own(each)) X509_STORE_add_cert(store.get(), each.get());
+  }
+  if (pinned) X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN);
+  if (use != Use::any) {
+    X509_STORE_set_purpose(store.get(),
+                           use == Use::calling ? X509_PURPOSE_SSL_CLIENT : X509_PURPOSE_SSL_SERVER);
+  }
+  X509_VERIFY_PARAM_set_auth_level(X509_STORE_get0_param(store.get()), kStrength);
+
+  const bool trusted =
+      X509_STORE_CTX_init(context.get(), store.get(), own, pinned ? nullptr : links.get()) == 1 &&
+      X509_verify_cert(context.get()) == 1;
   ERR_clear_error();
-  return trusted;
+  if (trusted) return std::nullopt;
+  return describe_flaw(X509_STORE_CTX_get_error(context.get()));
+}
+
+std::string date_text(std::chrono::sys_seconds time) {
+  const std::time_t seconds = time.time_since_epoch().count();
+  std::tm parts{};
+  if (gmtime_r(&seconds, &parts) == nullptr) return "an impossible date";
+  return concat(std::put_time(&parts, "%F"));
 }
 
 }  // namespace tercet::rpc

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 namespace tercet::rpc {
 
@@ -12,6 +13,8 @@ namespace tercet::rpc {
 struct Credentials {
   std::string certificate;
   std::string key;
+
+  bool operator==(const Credentials&) const = default;
 };
 
 /// Who a certificate says its holder is: a party, or a client with roles, never both.
@@ -21,7 +24,13 @@ struct Identity {
   std::set<std::string> roles;  ///< From URIs "tercet:role:NAME".
   std::string fingerprint;      ///< SHA-256 of the certificate, in hexadecimal.
   std::string certificate;      ///< The certificate itself, as PEM.
+  std::string key_digest;       ///< SHA-256 of its public key, in hexadecimal.
+  std::chrono::sys_seconds expiry;
+  bool is_authority = false;  ///< In a trust file, it would vouch for what it signs.
 };
+
+/// Of a common name in X.509.
+inline constexpr std::size_t kLongestName = 64;
 
 /// The name by which TLS knows a party, wherever it runs.
 std::string party_host_name(int party);
@@ -35,16 +44,34 @@ Credentials make_authority();
 Credentials issue(const Credentials& authority, const Identity& identity,
                   std::chrono::days lifetime = kCertificateLifetime);
 
+/// A new ECDSA P-256 key, and a certificate that it signs itself and that can vouch for no other.
+Credentials self_sign(const Identity& identity, std::chrono::days lifetime);
+
 /// Throws bad_input, naming the file, unless the two belong together and the certificate is valid today.
 Credentials load_credentials(const std::filesystem::path& certificate, const std::filesystem::path& key);
 
 /// Throws bad_input unless the file holds at least one PEM certificate.
 std::string load_trust(const std::filesystem::path& path);
 
+/// What each certificate in `pem` claims, up to the first that is damaged.
+std::vector<Identity> read_identities(const std::string& pem);
+
+/// Whether `pem` has the start of a certificate that cannot be read.
+bool is_cut_short(const std::string& pem);
+
 /// What `certificate` claims. Believe it only after is_trusted().
 Identity read_identity(const std::string& certificate);
 
 /// Whether `certificate` is valid today, and is among those of `trust` or signed by one of them.
 bool is_trusted(const std::string& certificate, const std::string& trust);
+
+enum class Use { any, calling, serving };
+
+/// Why is_trusted() says no, such as "it has expired", or why the certificate is not for that use. Others in
+/// `certificate` after the first may link it to an authority.
+std::optional<std::string> find_flaw(const std::string& certificate, const std::string& trust, Use use);
+
+/// Such as "2031-05-17".
+std::string date_text(std::chrono::sys_seconds time);
 
 }  // namespace tercet::rpc

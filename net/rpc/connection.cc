@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "net/rpc/grpc_support.h"
+#include "net/rpc/trust.h"
 
 namespace tercet::rpc {
 namespace {
@@ -18,48 +19,97 @@ std::string target(const Address& address) {
   return (address.is_ipv4() ? "ipv4:" : address.is_ipv6() ? "ipv6:" : "dns:///") + address.text();
 }
 
+/// What the last TLS handshake made of the party's certificate.
+class Verdict {
+ public:
+  void reach(const std::string& certificate, const Endpoint& endpoint) {
+    const std::lock_guard lock(mutex_);
+    rejection_.reset();
+    try {
+      vet_server(certificate, endpoint);
+      accepted_ = certificate;
+    } catch (const LinkError& error) {
+      rejection_ = error;
+      throw;
+    }
+  }
+
+  [[nodiscard]] std::string accepted() const {
+    const std::lock_guard lock(mutex_);
+    return accepted_;
+  }
+
+  [[nodiscard]] std::optional<LinkError> rejection() const {
+    const std::lock_guard lock(mutex_);
+    return rejection_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::string accepted_;
+  std::optional<LinkError> rejection_;
+};
+
 /// gRPC reports every failure below the call as UNAVAILABLE, so the cause has to be read from its text.
-Error explain(const Endpoint& endpoint, const grpc::Status& status) {
-  const std::string text = status.error_message();
+LinkError explain_transport(const Endpoint& endpoint, const std::string& text) {
   const auto says = [&](const char* part) { return text.find(part) != std::string::npos; };
-  const auto refused = [&](const auto&... parts) {
-    return Error(ErrorKind::refused, concat(endpoint.text(), parts...));
+  const auto unavailable = [&](Fault fault, const std::string& cause,
+                               const char* cure = "Check that its mpc-party is running and can be reached.") {
+    return LinkError(fault, ErrorKind::unavailable,
+                     concat(endpoint.text(), " is unavailable: ", cause, ". ", cure));
   };
-  if (status.error_code() == grpc::StatusCode::UNIMPLEMENTED) {
-    return refused(" does not know this call, so it runs an older Tercet. Ask its operator to upgrade.");
-  }
-  if (status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED) {
-    return refused(" has reached a limit: ", text);
-  }
-  if (says("Cancelled on the server side")) {  // By ServerCall::limit_writes().
-    return {ErrorKind::unavailable,
-            endpoint.text() + " gave up waiting for the client to read its replies. Read them as they come."};
-  }
-  if (says("is not in peer certificate")) {
-    return refused(" has a certificate that is not party ", endpoint.party,
-                   "'s. Check the order of the addresses in the configuration.");
-  }
-  if (says("certificate verify failed")) {
-    return refused(" has a certificate that has expired or is not trusted here. Check that the `trust` file ",
-                   "is from the same cluster.");
-  }
   // Under TLS 1.3 a caller's handshake is over before the server judges its certificate and hangs up.
   // That looks just like a party that died while being dialled, except that this one is still there.
   const bool hung_up = says("Socket closed") || says("reset by peer") || says("Broken pipe");
   if (says("failed to connect") && (hung_up || says("alert")) && answers_tls(endpoint.address)) {
-    return refused(" did not accept the certificate presented to it. Use one that this cluster trusts.");
+    return {Fault::certificate, ErrorKind::refused,
+            endpoint.text() +
+                " did not accept the certificate presented to it. Ask its operator, whose log "
+                "says why, to admit or pin that certificate."};
   }
-  if (says("wrong version number")) {
-    return {ErrorKind::unavailable,
-            endpoint.text() + " is unavailable: another kind of server has that port. Check the address."};
+  if (says("wrong version number"))
+    return unavailable(Fault::port, "another kind of server has that port", "Check the address.");
+  if (says("Connection refused")) return unavailable(Fault::port, "nothing listens there");
+  if (says("DNS resolution"))
+    return unavailable(Fault::name, "its name does not resolve", "Check the address.");
+  if (says("No route to host") || says("is unreachable"))
+    return unavailable(Fault::network, "there is no route to it");
+  if (says("keepalive") || says("imed out") || says("imeout"))
+    return unavailable(Fault::network, "it does not answer");
+  if (hung_up || says("Cancelling all calls")) return unavailable(Fault::network, "it closed the connection");
+  return unavailable(Fault::other, text);
+}
+
+LinkError explain(const Endpoint& endpoint, const grpc::Status& status) {
+  const std::string text = status.error_message();
+  switch (status.error_code()) {
+    case grpc::StatusCode::UNIMPLEMENTED:
+      return {Fault::version, ErrorKind::refused,
+              endpoint.text() +
+                  " does not know this call, so it runs an older Tercet. Ask its operator to upgrade."};
+    case grpc::StatusCode::RESOURCE_EXHAUSTED:
+      return {Fault::other, ErrorKind::refused, concat(endpoint.text(), " has reached a limit: ", text)};
+    case grpc::StatusCode::DEADLINE_EXCEEDED:
+      return {Fault::network, ErrorKind::unavailable,
+              endpoint.text() + " is unavailable: it did not answer in time"};
+    default:
+      if (text.find("Cancelled on the server side") == std::string::npos)
+        return explain_transport(endpoint, text);
+      return {Fault::other, ErrorKind::unavailable,
+              endpoint.text() +
+                  " gave up waiting for the client to send its request or to read its replies. "
+                  "Send it whole, and read them as they come."};
   }
-  const std::string cause = says("Connection refused")                ? "nothing listens there"
-                            : says("DNS resolution")                  ? "its name does not resolve"
-                            : says("keepalive") || says("imed out")   ? "it does not answer"
-                            : hung_up || says("Cancelling all calls") ? "it closed the connection"
-                                                                      : text;
-  return {ErrorKind::unavailable, concat(endpoint.text(), " is unavailable: ", cause,
-                                         ". Check that its mpc-party is running and can be reached.")};
+}
+
+/// A party's own error. Two of them, whose wording every release shares, are about the link.
+[[noreturn]] void throw_answer(ErrorKind kind, const std::string& text) {
+  const auto says = [&](const char* part) {
+    return kind == ErrorKind::refused && text.find(part) != std::string::npos;
+  };
+  if (says("does not speak wire version")) throw LinkError(Fault::version, kind, text);
+  if (says(" is not trusted for ")) throw LinkError(Fault::certificate, kind, text);
+  throw Error(kind, text);
 }
 
 }  // namespace
@@ -67,12 +117,16 @@ Error explain(const Endpoint& endpoint, const grpc::Status& status) {
 struct Connection::State {
   Endpoint endpoint;
   int wire_version;
+  std::shared_ptr<const Verdict> verdict;
   std::shared_ptr<grpc::Channel> channel;
 };
 
 class Connection::GrpcCall final : public Call {
  public:
-  GrpcCall(std::shared_ptr<const State> connection, const char* method) : connection_(std::move(connection)) {
+  GrpcCall(std::shared_ptr<const State> connection, const char* method,
+           std::optional<std::chrono::milliseconds> deadline)
+      : connection_(std::move(connection)) {
+    if (deadline) context_.set_deadline(std::chrono::system_clock::now() + *deadline);
     context_.AddMetadata(kVersionKey, std::to_string(connection_->wire_version));
     // What a generated stub does, but with messages left as the buffers that gRPC holds.
     stream_.reset(grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, grpc::ByteBuffer>::Create(
@@ -111,8 +165,11 @@ class Connection::GrpcCall final : public Call {
     if (status_->ok()) return;
     const auto& trailer = context_.GetServerTrailingMetadata();
     const auto kind = trailer.find(kErrorKey);
-    if (kind == trailer.end() || kind->second.size() != 1) throw explain(connection_->endpoint, *status_);
-    throw Error(error_kind(*kind->second.data() - '0'), status_->error_message());
+    if (kind != trailer.end() && kind->second.size() == 1)
+      throw_answer(error_kind(*kind->second.data() - '0'), status_->error_message());
+    if (const std::optional<LinkError> rejection = connection_->verdict->rejection())
+      throw LinkError(*rejection);
+    throw explain(connection_->endpoint, *status_);
   }
 
  private:
@@ -124,7 +181,6 @@ class Connection::GrpcCall final : public Call {
 
 Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wire_version) {
   prepare_grpc();
-  // gRPC would fall back on the system's authorities.
   ensure(!endpoint.trust.empty(), "no certificate is trusted for ", endpoint.text());
   grpc::ChannelArguments settings;
   for (const auto& [name, value] : kCommonSettings) settings.SetInt(name, value);
@@ -137,14 +193,30 @@ Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wi
   settings.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   settings.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   settings.SetMaxReceiveMessageSize(1 << 30);
-  auto channel = grpc::CreateCustomChannel(
-      target(endpoint.address),
-      grpc::SslCredentials({endpoint.trust, credentials.key, credentials.certificate}), settings);
-  state_ = std::make_shared<State>(State{std::move(endpoint), wire_version, std::move(channel)});
+
+  const auto verdict = std::make_shared<Verdict>();
+  grpc::experimental::TlsChannelCredentialsOptions tls;
+  tls.set_verify_server_certs(false);  // vet_server() does, with revocations, and can say what is wrong.
+  tls.set_check_call_host(false);
+  set_up_tls(tls, credentials, endpoint.trust, [verdict, endpoint](const Verifier::Request& request) {
+    verdict->reach(to_string(request.peer_cert()) + to_string(request.peer_cert_full_chain()), endpoint);
+  });
+  auto channel =
+      grpc::CreateCustomChannel(target(endpoint.address), grpc::experimental::TlsCredentials(tls), settings);
+  state_ = std::make_shared<State>(State{std::move(endpoint), wire_version, verdict, std::move(channel)});
 }
 
-std::unique_ptr<Call> Connection::call(const char* method) const {
-  return std::make_unique<GrpcCall>(state_, method);
+std::unique_ptr<Call> Connection::call(const char* method,
+                                       std::optional<std::chrono::milliseconds> deadline) const {
+  return std::make_unique<GrpcCall>(state_, method, deadline);
+}
+
+const Endpoint& Connection::endpoint() const {
+  return state_->endpoint;
+}
+
+std::string Connection::certificate() const {
+  return state_->verdict->accepted();
 }
 
 }  // namespace tercet::rpc

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <optional>
 
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
+#include "net/rpc/fault.h"
 #include "net/rpc/stream.h"
 
 namespace tercet::rpc {
@@ -23,13 +26,21 @@ class Call : public Stream {
 
 /// One TCP connection to one party, made by the first call, with TLS 1.3 and certificates on both sides.
 /// Calls fail with `unavailable` within 7 seconds of the party falling silent, and with `refused` when
-/// either side rejects the other's certificate. After such a failure, make a new Connection.
+/// either side rejects the other's certificate. After such a failure, make a new Connection. Such failures
+/// are LinkErrors.
 class Connection {
  public:
   Connection(Endpoint endpoint, const Credentials& credentials, int wire_version = kWireVersion);
 
-  /// `method` is a literal such as "/tercet.v1.Party/Run". Safe from any thread.
-  [[nodiscard]] std::unique_ptr<Call> call(const char* method) const;
+  /// `method` is a literal such as "/tercet.v1.Party/Run". The call fails with `unavailable` unless the whole
+  /// of it is over within `deadline`. Safe from any thread.
+  [[nodiscard]] std::unique_ptr<Call> call(const char* method,
+                                           std::optional<std::chrono::milliseconds> deadline = {}) const;
+
+  [[nodiscard]] const Endpoint& endpoint() const;
+
+  /// What the party presented. Empty until a handshake has accepted it.
+  [[nodiscard]] std::string certificate() const;
 
  private:
   struct State;

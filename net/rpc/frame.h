@@ -9,9 +9,12 @@ namespace tercet::rpc {
 
 inline constexpr const char* kLinkMethod = "/tercet.v1.Peer/Link";
 
+/// What link.proto calls the revision.
+inline constexpr std::uint32_t kLinkRevision = 1;
+
 /// The unit that travels between parties. link.proto explains the fields.
 struct Frame {
-  enum class Kind { open, data, credit, close, abort };
+  enum class Kind { open, data, credit, close, abort, handover, waiting, alive };
 
   Kind kind = Kind::open;
   std::string session;

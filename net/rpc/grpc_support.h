@@ -5,6 +5,7 @@
 #include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
 #include <grpc/support/log.h>
+#include <grpcpp/security/tls_credentials_options.h>
 #include <grpcpp/support/byte_buffer.h>
 
 #include <array>
@@ -12,6 +13,7 @@
 #include <mutex>
 #include <utility>
 
+#include "net/rpc/certificates.h"
 #include "net/rpc/stream.h"
 
 namespace tercet::rpc {
@@ -43,6 +45,46 @@ inline void prepare_grpc() {
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc_init();  // Never undone, or gRPC would stop and start its threads between connections.
   });
+}
+
+/// Decides on the other end's certificate, once TLS has seen it prove that it has the key.
+class Verifier final : public grpc::experimental::ExternalCertificateVerifier {
+ public:
+  using Request = grpc::experimental::TlsCustomVerificationCheckRequest;
+  using Vet = std::function<void(const Request&)>;  ///< Throws to end the handshake.
+
+  explicit Verifier(Vet vet) : vet_(std::move(vet)) {}
+
+  bool Verify(Request* request, std::function<void(grpc::Status)> /*later*/, grpc::Status* now) override {
+    try {
+      vet_(*request);
+      *now = grpc::Status::OK;
+    } catch (const std::exception& error) {
+      *now = {grpc::StatusCode::UNAUTHENTICATED, error.what()};
+    }
+    return true;
+  }
+
+  void Cancel(Request* /*request*/) override {}
+
+ private:
+  Vet vet_;
+};
+
+inline std::string to_string(grpc::string_ref text) {
+  return {text.begin(), text.end()};
+}
+
+/// `roots` decide nothing, but without any gRPC would load the system's.
+inline void set_up_tls(grpc::experimental::TlsCredentialsOptions& tls, const Credentials& own,
+                       const std::string& roots, Verifier::Vet vet) {
+  std::vector<grpc::experimental::IdentityKeyCertPair> pairs;
+  if (!own.key.empty()) pairs.push_back({own.key, own.certificate});
+  tls.set_certificate_provider(
+      std::make_shared<grpc::experimental::StaticDataCertificateProvider>(roots, pairs));
+  if (!pairs.empty()) tls.watch_identity_key_cert_pairs();
+  if (!roots.empty()) tls.watch_root_certs();
+  tls.set_certificate_verifier(Verifier::Create<Verifier>(std::move(vet)));
 }
 
 inline grpc::ByteBuffer to_buffer(const Pieces& pieces) {

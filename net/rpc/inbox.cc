@@ -11,6 +11,11 @@ std::size_t Inbox::put(int from, Frame frame) {
   if (failure_) return 0;
   Sender& sender = senders_.at(from);
   sender.joined = true;
+  ++sender.frames;
+  if (frame.kind == Frame::Kind::waiting) {
+    sender.wait = {frame.round, frame.sequence, frame.size, frame.offset};
+    sender.asks = true;
+  }
   if (frame.kind == Frame::Kind::credit) sender.credit = std::max(sender.credit, frame.size);
   if (frame.kind == Frame::Kind::close) sender.messages = frame.sequence;
   if (frame.kind == Frame::Kind::data) {

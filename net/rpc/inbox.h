@@ -17,6 +17,14 @@ namespace tercet::rpc {
 /// a stalled session holds up no other.
 class Inbox {
  public:
+  /// What a peer last said that it was waiting for. link.proto explains it.
+  struct Wait {
+    std::uint32_t on = kParties;
+    std::uint64_t message = 0;
+    std::uint64_t sent_here = 0;
+    std::uint64_t sent_to_third = 0;
+  };
+
   struct Sender {
     /// Data frames by message number and offset, which undoes any overtaking.
     std::map<std::pair<std::uint64_t, std::uint64_t>, Frame> data;
@@ -24,6 +32,9 @@ class Inbox {
     bool joined = false;
     std::uint64_t credit = 0;               ///< How many of our bytes it has taken.
     std::optional<std::uint64_t> messages;  ///< How many it sent in all, once it has finished.
+    std::uint64_t frames = 0;               ///< Each is a sign of life.
+    Wait wait;
+    bool asks = false;  ///< It has said that it waits, and has had no sign of life since.
   };
   using Senders = std::array<Sender, kParties>;
 

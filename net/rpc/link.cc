@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/portable.h"
+#include "net/rpc/link.pb.h"
 
 namespace tercet::rpc {
 namespace {
@@ -28,14 +29,27 @@ void split(const Frame& whole, std::size_t lanes, std::deque<Frame>& queue) {
   }
 }
 
+LinkError lost(const Connection& connection, const char* how) {
+  return {Fault::network, ErrorKind::unavailable,
+          concat(connection.endpoint().text(), " is unavailable: ", how)};
+}
+
+/// 0 if the greeting is malformed.
+std::uint32_t revision_of(const Pieces& greeting) try {
+  v1::Accepted accepted;
+  decode(greeting, accepted);
+  return accepted.revision();
+} catch (const Error&) {
+  return 0;
+}
+
 }  // namespace
 
-Link::Link(Endpoint peer, Credentials credentials, int lanes, Events events)
-    : peer_(std::move(peer)),
-      credentials_(std::move(credentials)),
+Link::Link(Dial dial, int lanes, Events events)
+    : dial_(std::move(dial)),
       events_(std::move(events)),
       lanes_(lanes),
-      problem_(ErrorKind::unavailable, peer_.text() + " is unavailable: it has not answered yet") {
+      problem_(lost(dial_(), "it has not answered yet")) {
   for (Lane& lane : lanes_) keepers_.emplace_back([this, &lane] { keep_up(lane); });
 }
 
@@ -52,9 +66,45 @@ bool Link::all_up() const {
   return std::all_of(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return lane.up; });
 }
 
-std::optional<Error> Link::problem() const {
+std::optional<LinkError> Link::problem() const {
   const std::lock_guard lock(mutex_);
   return all_up() ? std::nullopt : std::optional(problem_);
+}
+
+bool Link::has_failed() const {
+  const std::lock_guard lock(mutex_);
+  return has_failed_;
+}
+
+bool Link::is_current() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(lanes_,
+                             [](const Lane& lane) { return lane.up && lane.revision >= kLinkRevision; });
+}
+
+bool Link::reaches_only(const Identity& peer) const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(
+      lanes_, [&](const Lane& lane) { return !lane.up || lane.peer.fingerprint == peer.fingerprint; });
+}
+
+void Link::cut_unless(const Accepts& accepts) {
+  const std::lock_guard lock(mutex_);
+  for (const Lane& lane : lanes_) {
+    if (lane.up && !accepts(lane.peer.certificate)) lane.call->cancel();
+  }
+}
+
+void Link::retire() {
+  const std::lock_guard lock(mutex_);
+  retiring_ = true;
+  work_.notify_all();
+  retry_.notify_all();
+}
+
+bool Link::has_retired() const {
+  const std::lock_guard lock(mutex_);
+  return retired_lanes_ == lanes_.size();
 }
 
 void Link::hurry() {
@@ -63,14 +113,14 @@ void Link::hurry() {
   retry_.notify_all();
 }
 
-bool Link::send(Frame frame) {
+bool Link::send(Frame& frame) {
   const bool small = total_size(frame.payload) <= kSmallFrame;
   std::unique_lock lock(mutex_);
-  if (!all_up()) return false;
+  if (!all_up() || retiring_) return false;
   const auto idle = std::find_if(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return !lane.busy; });
   if (small && queues_.empty() && idle != lanes_.end()) {
     write(*idle, std::move(frame), lock);
-    if (!queues_.empty() || !idle->up) work_.notify_all();
+    if (!queues_.empty() || !idle->up || retiring_) work_.notify_all();
     return true;
   }
 
@@ -111,8 +161,12 @@ void Link::write(Lane& lane, Frame frame, std::unique_lock<std::mutex>& lock) {
 void Link::drain_queue(Lane& lane) {
   std::unique_lock lock(mutex_);
   while (true) {
-    work_.wait(lock, [&] { return !lane.busy && (!lane.up || !queues_.empty()); });
+    work_.wait(lock, [&] { return !lane.busy && (!lane.up || !queues_.empty() || retiring_); });
     if (!lane.up) return;
+    if (queues_.empty()) {
+      write(lane, {.kind = Frame::Kind::handover}, lock);
+      return;
+    }
     Frame frame = std::move(queues_.front().front());
     queues_.front().pop_front();
     if (queues_.front().empty()) {
@@ -125,59 +179,65 @@ void Link::drain_queue(Lane& lane) {
 }
 
 /// Serves an accepted call until it ends.
-void Link::carry(Lane& lane, Call& call) {
-  const auto set_up = [&](bool up) {
-    const std::lock_guard lock(mutex_);
-    lane.up = up;
-    if (up) return;
-    problem_ = Error(ErrorKind::unavailable, peer_.text() + " is unavailable: the connection to it broke");
-    queues_.clear();
-    work_.notify_all();
-  };
-  set_up(true);
+void Link::carry(Lane& lane, const Connection& connection, const Pieces& greeting) {
+  Identity peer = read_identity(connection.certificate());
+  std::unique_lock lock(mutex_);
+  lane.peer = std::move(peer);
+  lane.revision = revision_of(greeting);
+  lane.up = true;
+  lock.unlock();
   if (!problem()) events_.changed();
   const std::jthread writer([&] { drain_queue(lane); });
-  for (Pieces ignored; call.read(ignored);) {
+  for (Pieces ignored; lane.call->read(ignored);) {
   }
-  set_up(false);
+  const std::lock_guard last(mutex_);
+  lane.up = false;
+  problem_ = lost(connection, "the connection to it broke");
+  queues_.clear();
+  work_.notify_all();
+}
+
+/// Dials once, and returns when that call has ended. True if the peer had accepted it.
+bool Link::attempt(Lane& lane) {
+  const Connection connection = dial_();
+  const std::unique_ptr<Call> call = connection.call(kLinkMethod);
+  std::unique_lock lock(mutex_);
+  if (stopping_) return false;
+  lane.call = call.get();
+  lock.unlock();
+
+  Pieces greeting;
+  const bool accepted = call->read(greeting);
+  if (accepted) carry(lane, connection, greeting);
+  std::optional<LinkError> failure;
+  try {
+    call->finish();
+  } catch (const Error& error) {
+    // Even a rejected certificate only means, to this party's clients, that the cluster is not there.
+    failure.emplace(fault_of(error), ErrorKind::unavailable, error.what());
+  }
+
+  lock.lock();
+  lane.call = nullptr;
+  if (stopping_ || (retiring_ && !failure)) return accepted;
+  const LinkError problem = problem_ = failure.value_or(lost(connection, "it closed the connection"));
+  has_failed_ = true;
+  lock.unlock();
+  if (accepted) events_.lost(problem);
+  events_.changed();
+  return accepted;
 }
 
 void Link::keep_up(Lane& lane) {
-  for (auto pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
-    std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
+  for (auto pause = kFirstPause; !stopping_ && !retiring_; pause = std::min(2 * pause, kLongestPause)) {
     const std::uint64_t hurried = hurried_;
     lock.unlock();
-    const std::unique_ptr<Call> call = Connection(peer_, credentials_).call(kLinkMethod);
+    if (attempt(lane)) pause = kFirstPause;
     lock.lock();
-    if (stopping_) return;
-    lane.call = call.get();
-    lock.unlock();
-
-    Pieces greeting;
-    const bool accepted = call->read(greeting);
-    if (accepted) carry(lane, *call);
-    Error problem(ErrorKind::unavailable, peer_.text() + " is unavailable: it closed the connection");
-    try {
-      call->finish();
-    } catch (const Error& error) {
-      // Even a rejected certificate only means, to this party's clients, that the cluster is not there.
-      problem = Error(ErrorKind::unavailable, error.what());
-    }
-
-    lock.lock();
-    lane.call = nullptr;
-    problem_ = problem;
-    if (stopping_) return;
-    lock.unlock();
-    if (accepted) {
-      events_.lost(problem);
-      pause = kFirstPause;
-    }
-    events_.changed();
-    lock.lock();
-    retry_.wait_for(lock, pause, [&] { return stopping_ || hurried_ != hurried; });
-    if (stopping_) return;
+    retry_.wait_for(lock, pause, [&] { return stopping_ || retiring_ || hurried_ != hurried; });
   }
+  ++retired_lanes_;
 }
 
 }  // namespace tercet::rpc

@@ -2,7 +2,10 @@
 
 #include <sched.h>
 
+#include <algorithm>
 #include <utility>
+
+#include "net/rpc/link.pb.h"
 
 namespace tercet::rpc {
 namespace {
@@ -21,11 +24,12 @@ std::chrono::microseconds affordable_spin_time() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 500us : 0us;
 }
 
-Mesh::Mesh(MeshOptions options) : options_(std::move(options)) {
+Mesh::Mesh(MeshOptions options)
+    : options_(std::move(options)), gate_({options_.credentials, options_.parties, "", options_.roster}) {
   const std::lock_guard lock(mutex_);  // The links' threads report at once.
   for (const int peer : peers()) {
-    links_.at(peer) = std::make_unique<Link>(
-        options_.parties.at(peer), options_.credentials, options_.connections,
+    routes_.at(peer) = std::make_unique<Route>(
+        [this, peer] { return dial(peer); }, options_.connections,
         Link::Events{[this, peer] { report(peer); }, [this](const Error& error) { fail_all(error); }});
   }
   sweeper_ = std::jthread([this](const std::stop_token& stop) { sweep(stop); });
@@ -34,7 +38,7 @@ Mesh::Mesh(MeshOptions options) : options_(std::move(options)) {
 Mesh::~Mesh() {
   sweeper_ = {};
   std::unique_lock lock(mutex_);
-  const auto links = std::move(links_);
+  const auto routes = std::move(routes_);
   lock.unlock();  // The links' threads may still report until they are joined.
 }
 
@@ -43,31 +47,71 @@ std::array<int, 2> Mesh::peers() const {
 }
 
 Endpoint Mesh::endpoint(int party) const {
-  return options_.parties.at(party);
+  return gate_.trust()->endpoint(party);
 }
 
 Connection Mesh::dial(int peer) const {
-  return {endpoint(peer), options_.credentials};
+  const std::shared_ptr<const Trust> trust = gate_.trust();
+  return {trust->endpoint(peer), trust->credentials};
+}
+
+void Mesh::update(const Trust& trust) {
+  const std::shared_ptr<const Trust> old = gate_.trust();
+  gate_.update(trust);
+  tend_routes();
+  for (const int peer : peers()) {
+    const bool moved = trust.parties.at(peer).address != old->parties.at(peer).address;
+    if (moved || trust.credentials != old->credentials) routes_.at(peer)->renew();
+    routes_.at(peer)->hurry();
+  }
+}
+
+bool Mesh::has_settled() const {
+  return std::ranges::none_of(peers(), [this](int peer) { return routes_.at(peer)->is_renewing(); });
+}
+
+void Mesh::tend_routes() {
+  for (const int peer : peers()) {
+    routes_.at(peer)->tend([this](const std::string& certificate) { return gate_.accepts(certificate); });
+  }
 }
 
 Method Mesh::method() {
   return {kLinkMethod, [this](ServerCall& call) { serve(call); }};
 }
 
-std::optional<Error> Mesh::problem(int peer) const {
-  if (auto problem = links_.at(peer)->problem()) return problem;
+std::optional<LinkError> Mesh::problem(int peer) const {
+  if (auto problem = routes_.at(peer)->problem()) return problem;
   if (incoming_.at(peer) > 0) return std::nullopt;
-  return Error(ErrorKind::unavailable, options_.parties.at(peer).text() +
-                                           " is unavailable: it answers, but has not connected back. Check "
-                                           "the addresses and trust files in its party.toml.");
+  return LinkError(Fault::one_way, ErrorKind::unavailable,
+                   endpoint(peer).text() +
+                       " is unavailable: it answers, but has not connected back. Check "
+                       "the addresses and trust files in its party.toml.");
+}
+
+LinkReport Mesh::describe(int peer) const {
+  LinkReport report = {.peer = peer, .address = endpoint(peer).address};
+  if (const std::optional<LinkError> found = problem(peer)) {
+    report.fault = found->fault();
+    report.problem = found->what();
+  } else if (const std::optional<LinkError> renewal = routes_.at(peer)->renewal_problem()) {
+    report.problem = concat("the link still runs on its old connections, since ", renewal->what());
+  }
+  return report;
+}
+
+std::array<LinkReport, 2> Mesh::links() const {
+  const std::lock_guard lock(mutex_);
+  return {describe(std::min(peers()[0], peers()[1])), describe(std::max(peers()[0], peers()[1]))};
 }
 
 void Mesh::report(int peer) {
   const std::lock_guard lock(mutex_);
   changed_.notify_all();
-  if (!options_.log || !links_.at(peer)) return;
-  const std::optional<Error> problem = links_.at(peer)->problem();
-  const std::string state = problem ? problem->what() : "linked to " + options_.parties.at(peer).text();
+  if (!options_.log || !routes_.at(peer)) return;
+  const LinkReport link = describe(peer);
+  const bool dialled = link.problem.empty() || link.fault == Fault::one_way;
+  const std::string state = dialled ? "linked to " + endpoint(peer).text() : link.problem;
   if (std::exchange(reported_.at(peer), state) != state) options_.log(state);
 }
 
@@ -80,14 +124,18 @@ std::optional<Error> Mesh::await_peers(std::chrono::milliseconds patience) {
   };
   std::unique_lock lock(mutex_);
   if (linked()) return found;
-  for (const int peer : peers()) links_.at(peer)->hurry();
+  for (const int peer : peers()) routes_.at(peer)->hurry();
   changed_.wait_for(lock, patience, linked);
   return found;
 }
 
+bool Mesh::is_needed() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(sessions_, [](const auto& each) { return each.second.outlasts_us(); });
+}
+
 void Mesh::announce_stop() {
-  fail_all(Error(ErrorKind::unavailable,
-                 options_.parties.at(options_.self).text() + " is unavailable: it is stopping"));
+  fail_all(Error(ErrorKind::unavailable, endpoint(options_.self).text() + " is unavailable: it is stopping"));
 }
 
 void Mesh::serve(ServerCall& call) {
@@ -104,16 +152,24 @@ void Mesh::serve(ServerCall& call) {
   };
   const auto hang_up = [&] {
     count(-1);
-    fail_all(Error(ErrorKind::unavailable, options_.parties.at(from).text() +
+    fail_all(Error(ErrorKind::unavailable, endpoint(from).text() +
                                                " is unavailable: it closed the connection. Check that its "
                                                "mpc-party is running and can be reached."));
   };
 
   count(1);
-  links_.at(from)->hurry();
+  routes_.at(from)->hurry();
+  routes_.at(from)->expect(call.caller());
+  call.limit_reads(kEndlessPatience);
   try {
-    call.write({});
-    for (Pieces pieces; call.read(pieces);) deliver(from, decode_frame(std::exchange(pieces, {})));
+    v1::Accepted accepted;
+    accepted.set_revision(kLinkRevision);
+    call.write(encode(accepted));
+    for (Pieces pieces; call.read(pieces);) {
+      Frame frame = decode_frame(std::exchange(pieces, {}));
+      if (frame.kind == Frame::Kind::handover) return count(-1);
+      deliver(from, std::move(frame));
+    }
   } catch (const std::exception& thrown) {
     // A malformed frame names no session, so it fails them all.
     const Error error = attribute(options_.self, thrown);
@@ -128,7 +184,7 @@ void Mesh::serve(ServerCall& call) {
 void Mesh::deliver(int from, Frame frame) {
   const std::string session = frame.session;
   if (frame.kind == Frame::Kind::abort) {
-    for (const int peer : peers()) links_.at(peer)->forget(session);
+    for (const int peer : peers()) routes_.at(peer)->forget(session);
   }
 
   std::unique_lock lock(mutex_);
@@ -137,6 +193,8 @@ void Mesh::deliver(int from, Frame frame) {
     sessions_[session] = {.inbox = std::make_shared<Inbox>(), .expiry = Clock::now() + options_.join_time};
   }
   Entry& entry = sessions_.at(session);
+  if (frame.kind == Frame::Kind::close) entry.closed.set(from);
+  if (frame.kind == Frame::Kind::abort) entry.failed = true;
   const std::shared_ptr<Inbox> inbox = entry.inbox;
   if (!inbox) return;
   bool too_much = false;
@@ -157,7 +215,8 @@ void Mesh::deliver(int from, Frame frame) {
 
 void Mesh::fail_all(const Error& error) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [session, entry] : sessions_) {
+  for (auto& [session, entry] : sessions_) {
+    entry.failed = true;
     if (entry.inbox) entry.inbox->fail(error);
   }
 }
@@ -170,7 +229,7 @@ std::shared_ptr<Inbox> Mesh::begin(const std::string& session) {
   if (entry.running || !entry.inbox) {
     fail(ErrorKind::refused, "this session is running or over already. Send the request under a new id.");
   }
-  entry.running = true;
+  entry.running = entry.ran = true;
   early_bytes_ -= std::exchange(entry.early_bytes, 0);
   return entry.inbox;
 }
@@ -182,21 +241,25 @@ void Mesh::end(const std::string& session) {
 
 void Mesh::retire(Entry& entry) {
   early_bytes_ -= entry.early_bytes;
-  entry = {.expiry = Clock::now() + kRemembered};
+  entry = {
+      .expiry = Clock::now() + kRemembered, .ran = entry.ran, .failed = entry.failed, .closed = entry.closed};
 }
 
 void Mesh::send(int to, Frame frame) {
-  Link& link = *links_.at(to);
-  if (link.send(std::move(frame))) return;
-  throw link.problem().value_or(
-      Error(ErrorKind::unavailable,
-            options_.parties.at(to).text() + " is unavailable: the connection to it broke"));
+  Route& route = *routes_.at(to);
+  if (route.send(std::move(frame))) return;
+  if (const std::optional<LinkError> problem = route.problem()) throw Error(*problem);
+  fail(ErrorKind::unavailable, endpoint(to).text(), " is unavailable: the connection to it broke");
 }
 
 void Mesh::abort_at_peers(const std::string& session, const Error& error) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = sessions_.find(session); found != sessions_.end()) found->second.failed = true;
+  }
   for (const int peer : peers()) {
-    links_.at(peer)->forget(session);
-    links_.at(peer)->send(Frame::abort(session, error));  // A peer that is cut off finds out by itself.
+    routes_.at(peer)->forget(session);
+    routes_.at(peer)->send(Frame::abort(session, error));  // A peer that is cut off finds out by itself.
   }
 }
 
@@ -205,11 +268,16 @@ void Mesh::sweep(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (!changed_.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
     const Clock::time_point now = Clock::now();
-    const auto expired = [&](const Entry& entry) { return !entry.running && entry.expiry <= now; };
+    const auto expired = [&](const Entry& entry) {
+      return !entry.running && entry.expiry + (entry.outlasts_us() ? options_.patience.wait : 0ms) <= now;
+    };
     std::erase_if(sessions_, [&](const auto& each) { return expired(each.second) && !each.second.inbox; });
     for (auto& [session, entry] : sessions_) {
       if (expired(entry)) retire(entry);  // The peers that did start give up at about the same time.
     }
+    lock.unlock();
+    tend_routes();
+    lock.lock();
   }
 }
 

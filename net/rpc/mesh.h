@@ -1,12 +1,13 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <chrono>
 #include <map>
 #include <memory>
 
 #include "net/rpc/inbox.h"
-#include "net/rpc/link.h"
+#include "net/rpc/route.h"
 #include "net/rpc/server.h"
 
 namespace tercet::rpc {
@@ -29,13 +30,22 @@ struct MeshOptions {
 
   /// How far apart the parties may start a session.
   std::chrono::milliseconds join_time = std::chrono::seconds(20);
-  /// The longest wait for a peer that is alive.
-  std::chrono::milliseconds stall_time = std::chrono::hours(1);
+  SessionPatience patience;
   /// How long a session watches for a frame before it sleeps, which saves it being woken.
   std::chrono::microseconds spin_time = affordable_spin_time();
 
   /// Told when the link to a peer comes up or goes down.
   std::function<void(const std::string&)> log;
+
+  Roster roster;  ///< Only its revocations matter here.
+};
+
+/// The state of the link with one peer, in both directions.
+struct LinkReport {
+  int peer = 0;
+  Address address;
+  Fault fault = Fault::none;
+  std::string problem;  ///< Without a fault: the link works, but new connections to that peer do not.
 };
 
 /// One party's lasting links to and from the other two, which all its sessions share. The Server that
@@ -52,11 +62,25 @@ class Mesh {
   /// Waits up to `patience` for both peers to be linked in both directions. Says why, if they are not.
   [[nodiscard]] std::optional<Error> await_peers(std::chrono::milliseconds patience);
 
+  /// Never waits.
+  [[nodiscard]] std::array<LinkReport, 2> links() const;
+
+  /// Moves the links to a new certificate of this party, or to a peer's new address, without failing a
+  /// session. Cuts those to a peer that is no longer trusted. Update the Server first. For one thread at a
+  /// time.
+  void update(const Trust& trust);
+
+  /// Whether no link is being moved.
+  [[nodiscard]] bool has_settled() const;
+
   /// A party's address, and whom this party trusts there at present.
   [[nodiscard]] Endpoint endpoint(int party) const;
 
   /// A new connection to a peer, in this party's name, for calls besides the link.
   [[nodiscard]] Connection dial(int peer) const;
+
+  /// Whether a session that this party has finished is still running at a peer, and would fail if it left.
+  [[nodiscard]] bool is_needed() const;
 
   /// Fails every session in this party's name. Call it before the Server stops, or the sessions would blame
   /// the peers whose links that closes.
@@ -71,6 +95,11 @@ class Mesh {
     bool running = false;
     std::size_t early_bytes = 0;
     Clock::time_point expiry;  ///< Unless it is running.
+    bool ran = false;
+    bool failed = false;
+    std::bitset<kParties> closed{};  ///< The peers that have finished.
+
+    [[nodiscard]] bool outlasts_us() const { return ran && !running && !failed && closed.count() < 2; }
   };
 
   // For Session.
@@ -83,20 +112,23 @@ class Mesh {
   void deliver(int from, Frame frame);
   void fail_all(const Error& error);
   void report(int peer);
+  void tend_routes();
+  [[nodiscard]] LinkReport describe(int peer) const;
   void sweep(const std::stop_token& stop);
   void retire(Entry& entry);
-  [[nodiscard]] std::optional<Error> problem(int peer) const;
+  [[nodiscard]] std::optional<LinkError> problem(int peer) const;
   [[nodiscard]] std::array<int, 2> peers() const;
 
-  const MeshOptions options_;
+  const MeshOptions options_;  ///< Its credentials and parties are those of the start.
+  Gate gate_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<std::string, Entry> sessions_;
   std::size_t early_bytes_ = 0;
   std::array<int, kParties> incoming_{};
   std::array<std::string, kParties> reported_;
-  std::array<std::unique_ptr<Link>, kParties> links_;
+  std::array<std::unique_ptr<Route>, kParties> routes_;
   std::jthread sweeper_;
 };
 

@@ -11,67 +11,66 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <map>
+#include <list>
 #include <thread>
 
+#include "net/rpc/call_table.h"
 #include "net/rpc/grpc_support.h"
+#include "net/rpc/listener.h"
 
 namespace tercet::rpc {
 namespace {
 
 using GrpcStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-constexpr int kLargestMessage = 64 << 20;
-constexpr int kMostThreads = 2048;
-constexpr std::size_t kRememberedCallers = 1024;
+using namespace std::chrono_literals;
+
+/// Beyond those of the calls that are allowed, so that one too many gets Tercet's own refusal.
+constexpr int kSpareThreads = 256;
+constexpr int kIdleConnectionMilliseconds = 10 * 60 * 1000;
+constexpr std::chrono::milliseconds kWatchPeriod = 250ms;
 
 class GrpcServerCall final : public ServerCall {
  public:
-  GrpcServerCall(grpc::ServerContext& context, GrpcStream& stream, const Identity& caller)
-      : context_(context), stream_(stream), caller_(caller) {}
+  GrpcServerCall(grpc::ServerContext& context, GrpcStream& stream, const Identity& caller,
+                 CallTable::Place& place, const ServerLimits& limits)
+      : context_(context),
+        stream_(stream),
+        caller_(caller),
+        place_(place),
+        next_read_(limits.first_message),
+        later_reads_(limits.idle),
+        writes_(limits.idle) {}
 
-  bool read(Pieces& message) override { return read_pieces(stream_, message); }
-  [[nodiscard]] const Identity& caller() const override { return caller_; }
-  [[nodiscard]] bool cancelled() const override { return context_.IsCancelled(); }
+  bool read(Pieces& message) override {
+    return place_.reading.run(std::exchange(next_read_, later_reads_),
+                              [&] { return read_pieces(stream_, message); });
+  }
 
   bool write(const Pieces& message) override {
-    ++writes_;
-    const bool written = stream_.Write(to_buffer(message));
-    ++writes_;
-    return written;
+    return place_.writing.run(writes_, [&] { return stream_.Write(to_buffer(message)); });
   }
 
-  void limit_writes(std::chrono::milliseconds patience) override {
-    watchdog_ = std::jthread([this, patience](const std::stop_token& stop) { watch(stop, patience); });
-  }
+  [[nodiscard]] const Identity& caller() const override { return caller_; }
+  [[nodiscard]] bool cancelled() const override { return context_.IsCancelled(); }
+  void limit_reads(std::chrono::milliseconds patience) override { next_read_ = later_reads_ = patience; }
+  void limit_writes(std::chrono::milliseconds patience) override { writes_ = patience; }
 
   void expect(google::protobuf::MessageLite& message) override {
     Pieces pieces;
-    if (!read(pieces)) fail(ErrorKind::unavailable, "the caller left in the middle of its call");
+    if (!read(pieces))
+      fail(ErrorKind::unavailable, "the caller left in the middle of its call, or sent nothing for too long");
     decode(pieces, message);
   }
 
  private:
-  void watch(const std::stop_token& stop, std::chrono::milliseconds patience) {
-    constexpr int kLooks = 10;
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any stopped;
-    std::uint64_t seen = 0;
-    for (int stuck = 0; stuck < kLooks;) {
-      if (stopped.wait_for(lock, stop, patience / kLooks, [&] { return stop.stop_requested(); })) return;
-      const std::uint64_t now = writes_;
-      stuck = now == seen && now % 2 == 1 ? stuck + 1 : 0;
-      seen = now;
-    }
-    context_.TryCancel();
-  }
-
   grpc::ServerContext& context_;
   GrpcStream& stream_;
   const Identity& caller_;
-  std::atomic<std::uint64_t> writes_ = 0;  ///< Starts and ends, so it is odd during a write.
-  std::jthread watchdog_;
+  CallTable::Place& place_;
+  std::chrono::milliseconds next_read_;
+  std::chrono::milliseconds later_reads_;
+  std::chrono::milliseconds writes_;
 };
 
 grpc::StatusCode status_code(ErrorKind kind) {
@@ -97,55 +96,150 @@ void check_version(const grpc::ServerContext& context) {
   }
 }
 
-}  // namespace
+std::string presented_certificate(const grpc::ServerContext& context) {
+  const auto found = context.auth_context()->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
+  if (found.empty()) fail(ErrorKind::refused, "the caller presented no certificate");
+  return to_string(found.front());
+}
 
-class Server::Service final : public grpc::Service {
+/// "host:port", from gRPC's URI such as "ipv6:%5B::1%5D:7000".
+std::string remote_address(const grpc::ServerContext& context) {
+  std::string text = context.peer();
+  text.erase(0, text.find(':') + 1);
+  for (const auto& [escape, plain] : {std::pair("%5B", "["), {"%5D", "]"}, {"%25", "%"}}) {
+    if (const std::size_t at = text.find(escape); at != std::string::npos) text.replace(at, 3, plain);
+  }
+  return text;
+}
+
+/// A gRPC server under one certificate, which gRPC cannot change. It serves the connections that it is given.
+class Front final : public grpc::Service {
  public:
-  explicit Service(ServerOptions options) : options_(std::move(options)) {
-    // What a generated service does, but with messages left as the buffers that gRPC holds.
-    using Handler = grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>;
-    for (const Method& method : options_.methods) {
-      const auto handle = [&method](Service* self, grpc::ServerContext* context, GrpcStream* stream) {
-        return self->serve(method, *context, *stream);
-      };
-      AddMethod(new grpc::internal::RpcServiceMethod(method.name, grpc::internal::RpcMethod::BIDI_STREAMING,
-                                                     new Handler(handle, this)));
-    }
+  using Serve = std::function<grpc::Status(const Method&, grpc::ServerContext&, GrpcStream&)>;
 
-    grpc::SslServerCredentialsOptions tls(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-    tls.pem_key_cert_pairs = {{options_.credentials.key, options_.credentials.certificate}};
-    tls.pem_root_certs = options_.client_trust;
-    for (const Endpoint& party : options_.parties) {
-      if (tls.pem_root_certs.find(party.trust) == std::string::npos) tls.pem_root_certs += party.trust;
-    }
+  Front(const ServerOptions& options, const Credentials& credentials, Verifier::Vet vet, Serve serve)
+      : serve_(std::move(serve)) {
+    for (const Method& method : options.methods) add(method);
+
+    grpc::experimental::TlsServerCredentialsOptions tls(nullptr);
+    // `vet` verifies. OpenSSL would know no revocation, and would tell any stranger the clients' names.
+    tls.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_BUT_DONT_VERIFY);
+    set_up_tls(tls, credentials, "", std::move(vet));
 
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : kCommonSettings) builder.AddChannelArgument(name, value);
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 15000);
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 15000);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-    builder.SetMaxReceiveMessageSize(kLargestMessage);
-    builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kMostThreads));
-    builder.AddListeningPort(options_.listen.text(), grpc::SslServerCredentials(tls));
+    builder.SetMaxReceiveMessageSize(options.limits.message_mib << 20);
+    builder.SetResourceQuota(
+        grpc::ResourceQuota().SetMaxThreads(options.limits.calls + 2 * kMostOfAPeer + kSpareThreads));
+    acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        grpc::experimental::TlsServerCredentials(tls));
     builder.RegisterService(this);
     server_ = builder.BuildAndStart();
     if (!server_) {
-      check_can_listen(options_.listen);
-      fail(ErrorKind::bad_input, "cannot listen on ", options_.listen.text(),
-           " with this certificate. Set GRPC_VERBOSITY=error for gRPC's reason.");
+      fail(ErrorKind::bad_input,
+           "cannot serve with this certificate. Set GRPC_VERBOSITY=error for gRPC's reason.");
     }
   }
 
-  ~Service() override { server_->Shutdown(std::chrono::system_clock::now()); }
+  ~Front() override { stop(); }
+
+  void take(int socket) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = socket;
+    acceptor_->HandleNewConnection(&connection);
+  }
+
+  /// Cancels every call and waits for the handlers.
+  void stop() { server_->Shutdown(std::chrono::system_clock::now()); }
+
+  [[nodiscard]] bool is_idle() const { return calls_ == 0; }
 
  private:
+  /// What a generated service does, but with messages left as the buffers that gRPC holds.
+  void add(const Method& method) {
+    using Handler = grpc::internal::BidiStreamingHandler<Front, grpc::ByteBuffer, grpc::ByteBuffer>;
+    const auto handle = [&method](Front* self, grpc::ServerContext* context, GrpcStream* stream) {
+      ++self->calls_;
+      grpc::Status status = self->serve_(method, *context, *stream);
+      --self->calls_;
+      return status;
+    };
+    AddMethod(new grpc::internal::RpcServiceMethod(method.name, grpc::internal::RpcMethod::BIDI_STREAMING,
+                                                   new Handler(handle, this)));
+  }
+
+  const Serve serve_;
+  std::atomic<int> calls_ = 0;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+}  // namespace
+
+class Server::State {
+ public:
+  explicit State(ServerOptions options)
+      : options_(std::move(options)),
+        gate_({options_.credentials, options_.parties, options_.client_trust, options_.roster}),
+        calls_(options_.limits),
+        fronts_{make_front(options_.credentials)},
+        listener_(options_.listen, options_.limits, std::bind_front(&State::take, this)),
+        watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
+
+  ~State() {
+    listener_.stop();
+    std::list<std::jthread> stopping;  // All at once, since a handler of one may wait for a call of another.
+    for (const std::shared_ptr<Front>& front : fronts_) stopping.emplace_back([&front] { front->stop(); });
+  }
+
+  void update(const Trust& trust) {
+    if (trust.credentials != gate_.trust()->credentials) {
+      std::shared_ptr<Front> front = make_front(trust.credentials);
+      const std::lock_guard lock(mutex_);
+      fronts_.remove_if([](const auto& old) { return old.use_count() == 1 && old->is_idle(); });
+      fronts_.push_back(std::move(front));
+    }
+    gate_.update(trust);
+    expel_untrusted();
+  }
+
+ private:
+  std::shared_ptr<Front> make_front(const Credentials& credentials) {
+    return std::make_shared<Front>(
+        options_, credentials,
+        [this](const Verifier::Request& request) { log_in(to_string(request.peer_cert())); },
+        std::bind_front(&State::serve, this));
+  }
+
+  std::shared_ptr<const void> take(int socket) {
+    const std::lock_guard lock(mutex_);
+    fronts_.back()->take(socket);
+    return fronts_.back();
+  }
+
+  Identity log_in(const std::string& certificate) try {
+    return gate_.vet(certificate);
+  } catch (const Error& error) {
+    if (options_.on_refused_login) options_.on_refused_login(error.what());
+    throw;
+  }
+
   grpc::Status serve(const Method& method, grpc::ServerContext& context, GrpcStream& stream) {
     Identity caller;
     try {
-      caller = authenticate(context);
-      check_version(context);
-      GrpcServerCall call(context, stream, caller);
+      caller = log_in(presented_certificate(context));
+      const ServerLimits& limits = options_.limits;
+      if (!listener_.claim(remote_address(context), caller))
+        refuse("connections", limits.client_connections, limits.connections);
+      if (method.versioned) check_version(context);
+      CallTable::Place place(calls_, caller, [&context] { context.TryCancel(); });
+      if (!place) refuse("calls", limits.client_calls, limits.calls);
+      GrpcServerCall call(context, stream, caller, place, limits);
       method.handle(call);
       return grpc::Status::OK;
     } catch (const std::exception& thrown) {
@@ -156,37 +250,48 @@ class Server::Service final : public grpc::Service {
     }
   }
 
-  /// TLS has accepted the certificate under some trust file. It must be the one for what the certificate
-  /// claims, or whoever may name one party could also name another, or an owner.
-  Identity authenticate(const grpc::ServerContext& context) {
-    const auto found = context.auth_context()->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME);
-    if (found.empty()) fail(ErrorKind::refused, "the caller presented no certificate");
-    const std::string certificate(found.front().data(), found.front().size());
-
-    const std::lock_guard lock(mutex_);
-    if (const auto known = callers_.find(certificate); known != callers_.end()) return known->second;
-    const Identity identity = read_identity(certificate);
-    if (!is_trusted(certificate,
-                    identity.party ? options_.parties.at(*identity.party).trust : options_.client_trust)) {
-      fail(ErrorKind::refused, "the certificate of \"", identity.name, "\" is not trusted for ",
-           identity.party ? concat("party ", *identity.party) : "a client");
-    }
-    if (callers_.size() == kRememberedCallers) callers_.clear();
-    return callers_[certificate] = identity;
+  [[noreturn]] void refuse(const char* limit, int of_one, int of_all) const {
+    if (options_.on_overload) options_.on_overload(limit);
+    fail(ErrorKind::unavailable, "it has too many ", limit, ": it allows ", of_one, " to a client and ",
+         of_all, " in all. Try again later, or use fewer at once.");
   }
 
-  ServerOptions options_;
+  void expel_untrusted() {
+    for (const std::string& certificate : listener_.callers()) {
+      if (!gate_.accepts(certificate)) listener_.expel(certificate);
+    }
+  }
+
+  void watch(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, kWatchPeriod, [&] { return stop.stop_requested(); })) {
+      calls_.cancel_overdue();
+      expel_untrusted();  // Certificates expire, and a caller may have come in during an update.
+    }
+  }
+
+  const ServerOptions options_;
+  Gate gate_;
+  CallTable calls_;
   std::mutex mutex_;
-  std::map<std::string, Identity> callers_;
-  std::unique_ptr<grpc::Server> server_;
+  std::list<std::shared_ptr<Front>>
+      fronts_;  ///< The last takes new connections, each of which holds its own.
+  Listener listener_;
+  std::jthread watcher_;
 };
 
 Server::Server(ServerOptions options) {
   prepare_grpc();
   check_can_listen(options.listen);
-  service_ = std::make_unique<Service>(std::move(options));
+  state_ = std::make_unique<State>(std::move(options));
 }
 
 Server::~Server() = default;
+
+void Server::update(const Trust& trust) {
+  state_->update(trust);
+}
 
 }  // namespace tercet::rpc

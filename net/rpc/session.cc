@@ -13,6 +13,12 @@ constexpr std::chrono::milliseconds kCheckPeriod = 100ms;
 /// Long enough for a peer that has just restarted to be dialled again.
 constexpr std::chrono::milliseconds kLinkPatience = 2s;
 
+constexpr std::chrono::milliseconds kSignPeriod = 1s;
+
+int third_party(int one, int other) {
+  return 0 + 1 + 2 - one - other;
+}
+
 }  // namespace
 
 Session::Session(Mesh& mesh, std::string id, std::function<bool()> cancelled)
@@ -31,26 +37,64 @@ Session::~Session() {
   mesh_.end(id_);
 }
 
+void Session::require_joined(int peer, const Inbox::Sender& sender,
+                             std::chrono::milliseconds patience) const {
+  if (sender.joined || Mesh::Clock::now() - start_ < patience) return;
+  fail(ErrorKind::unavailable, mesh_.endpoint(peer).text(), " did not get the request in time");
+}
+
 void Session::check() {
-  const Mesh::Clock::time_point now = Mesh::Clock::now();
   inbox_->wait_for(0ms, [&](const Inbox::Senders& senders) {
-    for (const int peer : mesh_.peers()) {
-      if (senders.at(peer).joined || now - start_ < mesh_.options_.join_time) continue;
-      fail(ErrorKind::unavailable, mesh_.options_.parties.at(peer).text(),
-           " did not get the request in time");
-    }
+    for (const int peer : mesh_.peers()) require_joined(peer, senders.at(peer), mesh_.options_.join_time);
     return true;
   });
+  const Mesh::Clock::time_point now = Mesh::Clock::now();
   if (now < next_check_) return;
   next_check_ = now + kCheckPeriod;
   if (cancelled_ && cancelled_()) {
-    fail(ErrorKind::unavailable, mesh_.options_.parties.at(mesh_.options_.self).text(),
+    fail(ErrorKind::unavailable, mesh_.endpoint(mesh_.options_.self).text(),
          " lost its connection to the client, or is stopping");
+  }
+  if (!over_) answer_waiters();
+}
+
+void Session::answer_waiters() {
+  for (const int peer : mesh_.peers()) {
+    const bool asks = inbox_->wait_for(
+        0ms, [&](Inbox::Senders& senders) { return std::exchange(senders.at(peer).asks, false); });
+    if (asks) mesh_.send(peer, {.kind = Frame::Kind::alive, .session = id_});
   }
 }
 
+void Session::announce_wait(int peer, std::optional<std::uint64_t> message) {
+  for (const int to : mesh_.peers()) {
+    if (!mesh_.routes_.at(to)->is_current()) continue;
+    mesh_.send(to, {.kind = Frame::Kind::waiting,
+                    .session = id_,
+                    .sequence = message.value_or(0),
+                    .size = counters_.at(to).sent_messages,
+                    .offset = counters_.at(third_party(mesh_.options_.self, to)).sent_messages,
+                    .round = static_cast<std::uint32_t>(message ? peer : kParties)});
+  }
+}
+
+/// Whether `peer` waits, by itself or through the third party, for a message that this party has not sent.
+/// Old reports do no harm: a party that waited for something which was never sent is waiting still.
+bool Session::waits_in_a_circle(int peer, std::uint64_t message, const Inbox::Senders& senders) const {
+  const int self = mesh_.options_.self;
+  const int third = third_party(self, peer);
+  const auto waits_for_us = [&](int party) {
+    const Inbox::Wait& wait = senders.at(party).wait;
+    return std::cmp_equal(wait.on, self) && counters_.at(party).sent_messages <= wait.message;
+  };
+  const Inbox::Wait& wait = senders.at(peer).wait;
+  if (wait.sent_here > message) return false;
+  return waits_for_us(peer) || (std::cmp_equal(wait.on, third) && waits_for_us(third) &&
+                                senders.at(third).wait.sent_to_third <= wait.message);
+}
+
 template <class Ready>
-void Session::wait(int peer, Ready ready) {
+void Session::wait(int peer, std::optional<std::uint64_t> message, Ready ready) {
   const Mesh::Clock::time_point start = Mesh::Clock::now();
   const auto peer_ready = [&](Inbox::Senders& senders) { return ready(senders.at(peer)); };
   check();
@@ -59,12 +103,44 @@ void Session::wait(int peer, Ready ready) {
     if (inbox_->wait_for(0ms, peer_ready)) return;
     changed = inbox_->spin(seen, start + mesh_.options_.spin_time);
   }
-  while (!inbox_->wait_for(kCheckPeriod, peer_ready)) {
-    check();
-    if (Mesh::Clock::now() > start + mesh_.options_.stall_time) {
-      fail(ErrorKind::unavailable, mesh_.options_.parties.at(peer).text(),
-           " is running, but has stopped working on the request");
+  if (inbox_->wait_for(kCheckPeriod, peer_ready)) return;
+
+  const SessionPatience& patience = mesh_.options_.patience;
+  Mesh::Clock::time_point last_sign = start;
+  Mesh::Clock::time_point announced = start;
+  std::uint64_t frames = 0;
+  const auto ready_or_hopeless = [&](Inbox::Senders& senders) {
+    if (peer_ready(senders)) return true;
+    if (senders.at(peer).frames != frames) last_sign = Mesh::Clock::now();
+    frames = senders.at(peer).frames;
+    if (message && waits_in_a_circle(peer, *message, senders)) {
+      fail(ErrorKind::unavailable, "the parties are waiting for each other, so one has withheld a message");
     }
+    return false;
+  };
+  do {
+    check();
+    const Mesh::Clock::time_point now = Mesh::Clock::now();
+    if (now > announced + std::min(kSignPeriod, patience.stall / 8)) {
+      announced = now;
+      announce_wait(peer, message);
+    }
+    // A peer of an earlier release gives no signs.
+    const bool stalled = now > last_sign + patience.stall && mesh_.routes_.at(peer)->is_current();
+    if (stalled || now > start + patience.wait) {
+      fail(ErrorKind::unavailable, mesh_.endpoint(peer).text(),
+           " is running, but has stopped working on the request. ", "If it is only slow, raise ",
+           stalled ? "stall_seconds" : "wait_seconds", " in party ", mesh_.options_.self, "'s [transport].");
+    }
+  } while (!inbox_->wait_for(kCheckPeriod, ready_or_hopeless));
+}
+
+void Session::await_others(std::chrono::milliseconds patience) {
+  for (const int peer : mesh_.peers()) {
+    wait(peer, std::nullopt, [&](const Inbox::Sender& sender) {
+      require_joined(peer, sender, patience);
+      return sender.joined;
+    });
   }
 }
 
@@ -85,7 +161,7 @@ void Session::send(int to, SharedBytes message, std::uint32_t round) {
 Frame Session::take(int from, std::uint64_t offset) {
   const std::uint64_t sequence = counters_.at(from).taken_messages;
   Frame frame;
-  wait(from, [&](Inbox::Sender& sender) {
+  wait(from, sequence, [&](Inbox::Sender& sender) {
     if (sender.messages && sequence >= *sender.messages) {
       fail(ErrorKind::cheating, "party ", from, " finished without sending a message that was expected");
     }
@@ -125,7 +201,7 @@ std::uint32_t Session::receive(int from, std::span<std::byte> message) {
 }
 
 void Session::throttle(int to) {
-  wait(to, [&](const Inbox::Sender& peer) {
+  wait(to, std::nullopt, [&](const Inbox::Sender& peer) {
     return peer.messages || counters_.at(to).sent_bytes <= peer.credit + mesh_.options_.backlog;
   });
 }

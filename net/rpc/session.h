@@ -20,6 +20,9 @@ class Session final : public SessionChannel {
   /// Aborts the session unless it has finished.
   ~Session() override;
 
+  /// Waits until both peers have opened the session. Throws `unavailable` once it is older than `patience`.
+  void await_others(std::chrono::milliseconds patience);
+
   void send(int to, SharedBytes message, std::uint32_t round) override;
   std::uint32_t receive(int from, std::span<std::byte> message) override;
   void throttle(int to) override;
@@ -37,7 +40,11 @@ class Session final : public SessionChannel {
   };
 
   template <class Ready>
-  void wait(int peer, Ready ready);
+  void wait(int peer, std::optional<std::uint64_t> message, Ready ready);
+  void announce_wait(int peer, std::optional<std::uint64_t> message);
+  void answer_waiters();
+  void require_joined(int peer, const Inbox::Sender& sender, std::chrono::milliseconds patience) const;
+  [[nodiscard]] bool waits_in_a_circle(int peer, std::uint64_t message, const Inbox::Senders& senders) const;
   Frame take(int from, std::uint64_t offset);
 
   Mesh& mesh_;

@@ -54,8 +54,11 @@ TEST(Access, OneOperatorsAuthorityCannotNameAnotherPartyOrAnOwner) {
     return linking(trio.endpoints[0], issue(second_operator, identity));
   };
   EXPECT_NO_THROW(as({.name = "own", .party = 1})());
-  EXPECT_THAT(as({.name = "other", .party = 2}), fails_with(ErrorKind::refused, "not trusted for party 2"));
-  EXPECT_THAT(as({.name = "owner", .roles = {"owner"}}), fails_with(ErrorKind::refused, "for a client"));
+  const auto rejected = fails_with(ErrorKind::refused, "did not accept the certificate");
+  EXPECT_THAT(as({.name = "other", .party = 2}), rejected);
+  EXPECT_THAT(trio.refusals(), testing::HasSubstr("not trusted for party 2"));
+  EXPECT_THAT(as({.name = "owner", .roles = {"owner"}}), rejected);
+  EXPECT_THAT(trio.refusals(), testing::HasSubstr("not trusted for a client"));
 }
 
 TEST(Access, AnotherWireVersionIsRefused) {

@@ -133,9 +133,60 @@ TEST(Session, GivesUpOnAPeerThatNeverJoins) {
 }
 
 TEST(Session, GivesUpOnAPeerThatNeverSends) {
-  Trio trio({.stall_time = 200ms});
+  Trio trio({.patience = {.stall = 200ms}});
   Session waiting(trio[0], "stuck");
   EXPECT_THAT([&] { expect(waiting, 1, 1); }, fails_with(ErrorKind::unavailable, trio.endpoints[1].text()));
+}
+
+TEST(Session, WaitsBeyondTheStallTimeForAPeerInAQueueButNotForEver) {
+  Trio trio({.patience = {.stall = 1s, .wait = 2s}});
+  Session waiting(trio[0], "queue");
+  Session queued(trio[1], "queue");
+  const std::jthread checking([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms)) queued.check();
+  });
+  EXPECT_THAT([&] { expect(waiting, 1, 1); }, fails_with(ErrorKind::unavailable, "raise wait_seconds"));
+}
+
+TEST(Session, FailsWhenThePartiesWaitForEachOther) {
+  Trio trio;
+  const auto withheld = fails_with(ErrorKind::unavailable, "one has withheld a message");
+  const auto wait_in_a_circle = [](int self, Session& session) {
+    send(session, (self + 1) % 3, 5);
+    expect(session, (self + 2) % 3, 5);
+    try {
+      expect(session, (self + 2) % 3, 5);
+    } catch (const Error& error) {
+      throw session.abort(error);
+    }
+  };
+  EXPECT_THAT([&] { trio.run("circle", wait_in_a_circle); }, withheld);
+}
+
+TEST(Session, AChainOfWaitsThatEndsInWorkIsNoCircle) {
+  Trio trio;
+  trio.run("chain", [](int self, Session& session) {
+    if (self == 0) std::this_thread::sleep_for(1400ms);  // Until the others have said what they wait for.
+    for (int lap = 0; lap < 3; ++lap) {
+      if (self == 0) send(session, 1, 5);
+      expect(session, (self + 2) % 3, 5);
+      if (self != 0) send(session, (self + 1) % 3, 5);
+    }
+  });
+}
+
+TEST(Session, APartyThatHasFinishedIsNeededUntilTheOthersHave) {
+  Trio trio;
+  Session first(trio[0], "uneven");
+  Session second(trio[1], "uneven");
+  EXPECT_THAT([&] { first.await_others(0ms); },
+              fails_with(ErrorKind::unavailable, "did not get the request"));
+  Session(trio[2], "uneven").finish();
+  first.await_others(1min);
+  first.finish();
+  EXPECT_TRUE(trio[2].is_needed());
+  second.finish();
+  EXPECT_TRUE(eventually([&] { return !trio[2].is_needed(); }));
 }
 
 TEST(Session, AbortCarriesTheKindAndTheMessage) {

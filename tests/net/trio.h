@@ -8,6 +8,15 @@
 
 namespace tercet::rpc {
 
+/// Waits up to a minute for `condition`.
+inline bool eventually(const std::function<bool()>& condition) {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  for (; !condition(); std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+    if (std::chrono::steady_clock::now() > end) return false;
+  }
+  return true;
+}
+
 /// Three meshes and their servers, on loopback, in this process.
 class Trio {
  public:
@@ -28,12 +37,31 @@ class Trio {
   void start(int party) {
     options.at(party).parties = endpoints;
     meshes_.at(party) = std::make_unique<Mesh>(options.at(party));
-    servers_.at(party) = std::make_unique<Server>(ServerOptions{.party = party,
-                                                                .listen = endpoints.at(party).address,
-                                                                .credentials = options.at(party).credentials,
-                                                                .parties = endpoints,
-                                                                .client_trust = authority.certificate,
-                                                                .methods = {meshes_.at(party)->method()}});
+    servers_.at(party) =
+        std::make_unique<Server>(ServerOptions{.party = party,
+                                               .listen = endpoints.at(party).address,
+                                               .credentials = options.at(party).credentials,
+                                               .parties = endpoints,
+                                               .client_trust = authority.certificate,
+                                               .methods = {meshes_.at(party)->method()},
+                                               .on_refused_login = [this](const std::string& reason) {
+                                                 const std::lock_guard lock(mutex_);
+                                                 refusals_ += reason + '\n';
+                                               }});
+  }
+
+  /// Gives a running party its present `options` and `endpoints`.
+  void update(int party) {
+    const Trust trust = {options.at(party).credentials, endpoints, authority.certificate,
+                         options.at(party).roster};
+    servers_.at(party)->update(trust);
+    meshes_.at(party)->update(trust);
+  }
+
+  /// The reasons for all refused logins.
+  std::string refusals() {
+    const std::lock_guard lock(mutex_);
+    return refusals_;
   }
 
   void stop(int party) {
@@ -59,6 +87,8 @@ class Trio {
   std::array<MeshOptions, kParties> options;
 
  private:
+  std::mutex mutex_;
+  std::string refusals_;
   std::array<std::unique_ptr<Mesh>, kParties> meshes_;
   std::array<std::unique_ptr<Server>, kParties> servers_;
 };

@@ -127,6 +127,7 @@ class InterposedCluster {
     [[nodiscard]] const rpc::Identity& caller() const override { return inner_.caller(); }
     [[nodiscard]] bool cancelled() const override { return inner_.cancelled(); }
     void limit_writes(std::chrono::milliseconds patience) override { inner_.limit_writes(patience); }
+    void limit_reads(std::chrono::milliseconds patience) override { inner_.limit_reads(patience); }
 
    private:
     rpc::ServerCall& inner_;

@@ -1,0 +1,104 @@
+#include "net/rpc/route.h"
+
+#include <utility>
+
+namespace tercet::rpc {
+
+Route::Route(Link::Dial dial, int lanes, Link::Events events)
+    : dial_(std::move(dial)),
+      lanes_(lanes),
+      events_{.changed =
+                  [this, changed = std::move(events.changed)] {
+                    hand_over();
+                    changed();
+                  },
+              .lost = std::move(events.lost)} {
+  const std::lock_guard lock(mutex_);
+  link_ = std::make_shared<Link>(dial_, lanes_, events_);
+}
+
+Route::~Route() {
+  std::unique_lock lock(mutex_);
+  const std::array links = {std::move(link_), std::move(next_), std::move(retiring_)};
+  lock.unlock();  // Their threads may still report until they are joined.
+}
+
+std::optional<LinkError> Route::problem() const {
+  const std::lock_guard lock(mutex_);
+  return link_->problem();
+}
+
+std::optional<LinkError> Route::renewal_problem() const {
+  const std::lock_guard lock(mutex_);
+  return next_ && next_->has_failed() ? next_->problem() : std::nullopt;
+}
+
+bool Route::is_current() const {
+  const std::lock_guard lock(mutex_);
+  return link_->is_current();
+}
+
+void Route::hurry() {
+  const std::lock_guard lock(mutex_);
+  link_->hurry();
+}
+
+void Route::forget(const std::string& session) {
+  const std::lock_guard lock(mutex_);
+  link_->forget(session);
+}
+
+bool Route::send(Frame frame) {
+  const auto present = [this] {
+    const std::lock_guard lock(mutex_);
+    return link_;
+  };
+  while (true) {
+    const std::shared_ptr<Link> link = present();
+    if (link->send(frame)) return true;
+    if (link == present()) return false;
+  }
+}
+
+void Route::renew() {
+  const std::lock_guard lock(mutex_);
+  wants_renewal_ = true;
+  start_renewal();
+}
+
+bool Route::is_renewing() const {
+  const std::lock_guard lock(mutex_);
+  return wants_renewal_ || next_ || (retiring_ && !retiring_->has_retired());
+}
+
+void Route::expect(const Identity& peer) {
+  const std::lock_guard lock(mutex_);
+  if (!(next_ ? next_ : link_)->reaches_only(peer)) wants_renewal_ = true;
+  start_renewal();
+}
+
+void Route::start_renewal() {
+  if (next_ || retiring_ || !std::exchange(wants_renewal_, false)) return;
+  // A link that is down dials anew by itself, and a peer of an earlier release cannot hand over.
+  if (link_->is_current()) next_ = std::make_shared<Link>(dial_, lanes_, events_);
+}
+
+void Route::hand_over() {
+  const std::lock_guard lock(mutex_);
+  if (!next_ || next_->problem()) return;
+  retiring_ = std::exchange(link_, std::exchange(next_, nullptr));
+  retiring_->retire();
+}
+
+void Route::tend(const Link::Accepts& accepts) {
+  std::unique_lock lock(mutex_);
+  const std::array links = {link_, next_, retiring_};  // One that ends here is destroyed without the lock.
+  if (retiring_ && retiring_->has_retired()) retiring_.reset();
+  start_renewal();
+  lock.unlock();
+  for (const std::shared_ptr<Link>& link : links) {
+    if (link) link->cut_unless(accepts);
+  }
+}
+
+}  // namespace tercet::rpc

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+
+#include "net/rpc/link.h"
+
+namespace tercet::rpc {
+
+/// The Link to one peer over time. When either party has a new certificate, a second Link is dialled, and
+/// takes over once it is up. The first then sends what it has left, so no session notices.
+class Route {
+ public:
+  Route(Link::Dial dial, int lanes, Link::Events events);
+  ~Route();
+
+  // As Link's.
+  [[nodiscard]] std::optional<LinkError> problem() const;
+  [[nodiscard]] bool is_current() const;
+  void hurry();
+  bool send(Frame frame);
+  void forget(const std::string& session);
+
+  /// Why the second Link is not up, if there is one and it has failed.
+  [[nodiscard]] std::optional<LinkError> renewal_problem() const;
+
+  void renew();
+  [[nodiscard]] bool is_renewing() const;
+
+  /// Renews, if the peer presented another certificate than this one when it was dialled.
+  void expect(const Identity& peer);
+
+  /// Cuts the connections to a certificate that `accepts` refuses, and tidies up.
+  void tend(const Link::Accepts& accepts);
+
+ private:
+  void start_renewal();
+  void hand_over();
+
+  const Link::Dial dial_;
+  const int lanes_;
+  const Link::Events events_;
+
+  mutable std::mutex mutex_;
+  std::shared_ptr<Link> link_;
+  std::shared_ptr<Link> next_;
+  std::shared_ptr<Link> retiring_;
+  bool wants_renewal_ = false;
+};
+
+}  // namespace tercet::rpc
