@@ -1,6 +1,7 @@
 #include "party/config.h"
 
 #include "party/config_section.h"
+#include "party/trust_config.h"
 
 namespace tercet {
 namespace {
@@ -75,31 +76,28 @@ LogFormat parse_log_format(std::string_view name) {
 }
 
 PartyConfig load_party_config(const fs::path& file) {
+  const std::string stamp = trust_stamp(file);  // First, so that no later change is missed.
   const toml::table table = parse_config(file);
   const Section top(file, table);
   if (!top.has("party"))
     top.reject("party", "is missing. mpc-party needs a party.toml, not a client's file.");
   top.allow_only({"version", "party", "listen", "device", "data", "certificate", "key", "client_trust",
                   "link", "weakest_protocol", "parties", "limits", "gpus", "monitoring", "log_format",
-                  "slow_seconds", "drain_seconds"});
+                  "slow_seconds", "drain_seconds", "roster", "transport"});
   PartyConfig config;
   config.file = file;
+  config.trust_stamp = stamp;
   config.party = top.number("party", 0, kParties - 1);
   config.listen = top.read("listen", rpc::Address::parse);
   if (top.has("device")) config.device = top.read("device", parse_device_choice);
   if (top.has("link")) config.link = top.read("link", parse_link_kind);
   if (top.has("weakest_protocol")) config.weakest_protocol = top.read("weakest_protocol", parse_protocol);
   config.data = top.path("data");
-  config.credentials = rpc::load_credentials(top.path("certificate"), top.path("key"));
-  config.client_trust = top.trust("client_trust");
-  config.parties = top.parties();
+  read_trust(top, config);
+  if (top.has("transport")) read_transport(top.table("transport"), config);
   if (top.has("limits")) config.limits = read_limits(top.table("limits"));
   if (top.has("gpus")) config.gpus = read_gpus(top, table["gpus"].as_array());
   read_monitoring(top, config);
-  if (rpc::read_identity(config.credentials.certificate).party != config.party) {
-    top.reject("certificate", "is not one for party ", config.party, ": it lacks the DNS name ",
-               rpc::party_host_name(config.party));
-  }
   return config;
 }
 

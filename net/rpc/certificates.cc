@@ -13,8 +13,8 @@
 
 #include "core/digest.h"
 #include "core/error.h"
-#include "core/files.h"
 #include "core/secret.h"
+#include "core/small_file.h"
 #include "net/channel.h"
 
 namespace tercet::rpc {
@@ -178,6 +178,25 @@ Extensions holder_extensions(const Identity& identity) {
   return extensions;
 }
 
+Credentials load_pair(const std::filesystem::path& certificate, const std::filesystem::path& key) {
+  Credentials credentials = {read_small_file(certificate, kMostTrustMebibytes),
+                             read_small_file(key, kMostTrustMebibytes)};
+  const Certificate parsed = parse_certificate(credentials.certificate, certificate.string());
+  const PrivateKey parsed_key = parse_key(credentials.key);
+  if (!parsed_key) fail(ErrorKind::bad_input, key.string(), " holds no PEM private key without a passphrase");
+  if (X509_check_private_key(parsed.get(), parsed_key.get()) != 1) {
+    ERR_clear_error();
+    fail(ErrorKind::bad_input, key.string(), " is not the key of ", certificate.string());
+  }
+  if (X509_cmp_current_time(X509_get0_notAfter(parsed.get())) <= 0) {
+    fail(ErrorKind::bad_input, certificate.string(), " has expired. Have a new certificate issued.");
+  }
+  if (X509_cmp_current_time(X509_get0_notBefore(parsed.get())) >= 0) {
+    fail(ErrorKind::bad_input, certificate.string(), " is not valid yet. Check this machine's clock.");
+  }
+  return credentials;
+}
+
 }  // namespace
 
 std::string party_host_name(int party) {
@@ -202,26 +221,25 @@ Credentials self_sign(const Identity& identity, std::chrono::days lifetime) {
   return make(identity.name, holder_extensions(identity), lifetime, nullptr);
 }
 
+std::filesystem::path next_file(const std::filesystem::path& file) {
+  return file.parent_path() / concat(file.stem().string(), ".next", file.extension().string());
+}
+
 Credentials load_credentials(const std::filesystem::path& certificate, const std::filesystem::path& key) {
-  Credentials credentials = {read_file(certificate), read_file(key)};
-  const Certificate parsed = parse_certificate(credentials.certificate, certificate.string());
-  const PrivateKey parsed_key = parse_key(credentials.key);
-  if (!parsed_key) fail(ErrorKind::bad_input, key.string(), " holds no PEM private key without a passphrase");
-  if (X509_check_private_key(parsed.get(), parsed_key.get()) != 1) {
-    ERR_clear_error();
-    fail(ErrorKind::bad_input, key.string(), " is not the key of ", certificate.string());
+  // A rotation may go on between any two of these reads. Pipes can be read only once.
+  for (const std::filesystem::path& each : {certificate, next_file(certificate)}) {
+    try {
+      return load_pair(each, key);
+    } catch (const Error&) {
+      std::error_code ignored;
+      if (!is_regular_file(certificate, ignored) || !is_regular_file(key, ignored)) throw;
+    }
   }
-  if (X509_cmp_current_time(X509_get0_notAfter(parsed.get())) <= 0) {
-    fail(ErrorKind::bad_input, certificate.string(), " has expired. Have a new certificate issued.");
-  }
-  if (X509_cmp_current_time(X509_get0_notBefore(parsed.get())) >= 0) {
-    fail(ErrorKind::bad_input, certificate.string(), " is not valid yet. Check this machine's clock.");
-  }
-  return credentials;
+  return load_pair(certificate, key);
 }
 
 std::string load_trust(const std::filesystem::path& path) {
-  std::string trust = read_file(path) + '\n';
+  std::string trust = read_small_file(path, kMostTrustMebibytes) + '\n';
   parse_certificate(trust, path.string());
   return trust;
 }

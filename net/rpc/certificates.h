@@ -32,6 +32,9 @@ struct Identity {
 /// Of a common name in X.509.
 inline constexpr std::size_t kLongestName = 64;
 
+/// Of a file of keys or certificates.
+inline constexpr int kMostTrustMebibytes = 16;
+
 /// The name by which TLS knows a party, wherever it runs.
 std::string party_host_name(int party);
 
@@ -47,7 +50,11 @@ Credentials issue(const Credentials& authority, const Identity& identity,
 /// A new ECDSA P-256 key, and a certificate that it signs itself and that can vouch for no other.
 Credentials self_sign(const Identity& identity, std::chrono::days lifetime);
 
-/// Throws bad_input, naming the file, unless the two belong together and the certificate is valid today.
+/// Where a key or a certificate waits for a rotation: party.crt gives party.next.crt.
+std::filesystem::path next_file(const std::filesystem::path& file);
+
+/// Throws bad_input, naming the file, unless the two belong together and the certificate is valid today. A
+/// rotation moves the key first, so the next certificate counts if the key is its.
 Credentials load_credentials(const std::filesystem::path& certificate, const std::filesystem::path& key);
 
 /// Throws bad_input unless the file holds at least one PEM certificate.

@@ -199,7 +199,9 @@ Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wi
   tls.set_verify_server_certs(false);  // vet_server() does, with revocations, and can say what is wrong.
   tls.set_check_call_host(false);
   set_up_tls(tls, credentials, endpoint.trust, [verdict, endpoint](const Verifier::Request& request) {
-    verdict->reach(to_string(request.peer_cert()) + to_string(request.peer_cert_full_chain()), endpoint);
+    const std::string own = to_string(request.peer_cert());
+    const std::string chain = to_string(request.peer_cert_full_chain());
+    verdict->reach(chain.starts_with(own) ? chain : own + chain, endpoint);
   });
   auto channel =
       grpc::CreateCustomChannel(target(endpoint.address), grpc::experimental::TlsCredentials(tls), settings);
