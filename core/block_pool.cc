@@ -24,7 +24,14 @@ void fence([[maybe_unused]] void* block, [[maybe_unused]] std::size_t size,
 }  // namespace
 
 BlockPool::~BlockPool() {
+  trim();
+}
+
+void BlockPool::trim() {
+  const std::lock_guard lock(mutex_);
   for (const auto& [size, block] : idle_) source_.release(block);
+  idle_.clear();
+  idle_bytes_ = 0;
 }
 
 std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {

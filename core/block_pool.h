@@ -27,6 +27,9 @@ class BlockPool : public std::enable_shared_from_this<BlockPool> {
   /// At least `bytes` bytes, with whatever they last held.
   std::shared_ptr<std::byte> take(std::size_t bytes);
 
+  /// Releases the blocks that it keeps for reuse.
+  void trim();
+
   /// Of the blocks in use.
   MemoryGauge& gauge() { return gauge_; }
 

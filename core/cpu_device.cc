@@ -35,6 +35,7 @@ class CpuDevice final : public GaugedDevice {
   [[nodiscard]] std::string name() const override { return "cpu"; }
   [[nodiscard]] std::unique_ptr<Device> fork() const override { return std::make_unique<CpuDevice>(*this); }
   [[nodiscard]] MemoryGauge& gauge() const override { return blocks_->gauge(); }
+  void trim() const override { blocks_->trim(); }
 
   Buffer allocate(std::size_t words) override {
     const std::shared_ptr<std::byte> block = blocks_->take(words * sizeof(Word));

@@ -18,6 +18,6 @@ std::unique_ptr<CudaBaseline> open_cuda_baseline();
 /// The entry points of the CUDA module. `version` is the caller's, and must equal the module's. Each returns
 /// an object that the caller owns, or throws an Error that says why there is none.
 extern "C" {
-__attribute__((visibility("default"))) tercet::Device* tercet_open_cuda_device(const char* version);
+__attribute__((visibility("default"))) tercet::Device* tercet_open_gpu(const char* version, int number);
 __attribute__((visibility("default"))) tercet::CudaBaseline* tercet_open_cuda_baseline(const char* version);
 }

@@ -46,6 +46,9 @@ class MemoryGauge {
 class GaugedDevice : public Device {
  public:
   [[nodiscard]] virtual MemoryGauge& gauge() const = 0;
+
+  /// Gives back to the system what it keeps for reuse. Safe from any thread.
+  virtual void trim() const = 0;
 };
 
 /// Null unless `device` is a GaugedDevice.

@@ -4,13 +4,14 @@
 #include "core/cuda_module.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/gpu_card.h"
 
 namespace tercet {
 namespace {
 
 /// Calls the entry point `name` of the CUDA module.
-template <class Opened>
-std::unique_ptr<Opened> open_in_module(const char* name) {
+template <class Opened, class... Arguments>
+std::unique_ptr<Opened> open_in_module(const char* name, Arguments... arguments) {
   constexpr const char* kModule = "libtercet_cuda.so";
   // The driver is tried first, as the module pulls in cuBLAS, which is slow to load.
   if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr)
@@ -23,7 +24,12 @@ std::unique_ptr<Opened> open_in_module(const char* name) {
     fail(ErrorKind::bad_input,
          "the CUDA module, which is built only where nvcc is found, did not load: ", dlerror());
   }
-  return std::unique_ptr<Opened>(reinterpret_cast<Opened* (*)(const char*)>(entry)(TERCET_VERSION));
+  return std::unique_ptr<Opened>(
+      reinterpret_cast<Opened* (*)(const char*, Arguments...)>(entry)(TERCET_VERSION, arguments...));
+}
+
+std::unique_ptr<Device> open_gpu(int number) {
+  return open_in_module<Device>("tercet_open_gpu", number);
 }
 
 }  // namespace
@@ -38,11 +44,28 @@ DeviceChoice parse_device_choice(std::string_view name) {
 std::unique_ptr<Device> open_device(DeviceChoice choice) {
   if (choice == DeviceChoice::cpu) return make_cpu_device();
   try {
-    return open_in_module<Device>("tercet_open_cuda_device");
+    return open_gpu(0);
   } catch (const Error& error) {
     if (choice == DeviceChoice::automatic) return make_cpu_device();
     fail(ErrorKind::bad_input, "cannot use a GPU: ", error.what(), ". Choose the device cpu or auto.");
   }
+}
+
+Devices open_devices(DeviceChoice choice, std::span<const int> gpus) {
+  Devices devices;
+  if (choice == DeviceChoice::cpu || gpus.empty()) {
+    devices.push_back(open_device(choice));
+    return devices;
+  }
+  for (const int number : gpus) {
+    try {
+      devices.push_back(open_gpu(number));
+    } catch (const Error& error) {
+      fail(ErrorKind::bad_input, "cannot use GPU ", number, ": ", error.what(),
+           ". Take it out of gpus, or choose the device cpu.");
+    }
+  }
+  return devices;
 }
 
 std::unique_ptr<CudaBaseline> open_cuda_baseline() {

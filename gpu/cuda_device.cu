@@ -17,16 +17,23 @@
 namespace tercet::gpu {
 namespace {
 
-class CudaDevice final : public GaugedDevice, public StampedQueue {
+class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCard {
  public:
   CudaDevice(std::shared_ptr<Card> card, std::optional<FusedGemm> fused)
       : card_(std::move(card)), queue_(card_->take_queue()), fused_(fused) {}
 
   /// Copies still queued use `in_flight_`, and kernels may read other queues' buffers.
-  ~CudaDevice() override { cudaStreamSynchronize(stream()); }
+  ~CudaDevice() override {
+    cudaSetDevice(card_->number());
+    cudaStreamSynchronize(queue_->stream.get());
+  }
 
   [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
   [[nodiscard]] MemoryGauge& gauge() const override { return card_->gauge(); }
+  void trim() const override { card_->trim(); }
+  [[nodiscard]] int number() const override { return card_->number(); }
+  [[nodiscard]] std::string bus_id() const override { return card_->bus_id(); }
+  [[nodiscard]] Memory memory() const override { return card_->memory(); }
 
   [[nodiscard]] std::unique_ptr<Device> fork() const override {
     auto other = std::make_unique<CudaDevice>(card_, fused_);
@@ -144,7 +151,11 @@ class CudaDevice final : public GaugedDevice, public StampedQueue {
     return std::make_unique<EventStamp>(stream());
   }
 
-  [[nodiscard]] cudaStream_t stream() const { return queue_->stream.get(); }
+  /// Whatever queues work asks for this first, and so runs on the right GPU.
+  [[nodiscard]] cudaStream_t stream() const {
+    card_->select();
+    return queue_->stream.get();
+  }
 
  private:
   std::shared_ptr<Card> card_;
@@ -156,23 +167,23 @@ class CudaDevice final : public GaugedDevice, public StampedQueue {
   std::optional<SimulationGenerator> simulation_;
 };
 
-std::shared_ptr<Card> open_card(std::string_view version) {
+std::shared_ptr<Card> open_card(std::string_view version, int number) {
   ensure(version == TERCET_VERSION, "the CUDA module is from Tercet " TERCET_VERSION);
-  return std::make_shared<Card>();
+  return std::make_shared<Card>(number);
 }
 
 }  // namespace
 }  // namespace tercet::gpu
 
-tercet::Device* tercet_open_cuda_device(const char* version) {
+tercet::Device* tercet_open_gpu(const char* version, int number) {
   using namespace tercet::gpu;
-  const std::shared_ptr<Card> card = open_card(version);
-  return new CudaDevice(card, FusedGemm::for_this_card());
+  const std::shared_ptr<Card> card = open_card(version, number);
+  return new CudaDevice(card, FusedGemm::for_card(number));
 }
 
 tercet::CudaBaseline* tercet_open_cuda_baseline(const char* version) {
   using namespace tercet::gpu;
-  auto device = std::make_unique<CudaDevice>(open_card(version), std::nullopt);
+  auto device = std::make_unique<CudaDevice>(open_card(version, 0), std::nullopt);
   const auto copy = [stream = device->stream()](const tercet::Buffer& from, const tercet::Buffer& to) {
     tercet::ensure(from.size() == to.size(), "a copy is between buffers of different sizes");
     check(cudaMemcpyAsync(to.data(), from.data(), from.size() * sizeof(tercet::Word),

@@ -44,12 +44,13 @@ Kernel choose_kernel(std::size_t rows, MatrixShape right, int bits) {
 
 }  // namespace
 
-std::optional<FusedGemm> FusedGemm::for_this_card() {
+std::optional<FusedGemm> FusedGemm::for_card(int number) {
   cudaFuncAttributes compiled = {};
   check(cudaFuncGetAttributes(&compiled, kernel_for<ThinForm>(1).function), "loading a kernel");
   if (compiled.ptxVersion < 80) return std::nullopt;
   int processors = 0;
-  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, 0), "counting multiprocessors");
+  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, number),
+        "counting multiprocessors");
   return FusedGemm(processors);
 }
 

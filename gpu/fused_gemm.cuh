@@ -12,7 +12,7 @@ namespace tercet::gpu {
 class FusedGemm {
  public:
   /// None if the code that this card runs was compiled for less than compute capability 8.0.
-  static std::optional<FusedGemm> for_this_card();
+  static std::optional<FusedGemm> for_card(int number);
 
   /// False for products so large that cuBLAS's higher peak rate repays its launches and its extra passes.
   static bool beats_cublas(std::size_t rows, MatrixShape right);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "gpu/queue.cuh"
 #include "gpu/runtime.cuh"
@@ -33,17 +34,19 @@ Queue::Queue() {
   check(cublasSetStream(handle, new_stream), "choosing a stream");
 }
 
-Card::Card()
-    : pinned_(std::make_shared<BlockPool>(
+Card::Card(int number)
+    : number_(number),
+      pinned_(std::make_shared<BlockPool>(
           BlockPool::Source{allocate_pinned, release_pinned, std::size_t{2} << 30})) {
   cudaDeviceProp properties = {};
-  check(cudaGetDeviceProperties(&properties, 0), "looking for a GPU");
+  check(cudaGetDeviceProperties(&properties, number_), "looking for a GPU");
+  select();
   name_ = properties.name;
   ensure(properties.major * 10 + properties.minor >= 75, name_, " is older than compute capability 7.5");
 
   cudaMemPoolProps settings = {};
   settings.allocType = cudaMemAllocationTypePinned;
-  settings.location = {cudaMemLocationTypeDevice, 0};
+  settings.location = {cudaMemLocationTypeDevice, number_};
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &settings), "creating a memory pool");
   memory_.reset(pool);
@@ -52,7 +55,44 @@ Card::Card()
         "setting up a memory pool");
 }
 
+void Card::select() const {
+  check(cudaSetDevice(number_), "choosing a GPU");
+}
+
+std::string Card::bus_id() const {
+  std::array<char, 32> text{};
+  check(cudaDeviceGetPCIBusId(text.data(), text.size(), number_), "asking for a GPU's address");
+  return text.data();
+}
+
+Memory Card::memory() const {
+  select();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  const auto of_pool = [&](cudaMemPoolAttr attribute) {
+    std::uint64_t bytes = 0;
+    check(cudaMemPoolGetAttribute(memory_.get(), attribute, &bytes), "asking for a memory pool's size");
+    return bytes;
+  };
+  const std::uint64_t reserved = of_pool(cudaMemPoolAttrReservedMemCurrent);
+  const std::uint64_t kept = reserved - std::min(reserved, of_pool(cudaMemPoolAttrUsedMemCurrent));
+  return {std::min<std::uint64_t>(free + kept, total), total};
+}
+
+void Card::trim() const {
+  select();
+  check(cudaDeviceSynchronize(), "waiting for memory to be released");
+  check(cudaMemPoolTrimTo(memory_.get(), 0), "shrinking a memory pool");
+}
+
+std::shared_ptr<std::byte> Card::pinned(std::size_t bytes) {
+  select();
+  return pinned_->take(bytes);
+}
+
 std::shared_ptr<Queue> Card::take_queue() {
+  select();
   std::unique_ptr<Queue> queue;
   {
     const std::lock_guard lock(mutex_);
@@ -70,12 +110,14 @@ std::shared_ptr<Queue> Card::take_queue() {
 
 Buffer Card::allocate(const std::shared_ptr<Queue>& queue, std::size_t words) {
   ensure(words <= SIZE_MAX / sizeof(Word), "a buffer of ", words, " words is too large");
+  select();
   void* block = nullptr;
   const cudaError_t status = cudaMallocFromPoolAsync(&block, std::max<std::size_t>(words, 1) * sizeof(Word),
                                                      memory_.get(), queue->stream.get());
   check(status, "allocating GPU memory");
   gauge_.add(words * sizeof(Word));
   const auto release = [this, queue, words](Word* used) {  // The queue keeps its card alive.
+    cudaSetDevice(number_);
     cudaFreeAsync(used, queue->stream.get());
     gauge_.remove(words * sizeof(Word));
   };

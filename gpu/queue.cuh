@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/block_pool.h"
-#include "core/device.h"
+#include "core/gpu_card.h"
 
 namespace tercet::gpu {
 
@@ -25,16 +25,24 @@ struct Queue {
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> blas = {nullptr, cublasDestroy};
 };
 
-/// What all the queues on the first visible GPU share. Thread-safe.
+/// What all the queues on one GPU share. Thread-safe.
 class Card : public std::enable_shared_from_this<Card> {
  public:
-  Card();
+  explicit Card(int number);
+
+  /// CUDA launches on the GPU that the calling thread chose last, and threads serve several.
+  void select() const;
+
+  [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] std::string bus_id() const;
+  [[nodiscard]] Memory memory() const;
+  void trim() const;
 
   [[nodiscard]] const std::string& name() const { return name_; }
   MemoryGauge& gauge() { return gauge_; }
 
   /// Page-locked host memory, which the card copies without a staging step.
-  std::shared_ptr<std::byte> pinned(std::size_t bytes) { return pinned_->take(bytes); }
+  std::shared_ptr<std::byte> pinned(std::size_t bytes);
 
   /// A queue that nobody else is using, until its last owner lets go of it.
   std::shared_ptr<Queue> take_queue();
@@ -43,6 +51,7 @@ class Card : public std::enable_shared_from_this<Card> {
   Buffer allocate(const std::shared_ptr<Queue>& queue, std::size_t words);
 
  private:
+  const int number_;
   std::string name_;
   MemoryGauge gauge_;
   std::unique_ptr<CUmemPoolHandle_st, decltype(&cudaMemPoolDestroy)> memory_ = {nullptr, cudaMemPoolDestroy};

@@ -52,6 +52,10 @@ Protocol SharedModel::protocol() const {
   return state_->protocol;
 }
 
+const Device& SharedModel::device() const {
+  return *state_->device;
+}
+
 const ExactModel& SharedModel::exact() const {
   ensure(state_->exact != nullptr, "masked has an engine of its own");
   return *state_->exact;

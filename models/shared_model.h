@@ -39,6 +39,9 @@ class SharedModel {
   [[nodiscard]] const ModelCard& card() const;
   [[nodiscard]] Protocol protocol() const;
 
+  /// Where its weights lie. Whatever reads them must run on a fork of this.
+  [[nodiscard]] const Device& device() const;
+
   /// This party's part of one request. Several may run at once.
   ///
   /// The first message agrees on fresh pair keys. It also confirms that all three parties have the same

@@ -107,7 +107,7 @@ privacy::Computation summarise(StoredRecords records, const privacy::Query& quer
   const Agenda agenda = model ? model->agenda(request) : Agenda{request_under(protocol, request)};
   const auto run = [plan, &device, protocol, model = std::move(model), stored = std::move(records)](
                        Peers& peers, const PairKeys& keys) {
-    const std::unique_ptr<Device> queue = device.fork();
+    const std::unique_ptr<Device> queue = (model ? model->device() : device).fork();
     if (protocol == Protocol::masked) {
       masked::Session session(peers, *queue, keys);
       return summarise_masked(session, keys, stored, *plan, model.get());

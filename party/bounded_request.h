@@ -3,9 +3,10 @@
 // A parsed message can be thirty times as large as its bytes, so these are measured first.
 
 #include "net/rpc/stream.h"
-#include "party/admission.h"
 
 namespace tercet {
+
+class Admission;
 
 struct RequestBounds {
   std::size_t bytes = 64 << 10;
@@ -13,15 +14,25 @@ struct RequestBounds {
   int batch_field = 0;    ///< The number of its RunRequest, whose list counts too.
 };
 
-/// Holds a ticket while it parses. Throws bad_input, with nothing parsed, for a request beyond its bounds.
-void read_bounded(rpc::Stream& call, Admission& admission, const RequestBounds& bounds,
-                  google::protobuf::MessageLite& message);
+inline rpc::Pieces read_next(rpc::Stream& call) {
+  rpc::Pieces pieces;
+  if (!call.read(pieces)) fail(ErrorKind::unavailable, "the caller left in the middle of its call");
+  return pieces;
+}
+
+/// Throws bad_input, with nothing parsed, for a request beyond its bounds.
+void read_bounded(rpc::Stream& call, const RequestBounds& bounds, google::protobuf::MessageLite& message);
 
 template <class Message>
-Message read_bounded(rpc::Stream& call, Admission& admission, const RequestBounds& bounds = {}) {
+Message read_bounded(rpc::Stream& call, const RequestBounds& bounds = {}) {
   Message message;
-  read_bounded(call, admission, bounds, message);
+  read_bounded(call, bounds, message);
   return message;
+}
+
+template <class Message>
+Message read_bounded(rpc::Stream& call, Admission& /*unused*/, const RequestBounds& bounds = {}) {
+  return read_bounded<Message>(call, bounds);
 }
 
 /// The widest basis, and a batch.

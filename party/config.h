@@ -61,7 +61,7 @@ struct PartyConfig {
   LinkKind link = LinkKind::lan;
   PartyLimits limits;
   Protocol weakest_protocol = Protocol::masked;
-  std::vector<int> gpus = {0};          ///< By CUDA's numbers. Not used on the CPU.
+  std::vector<int> gpus;                ///< By CUDA's numbers. None means the first, if there is one.
   std::optional<rpc::Address> monitor;  ///< Where metrics and health are served.
   LogFormat log_format = LogFormat::text;
   std::chrono::seconds slow_time{30};   ///< A call that takes this long is logged as slow.

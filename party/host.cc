@@ -8,18 +8,27 @@
 namespace tercet {
 
 void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::string& session,
-                const std::function<void(Meeting&)>& body) const {
+                const std::function<void(Meeting&)>& body, Admission::Queue queue) const {
   const std::string id = bound_session(call, session);
-  const Digest digest = Sha256().add(id).finish();
   const std::unique_ptr<SessionChannel> channel =
-      open(to_hex(std::span(digest).first(16)), [&] { return call.cancelled(); });
+      gather(meeting_session(id), [&] { return call.cancelled(); });
+  std::optional<Meeting> meeting;
+  std::optional<Admission::Place> place;
   try {
-    Meeting meeting(party, *channel, id, parse_wire_protocol(protocol));
-    body(meeting);
+    meeting.emplace(party, *channel, id, parse_wire_protocol(protocol));
+    place.emplace(admission, queue, client_of(call), [&] { channel->check(); });
+    body(*meeting);
     channel->finish();
   } catch (const std::exception& error) {
+    // A party that refuses sends nothing, so the others get no further than their greetings.
+    if (place && meeting->peers().traffic().rounds <= 1) place->refund();
     throw channel->abort(error);
   }
+}
+
+std::string meeting_session(const std::string& id) {
+  const Digest digest = Sha256().add(id).finish();
+  return to_hex(std::span(digest).first(16));
 }
 
 std::string CallTimer::text() const {
@@ -34,9 +43,10 @@ bool has_role(const rpc::ServerCall& call, const char* role) {
 void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
                   std::string_view action) {
   if (std::ranges::any_of(roles, [&](const char* role) { return has_role(call, role); })) return;
-  fail(ErrorKind::refused, "the certificate of \"", call.caller().name, "\" may not ", action,
-       ": that needs the role \"", *roles.begin(),
-       "\". Use a configuration whose certificate has it, such as admin.toml or ", *roles.begin(), ".toml.");
+  throw MissingRole(concat("the certificate of \"", call.caller().name, "\" may not ", action,
+                           ": that needs the role \"", *roles.begin(),
+                           "\". Use a configuration whose certificate has it, such as admin.toml or ",
+                           *roles.begin(), ".toml."));
 }
 
 void require_any_role(const rpc::ServerCall& call, std::string_view action) {
@@ -49,6 +59,10 @@ const std::string& identity_of(const rpc::ServerCall& call) {
          "to. Have one issued with a subject such as /CN=ada.");
   }
   return call.caller().name;
+}
+
+const std::string& client_of(const rpc::ServerCall& call) {
+  return call.caller().name.empty() ? call.caller().fingerprint : call.caller().name;
 }
 
 std::string bound_session(const rpc::ServerCall& call, const std::string& session) {

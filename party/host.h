@@ -35,11 +35,14 @@ struct Host {
   privacy::Ledger& ledger;
   rpc::Mesh& mesh;
   OpenSession open;
+  OpenSession gather;  ///< open(), and then waits until the other two have opened the session.
 
   /// Runs `body` in the session that the caller names at all three parties. If it throws at one, the call
-  /// fails at the others with the same error.
+  /// fails at the others with the same error. The request takes its place in `queue` only once all three
+  /// have it, so a client that leaves one out holds up nobody.
   void meet(rpc::ServerCall& call, const std::string& protocol, const std::string& session,
-            const std::function<void(Meeting&)>& body) const;
+            const std::function<void(Meeting&)>& body,
+            Admission::Queue queue = Admission::Queue::encoders) const;
 
   /// A ledger cannot tell the entries that it missed from some that a peer made up, so its operator is told.
   void log_copied(std::size_t entries, const std::string& account) const {
@@ -64,7 +67,11 @@ class CallTimer {
 
 bool has_role(const rpc::ServerCall& call, const char* role);
 
-/// Throws `refused`, naming the first of the roles, unless the caller has one.
+struct MissingRole : Error {
+  explicit MissingRole(const std::string& message) : Error(ErrorKind::refused, message) {}
+};
+
+/// Throws MissingRole, naming the first of the roles, unless the caller has one.
 void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
                   std::string_view action);
 void require_any_role(const rpc::ServerCall& call, std::string_view action);
@@ -73,15 +80,14 @@ void require_any_role(const rpc::ServerCall& call, std::string_view action);
 /// certificate without one.
 const std::string& identity_of(const rpc::ServerCall& call);
 
-template <class Message>
-Message read_request(rpc::ServerCall& call) {
-  Message message;
-  call.expect(message);
-  return message;
-}
+/// Whom limits are counted for: the common name, or the certificate if it has none.
+const std::string& client_of(const rpc::ServerCall& call);
 
 /// With its certificate in the id, a client can neither join nor block another's session.
 std::string bound_session(const rpc::ServerCall& call, const std::string& session);
+
+/// The name of the session in which meet() serves a bound_session().
+std::string meeting_session(const std::string& id);
 
 v1::RunReply to_reply(const ResultShare& result, const Traffic& traffic);
 v1::NoisedReply to_reply(const privacy::Released& released, const Traffic& traffic);

@@ -1,20 +1,15 @@
-#include <malloc.h>
-#include <poll.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
+#include <algorithm>
 #include <deque>
-#include <fstream>
 #include <future>
 #include <iostream>
 
 #include "core/error.h"
-#include "net/rpc/descriptor.h"
 #include "party/party.h"
+#include "party/process.h"
 
 namespace tercet {
 namespace {
@@ -23,57 +18,27 @@ struct Flags {
   std::vector<std::string> configs;
   std::string device;
   std::string listen;
+  std::string monitor;
+  std::string log_format;
   bool stop_with_stdin = false;
 };
-
-/// A dump would put shares and keys on disk. The filter covers systems that pipe dumps despite the limit.
-void forbid_core_dumps() {
-  const rlimit none = {0, 0};
-  ensure(setrlimit(RLIMIT_CORE, &none) == 0, "cannot turn core dumps off");
-  std::ofstream("/proc/self/coredump_filter") << "0";
-}
-
-/// Every round frees megabytes that the next one needs again. Handing them back to the system would cost a
-/// page fault for every 4 KiB received.
-void keep_freed_memory() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  mallopt(M_TOP_PAD, 64 << 20);
-}
-
-/// Must come before any thread starts, so that all of them leave these signals to the descriptor.
-Descriptor catch_stop_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
-  Descriptor descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
-  ensure(static_cast<bool>(descriptor), "cannot wait for signals: ", system_reason());
-  return descriptor;
-}
-
-void wait_for_stop(const Descriptor& signals, bool with_stdin) {
-  std::array<pollfd, 2> watched = {{{signals.get(), POLLIN}, {with_stdin ? STDIN_FILENO : -1, POLLIN}}};
-  while (watched[0].revents == 0) {
-    if (poll(watched.data(), watched.size(), -1) <= 0) continue;
-    char ignored = 0;
-    if (watched[1].revents != 0 && read(STDIN_FILENO, &ignored, 1) <= 0) return;
-  }
-}
 
 std::vector<PartyConfig> load_configs(const Flags& flags) {
   if (flags.configs.size() != 1 && flags.configs.size() != kParties)
     fail(ErrorKind::bad_input, "give --config once, or three times to run all the parties in one process");
-  if (flags.configs.size() > 1 && !flags.listen.empty())
-    fail(ErrorKind::bad_input, "three parties cannot share the address of --listen. Leave it out.");
+  if (flags.configs.size() > 1 && !(flags.listen.empty() && flags.monitor.empty())) {
+    fail(ErrorKind::bad_input, "three parties cannot share the address of ",
+         flags.listen.empty() ? "--monitor" : "--listen", ". Leave it out.");
+  }
   std::vector<PartyConfig> configs;
   for (const std::string& file : flags.configs) {
     PartyConfig config = load_party_config(file);
     if (!flags.device.empty()) config.device = parse_device_choice(flags.device);
     if (!flags.listen.empty()) config.listen = rpc::Address::parse(flags.listen);
+    if (!flags.monitor.empty()) config.monitor = rpc::Address::parse(flags.monitor);
+    if (!flags.log_format.empty()) config.log_format = parse_log_format(flags.log_format);
     for (const PartyConfig& earlier : configs) {
+      config.log_format = earlier.log_format;  // They share one log.
       if (earlier.party != config.party) continue;
       fail(ErrorKind::bad_input, file, " is a second file for party ", config.party,
            ". Give one for each party.");
@@ -83,30 +48,72 @@ std::vector<PartyConfig> load_configs(const Flags& flags) {
   return configs;
 }
 
-void serve(const Flags& flags) {
-  forbid_core_dumps();
-  keep_freed_memory();
-  const Descriptor signals = catch_stop_signals();
-  const std::vector<PartyConfig> configs = load_configs(flags);
-
-  spdlog::logger logger("party", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  logger.set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %l %v");
-  const auto log = [&](const std::string& prefix, LogLevel level, const std::string& line) {
-    logger.log(level == LogLevel::info ? spdlog::level::info : spdlog::level::warn,
-               spdlog::string_view_t(prefix + line));
+/// Writes to standard error, with `prefix` before each line of text.
+Log make_sink(const std::shared_ptr<spdlog::logger>& logger, LogFormat format, const std::string& prefix) {
+  return [logger, start = format == LogFormat::text ? prefix : ""](LogLevel level, const std::string& line) {
+    logger->log(level == LogLevel::info ? spdlog::level::info : spdlog::level::warn,
+                spdlog::string_view_t(start + line));
   };
-  const bool together = configs.size() > 1;
-  if (together)
-    log("", LogLevel::warning, "all three parties run in this process, which gives no separation of trust");
-  std::deque<Party> parties;
-  for (const PartyConfig& config : configs)
-    parties.emplace_back(config, std::bind_front(log, together ? concat("party ", config.party, ": ") : ""));
-  wait_for_stop(signals, flags.stop_with_stdin);
+}
 
-  logger.log(spdlog::level::info, spdlog::string_view_t("stopping"));
+/// Returns once the calls in progress have ended, or `time` has passed, or a stop is asked for again.
+void drain(std::deque<Party>& parties, std::chrono::seconds time, StopRequests& requests,
+           const EventLog& log) {
+  int calls = 0;
+  for (Party& party : parties) calls += party.drain();
+  if (calls > 0)
+    log.write(
+        {.message = concat("draining for up to ", time.count(), " s, with calls in progress: ", calls)});
+  const auto deadline = std::chrono::steady_clock::now() + time;
+  while (!std::ranges::all_of(parties, &Party::is_quiet)) {
+    if (std::chrono::steady_clock::now() >= deadline)
+      return log.write(
+          {.level = LogLevel::warning, .message = "drain_seconds have passed, and calls are cut off"});
+    if (requests.wait(std::chrono::milliseconds(20))) return;
+  }
+  // A call's last bytes leave after its handler has returned.
+  requests.wait(std::chrono::milliseconds(200));
+}
+
+int exit_code(const std::exception& error) {
+  const auto* known = dynamic_cast<const Error*>(&error);
+  return static_cast<int>(known != nullptr ? known->kind() : ErrorKind::internal);
+}
+
+int serve(const Flags& flags) {
+  set_up_process();
+  StopRequests requests(flags.stop_with_stdin);
+  const std::vector<PartyConfig> configs = load_configs(flags);
+  const bool together = configs.size() > 1;
+  const LogFormat format = configs[0].log_format;
+
+  const auto logger =
+      std::make_shared<spdlog::logger>("party", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger->set_pattern(format == LogFormat::text ? "%Y-%m-%dT%H:%M:%S.%e%z %l %v" : "%v");
+  const EventLog log(format, together ? std::nullopt : std::optional(configs[0].party),
+                     make_sink(logger, format, ""));
+  if (together) {
+    log.write({.level = LogLevel::warning,
+               .message = "all three parties run in this process, which gives no separation of trust"});
+  }
+  std::deque<Party> parties;
+  try {
+    for (const PartyConfig& config : configs)
+      parties.emplace_back(config,
+                           make_sink(logger, format, together ? concat("party ", config.party, ": ") : ""));
+  } catch (const std::exception& error) {
+    if (format == LogFormat::text) throw;
+    log.write({"fatal", LogLevel::warning, error.what()});
+    return exit_code(error);
+  }
+
+  if (requests.wait() == StopRequests::Kind::signal)
+    drain(parties, std::ranges::max(configs, {}, &PartyConfig::drain_time).drain_time, requests, log);
+  log.write({.message = "stopping"});
   // A step cannot be interrupted and may take long, but its result is unwanted and the store is always whole.
   const auto stopped = std::async(std::launch::async, [&] { parties.clear(); });
   if (stopped.wait_for(std::chrono::seconds(2)) == std::future_status::timeout) std::_Exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -114,7 +121,10 @@ void serve(const Flags& flags) {
 
 int main(int argc, char** argv) try {
   tercet::Flags flags;
-  CLI::App app("One of the three servers of a Tercet cluster. Runs until SIGTERM or SIGINT.", "mpc-party");
+  CLI::App app(
+      "One of the three servers of a Tercet cluster. On SIGTERM or SIGINT it finishes its calls and stops. A "
+      "second signal stops it at once.",
+      "mpc-party");
   app.set_version_flag("--version", "mpc-party " TERCET_VERSION);
   app.add_option("--config", flags.configs,
                  "A party.toml, as `tercet cluster init` writes it. Given three times, it runs all the "
@@ -123,16 +133,17 @@ int main(int argc, char** argv) try {
       ->allow_extra_args(false);
   app.add_option("--device", flags.device, "auto, cpu or cuda, in place of the file's choice");
   app.add_option("--listen", flags.listen, "HOST:PORT to listen on, in place of the file's choice");
-  app.add_flag("--stop-with-stdin", flags.stop_with_stdin, "Also stop when standard input ends");
+  app.add_option("--monitor", flags.monitor,
+                 "HOST:PORT for /metrics, /healthz and /readyz, in place of the file's choice");
+  app.add_option("--log-format", flags.log_format, "text or json, in place of the file's choice");
+  app.add_flag("--stop-with-stdin", flags.stop_with_stdin, "Also stop, at once, when standard input ends");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : static_cast<int>(tercet::ErrorKind::bad_input);
   }
-  tercet::serve(flags);
-  return 0;
+  return tercet::serve(flags);
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
-  const auto* known = dynamic_cast<const tercet::Error*>(&error);
-  return static_cast<int>(known != nullptr ? known->kind() : tercet::ErrorKind::internal);
+  return tercet::exit_code(error);
 }

@@ -22,7 +22,27 @@ void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const Pa
   }
 }
 
+/// What a tensor takes once it is loaded, before a device pads it.
+std::uint64_t resident_bytes(const ModelCard& card, const TensorInfo& tensor, Protocol protocol) {
+  const std::uint64_t words = element_count({tensor.rows, tensor.columns}) * sizeof(std::uint64_t);
+  if (protocol != Protocol::masked) return protocol == Protocol::bgw ? words : 2 * words;
+  if (tensor.use != WeightUse::table) return words;
+  // Both components of a table are kept, in half words where its ring allows.
+  return card.plan.tensor(tensor.name.substr(0, tensor.name.rfind('.'))).bits < 32 ? words : 2 * words;
+}
+
 }  // namespace
+
+std::uint64_t memory_to_load(const ModelCard& card, Protocol protocol) {
+  constexpr std::uint64_t kWorkingCopies = 3;  // A tensor's two components, and one being rearranged.
+  std::uint64_t loaded = 0;
+  std::uint64_t most = 0;
+  for (const TensorInfo& tensor : list_tensors(card)) {
+    loaded += resident_bytes(card, tensor, protocol);
+    most = std::max(most, loaded + kWorkingCopies * tensor.rows * tensor.columns * sizeof(std::uint64_t));
+  }
+  return most + most / 8;  // Blocks come in eight sizes an octave.
+}
 
 void check_parts(const v1::ModelHeader& header, const PartSource& source) {
   const ModelCard card = card_from_json(read_card_json(header, source));
@@ -37,15 +57,21 @@ void check_parts(const v1::ModelHeader& header, const PartSource& source) {
 }
 
 std::shared_ptr<const SharedModel> ModelLoader::load(const v1::ModelHeader& header, const PartSource& source,
-                                                     Protocol protocol, const MakeRoom& /*make_room*/) {
+                                                     Protocol protocol, const MakeRoom& make_room) {
   const ModelCard card = card_from_json(read_card_json(header, source));
+  Placement::Room room(placement_, header.name(), memory_to_load(card, protocol), make_room);
+  const std::vector<TensorInfo> tensors = list_tensors(card);
   std::shared_ptr<const SharedModel> model;
   read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
     if (modulus != weight_modulus(protocol)) return;
-    model = std::make_shared<const SharedModel>(
-        card, party_, device_, [&] { return reader.next(); }, link_, protocol);
+    std::size_t asked = 0;
+    const auto next = [&] {
+      if (asked++ > 0) room.fill(resident_bytes(card, tensors.at(asked - 2), protocol));
+      return reader.next();
+    };
+    model = std::make_shared<const SharedModel>(card, party_, room.device(), next, link_, protocol);
   });
-  if (MemoryGauge* gauge = gauge_of(device_)) gauge->restart_peak();
+  if (MemoryGauge* gauge = gauge_of(room.device())) gauge->restart_peak();
   return model;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "party/placement.h"
 #include "party/wire.h"
 #include "protocols/link_kind.h"
 
@@ -8,23 +9,28 @@ namespace tercet {
 /// Checks the parts after a header as loading them would, but holds one tensor at a time.
 void check_parts(const v1::ModelHeader& header, const PartSource& source);
 
-/// Puts models on a party's device. Thread-safe.
+/// The most device memory that a party's share of a model takes while it is loaded, in bytes.
+std::uint64_t memory_to_load(const ModelCard& card, Protocol protocol);
+
+/// Puts models on a party's devices. Thread-safe.
 class ModelLoader {
  public:
-  /// Unloads a model that no request is using, and returns whether there was one.
-  using MakeRoom = std::function<bool()>;
+  using MakeRoom = Placement::MakeRoom;
 
-  ModelLoader(int party, const Device& device, LinkKind link) : party_(party), device_(device), link_(link) {}
+  ModelLoader(int party, Placement::Options devices, LinkKind link)
+      : party_(party), link_(link), placement_(std::move(devices)) {}
+  ModelLoader(int party, const Device& device, LinkKind link)
+      : ModelLoader(party, Placement::Options{.devices = {&device}}, link) {}
 
-  /// Reads all the parts after `header`.
+  /// Reads all the parts after `header`. Throws `refused`, before any tensor, if the model will not fit.
   [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
                                                         const PartSource& source, Protocol protocol,
                                                         const MakeRoom& make_room);
 
  private:
   const int party_;
-  const Device& device_;
   const LinkKind link_;
+  Placement placement_;
 };
 
 }  // namespace tercet

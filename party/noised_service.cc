@@ -37,7 +37,7 @@ std::vector<rpc::Method> NoisedService::methods() {
 void NoisedService::run(rpc::ServerCall& call) {
   require_role(call, {kClientRole}, "run a model");
   const auto message = read_bounded<v1::NoisedRequest>(
-      call, host_.admission, {.bytes = kMostQueryBytes, .batch_field = v1::NoisedRequest::kRunFieldNumber});
+      call, {.bytes = kMostQueryBytes, .batch_field = v1::NoisedRequest::kRunFieldNumber});
   const v1::RunRequest& request = message.run();
   const std::string& name = request.model();
   const CallTimer timer;
@@ -89,7 +89,7 @@ void NoisedService::run(rpc::ServerCall& call) {
 
 void NoisedService::set_policy(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "set a policy");
-  const auto request = read_bounded<v1::PolicyRequest>(call, host_.admission);
+  const auto request = read_bounded<v1::PolicyRequest>(call);
   if (request.has_policy()) {
     Rule rule = {.floor = read_promise(request.policy().floor())};
     if (request.policy().has_budget()) rule.budget = read_promise(request.policy().budget());
@@ -105,7 +105,7 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
 
 void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "set a policy");
-  const auto request = read_bounded<v1::WeakestProtocolRequest>(call, host_.admission);
+  const auto request = read_bounded<v1::WeakestProtocolRequest>(call);
   policies_.set_weakest(request.model(), parse_wire_protocol(request.protocol()));
   host_.log_deed(call, "made ", request.protocol(), " the weakest protocol of model ", request.model());
   call.write({});
@@ -113,8 +113,7 @@ void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
 
 void NoisedService::get_policy(rpc::ServerCall& call) {
   require_any_role(call, "read a policy");
-  const auto request = read_bounded<v1::PolicyRequest>(call, host_.admission);
-  std::optional<Admission::Ticket> ticket(host_.admission);
+  const auto request = read_bounded<v1::PolicyRequest>(call);
   v1::PolicyReply reply;
   if (const std::optional<Rule> rule = policies_.find(request.model())) {
     *reply.mutable_policy()->mutable_floor() = to_message(rule->floor);
@@ -123,7 +122,6 @@ void NoisedService::get_policy(rpc::ServerCall& call) {
   reply.set_weakest_protocol(std::string(protocol_name(policies_.owners_weakest(request.model()))));
   *reply.mutable_spending() =
       to_message(host_.ledger.spending(account_name(request.model(), call.caller().name)));
-  ticket.reset();
   call.write(rpc::encode(reply));
 }
 

@@ -5,19 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "core/gpu_card.h"
 #include "net/rpc/server.h"
 #include "net/session_channel.h"
 #include "party/config.h"
+#include "party/monitor/event_log.h"
 
 namespace tercet {
 
-enum class LogLevel { info, warning };
-
-/// Gets one line at a time, from any thread. No line holds a secret.
-using Log = std::function<void(LogLevel, const std::string&)>;
-
-/// Lets a program that holds a Party stand between it and the network, as a test of a cheater does. Either
-/// may be empty, and both are called from many threads. mpc-party sets neither.
+/// Lets a program that holds a Party stand between it and the network, as a test of a cheater does. Any
+/// may be empty, and they are called from many threads. mpc-party sets none.
 struct Interposers {
   using Handler = std::function<void(rpc::ServerCall&)>;
 
@@ -26,16 +23,26 @@ struct Interposers {
 
   /// Serves each client's call of `method`, by passing `handle` that call or a wrapper of it.
   std::function<void(std::string_view method, rpc::ServerCall& call, const Handler& handle)> call;
+
+  /// Gives the devices to compute on, in place of those that the configuration names.
+  std::function<Devices()> devices;
 };
 
 /// One of the three servers. It serves from its construction to its destruction.
 class Party {
  public:
-  /// Throws bad_input if the device, the data folder or the address cannot be used.
+  /// Throws bad_input if the device, the data folder or the address cannot be used. `log` gets lines in
+  /// the configuration's format.
   Party(const PartyConfig& config, Log log, Interposers interposers = {});
 
   /// Fails the requests in progress, and waits for the steps that they are computing.
   ~Party();
+
+  /// Stops being ready, and refuses new requests. Returns how many calls are in progress.
+  int drain();
+
+  /// Whether it could stop now without failing a request, here or at a peer.
+  [[nodiscard]] bool is_quiet() const;
 
  private:
   class Service;

@@ -4,7 +4,8 @@
 #include <condition_variable>
 
 #include "net/rpc/connection.h"
-#include "net/rpc/session.h"
+#include "net/rpc/mesh.h"
+#include "party/bounded_request.h"
 #include "party/readings_wire.h"
 #include "protocols/meter/meter.h"
 #include "sharing/masked/shared.h"
@@ -72,7 +73,7 @@ struct Pool::Entry {
   bool ready = false;
   bool gave_way = false;  ///< To a request, before it was ready.
   std::unique_ptr<Preparation> preparation;
-  std::unique_ptr<rpc::Session> session;  ///< Never finished, so it fails at the others when this goes.
+  std::unique_ptr<SessionChannel> session;  ///< Never finished, so it fails at the others when this goes.
 
   [[nodiscard]] bool is_void() const {
     try {
@@ -135,7 +136,7 @@ v1::PoolUse Pool::use() {
 
 std::unique_ptr<Pool::Entry> Pool::open(const std::string& id) {
   auto entry = std::make_unique<Entry>(Entry{.id = id});
-  entry->session = std::make_unique<rpc::Session>(host_.mesh, "prepare-" + id, [this, &self = *entry] {
+  entry->session = host_.open("prepare-" + id, [this, &self = *entry] {
     self.gave_way = host_.party == 0 && !self.ready && !idle_();
     return stopping_ || self.gave_way;
   });
@@ -185,7 +186,7 @@ void Pool::follow(rpc::ServerCall& call) {
     fail(ErrorKind::refused, "only party 0 may ask the other two to prepare, and the certificate of \"",
          call.caller().name, "\" is not its");
   }
-  const auto request = read_request<v1::PrepareRequest>(call);
+  const auto request = read_bounded<v1::PrepareRequest>(call);
   if (request.protocol() != kMaskedProtocol)
     fail(ErrorKind::refused, "it prepares for no protocol but masked");
   host_.policies.allow_protocol(request.model(), Protocol::masked);

@@ -10,11 +10,6 @@ namespace {
 /// Confirmed with each request, so parties that schedule differently never start a batch.
 constexpr const char* kVersion = "schedule 2 ";
 
-std::string session_name(const std::string& request) {
-  const Digest digest = Sha256().add(request).finish();
-  return "request-" + to_hex(std::span(digest).first(16));
-}
-
 Limits agree_on_limits(Peers& peers, Limits least) {
   for (const int follower : kFollowers) {
     const Limits limits = receive_limits(peers, follower);
@@ -24,6 +19,11 @@ Limits agree_on_limits(Peers& peers, Limits least) {
 }
 
 }  // namespace
+
+std::string admission_session(const std::string& request) {
+  const Digest digest = Sha256().add(request).finish();
+  return "request-" + to_hex(std::span(digest).first(16));
+}
 
 std::optional<int> Scheduler::serve(const Request& request) {
   const auto outbox = std::make_shared<Outbox>(options_.backlog_bytes);
@@ -41,8 +41,9 @@ std::optional<int> Scheduler::serve(const Request& request) {
 void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& outbox) {
   bool committed = false;
   const std::unique_ptr<SessionChannel> session = options_.open(
-      session_name(request.id), [&] { return stopping_ || (!committed && request.reader.gone()); });
+      admission_session(request.id), [&] { return stopping_ || (!committed && request.reader.gone()); });
   try {
+    request.enter([&] { session->check(); });
     const Request::Job job = request.prepare();
     Peers peers(options_.party, *session);
     job.model->confirm(peers, kVersion + request.id, job.prompt);
@@ -87,7 +88,7 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .model = std::move(model),
                         .id = place.batch,
                         .pages = place.batch_pages,
-                        .open = options_.open,
+                        .open = options_.open_batch,
                         .stopping = [this] { return stopping_.load(); },
                         .account = member.seat ? member.seat->account() : nullptr,
                         .on_cheating = options_.on_cheating};

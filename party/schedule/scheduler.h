@@ -17,7 +17,13 @@ struct Request {
   /// Called once the other parties know of the request, so it may be slow. They hear of what it throws.
   std::function<Job()> prepare;
   Reader reader;
+
+  /// Called before `prepare`. It may wait, calling its argument now and then, and refuses by throwing.
+  std::function<void(const std::function<void()>& check)> enter = [](const auto& /*check*/) {};
 };
+
+/// The name of the session on which a request is admitted.
+std::string admission_session(const std::string& request);
 
 /// One party's side of continuous batching, for all its decoders. Thread-safe.
 ///
@@ -36,6 +42,7 @@ class Scheduler {
     OpenSession open;
     std::size_t backlog_bytes = std::size_t{16} << 20;  ///< A sequence pauses with more than this unread.
     std::function<void(const Error&)> on_cheating{};    ///< Told why a batch ended, if that is why.
+    OpenSession open_batch = open;
   };
 
   explicit Scheduler(Options options) : options_(std::move(options)) {}

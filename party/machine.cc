@@ -1,0 +1,81 @@
+#include "party/machine.h"
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+namespace tercet {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where one version of control groups keeps its figures.
+struct Hierarchy {
+  std::string_view controller;
+  const char* folder;
+  const char* limit;
+  const char* usage;
+  const char* active_files;
+  const char* inactive_files;
+};
+
+constexpr Hierarchy kVersionOne = {"memory",
+                                   "sys/fs/cgroup/memory",
+                                   "memory.limit_in_bytes",
+                                   "memory.usage_in_bytes",
+                                   "total_active_file",
+                                   "total_inactive_file"};
+constexpr Hierarchy kVersionTwo = {
+    "", "sys/fs/cgroup", "memory.max", "memory.current", "active_file", "inactive_file"};
+
+std::optional<std::uint64_t> read_number(std::istream&& text) {
+  std::uint64_t number = 0;
+  return text >> number ? std::optional(number) : std::nullopt;
+}
+
+/// From lines such as "4:memory:/a/b".
+fs::path own_group(const fs::path& root, std::string_view controller) {
+  const std::string mark = ':' + std::string(controller) + ":/";
+  std::ifstream lines(root / "proc/self/cgroup");
+  for (std::string line; std::getline(lines, line);) {
+    if (const std::size_t at = line.find(mark); at != std::string::npos) return line.substr(at + mark.size());
+  }
+  return {};
+}
+
+void narrow(Memory& memory, const fs::path& group, const Hierarchy& files) {
+  const std::optional<std::uint64_t> limit = read_number(std::ifstream(group / files.limit));
+  if (!limit) return;
+  const std::uint64_t usage = read_number(std::ifstream(group / files.usage)).value_or(0);
+  const std::uint64_t cached = read_figure(group / "memory.stat", files.active_files).value_or(0) +
+                               read_figure(group / "memory.stat", files.inactive_files).value_or(0);
+  memory.narrow(*limit, usage - std::min(usage, cached));
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> read_figure(const fs::path& file, std::string_view key) {
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    std::istringstream words(line);
+    if (std::string first; words >> first && first == key) return read_number(std::move(words));
+  }
+  return std::nullopt;
+}
+
+Memory host_memory(const fs::path& root) {
+  const auto bytes = [&](std::string_view key) {
+    const std::optional<std::uint64_t> kibibytes = read_figure(root / "proc/meminfo", key);
+    return kibibytes ? *kibibytes << 10 : UINT64_MAX;
+  };
+  Memory memory = {bytes("MemAvailable:"), bytes("MemTotal:")};
+  for (const Hierarchy& files : {kVersionOne, kVersionTwo}) {
+    // A limit may be on any group above this one, and a container sees its own at the top.
+    fs::path group = root / files.folder;
+    narrow(memory, group, files);
+    for (const fs::path& name : own_group(root, files.controller)) narrow(memory, group /= name, files);
+  }
+  return memory;
+}
+
+}  // namespace tercet

@@ -1,0 +1,101 @@
+#include "party/reception.h"
+
+#include "net/rpc/session.h"
+#include "party/bounded_request.h"
+#include "party/schedule/scheduler.h"
+
+namespace tercet {
+
+/// A call whose first message is summarised and checked as the handler reads it.
+class Reception::Visit final : public rpc::ServerCall {
+ public:
+  Visit(const Reception& reception, const char* method, rpc::ServerCall& call)
+      : reception_(reception), method_(method), call_(call) {}
+
+  [[nodiscard]] const RequestSummary& request() const { return request_; }
+
+  bool read(rpc::Pieces& message) override {
+    if (!call_.read(message)) return false;
+    if (std::exchange(first_, false)) {
+      request_ = summarise_request(method_, message);
+      reception_.check_size(request_);
+    }
+    return true;
+  }
+
+  void expect(google::protobuf::MessageLite& message) override { rpc::decode(read_next(*this), message); }
+  bool write(const rpc::Pieces& message) override { return call_.write(message); }
+  [[nodiscard]] const rpc::Identity& caller() const override { return call_.caller(); }
+  [[nodiscard]] bool cancelled() const override { return call_.cancelled(); }
+  void limit_writes(std::chrono::milliseconds patience) override { call_.limit_writes(patience); }
+  void limit_reads(std::chrono::milliseconds patience) override { call_.limit_reads(patience); }
+
+ private:
+  const Reception& reception_;
+  const char* const method_;
+  rpc::ServerCall& call_;
+  RequestSummary request_;
+  bool first_ = true;
+};
+
+rpc::Method Reception::guard(rpc::Method method) {
+  monitor_.metrics().declare_method(short_name(method.name));
+  method.handle = [this, plain = method](rpc::ServerCall& call) { serve(plain, call); };
+  return method;
+}
+
+void Reception::serve(const rpc::Method& method, rpc::ServerCall& call) {
+  const auto start = std::chrono::steady_clock::now();
+  Visit visit(*this, method.name, call);
+  const auto record = [&](const Error* error) {
+    monitor_.call_ended(
+        {method.name, call.caller(), visit.request(), error, std::chrono::steady_clock::now() - start});
+  };
+  try {
+    admit(method, visit);
+  } catch (const std::exception& thrown) {
+    const Error error = rpc::attribute(host_.party, thrown);
+    if (dynamic_cast<const MissingRole*>(&thrown) != nullptr)
+      monitor_.role_refused(method.name, call.caller());
+    tell_peers(method.name, visit, error);
+    record(&error);
+    throw;
+  }
+  record(nullptr);
+}
+
+void Reception::admit(const rpc::Method& method, Visit& visit) {
+  if (visit.caller().party || std::string_view(method.name) == kStatusMethod) return method.handle(visit);
+  // It is counted before the look, so a drain that has seen no call will get none.
+  ++calls_;
+  std::unique_ptr<std::atomic<int>, decltype([](auto* calls) { --*calls; })> counted(&calls_);
+  if (!draining_) return method.handle(visit);
+
+  counted.reset();
+  monitor_.metrics().count_refusal("draining");
+  if (is_served_together(method.name)) read_next(visit);  // For its session.
+  fail(ErrorKind::unavailable, host_.mesh.endpoint(host_.party).text(), " is unavailable: ", kDraining);
+}
+
+void Reception::check_size(const RequestSummary& request) const {
+  const auto check = [&](std::int64_t amount, const char* things, int most, const char* key) {
+    if (most == 0 || amount <= most) return;
+    monitor_.metrics().count_refusal(key);
+    fail(ErrorKind::refused, "the request has ", amount, things, ", and its ", key, " is ", most,
+         ". Send less at a time, with ", request.new_tokens > 0 ? "--max-tokens." : "--batch-tokens.");
+  };
+  check(request.records, " records", limits_.max_batch, "max_batch");
+  check(request.tokens + request.new_tokens, " tokens, with padding", limits_.max_tokens, "max_tokens");
+}
+
+/// Or they would wait for this party to join a request that it has turned away.
+void Reception::tell_peers(const char* method, const Visit& visit, const Error& error) const try {
+  if (visit.request().session.empty() || host_.mesh.await_peers({})) return;
+  const std::string id = bound_session(visit, visit.request().session);
+  const bool decodes = std::string_view(method) == kDecodeMethod;
+  rpc::Session(host_.mesh, decodes ? schedule::admission_session(id) : meeting_session(id)).abort(error);
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  // The session was opened already, and they have heard through it, or its id is one that no party takes.
+}
+
+}  // namespace tercet

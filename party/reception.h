@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+
+#include "party/host.h"
+#include "party/monitor/monitor.h"
+
+namespace tercet {
+
+/// Stands around every call but the links. It turns away what the party's limits or a drain forbid, tells
+/// the other parties of a refusal, and records how the call ended.
+class Reception {
+ public:
+  Reception(const Host& host, const PartyLimits& limits, Monitor& monitor)
+      : host_(host), limits_(limits), monitor_(monitor) {}
+
+  [[nodiscard]] rpc::Method guard(rpc::Method method);
+
+  /// From now on it takes only the other parties' calls, and those for the status.
+  void drain() { draining_ = true; }
+  [[nodiscard]] bool draining() const { return draining_; }
+
+  /// How many calls that a drain must wait for are in progress.
+  [[nodiscard]] int calls() const { return calls_; }
+
+ private:
+  class Visit;
+
+  void serve(const rpc::Method& method, rpc::ServerCall& call);
+  void admit(const rpc::Method& method, Visit& visit);
+  void check_size(const RequestSummary& request) const;
+  void tell_peers(const char* method, const Visit& visit, const Error& error) const;
+
+  const Host& host_;
+  const PartyLimits limits_;
+  Monitor& monitor_;
+  std::atomic<bool> draining_ = false;
+  std::atomic<int> calls_ = 0;
+};
+
+/// What a party that drains says of itself.
+inline constexpr const char* kDraining = "it is draining before it stops, and takes no new requests";
+
+}  // namespace tercet
