@@ -158,6 +158,7 @@ class Party::Service {
     add("tercet_requests_running", "Requests that hold a place and are not queued here.",
         std::max(0, admission_.held() - queued));
     add("tercet_requests_queued", "Requests that wait for a turn or for the cache, at party 0.", queued);
+    add("tercet_calls_open", "Clients' calls in progress, which a drain waits for.", reception_.calls());
     add("tercet_requests_limit", "max_requests.", limits_.max_requests);
     const schedule::CacheUse cache = scheduler_.use();
     add("tercet_kv_pages", "Pages of keys and values that requests hold.", cache.pages);

@@ -3,27 +3,94 @@
 #include <optional>
 
 #include "core/error.h"
+#include "party/overload.h"
 #include "tests/support/errors.h"
 
 namespace tercet {
 namespace {
 
 using test::fails_with;
+using Queue = Admission::Queue;
 
-TEST(Admission, GivesTurnsInOrderAndRefusesTheExcess) {
-  Admission admission(1, 3);
+class Admitting : public testing::Test {
+ protected:
+  Admission& party(int number, const PartyLimits& limits) {
+    return admission_.emplace(number, limits, [this](const char* limit) { refusals.emplace_back(limit); });
+  }
+
+  std::unique_ptr<Admission::Place> enter(
+      const char* client, Queue queue = Queue::encoders, const Admission::Check& check = [] {}) {
+    return std::make_unique<Admission::Place>(*admission_, queue, client, check);
+  }
+
+  static auto overloaded(const std::string& limit) {
+    return fails_with(ErrorKind::unavailable, concat("its ", limit, ". ", kTryLater));
+  }
+
+  std::vector<std::string> refusals;
+
+ private:
+  std::optional<Admission> admission_;
+};
+
+TEST_F(Admitting, TurnsComeInOrder) {
+  Admission& admission = party(0, {.max_running = 1});
   std::optional<Admission::Ticket> first(std::in_place, admission);
   Admission::Ticket second(admission);
   Admission::Ticket third(admission);
-  EXPECT_THAT([&] { const Admission::Ticket fourth(admission); },
-              fails_with(ErrorKind::refused, "max_requests"));
-
   const auto give_up = [] { fail(ErrorKind::unavailable, "had to wait"); };
   first->wait_for_turn(give_up);
-  second.wait_for_turn([&] { first.reset(); });
+  second.wait_for_turn([&] {
+    EXPECT_EQ(admission.waiting_for_turns(), 1);
+    first.reset();
+  });
   EXPECT_FALSE(first);
   EXPECT_THAT([&] { third.wait_for_turn(give_up); }, fails_with(ErrorKind::unavailable, "had to wait"));
-  EXPECT_NO_THROW(const Admission::Ticket fourth(admission));
+}
+
+TEST_F(Admitting, TheExcessIsRefusedByItsLimitAndNoClientTakesMoreThanItsShare) {
+  Admission& admission = party(0, {.max_requests = 3, .max_client_requests = 2});
+  auto first = enter("ada");
+  const auto second = enter("ada");
+  EXPECT_THAT([&] { enter("ada"); }, overloaded("max_client_requests"));
+  const auto third = enter("bob");
+  EXPECT_THAT([&] { enter("eve"); }, overloaded("max_requests"));
+  EXPECT_NO_THROW(enter("ada", Queue::decoders));
+  EXPECT_EQ(admission.held(), 3);
+  first.reset();
+  EXPECT_NO_THROW(enter("ada"));
+  EXPECT_THAT(refusals, testing::ElementsAre("max_client_requests", "max_requests"));
+}
+
+TEST_F(Admitting, EachClientHasARateOfItsOwnWhichARequestThatNeverBeganDoesNotUse) {
+  party(0, {.client_rate = 1, .client_burst = 50});
+  for (int request = 0; request < 500; ++request) enter("ada")->refund();
+  for (int request = 0; request < 50; ++request)
+    enter("ada", request % 2 == 0 ? Queue::encoders : Queue::decoders);
+  const auto flood = [&] {
+    for (int request = 0; request < 500; ++request) enter("ada");
+  };
+  EXPECT_THAT(flood, overloaded("client_rate"));
+  EXPECT_NO_THROW(enter("bob"));
+  EXPECT_NO_THROW(enter("ada", Queue::upkeep));
+}
+
+TEST_F(Admitting, AFollowerWaitsForTheLeadersRefusalsToMakeRoom) {
+  party(1, {.max_requests = 1});
+  auto doomed = enter("ada");
+  int looks = 0;
+  const auto admitted = enter("bob", Queue::encoders, [&] {
+    if (++looks == 2) doomed.reset();
+  });
+  EXPECT_FALSE(doomed);
+
+  const auto refused_elsewhere = [&] {
+    if (++looks == 4) fail(ErrorKind::unavailable, "party 0 refused");
+  };
+  EXPECT_THAT([&] { enter("eve", Queue::encoders, refused_elsewhere); },
+              fails_with(ErrorKind::unavailable, "party 0"));
+  EXPECT_THAT(refusals, testing::IsEmpty());
+  EXPECT_THAT([&] { enter("eve"); }, overloaded("max_requests"));
 }
 
 }  // namespace

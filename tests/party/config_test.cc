@@ -85,6 +85,10 @@ TEST_F(ConfigTest, MistakesAreNamed) {
       {"localhost:7000", "localhost", "is not an address"},
       {"\"party.key\"", "\"lost.key\"", "lost.key"},
       {"[[parties]]", "[limits]\nmax_running = 0\n[[parties]]", "\"max_running\" must be a whole number"},
+      {"party = 1", "party = 1\ngpus = []", "\"gpus\" must be a list"},
+      {"party = 1", "party = 1\ngpus = [0, \"1\"]", "\"gpus\" must be a list"},
+      {"party = 1", "party = 1\nlog_format = \"xml\"", "Choose text or json"},
+      {"[[parties]]", "[monitoring]\nport = 1\n[[parties]]", "\"port\" is not a known key"},
       {"[[parties]]", "[limits]", "three [[parties]]"},
   };
   for (const auto& [from, to, message] : cases) {
@@ -96,6 +100,7 @@ TEST_F(ConfigTest, MistakesAreNamed) {
   EXPECT_EQ(limits.cache_mib, 9);
   EXPECT_EQ(limits.max_sequences, 5);
   EXPECT_EQ(limits.prepared_mib, 0);
+  EXPECT_EQ(loading("party = 1", "party = 1\ngpus = [2, 0]")().gpus, (std::vector{2, 0}));
   EXPECT_THAT([&] { load_client_config(folder.path() / "party0/party.toml"); },
               fails_with(ErrorKind::bad_input, "Use client.toml"));
   EXPECT_THAT([&] { load_party_config(folder.path() / "admin.toml"); },

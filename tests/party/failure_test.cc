@@ -2,9 +2,7 @@
 #include <future>
 #include <thread>
 
-#include "client/cluster/calls.h"
-#include "party/wire.h"
-#include "tests/party/test_cluster.h"
+#include "tests/party/raw_requests.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {
@@ -15,39 +13,12 @@ using testing::HasSubstr;
 
 class Failure : public testing::Test {
  protected:
-  explicit Failure(const std::string& limits = "max_running = 1") : parties(limits) {
+  Failure() {
     parties.share();
     model = client.open_model("tiny");
   }
 
-  [[nodiscard]] v1::RunRequest request_for_party_zero() const {
-    v1::RunRequest request;
-    request.set_protocol(kMaskedProtocol);
-    request.set_session(random_id());
-    request.set_model(model.name);
-    request.set_sharing(model.sharing);
-    request.set_task("embed");
-    write_input(share_batch(random_batch(1, 4, 0))[0], request);
-    return request;
-  }
-
-  /// The other two never get it, so a request that is sound holds its turn until the call is dropped.
-  [[nodiscard]] std::unique_ptr<rpc::Call> send_to_party_zero(const v1::RunRequest& request) const {
-    const ClientConfig config = load_client_config(parties.path("client.toml"));
-    std::unique_ptr<rpc::Call> call = rpc::Connection(config.parties[0], config.credentials).call(kRunMethod);
-    call->write_last(rpc::encode(request));
-    std::this_thread::sleep_for(200ms);
-    return call;
-  }
-
-  /// A whole request that is under way at all three parties, behind one that holds the only turn.
-  [[nodiscard]] std::future<BatchResult> start_request() {
-    blocker = send_to_party_zero(request_for_party_zero());
-    auto running = std::async(std::launch::async,
-                              [this] { return client.run(model, Task::embed, random_batch(1, 4, 0)); });
-    EXPECT_EQ(running.wait_for(1200ms), std::future_status::timeout);
-    return running;
-  }
+  [[nodiscard]] RawRun request() const { return {parties.path("client.toml"), model}; }
 
   [[nodiscard]] auto names(int party) const {
     return fails_with(ErrorKind::unavailable, parties.name(party));
@@ -56,14 +27,14 @@ class Failure : public testing::Test {
   TestCluster parties;
   const Cluster client{parties.path("client.toml")};
   RemoteModel model;
-  std::unique_ptr<rpc::Call> blocker;
 };
 
 TEST_F(Failure, AKilledPartyIsNamedAndCanComeBack) {
   for (int party = 0; party < kParties; ++party) {
-    const std::shared_future<BatchResult> running = start_request();
+    RawRun waiting = request();
+    waiting.send({party, next_party(party)});
     parties.signal(party, SIGKILL);
-    EXPECT_THAT([&] { running.get(); }, names(party));
+    EXPECT_THAT([&] { waiting.await(next_party(party)); }, names(party));
     EXPECT_THAT([&] { expect_right_answer(client); }, names(party));
     if (party == 2) {
       for (const PartyStatus& status : client.status()) {
@@ -78,10 +49,11 @@ TEST_F(Failure, AKilledPartyIsNamedAndCanComeBack) {
 }
 
 TEST_F(Failure, AFrozenPartyIsNamedAndCanComeBack) {
-  const std::shared_future<BatchResult> running = start_request();
+  RawRun waiting = request();
+  waiting.send({0, 1});
   parties.signal(1, SIGSTOP);
   EXPECT_THAT([&] { expect_right_answer(Cluster(parties.path("client.toml"))); }, names(1));
-  EXPECT_THAT([&] { running.get(); }, names(1));
+  EXPECT_THAT([&] { waiting.await(0); }, names(1));
   parties.signal(1, SIGCONT);
   parties.await_ready();
   expect_right_answer(client);
@@ -96,19 +68,19 @@ TEST_F(Failure, APartyThatDiesWhileBeingDialledHasNotRefused) {
   EXPECT_THAT([&] { listing.get(); }, names(2));
 }
 
-TEST_F(Failure, ALongSilenceIsNotDeathAndAVanishedClientFreesItsTurn) {
-  std::future<BatchResult> running = start_request();
-  EXPECT_EQ(running.wait_for(8s), std::future_status::timeout);  // Longer than it takes to find a party dead.
-  blocker.reset();
-  EXPECT_EQ(running.get().outputs.size(), model.card.config.width);
+TEST_F(Failure, ALongSilenceIsNotDeath) {
+  RawRun slow = request();
+  slow.send({0, 1});
+  std::this_thread::sleep_for(8s);  // Longer than it takes to find a party dead.
+  EXPECT_NO_THROW(slow.send({2}).await_all());
 }
 
 TEST_F(Failure, BadRequestsAreRefusedByName) {
   const auto sending = [&](const std::function<void(v1::RunRequest&)>& edit) {
     return [this, edit] {
-      v1::RunRequest request = request_for_party_zero();
-      edit(request);
-      send_to_party_zero(request)->finish();
+      RawRun run = request();
+      edit(run.requests[0]);
+      run.send().await(0);
     };
   };
   const auto bad = [](const char* text) { return fails_with(ErrorKind::bad_input, text); };
@@ -121,21 +93,10 @@ TEST_F(Failure, BadRequestsAreRefusedByName) {
   EXPECT_THAT(sending([](auto& request) { request.set_tokens(-1); }), bad("party 0"));
   EXPECT_THAT(sending([](auto& request) { request.set_tokens(5); }), bad("does not fit"));
 
-  const v1::RunRequest request = request_for_party_zero();
-  blocker = send_to_party_zero(request);
-  EXPECT_THAT([&] { send_to_party_zero(request)->finish(); }, fails_with(ErrorKind::refused, "new id"));
-  blocker.reset();
+  RawRun twice = request();
+  twice.send().await_all();
+  EXPECT_THAT([&] { twice.send({0}).await(0); }, fails_with(ErrorKind::refused, "new id"));
   expect_right_answer(client);
-}
-
-class FullParty : public Failure {
- protected:
-  FullParty() : Failure("max_requests = 1") {}
-};
-
-TEST_F(FullParty, RefusesAtOnce) {
-  blocker = send_to_party_zero(request_for_party_zero());
-  EXPECT_THAT([&] { expect_right_answer(client); }, fails_with(ErrorKind::refused, "party 0: it is busy"));
 }
 
 TEST(StartUp, APortInUseIsAClearError) {

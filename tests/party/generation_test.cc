@@ -167,7 +167,7 @@ TEST_F(SmallCache, RequestsWaitOrAreRefusedClearly) {
   filling.await_token();
   std::future<void> waiting = std::async(std::launch::async, [&] { expect_right_reply(); });
   eventually([&] { return client.status()[0].cache.waiting == 1; });
-  EXPECT_THAT([&] { expect_right_reply(); }, fails_with(ErrorKind::refused, "max_requests"));
+  EXPECT_THAT([&] { expect_right_reply(); }, fails_with(ErrorKind::unavailable, "max_requests"));
   filling.expect_unharmed();
   waiting.get();
   await_pages(0);

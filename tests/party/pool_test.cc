@@ -3,10 +3,10 @@
 #include <future>
 #include <thread>
 
-#include "client/cluster/calls.h"
 #include "core/files.h"
-#include "party/wire.h"
-#include "tests/party/test_cluster.h"
+#include "party/privacy_wire.h"
+#include "tests/party/raw_requests.h"
+#include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {
@@ -14,14 +14,14 @@ namespace {
 
 using namespace std::chrono_literals;
 using testing::HasSubstr;
-using Requests = std::array<v1::RunRequest, kParties>;
 
-class Pool : public testing::Test {
+template <class Parties>
+class PoolOf : public testing::Test {
  protected:
-  explicit Pool(const std::string& limits = "prepared_mib = 64") : parties(limits) { share(); }
+  explicit PoolOf(const auto& settings) : parties(settings) { share(); }
 
   void share() {
-    parties.share();
+    Cluster(parties.path("admin.toml")).share_model("tiny", *tiny_model());
     model = client.open_model("tiny");
   }
 
@@ -57,50 +57,44 @@ class Pool : public testing::Test {
     await(2);
   }
 
-  [[nodiscard]] Requests requests() const {
-    const std::array<BatchShare, kParties> shares = share_batch(random_batch(3, 7, 0));
-    Requests requests = requests_for<v1::RunRequest>(model.name, model.sharing);
-    for (int party = 0; party < kParties; ++party) {
-      requests.at(party).set_task("classify");
-      write_input(shares.at(party), requests.at(party));
-    }
-    return requests;
-  }
-
-  [[nodiscard]] Connections dial() const {
-    return Dialer(load_client_config(parties.path("client.toml"))).dial();
-  }
-
-  [[nodiscard]] std::unique_ptr<rpc::Call> send(int party, const Requests& all) const {
-    std::unique_ptr<rpc::Call> call = dial().at(party).call(kRunMethod);
-    call->write_last(rpc::encode(all.at(party)));
-    return call;
-  }
-
-  /// Sends a request to party 0 alone, and waits until that has taken an entry, which leaves `left`. Nothing
-  /// is prepared until the call ends.
-  [[nodiscard]] std::unique_ptr<rpc::Call> hold_party_zero(const Requests& all, std::uint64_t left) const {
-    std::unique_ptr<rpc::Call> call = send(0, all);
-    for (int attempt = 0; client.status()[0].pool.ready != left; ++attempt) {
-      ensure(attempt < 1000, "party 0 took no entry");
-      std::this_thread::sleep_for(10ms);
-    }
-    return call;
-  }
-
-  TestCluster parties;
+  Parties parties;
   const Cluster client{parties.path("client.toml")};
   RemoteModel model;
   mutable std::atomic<unsigned> seed = 0;
 };
 
-TEST_F(Pool, EachEntryServesOneRequestAndNoneIsMadeWhileAnyRuns) {
+class Pool : public PoolOf<TestCluster> {
+ protected:
+  explicit Pool(const std::string& limits = "prepared_mib = 64") : PoolOf(limits) {}
+};
+
+class HeldPool : public PoolOf<InterposedCluster> {
+ protected:
+  HeldPool() : PoolOf([](PartyConfig& config) { config.limits.prepared_mib = 64; }) {}
+
+  /// A request that stops once party 0 has taken an entry for it. Nothing is prepared until it goes on.
+  [[nodiscard]] RawRun hang() {
+    hold.emplace(parties);
+    RawRun run(parties.path("client.toml"), model);
+    run.send();
+    eventually([&] { return hold->held() == 1; });
+    return run;
+  }
+
+  [[nodiscard]] rpc::Connection dial(int party) const {
+    return Dialer(load_client_config(parties.path("admin.toml"))).dial().at(party);
+  }
+
+  std::optional<Hold> hold;
+};
+
+TEST_F(HeldPool, EachEntryServesOneRequestAndNoneIsMadeWhileAnyRuns) {
   fill();
   EXPECT_FALSE(run(2, 7));
   await(4);
 
   // The request that hangs has one entry of the first kind, so one is left, and two of the second.
-  std::unique_ptr<rpc::Call> hanging = hold_party_zero(requests(), 3);
+  const RawRun hanging = hang();
   std::vector<std::future<bool>> runs(8);
   for (std::size_t i = 0; i < runs.size(); ++i)
     runs[i] = std::async(std::launch::async, [this, i] { return run(2 + static_cast<int>(i % 2), 7); });
@@ -108,26 +102,40 @@ TEST_F(Pool, EachEntryServesOneRequestAndNoneIsMadeWhileAnyRuns) {
   for (std::size_t i = 0; i < runs.size(); ++i) prepared.at(i % 2) += runs[i].get() ? 1 : 0;
   EXPECT_EQ(prepared, (std::array{2, 1}));
 
-  // The others never saw the request that is now cancelled, and drop its entry all the same.
-  hanging.reset();
+  // Its entry goes at all three, though it is cancelled.
+  for (const auto& call : hanging.calls) call->cancel();
+  hold.reset();
   await(4);
   EXPECT_TRUE(run());
 }
 
-TEST_F(Pool, AFaultyRequestSpendsItsEntryAndNoClientGetsPastAPolicy) {
+TEST_F(HeldPool, PartyZeroPreparesNothingThatItsOwnPolicyForbids) {
   fill();
-  std::unique_ptr<rpc::Call> hanging = hold_party_zero(requests(), 1);
-  Requests different = requests();
-  different[2].set_task("embed");
-  for (const auto& call : {hold_party_zero(different, 0), send(1, different), send(2, different)})
-    EXPECT_THAT([&] { call->finish(); }, fails_with(ErrorKind::cheating, "different requests"));
+  const RawRun hanging = hang();
+  v1::WeakestProtocolRequest demand;
+  demand.set_model("tiny");
+  demand.set_protocol("aby3");
+  ask<v1::Empty>(*dial(0).call(kSetWeakestProtocolMethod), demand);
+  hold.reset();
+  hanging.await_all();
+  EXPECT_THAT(await(1).problem, testing::AllOf(HasSubstr("party 0"), HasSubstr("aby3")));
+}
+
+TEST_F(HeldPool, AFaultyRequestSpendsItsEntryAndNoClientGetsPastAPolicy) {
+  fill();
+  const RawRun hanging = hang();
+  RawRun different(parties.path("client.toml"), model);
+  different.requests[2].set_task("embed");
+  different.send();
+  for (int party = 0; party < kParties; ++party)
+    EXPECT_THAT([&] { different.await(party); }, fails_with(ErrorKind::cheating, "different requests"));
   EXPECT_FALSE(run());
-  hanging.reset();
+  hold.reset();
   await(2);
 
   Cluster(parties.path("admin.toml")).set_policy("tiny", Policy{.floor = {1, 1e-5}});
   EXPECT_THAT([&] { static_cast<void>(run()); }, fails_with(ErrorKind::refused, "policy"));
-  EXPECT_THAT([&] { ask<v1::Empty>(*dial()[1].call(kPrepareMethod), v1::PrepareRequest()); },
+  EXPECT_THAT([&] { ask<v1::Empty>(*dial(1).call(kPrepareMethod), v1::PrepareRequest()); },
               fails_with(ErrorKind::refused, "only party 0"));
 }
 

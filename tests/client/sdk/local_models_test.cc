@@ -1,0 +1,55 @@
+#include "client/local_models.h"
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+
+#include "client/local_name.h"
+#include "party/privacy_wire.h"
+#include "tests/party/interposed_cluster.h"
+
+namespace tercet::test {
+namespace {
+
+TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) {
+  const std::filesystem::path checkpoint = source_folder() / "tests/data/tiny/bert-classifier";
+  Model model = load_model(checkpoint);
+  prove_plan(model);
+  const LocalName name = local_name(checkpoint);
+  const std::string earlier = name.place + "earlier";
+  InterposedCluster parties;
+  Cluster admin(parties.path("admin.toml"));
+  const auto share = [&] { share_locally(admin, checkpoint, Protocol::masked, Reporter({})); };
+  share();
+
+  constexpr int kSteps = 5;
+  for (int cut = 0; cut < kSteps; ++cut) {
+    admin.set_policy(name.full(), std::nullopt);
+    admin.set_weakest_protocol(name.full(), Protocol::masked);
+    admin.share_model(earlier, model);
+    admin.set_policy(earlier, Policy{.floor = {1, 1e-5}});
+    admin.set_weakest_protocol(earlier, Protocol::aby3);
+
+    for (int party = 0; party < kParties; ++party) {
+      parties.set_conduct(party, {.call = [cut, steps = std::make_shared<std::atomic<int>>()](
+                                              std::string_view method, const std::function<void()>& serve) {
+                            const bool changes = method == kSetPolicyMethod ||
+                                                 method == kSetWeakestProtocolMethod ||
+                                                 method == kRemoveMethod;
+                            if (changes && (*steps)++ >= cut) fail(ErrorKind::internal, "the power failed");
+                            serve();
+                          }});
+    }
+    EXPECT_THROW(share(), Error) << cut;
+    for (int party = 0; party < kParties; ++party) parties.set_conduct(party, {});
+    share();
+
+    const PolicyStatus kept = admin.policy(name.full());
+    EXPECT_TRUE(kept.policy) << cut;
+    EXPECT_EQ(kept.weakest_protocol, Protocol::aby3) << cut;
+    EXPECT_EQ(admin.list_models().size(), 1) << cut;
+  }
+}
+
+}  // namespace
+}  // namespace tercet::test

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include "tests/party/raw_requests.h"
+#include "tests/party/scrape.h"
+#include "tests/party/tiny_decoder.h"
+#include "tests/support/errors.h"
+
+namespace tercet::test {
+
+/// Parties in the test's process that serve metrics, and hold tiny_model() as "tiny".
+class WatchedCluster : public testing::Test {
+ protected:
+  explicit WatchedCluster(const std::function<void(PartyConfig&)>& configure)
+      : parties([&](PartyConfig& config) {
+          do {
+            config.monitor = rpc::free_loopback_addresses()[0];
+          } while (std::ranges::count(config.parties, *config.monitor, &rpc::Endpoint::address) > 0);
+          monitors.at(config.party) = *config.monitor;
+          configure(config);
+        }) {
+    admin.share_model("tiny", *tiny_model());
+    model = client.open_model("tiny");
+  }
+
+  [[nodiscard]] RawRun request(const std::string& role = "client") const {
+    return {parties.path(role + ".toml"), model};
+  }
+
+  void await_metric(int party, const std::string& series, double value) const {
+    eventually([&] { return metric(monitors.at(party), series) == value; });
+  }
+
+  std::array<rpc::Address, kParties> monitors;
+  InterposedCluster parties;
+  Cluster admin{parties.path("admin.toml")};
+  const Cluster client{parties.path("client.toml")};
+  RemoteModel model;
+};
+
+}  // namespace tercet::test
