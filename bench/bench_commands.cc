@@ -170,7 +170,11 @@ struct BenchModel {
     if (model.has_value() == plan.has_value())
       fail(ErrorKind::bad_input, "give one of --model M and --plan FILE");
     if (!tokens) fail(ErrorKind::bad_input, "give the length of a record with --tokens N");
-    if (link && where.cluster) {
+    const std::optional<std::string> cluster = where.one_cluster();
+    if (where.faults.any()) {
+      fail(ErrorKind::bad_input, "a benchmark does not wait out faults. Leave out --timeout, --patience and --wait-when-busy.");
+    }
+    if (link && cluster) {
       fail(ErrorKind::bad_input,
            "--link shapes only parties that this command starts, and those of --cluster have real links. "
            "Leave one of the two out.");
@@ -182,7 +186,7 @@ struct BenchModel {
       fail(ErrorKind::bad_input, "noised requests cannot be traced. Leave out --trace or --cut-layer.");
     if (trace) check_trace_file(*trace);
     Terminal terminal;
-    where.local = where.local || !where.cluster;
+    where.local = where.local || !cluster;
     where.check(terminal);
     const Protocol protocol = where.protocol.chosen();
     if (protocol != Protocol::masked && (prepared || cut_layer)) {
@@ -197,7 +201,7 @@ struct BenchModel {
     const ModelBenchOptions options = {
         .model = model.value_or(""),
         .plan = plan,
-        .cluster = where.cluster,
+        .cluster = cluster,
         .device = parse_device_choice(where.device.value_or("auto")),
         .tokens = *tokens,
         .records = batch.value_or(1),

@@ -1,11 +1,14 @@
 #include "tercet/client.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "client/checkpoint.h"
 #include "client/checks.h"
 #include "client/model_state.h"
 #include "client/parties.h"
+#include "client/together.h"
+#include "client/trios/budgets.h"
 #include "core/error.h"
 
 namespace tercet::sdk {
@@ -64,9 +67,9 @@ Protocol parse_protocol(std::string_view name) {
   return to_sdk(tercet::parse_protocol(name));
 }
 
-Cluster& Client::State::cluster() const {
+Trios& Client::State::trios() const {
   if (!parties) fail(ErrorKind::bad_input, "a clear engine has no parties. Use a cluster, or local parties.");
-  return parties->cluster(reporter);
+  return parties->trios(reporter);
 }
 
 std::unique_ptr<Runner> Client::State::make_runner(const std::string& model) const {
@@ -85,14 +88,22 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
   std::vector<Task> tasks = allowed_tasks(card, options.tasks);
   // Every client will need this tokenizer, so the owner should be the one to hear that it is unusable.
   const Tokenizer tokenizer(card.tokenizer_files);
-  Cluster& receivers = cluster();
+  Trios& receivers = trios();
+  check_one_budget(receivers, policy);
+  check_can_spread(receivers, name);
 
   tercet::Model model = load_with_plan(path, reporter);
   model.card.tasks = std::move(tasks);
   for (const tercet::Protocol each : protocols) check_protocol_fits(model.card, each);
-  if (options.weakest_protocol) receivers.set_weakest_protocol(name, from_sdk(*options.weakest_protocol));
-  if (policy) receivers.set_policy(name, policy);
-  return {upload_model(receivers, name, model, reporter, protocols), describe(model.card)};
+  ShareReport report = {.model = describe(model.card)};
+  // Each upload draws its own shares, so a party of one trio and a party of another learn nothing together.
+  receivers.each(receivers.all(), [&](Attempt& attempt) {
+    Cluster& cluster = attempt.cluster;
+    if (options.weakest_protocol) cluster.set_weakest_protocol(name, from_sdk(*options.weakest_protocol));
+    if (policy) cluster.set_policy(name, policy);
+    report.uploaded_bytes += upload_model(cluster, name, model, reporter, protocols);
+  });
+  return report;
 }
 
 std::string version() {
@@ -100,8 +111,12 @@ std::string version() {
 }
 
 Client Client::connect(const std::filesystem::path& cluster_file, const ClientOptions& options) {
+  return connect_all({cluster_file}, options);
+}
+
+Client Client::connect_all(const std::vector<std::filesystem::path>& cluster_files, const ClientOptions& options) {
   return Client(std::make_shared<State>(State{.reporter = Reporter(options),
-                                              .parties = std::make_shared<Parties>(cluster_file),
+                                              .parties = std::make_shared<Parties>(cluster_files, options),
                                               .chosen_protocol = chosen_protocol(options)}));
 }
 
@@ -125,13 +140,16 @@ Model Client::open(const std::string& model) const {
 }
 
 ModelInfo Client::inspect(const std::string& model) const {
-  if (state_->is_remote()) return describe(state_->cluster().open_model(model).card);
+  if (state_->is_remote()) return describe(state_->make_runner(model)->card());
   return describe(load_with_plan(find_checkpoint(model, state_->reporter), state_->reporter).card);
 }
 
 std::vector<PartyInfo> Client::status() const {
+  Trios& trios = state_->trios();
+  std::vector<std::array<PartyStatus, kParties>> statuses(trios.size());
+  run_together(trios.size(), [&](std::size_t trio) { statuses[trio] = trios.cluster(trio).status(); });
   std::vector<PartyInfo> parties;
-  for (const PartyStatus& party : state_->cluster().status()) {
+  for (const PartyStatus& party : statuses | std::views::join) {
     const CacheStatus& cache = party.cache;
     parties.push_back({party.address,
                        party.ready,
@@ -141,16 +159,20 @@ std::vector<PartyInfo> Client::status() const {
                        {cache.pages, cache.used_bytes, cache.bytes, cache.sequences, cache.waiting},
                        {party.pool.ready, party.pool.used_bytes, party.pool.bytes},
                        to_sdk(party.weakest_protocol.value_or(tercet::Protocol::masked))});
+    parties.back().cluster = trios.file((parties.size() - 1) / kParties);
   }
   return parties;
 }
 
 std::vector<ModelEntry> Client::list_models() const {
   std::vector<ModelEntry> models;
-  for (const StoredModel& model : state_->cluster().list_models()) {
-    models.push_back({model.name, model.architecture, model.scheme, model.stored_bytes, model.problem});
-    for (const tercet::Protocol each : model.protocols) models.back().protocols.push_back(to_sdk(each));
-  }
+  Trios& trios = state_->trios();
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    for (const StoredModel& model : attempt.cluster.list_models()) {
+      models.push_back({model.name, model.architecture, model.scheme, model.stored_bytes, model.problem, {}, trios.file(attempt.trio)});
+      for (const tercet::Protocol each : model.protocols) models.back().protocols.push_back(to_sdk(each));
+    }
+  });
   return models;
 }
 
@@ -160,7 +182,14 @@ ShareReport Client::share(const std::string& checkpoint, const std::string& name
 }
 
 void Client::remove_model(const std::string& name) const {
-  state_->cluster().remove_model(name);
+  Trios& trios = state_->trios();
+  bool existed = false;
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    if (!attempt.cluster.has_model(name)) return;
+    existed = true;
+    attempt.cluster.remove_model(name);
+  });
+  if (!existed) trios.cluster(0).remove_model(name);  // It says what there is instead.
 }
 
 std::vector<std::int32_t> tokenize(const std::string& checkpoint, std::string_view text,

@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <stop_token>
 #include <string>
 #include <vector>
 
+#include "client/deadline.h"
 #include "client/privacy_calls.h"
 #include "models/model.h"
 #include "net/peers.h"
@@ -62,6 +64,8 @@ struct RemoteModel {
   std::string sharing;  ///< The random id of this sharing of it.
   ModelCard card;
   Protocol protocol = Protocol::masked;
+  std::string origin{};  ///< The id of the first sharing of these weights, which a refresh keeps.
+  std::string card_digest{};
 };
 
 struct BatchResult {
@@ -88,12 +92,25 @@ class Cluster {
   explicit Cluster(const std::filesystem::path& config);
   ~Cluster();
 
+  /// The same parties over the same connections, with calls that end at `deadline`.
+  [[nodiscard]] Cluster until(Deadline deadline) const;
+
+  /// Those of the three parties, as one text.
+  [[nodiscard]] std::string addresses() const;
+
+  /// Throws `unavailable` unless all three pass gRPC's health check. A stop cancels it.
+  void check_health(const std::stop_token& stop = {}) const;
+
   [[nodiscard]] std::array<PartyStatus, kParties> status() const;
   [[nodiscard]] std::vector<StoredModel> list_models() const;
+  [[nodiscard]] bool has_model(const std::string& name) const;  ///< At any party.
 
   /// Fetches the card, and checks that the three parties agree on it. The parties judge the protocol
   /// at each request.
   [[nodiscard]] RemoteModel open_model(const std::string& name, Protocol protocol = Protocol::masked) const;
+
+  /// open_model(), leaving the card empty.
+  [[nodiscard]] RemoteModel identify_model(const std::string& name, Protocol protocol = Protocol::masked) const;
 
   /// Shares a model that has its plan, replacing any of that name. Returns the bytes uploaded.
   std::uint64_t share_model(const std::string& name, const Model& model,
@@ -125,6 +142,7 @@ class Cluster {
   /// A name that all three parties have is bad input. Safe to repeat after a failure, as are the rest.
   RemoteCollection create_collection(const CollectionSettings& settings);
   [[nodiscard]] RemoteCollection open_collection(const std::string& name) const;
+  [[nodiscard]] bool has_collection(const std::string& name) const;  ///< At any party.
   [[nodiscard]] std::vector<RemoteCollection> list_collections() const;
   void delete_collection(const std::string& name);
 
@@ -144,6 +162,8 @@ class Cluster {
 
  private:
   struct State;
+  explicit Cluster(std::unique_ptr<State> state);
+
   std::unique_ptr<State> state_;
 };
 

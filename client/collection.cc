@@ -12,10 +12,9 @@
 #include "client/local_models.h"
 #include "client/privacy_terms.h"
 #include "client/record_encoder.h"
-#include "core/digest.h"
 #include "core/error.h"
-#include "core/secret.h"
 #include "party/privacy_wire.h"
+#include "party/wire.h"
 
 namespace tercet::sdk {
 namespace {
@@ -46,7 +45,7 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
   return layout;
 }
 
-CollectionInfo describe(const RemoteCollection& collection) {
+CollectionInfo describe(const RemoteCollection& collection, const std::string& cluster) {
   const CollectionSettings& settings = collection.settings;
   CollectionOptions options = {.tokens = settings.layout.tokens};
   if (settings.layout.labels) options.statistics.push_back(Statistic::labels);
@@ -56,6 +55,7 @@ CollectionInfo describe(const RemoteCollection& collection) {
   if (settings.layout.records_per_subject > 0) options.max_per_subject = settings.layout.records_per_subject;
   CollectionInfo info = {settings.name, collection.id, settings.model, options, collection.records};
   info.problem = collection.problem;
+  info.cluster = cluster;
   info.protocol = to_sdk(settings.protocol);
   if (settings.budget.epsilon > 0) info.budget = describe_budget(settings.budget, collection.spending);
   return info;
@@ -124,23 +124,25 @@ Collection Collection::create(const Client& client, const std::string& name, con
       .name = name, .budget = checked_promise(budget, state.reporter), .protocol = state.protocol()};
   const std::unique_ptr<Runner> runner = state.make_runner(model);
   settings.layout = choose_layout(runner->card(), options);
-  const Served served = runner->served();
-  settings.model = served.model.name;
+  settings.model = runner->served().name();
   if (!state.is_remote()) remember_checkpoint(*state.parties, settings.model, model, state.reporter);
-  return Collection(std::make_shared<State>(client, served.cluster.create_collection(settings)));
+  return Collection(std::make_shared<State>(client, create_collection(state.trios(), settings)));
 }
 
 Collection Collection::open(const Client& client, const std::string& name) {
-  return Collection(std::make_shared<State>(client, Internals::of(client).cluster().open_collection(name)));
+  return Collection(std::make_shared<State>(client, open_collection(Internals::of(client).trios(), name)));
 }
 
 CollectionInfo Collection::info() const {
-  const RemoteCollection now = state_->cluster().open_collection(state_->remote.settings.name);
+  Trios& trios = state_->trios();
+  const RemoteCollection now = trios.ask({state_->home}, [&](Attempt& attempt) {
+    return attempt.cluster.open_collection(state_->remote.settings.name);
+  });
   if (now.id != state_->remote.id) {
     fail(ErrorKind::bad_input, "collection \"", now.settings.name,
          "\" was deleted and made again. Open it anew.");
   }
-  return describe(now);
+  return describe(now, trios.file(state_->home));
 }
 
 Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>& sink,
@@ -166,7 +168,7 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
     std::vector<RecordName> names;
     for (const Contribution& each : std::span(records).subspan(first, batch.records))
       names.push_back({each.id, composed(each.subject)});
-    const AddResult result = state_->cluster().add_records(collection, batch, names);
+    const AddResult result = add_records(state_->trios(), *state_, batch, names);
     for (std::size_t place = 0; place < names.size(); ++place)
       sink(first + place, to_added(result.records.at(place)));
     return result.traffic;
@@ -187,24 +189,25 @@ std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
     check_label(subject, "a subject");
     names.push_back(composed(subject));
   }
-  return state_->cluster().remove_records(state_->remote, ids, names);
+  return remove_records(state_->trios(), *state_, ids, names);
 }
 
 std::vector<CollectionInfo> list_collections(const Client& client) {
   std::vector<CollectionInfo> collections;
-  for (const RemoteCollection& each : Internals::of(client).cluster().list_collections())
-    collections.push_back(describe(each));
+  Trios& trios = Internals::of(client).trios();
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    for (const RemoteCollection& each : attempt.cluster.list_collections())
+      collections.push_back(describe(each, trios.file(attempt.trio)));
+  });
   return collections;
 }
 
 void delete_collection(const Client& client, const std::string& name) {
-  Internals::of(client).cluster().delete_collection(name);
+  tercet::delete_collection(Internals::of(client).trios(), name);
 }
 
 std::string random_id() {
-  std::array<std::byte, 16> bytes{};
-  random_bytes(bytes);
-  return to_hex(bytes);
+  return tercet::random_id();
 }
 
 }  // namespace tercet::sdk

@@ -104,13 +104,15 @@ Release Collection::release(Statistic statistic, const Promise& promise,
   }
 
   const Stopwatch stopwatch;
-  NoisedResult result = state_->cluster().release(collection, query, options.request_id);
+  std::string request_id = options.request_id;
+  NoisedResult result = tercet::release(state_->trios(), *state_, query, request_id);
   Release release = {.weight = result.answer.weight,
                      .privacy = describe_privacy(query, result.answer),
                      .records = result.records,
                      .repeated = result.repeated,
                      .budget = describe_budget(collection.settings.budget, result.spending),
-                     .cost = {.seconds = stopwatch.seconds()}};
+                     .cost = {.seconds = stopwatch.seconds()},
+ .request_id = request_id};
   add_request(release.cost, result.traffic);
   if (gives_embedding(statistic)) {
     release.embedding = std::move(result.answer.values);

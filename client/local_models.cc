@@ -32,21 +32,19 @@ std::optional<StoredModel> find_stored(const Cluster& cluster, const std::string
   return std::nullopt;
 }
 
-std::optional<RemoteModel> open_if_sound(const Cluster& cluster, const std::string& name, Protocol protocol,
-                                         const Reporter& reporter) {
+bool is_sound(const Cluster& cluster, const std::string& name, Protocol protocol, const Reporter& reporter) {
   const std::optional<StoredModel> stored = find_stored(cluster, name);
-  if (!stored) return std::nullopt;
+  if (!stored) return false;
   if (stored->problem.empty() && std::ranges::count(stored->protocols, protocol) == 0) {
     reporter.notice(concat("sharing the model again, for ", protocol_name(protocol), " too"));
-    return std::nullopt;
+    return false;
   }
   try {
-    RemoteModel model = cluster.open_model(name, protocol);
-    try_out(cluster, model);
-    return model;
+    try_out(cluster, cluster.open_model(name, protocol));
+    return true;
   } catch (const Error& error) {
     reporter.notice(concat("sharing the model again, because its shares cannot be used: ", error.what()));
-    return std::nullopt;
+    return false;
   }
 }
 
@@ -85,17 +83,15 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 
 }  // namespace
 
-RemoteModel share_locally(Cluster& cluster, const fs::path& path, Protocol protocol,
+std::string share_locally(Cluster& cluster, const fs::path& path, Protocol protocol,
                           const Reporter& reporter) {
   const LocalName name = local_name(path);
   for (const StoredModel& stored : cluster.list_models()) {
     if (stored.name != name.full() && stored.name.starts_with(name.place))
       retire(cluster, stored.name, name.full());
   }
-  if (std::optional<RemoteModel> model = open_if_sound(cluster, name.full(), protocol, reporter))
-    return std::move(*model);
-  share(cluster, name.full(), path, protocol, reporter);
-  return cluster.open_model(name.full(), protocol);
+  if (!is_sound(cluster, name.full(), protocol, reporter)) share(cluster, name.full(), path, protocol, reporter);
+  return name.full();
 }
 
 void remember_checkpoint(const Parties& parties, const std::string& name, const std::string& checkpoint,
@@ -111,7 +107,7 @@ void restore_local_model(Parties& parties, const std::string& name, Protocol pro
                          const Reporter& reporter) {
   Cluster& cluster = parties.cluster(reporter);
   const Note note = read_note(note_file(parties, name));
-  if (note.size() < 2 || open_if_sound(cluster, name, protocol, reporter)) return;
+  if (note.size() < 2 || is_sound(cluster, name, protocol, reporter)) return;
   const fs::path path = find_checkpoint(note[1], reporter);
   if (checkpoint_digest(path) != note[0]) {
     fail(ErrorKind::bad_input, "the local parties no longer have this collection's model, and ", note[1],

@@ -22,7 +22,7 @@ struct Client::State {
   [[nodiscard]] bool is_remote() const { return parties && !parties->is_local(); }
 
   /// Throws bad_input for a clear client.
-  [[nodiscard]] Cluster& cluster() const;
+  [[nodiscard]] Trios& trios() const;
 
   [[nodiscard]] std::unique_ptr<Runner> make_runner(const std::string& model) const;
 

@@ -7,6 +7,7 @@
 #include "client/privacy_terms.h"
 #include "client/record_encoder.h"
 #include "client/scores.h"
+#include "client/trios/budgets.h"
 #include "core/error.h"
 
 namespace tercet::sdk {
@@ -39,14 +40,13 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
 }
 
 /// The parties check one request at a time, and so would let a job that is too large spend all that is left.
-void require_budget(const Served& served, const privacy::Charge& each, std::size_t records) {
-  const PolicyStatus status = served.cluster.policy(served.model.name, served.model.protocol);
+void require_budget(const std::string& model, const PolicyStatus& status, const privacy::Charge& each, std::size_t records) {
   if (!status.policy || !status.policy->budget) return;
   const privacy::Promise& total = *status.policy->budget;
   const privacy::Charge after = status.spending.charge + each * static_cast<double>(records);
   if (privacy::within(after, total)) return;
   fail(ErrorKind::refused, "these ", records, " records would take your spending on model \"",
-       served.model.name, "\" to epsilon ", privacy::spent_epsilon(after, total.delta),
+       model, "\" to epsilon ", privacy::spent_epsilon(after, total.delta),
        ", and its policy's budget is ", total.epsilon,
        ". Nothing was spent. Send fewer records, or use a smaller --epsilon.");
 }
@@ -79,13 +79,14 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
   encoder.check(records);
   if (records.empty()) return {};
 
-  const Served served = pipeline.runner().served();
-  const privacy::ReleasePlan plan = plan_release(served.model.card, task, encoder.limit, query);
-  if (records.size() > 1) require_budget(served, plan.charge(), records.size());
+  ServedModel& served = pipeline.runner().served();
+  const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
+  std::optional<BudgetHome> home = find_budget(served.trios(), served.holders(), served.name(), served.protocol());
+  if (home && records.size() > 1) require_budget(served.name(), home->status, plan.charge(), records.size());
 
   const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);
   const auto send = [&](std::size_t first, const TokenBatch& batch) {
-    const NoisedResult result = served.cluster.run_noised(served.model, task, batch, query);
+    const NoisedResult result = tercet::run_noised(served, home, task, batch, query);
     const std::span<const double> values = result.answer.values;
     ensure(values.size() == batch.lengths.size() * size, "a noised request gave ", values.size(), " numbers");
     const Privacy privacy = describe_privacy(query, result.answer);
@@ -103,18 +104,37 @@ tercet::Policy checked_policy(const Policy& policy, const Reporter& reporter) {
   return checked;
 }
 
-bool is_shared(const Cluster& cluster, const std::string& name) {
-  const std::vector<StoredModel> models = cluster.list_models();
-  return std::any_of(models.begin(), models.end(),
-                     [&](const StoredModel& each) { return each.name == name; });
+/// That of the trios that have the model, or else of all.
+PolicyStatus common_policy(const Internals::ClientState& client, const std::string& name) {
+  Trios& trios = client.trios();
+  std::vector<PolicyStatus> statuses(trios.size());
+  TrioSet holders;
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    statuses[attempt.trio] = attempt.cluster.policy(name, client.protocol());
+    if (attempt.cluster.has_model(name)) holders.push_back(attempt.trio);
+  });
+  if (holders.empty()) {
+    client.reporter.notice(concat("no model is shared as \"", name, "\" yet"));
+    holders = trios.all();
+  }
+  PolicyStatus common = statuses[holders[0]];
+  for (const std::size_t trio : holders) {
+    const PolicyStatus& status = statuses[trio];
+    if (status.policy != common.policy || status.weakest_protocol != common.weakest_protocol) {
+      fail(ErrorKind::bad_input, "model \"", name, "\" has one policy at ", trios.file(holders[0]), " and another at ",
+           trios.file(trio), ". Give one --cluster to see each.");
+    }
+    if (status.spending.releases > common.spending.releases) common = status;
+  }
+  return common;
 }
 
 /// What the parties call `model`. Local ones are given a checkpoint first, which settles its name.
 std::string name_at_parties(const Internals::ClientState& client, const std::string& model, bool for_noise) {
-  if (client.is_remote() || is_shared(client.cluster(), model)) return model;
+  if (client.is_remote() || client.trios().cluster(0).has_model(model)) return model;
   const std::unique_ptr<Runner> runner = client.make_runner(model);
   if (for_noise) require_encoder(runner->card(), "a policy");
-  return runner->served().model.name;
+  return runner->served().name();
 }
 
 }  // namespace
@@ -134,20 +154,26 @@ void set_policy(const Client& client, const std::string& model, const std::optio
   std::optional<tercet::Policy> checked;
   if (policy) checked = checked_policy(*policy, state.reporter);
   const std::string name = name_at_parties(state, model, policy.has_value());
-  Cluster& cluster = state.cluster();
-  if (policy && is_shared(cluster, name)) require_encoder(cluster.open_model(name).card, "a policy");
-  cluster.set_policy(name, checked);
+  Trios& trios = state.trios();
+  check_one_budget(trios, checked);
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    Cluster& cluster = attempt.cluster;
+    if (policy && cluster.has_model(name)) require_encoder(cluster.open_model(name).card, "a policy");
+    cluster.set_policy(name, checked);
+  });
 }
 
 void set_weakest_protocol(const Client& client, const std::string& model, Protocol protocol) {
   const Internals::ClientState& state = Internals::of(client);
   const tercet::Protocol weakest = from_sdk(protocol);
   const std::string name = name_at_parties(state, model, false);
-  state.cluster().set_weakest_protocol(name, weakest);
-  for (const StoredModel& each : state.cluster().list_models()) {
-    const auto is_refused = [&](tercet::Protocol shared) { return is_weaker(shared, weakest); };
-    if (!state.is_remote() || each.name != name || !std::ranges::all_of(each.protocols, is_refused)) continue;
-    state.reporter.notice(concat("nobody can run \"", name, "\" until it is shared again with --protocol ",
+  Trios& trios = state.trios();
+  trios.each(trios.all(), [&](Attempt& attempt) { attempt.cluster.set_weakest_protocol(name, weakest); });
+  if (!state.is_remote()) return;
+  for (const ModelEntry& each : client.list_models()) {
+    const auto is_refused = [&](Protocol shared) { return is_weaker(from_sdk(shared), weakest); };
+    if (each.name != name || !std::ranges::all_of(each.protocols, is_refused)) continue;
+    state.reporter.notice(concat("nobody can run \"", name, '"', trios.size() > 1 ? " at " + each.cluster : "", " until it is shared again with --protocol ",
                                  protocol_name(protocol)));
   }
 }
@@ -155,9 +181,7 @@ void set_weakest_protocol(const Client& client, const std::string& model, Protoc
 PolicyInfo get_policy(const Client& client, const std::string& model) {
   const Internals::ClientState& state = Internals::of(client);
   const std::string name = name_at_parties(state, model, false);
-  const PolicyStatus status = state.cluster().policy(name, state.protocol());
-  if (!is_shared(state.cluster(), name))
-    state.reporter.notice(concat("no model is shared as \"", name, "\" yet"));
+  const PolicyStatus status = common_policy(state, name);
   PolicyInfo info = {.weakest_protocol = to_sdk(status.weakest_protocol)};
   if (!status.policy) return info;
   Policy policy = {.floor = {status.policy->floor.epsilon, status.policy->floor.delta}};

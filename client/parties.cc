@@ -2,18 +2,19 @@
 
 namespace tercet {
 
-Parties::Parties(const std::filesystem::path& cluster_file) : cluster_(std::in_place, cluster_file) {}
+Parties::Parties(const std::vector<std::filesystem::path>& cluster_files, const sdk::ClientOptions& options) : trios_(std::in_place, cluster_files, options.faults, Reporter(options)) {}
 
 Parties::Parties(std::filesystem::path folder, DeviceChoice device, Wiring wiring)
     : folder_(std::move(folder)), device_(device), wiring_(std::move(wiring)) {}
 
-Cluster& Parties::cluster(const Reporter& reporter) {
+Trios& Parties::trios(const Reporter& reporter) {
   const std::lock_guard lock(starting_);
-  if (!cluster_) {
+  if (!trios_) {
     reporter.notice("all three parties run on this machine, which gives no separation of trust");
-    cluster_.emplace(processes_.emplace(folder_, device_, wiring_).config());
+    // Nobody restarts a local party, so there is nothing to wait for.
+    trios_.emplace(std::vector{processes_.emplace(folder_, device_, wiring_).config()}, sdk::FaultOptions{.patience = 0}, reporter);
   }
-  return *cluster_;
+  return *trios_;
 }
 
 }  // namespace tercet

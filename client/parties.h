@@ -7,19 +7,23 @@
 #include "client/cluster.h"
 #include "client/local_cluster.h"
 #include "client/reporter.h"
+#include "client/trios/trios.h"
 
 namespace tercet {
 
-/// A cluster that is running already, or a local one that starts when it is first needed.
+/// Clusters that are running already, or a local one that starts when it is first needed.
 class Parties {
  public:
-  explicit Parties(const std::filesystem::path& cluster_file);
+  Parties(const std::vector<std::filesystem::path>& cluster_files, const sdk::ClientOptions& options);
   Parties(std::filesystem::path folder, DeviceChoice device, Wiring wiring = {});
 
   [[nodiscard]] bool is_local() const { return !folder_.empty(); }
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
 
-  Cluster& cluster(const Reporter& reporter);
+  Trios& trios(const Reporter& reporter);
+
+  /// The one trio of local parties.
+  Cluster& cluster(const Reporter& reporter) { return trios(reporter).cluster(0); }
 
  private:
   std::filesystem::path folder_;
@@ -28,7 +32,7 @@ class Parties {
 
   std::mutex starting_;
   std::optional<LocalCluster> processes_;
-  std::optional<Cluster> cluster_;
+  std::optional<Trios> trios_;
 };
 
 }  // namespace tercet

@@ -4,6 +4,7 @@
 
 #include "client/checkpoint.h"
 #include "client/local_models.h"
+#include "client/trios/resume.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -25,7 +26,7 @@ class ClearRunner final : public Runner {
     model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_);
   }
 
-  Served served() override {
+  ServedModel& served() override {
     fail(ErrorKind::bad_input,
          "noise is added by parties, and a clear engine has none. Use --local or --cluster FILE.");
   }
@@ -54,34 +55,36 @@ class ClearRunner final : public Runner {
   std::unique_ptr<ClearModel> model_;
 };
 
-class RemoteRunner final : public Runner {
+/// Runs a model at parties.
+class PartyRunner : public Runner {
+ public:
+  void prepare() final { served(); }
+  BatchResult run(Task task, const TokenBatch& batch) final { return served().run(task, batch); }
+
+  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) final {
+    return generate_through_faults(served(), prompt, sink);
+  }
+
+  SequenceCost score(const Prompt& prompt, const LogitSink& sink) final {
+    return score_through_faults(served(), prompt, sink);
+  }
+};
+
+class RemoteRunner final : public PartyRunner {
  public:
   RemoteRunner(std::shared_ptr<Parties> parties, const std::string& name, Protocol protocol,
                const Reporter& reporter)
-      : parties_(std::move(parties)),
-        cluster_(parties_->cluster(reporter)),
-        model_(cluster_.open_model(name, protocol)) {}
+      : parties_(std::move(parties)), model_(parties_->trios(reporter), name, protocol) {}
 
-  [[nodiscard]] const ModelCard& card() const override { return model_.card; }
-  void prepare() override {}
-  Served served() override { return {cluster_, model_}; }
-  BatchResult run(Task task, const TokenBatch& batch) override { return cluster_.run(model_, task, batch); }
-
-  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
-    return cluster_.generate(model_, prompt, sink);
-  }
-
-  SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
-    return cluster_.score(model_, prompt, sink);
-  }
+  [[nodiscard]] const ModelCard& card() const override { return model_.card(); }
+  ServedModel& served() override { return model_; }
 
  private:
   std::shared_ptr<Parties> parties_;
-  Cluster& cluster_;
-  RemoteModel model_;
+  ServedModel model_;
 };
 
-class LocalRunner final : public Runner {
+class LocalRunner final : public PartyRunner {
  public:
   LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Protocol protocol, Reporter reporter)
       : parties_(std::move(parties)),
@@ -92,28 +95,13 @@ class LocalRunner final : public Runner {
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
 
-  void prepare() override {
+  ServedModel& served() override {
     const std::lock_guard lock(preparing_);
-    if (!model_)
-      model_ = std::make_unique<RemoteModel>(
-          share_locally(parties_->cluster(reporter_), path_, protocol_, reporter_));
-  }
-
-  Served served() override {
-    prepare();
-    return {parties_->cluster(reporter_), *model_};
-  }
-
-  BatchResult run(Task task, const TokenBatch& batch) override {
-    return parties_->cluster(reporter_).run(*model_, task, batch);
-  }
-
-  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
-    return parties_->cluster(reporter_).generate(*model_, prompt, sink);
-  }
-
-  SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
-    return parties_->cluster(reporter_).score(*model_, prompt, sink);
+    if (!model_) {
+      const std::string name = share_locally(parties_->cluster(reporter_), path_, protocol_, reporter_);
+      model_ = std::make_unique<ServedModel>(parties_->trios(reporter_), name, protocol_);
+    }
+    return *model_;
   }
 
  private:
@@ -124,7 +112,7 @@ class LocalRunner final : public Runner {
   ModelCard card_;
 
   std::mutex preparing_;
-  std::unique_ptr<RemoteModel> model_;
+  std::unique_ptr<ServedModel> model_;
 };
 
 }  // namespace

@@ -5,15 +5,10 @@
 
 #include "client/parties.h"
 #include "client/reporter.h"
+#include "client/trios/served_model.h"
 #include "models/model.h"
 
 namespace tercet {
-
-/// A model at its parties.
-struct Served {
-  Cluster& cluster;
-  const RemoteModel& model;
-};
 
 /// Runs padded requests of one model, wherever that is. Calls are thread-safe.
 class Runner {
@@ -27,7 +22,7 @@ class Runner {
   virtual void prepare() = 0;
 
   /// Prepares the model for what only parties can do. Throws bad_input if there are none.
-  virtual Served served() = 0;
+  virtual ServedModel& served() = 0;
 
   virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
   virtual SequenceCost generate(const Prompt& prompt, const TokenSink& sink) = 0;
@@ -37,7 +32,7 @@ class Runner {
 std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& path, ClearEngine engine,
                                           const Reporter& reporter);
 
-/// For the model that a running cluster has under `name`.
+/// For the model that running clusters have under `name`.
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
                                            Protocol protocol, const Reporter& reporter);
 

@@ -2,6 +2,9 @@
 
 #include <thread>
 
+#include "net/rpc/health.h"
+#include "party/complaint.h"
+#include "party/privacy_wire.h"
 #include "party/wire.h"
 
 namespace tercet {
@@ -18,7 +21,34 @@ bool is_cheating(const std::exception_ptr& failure) try {
   return false;
 }
 
+/// Each is longer than keep-alives take, since those say better what is wrong.
+std::optional<std::chrono::milliseconds> time_allowed(std::string_view method) {
+  const auto is_among = [&](std::initializer_list<std::string_view> methods) {
+    return std::ranges::count(methods, method) > 0;
+  };
+  if (is_among({rpc::kHealthMethod, kStatusMethod, kGetPolicyMethod, kComplainMethod}))
+    return std::chrono::seconds(8);
+  // These carry a card of some megabytes, or wait for a disk.
+  if (is_among({kDescribeMethod, kDescribeCollectionsMethod, kSetPolicyMethod, kSetWeakestProtocolMethod,
+                kRemoveMethod})) {
+    return std::chrono::seconds(30);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+std::unique_ptr<rpc::Call> Connections::call(int party, const char* method) const {
+  using std::chrono::milliseconds;
+  std::optional<milliseconds> allowed = time_allowed(method);
+  if (deadline) {
+    // A little late, so that whoever sees the call expire finds the deadline passed.
+    const milliseconds left =
+        std::chrono::ceil<milliseconds>(*deadline - std::chrono::steady_clock::now()) + milliseconds(2);
+    allowed = std::min(allowed.value_or(left), left);
+  }
+  return at(party).call(method, allowed);
+}
 
 void decode_reply(const rpc::Pieces& pieces, google::protobuf::MessageLite& reply) try {
   rpc::decode(pieces, reply);
@@ -34,26 +64,28 @@ Connections Dialer::live_connections() {
 }
 
 Connections Dialer::dial() const {
-  const auto to = [&](int party) { return rpc::Connection(config_.parties.at(party), config_.credentials); };
-  return {to(0), to(1), to(2)};
+  const auto to = [&](int party) { return rpc::Connection(config().parties.at(party), config().credentials); };
+  return {{to(0), to(1), to(2)}, deadline_};
 }
 
 Connections Dialer::current() {
-  const std::lock_guard lock(mutex_);
-  if (!connections_) connections_ = dial();
-  return *connections_;
+  const std::lock_guard lock(lines_->mutex);
+  if (!lines_->connections) lines_->connections = dial();
+  Connections connections = *lines_->connections;
+  connections.deadline = deadline_;
+  return connections;
 }
 
 void Dialer::hang_up() {
-  const std::lock_guard lock(mutex_);
-  connections_.reset();
+  const std::lock_guard lock(lines_->mutex);
+  lines_->connections.reset();
 }
 
 rpc::Call& Calls::call(int party) {
   std::unique_lock lock(mutex_);
   std::unique_ptr<rpc::Call>& call = calls_.at(party);
   if (!call) {
-    call = connections_.at(party).call(method_);
+    call = connections_.call(party, method_);
     if (cancelled_) call->cancel();
   }
   return *call;

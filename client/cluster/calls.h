@@ -9,20 +9,31 @@
 #include <mutex>
 #include <optional>
 
+#include "client/cluster/refusals.h"
+#include "client/deadline.h"
 #include "net/peers.h"
 #include "net/rpc/connection.h"
 #include "party/config.h"
 
 namespace tercet {
 
-using Connections = std::array<rpc::Connection, kParties>;
+struct Connections : std::array<rpc::Connection, kParties> {
+  Deadline deadline{};  ///< For every call.
+
+  /// A call that asks a question or changes a setting also has a short deadline of its own. A computation or
+  /// an upload may take any time, for as long as the party answers keep-alives.
+  [[nodiscard]] std::unique_ptr<rpc::Call> call(int party, const char* method) const;
+};
 
 /// A client's connections to the three parties, which are made anew after one has failed. Thread-safe.
 class Dialer {
  public:
-  explicit Dialer(ClientConfig config) : config_(std::move(config)) {}
+  explicit Dialer(ClientConfig config) : lines_(std::make_shared<Lines>(std::move(config))) {}
 
-  [[nodiscard]] const ClientConfig& config() const { return config_; }
+  /// Shares the connections of `other`, and ends its own calls at `deadline`.
+  Dialer(const Dialer& other, Deadline deadline) : lines_(other.lines_), deadline_(deadline) {}
+
+  [[nodiscard]] const ClientConfig& config() const { return lines_->config; }
   [[nodiscard]] Connections dial() const;
 
   /// Returns `attempt(connections)`, which must be safe to repeat. A connection that broke while it was idle
@@ -35,6 +46,7 @@ class Dialer {
         return attempt(current());
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::refused) throw;
+        if (is_overload(error)) throw;
         hang_up();
         const bool at_once = std::chrono::steady_clock::now() - start < std::chrono::seconds(1);
         if (!first || !at_once || error.kind() != ErrorKind::unavailable) throw;
@@ -46,19 +58,26 @@ class Dialer {
   Connections live_connections();
 
   /// with_connections(), for a request under `protocol`. Under aby3 there is one attempt, so that a cheater
-  /// cannot have its failure forgotten.
+  /// cannot have its failure go unreported.
   template <class Attempt>
   auto with_connections(Protocol protocol, Attempt attempt) {
     return detects_cheating(protocol) ? attempt(live_connections()) : with_connections(attempt);
   }
 
  private:
+  struct Lines {
+    explicit Lines(ClientConfig given) : config(std::move(given)) {}
+
+    const ClientConfig config;
+    std::mutex mutex;
+    std::optional<Connections> connections;
+  };
+
   Connections current();
   void hang_up();
 
-  const ClientConfig config_;
-  std::mutex mutex_;
-  std::optional<Connections> connections_;
+  std::shared_ptr<Lines> lines_;
+  Deadline deadline_;
 };
 
 /// The same call at each of the three parties. The first failure cancels all three, and is the one reported,

@@ -18,11 +18,11 @@ namespace {
 /// What each party says of one model.
 using Entries = std::array<std::optional<v1::ModelEntry>, kParties>;
 
-/// Every model, or the one of this name along with party 0's copy of its card.
-std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {}) {
+/// Every model, or the one of this name. Only party 0 is asked for a card.
+std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {}, bool with_card = false) {
   std::array<v1::DescribeRequest, kParties> requests;
   for (v1::DescribeRequest& request : requests) request.set_name(name);
-  requests[0].set_with_card(!name.empty());
+  requests[0].set_with_card(with_card);
   const auto& lock_folder = dialer.config().lock_folder;
   const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
   auto replies = dialer.with_connections([&](const Connections& connections) {
@@ -39,6 +39,10 @@ std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name 
   return models;
 }
 
+const std::string& origin_of(const v1::ModelHeader& header) {
+  return header.origin().empty() ? header.sharing() : header.origin();
+}
+
 /// Why the three cannot run a model together, if they cannot.
 std::optional<Error> disagreement(const Entries& entries) {
   constexpr const char* kCure = ". Share it again with `tercet model share`.";
@@ -50,6 +54,11 @@ std::optional<Error> disagreement(const Entries& entries) {
       return Error(ErrorKind::internal, concat("party ", party, ": ", entry->problem()));
     if (first == nullptr) first = &entry->header();
     if (entry->header().sharing() != first->sharing()) {
+      if (origin_of(entry->header()) == origin_of(*first)) {
+        return Error(ErrorKind::unavailable,
+                     concat("a refresh has so far switched only one of parties 0 and ", party,
+                            " to its new shares. If that lasts, repeat `tercet cluster refresh`."));
+      }
       return Error(ErrorKind::refused,
                    concat("parties 0 and ", party, " hold different sharings of it", kCure));
     }
@@ -58,7 +67,7 @@ std::optional<Error> disagreement(const Entries& entries) {
                    concat("parties 0 and ", party, " give different cards for it", kCure));
     }
     if (entry->header().architecture() != first->architecture() ||
-        entry->header().scheme() != first->scheme() ||
+        entry->header().scheme() != first->scheme() || origin_of(entry->header()) != origin_of(*first) ||
         !std::ranges::equal(entry->header().protocols(), first->protocols())) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " describe it differently", kCure));
     }
@@ -81,6 +90,21 @@ std::vector<Protocol> known_protocols(const v1::ModelHeader& header) {
   for (const auto& [each, entries] : describe(dialer)) known += concat(known.empty() ? "" : ", ", each);
   fail(ErrorKind::bad_input, "the cluster has no model \"", name,
        "\" (it has: ", known.empty() ? "none" : known, "). An owner adds one with `tercet model share`.");
+}
+
+/// Party 0's account of a model on which all three agree.
+v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_card) {
+  check_model_name(name);
+  const std::map<std::string, Entries> models = describe(dialer, name, with_card);
+  if (!models.contains(name)) no_such_model(dialer, name);
+  if (const std::optional<Error> problem = disagreement(models.at(name))) {
+    fail(problem->kind(), "model \"", name, "\" cannot be used: ", problem->what());
+  }
+  return models.at(name)[0].value_or(v1::ModelEntry());
+}
+
+RemoteModel to_model(const v1::ModelHeader& header, Protocol protocol, ModelCard card = {}) {
+  return {header.name(), header.sharing(), std::move(card), protocol, origin_of(header), header.card_digest()};
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
@@ -135,7 +159,18 @@ void Cluster::State::complain() const {
 Cluster::Cluster(const std::filesystem::path& config)
     : state_(std::make_unique<State>(load_client_config(config))) {}
 
+Cluster::Cluster(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
 Cluster::~Cluster() = default;
+
+Cluster Cluster::until(Deadline deadline) const {
+  return Cluster(std::make_unique<State>(*state_, deadline));
+}
+
+std::string Cluster::addresses() const {
+  const auto& [first, second, third] = state_->config().parties;
+  return concat(first.address.text(), ',', second.address.text(), ',', third.address.text());
+}
 
 std::array<PartyStatus, kParties> Cluster::status() const {
   // New connections, so that the answer is about now.
@@ -143,7 +178,7 @@ std::array<PartyStatus, kParties> Cluster::status() const {
   std::array<std::future<v1::StatusReply>, kParties> replies;
   for (int party = 0; party < kParties; ++party) {
     replies.at(party) = std::async(std::launch::async, [&, party] {
-      return ask<v1::StatusReply>(*connections.at(party).call(kStatusMethod), v1::Empty());
+      return ask<v1::StatusReply>(*connections.call(party, kStatusMethod), v1::Empty());
     });
   }
 
@@ -192,18 +227,20 @@ std::vector<StoredModel> Cluster::list_models() const {
   return models;
 }
 
+bool Cluster::has_model(const std::string& name) const {
+  return describe(*state_).contains(name);
+}
+
 RemoteModel Cluster::open_model(const std::string& name, Protocol protocol) const {
-  check_model_name(name);
-  const std::map<std::string, Entries> models = describe(*state_, name);
-  if (!models.contains(name)) no_such_model(*state_, name);
-  if (const std::optional<Error> problem = disagreement(models.at(name))) {
-    fail(problem->kind(), "model \"", name, "\" cannot be used: ", problem->what());
-  }
-  const v1::ModelEntry entry = models.at(name)[0].value_or(v1::ModelEntry());
+  const v1::ModelEntry entry = agreed_entry(*state_, name, /*with_card=*/true);
   if (card_digest(entry.card()) != entry.header().card_digest()) {
     fail(ErrorKind::cheating, "party 0 gives a card for model \"", name, "\" that the others do not confirm");
   }
-  return {name, entry.header().sharing(), card_from_json(entry.card()), protocol};
+  return to_model(entry.header(), protocol, card_from_json(entry.card()));
+}
+
+RemoteModel Cluster::identify_model(const std::string& name, Protocol protocol) const {
+  return to_model(agreed_entry(*state_, name, /*with_card=*/false).header(), protocol);
 }
 
 std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
@@ -231,7 +268,7 @@ std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
 void Cluster::remove_model(const std::string& name) {
   check_model_name(name);
   // Asking first also means that no party removes its share while another is known to be down.
-  const bool exists = describe(*state_).contains(name);
+  const bool exists = has_model(name);
   v1::RemoveRequest request;
   request.set_name(name);
   state_->with_connections([&](const Connections& connections) {

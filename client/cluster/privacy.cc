@@ -108,11 +108,11 @@ std::string hash_subject(const RemoteCollection& collection, const std::string& 
 /// What each party says of one collection.
 using Entries = Three<std::optional<v1::CollectionEntry>>;
 
-/// Every collection, or the one of this name along with party 0's copy of its card.
-std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::string& name = {}) {
+/// Every collection, or the one of this name. Only party 0 is asked for a card.
+std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::string& name = {}, bool with_card = false) {
   Three<v1::DescribeRequest> requests;
   for (v1::DescribeRequest& request : requests) request.set_name(name);
-  requests[0].set_with_card(!name.empty());
+  requests[0].set_with_card(with_card);
   auto replies = dialer.with_connections([&](const Connections& connections) {
     return ask_all<v1::CollectionsReply>(connections, kDescribeCollectionsMethod, requests);
   });
@@ -293,14 +293,14 @@ RemoteCollection Cluster::create_collection(const CollectionSettings& settings) 
   v1::CreateRequest request;
   *request.mutable_call() = call_for(settings.name, {}, settings.protocol);
   *request.mutable_settings() = to_message(settings.model, settings.budget, settings.layout);
-  static_cast<void>(open_model(settings.model));  // It says best what is wrong with a model.
+  static_cast<void>(identify_model(settings.model));  // It says best what is wrong with a model.
   ask_once<v1::Empty>(*state_, kCreateCollectionMethod, for_all(request), settings.protocol);
   return open_collection(settings.name);
 }
 
 RemoteCollection Cluster::open_collection(const std::string& name) const {
   check_name(name, "collection");
-  const std::map<std::string, Entries> collections = describe_collections(*state_, name);
+  const std::map<std::string, Entries> collections = describe_collections(*state_, name, /*with_card=*/true);
   if (!collections.contains(name)) no_such_collection(*state_, name);
   const Entries& entries = collections.at(name);
   if (const std::optional<Error> problem = disagreement(entries)) {
@@ -314,6 +314,10 @@ RemoteCollection Cluster::open_collection(const std::string& name) const {
   RemoteCollection collection = summary_of(entries);
   collection.card = card_from_json(first.card());
   return collection;
+}
+
+bool Cluster::has_collection(const std::string& name) const {
+  return describe_collections(*state_, name).contains(name);
 }
 
 std::vector<RemoteCollection> Cluster::list_collections() const {

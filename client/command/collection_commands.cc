@@ -42,6 +42,7 @@ struct Create : CollectionCommand {
   void run() {
     for (const std::string& statistic : statistics) options.statistics.push_back(to_statistic(statistic));
     const sdk::CollectionInfo info = sdk::Collection::create(connect(), name, model, budget, options).info();
+    if (where.clusters.size() > 1) terminal.say("note", "it lives in the trio of " + info.cluster);
     terminal.result(json ? json_line(info) : to_table(info));
   }
 };
@@ -136,7 +137,7 @@ struct List : CollectionCommand {
 
   void run() {
     const std::vector<sdk::CollectionInfo> collections = sdk::list_collections(connect());
-    if (!json) return terminal.result(to_table(collections));
+    if (!json) return terminal.result(to_table(collections, where.clusters.size() > 1));
     for (const sdk::CollectionInfo& collection : collections) terminal.result(json_line(collection));
   }
 };

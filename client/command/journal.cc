@@ -5,7 +5,6 @@
 #include "core/digest.h"
 #include "core/error.h"
 #include "party/config.h"
-#include "tercet/privacy.h"
 
 namespace tercet {
 namespace {
@@ -32,16 +31,14 @@ void add_ids(std::vector<std::string>& ids, const std::string& seed, std::size_t
   }
 }
 
-std::string contributor_of(const std::optional<std::string>& cluster_file) {
-  return cluster_file ? rpc::read_identity(load_client_config(*cluster_file).credentials.certificate).name
-                      : "";
+std::string contributor_of(const std::string& cluster_file) {
+  return rpc::read_identity(load_client_config(cluster_file).credentials.certificate).name;
 }
 
 }  // namespace
 
-Journal::Journal(const std::string& collection_id, const std::optional<std::string>& cluster_file,
-                 const NumberedRecords& input)
-    : file_(tercet_home() / "journal" / entry_name(collection_id, contributor_of(cluster_file), input)),
+Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input)
+    : file_(tercet_home() / "journal" / entry_name(collection.id, is_local ? "" : contributor_of(collection.cluster), input)),
       records_(input.records.size()) {}
 
 std::vector<std::string> Journal::ids(bool anew) const {

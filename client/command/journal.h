@@ -1,11 +1,11 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "client/command/source.h"
+#include "tercet/privacy.h"
 
 namespace tercet {
 
@@ -13,9 +13,8 @@ namespace tercet {
 /// input gets the same ids again, and they tell the parties nothing of it.
 class Journal {
  public:
-  /// For the contributor of this client.toml, or else the local one.
-  Journal(const std::string& collection_id, const std::optional<std::string>& cluster_file,
-          const NumberedRecords& input);
+  /// For the contributor that the file of the collection's trio names, or else the local one.
+  Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input);
 
   /// One for each record, safe on the disk. With `anew`, they differ from all before, and are those that
   /// later calls give.

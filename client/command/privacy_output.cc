@@ -120,12 +120,14 @@ std::string to_table(const sdk::CollectionInfo& collection) {
   return format_table(table);
 }
 
-std::string to_table(const std::vector<sdk::CollectionInfo>& collections) {
+std::string to_table(const std::vector<sdk::CollectionInfo>& collections, bool with_clusters) {
   Table table = {{"name", "model", "protocol", "records", "statistics", "epsilon", "spent", "state"}};
+  if (with_clusters) table[0].emplace_back("cluster");
   for (const sdk::CollectionInfo& each : collections) {
     table.push_back({each.name, each.model, sdk::protocol_name(each.protocol), concat(each.records),
                      join(names_of(each.options.statistics), ","), concat(each.budget.total.epsilon),
                      spent(each.budget), each.problem.empty() ? "ready" : each.problem});
+    if (with_clusters) table.back().push_back(each.cluster);
   }
   return format_table(table);
 }
@@ -157,7 +159,8 @@ std::string json_line(const sdk::CollectionInfo& collection) {
                   {"records", collection.records},
                   {"budget", to_json(collection.budget)},
                   {"problem", collection.problem},
-                  {"protocol", sdk::protocol_name(collection.protocol)}});
+                  {"protocol", sdk::protocol_name(collection.protocol)},
+ {"cluster", collection.cluster}});
 }
 
 std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {
@@ -180,6 +183,7 @@ std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {
   object["privacy"] = to_json(release.privacy);
   object["records"] = release.records;
   object["repeated"] = release.repeated;
+  object["request_id"] = release.request_id;
   object["budget"] = to_json(release.budget);
   return line_of(object);
 }

@@ -17,7 +17,7 @@ std::string describe(const sdk::Budget& budget);
 
 std::string to_table(const std::string& model, const sdk::PolicyInfo& info);
 std::string to_table(const sdk::CollectionInfo& collection);
-std::string to_table(const std::vector<sdk::CollectionInfo>& collections);
+std::string to_table(const std::vector<sdk::CollectionInfo>& collections, bool with_clusters);
 
 /// The result's values go under `field`.
 std::string json_line(const sdk::Noised& result, const std::string& field, std::size_t row);

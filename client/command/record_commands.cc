@@ -84,7 +84,7 @@ struct Add : CollectionCommand {
     NumberedRecords input = read_input();
     const sdk::Collection collection = sdk::Collection::open(client, name);
     const bool has_ids = !input.ids.empty();
-    if (!has_ids) input.ids = Journal(collection.info().id, where.cluster, input).ids(again);
+    if (!has_ids) input.ids = Journal(collection.info(), where.local, input).ids(again);
 
     std::vector<sdk::Contribution> records;
     records.reserve(input.records.size());
@@ -110,8 +110,7 @@ struct Add : CollectionCommand {
           "note",
           has_ids
               ? "a record whose id is there already keeps its earlier text. To replace it, remove it first."
-              : "this input was added before, and nothing was added twice. To add the same texts anew, use "
-                "--again.");
+              : "this input was added before, if only by an attempt that a fault cut short, and nothing was added twice. To add the same texts anew, use --again.");
     }
     if (refused > 0)
       fail(ErrorKind::refused, "the collection refused ", refused, " of ", counted(records.size(), "record"));
@@ -147,7 +146,7 @@ struct Remove : CollectionCommand {
   /// The ids that `add` gave the texts of the file.
   std::vector<std::string> journal_ids(const sdk::Collection& collection) {
     std::vector<std::string> found =
-        Journal(collection.info().id, where.cluster, source.read_records(terminal)).past_ids();
+        Journal(collection.info(), where.local, source.read_records(terminal)).past_ids();
     if (found.empty()) {
       fail(ErrorKind::bad_input, "the journal has no entry for adding just these texts to \"", name,
            "\". Give the file and the columns as `add` had them, or name the ids with --id-column.");

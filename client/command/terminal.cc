@@ -65,12 +65,14 @@ void print(std::string_view text) {
 Terminal::Terminal() : is_terminal_(stderr_is_terminal()), shows_results_(isatty(STDOUT_FILENO) != 0) {}
 
 void Terminal::say(std::string_view kind, std::string_view text) {
+  const std::lock_guard lock(mutex_);
   clear_bar();
   if (std::exchange(is_mid_line_, false)) to_stderr("\n");
   to_stderr(concat(kind, ": ", printable(text), '\n'));
 }
 
 void Terminal::result(std::string_view text) {
+  const std::lock_guard lock(mutex_);
   clear_bar();
   print(text);
   if (shows_results_ && !text.empty()) is_mid_line_ = text.back() != '\n';
@@ -81,6 +83,7 @@ void Terminal::prose(std::string_view text) {
 }
 
 void Terminal::ask(std::string_view marker) {
+  const std::lock_guard lock(mutex_);
   clear_bar();
   to_stderr(marker);
 }
@@ -91,6 +94,7 @@ sdk::ClientOptions Terminal::callbacks() {
 }
 
 void Terminal::show(const sdk::Progress& progress) {
+  const std::lock_guard lock(mutex_);
   const Clock::time_point now = Clock::now();
   const bool is_new = progress.activity != activity_;
   if (is_new) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <exception>
+#include <mutex>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,7 @@ struct OutputClosed : std::exception {};
 /// Writes to stdout at once. Throws OutputClosed, or an Error if the text cannot be stored.
 void print(std::string_view text);
 
-/// Messages and progress on stderr: a bar on a terminal, and elsewhere a line now and then.
+/// Messages and progress on stderr: a bar on a terminal, and elsewhere a line now and then. Thread-safe.
 class Terminal {
  public:
   Terminal();
@@ -44,6 +45,7 @@ class Terminal {
   void show(const sdk::Progress& progress);
   void clear_bar();
 
+  std::mutex mutex_;
   bool is_terminal_;
   bool shows_results_;        ///< stdout is a terminal too.
   bool is_mid_line_ = false;  ///< Its cursor follows a result, which a bar would erase.

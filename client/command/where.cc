@@ -25,9 +25,32 @@ Protocol ProtocolFlags::chosen() const {
   return parse_protocol(sdk::protocol_name(read().value_or(sdk::Protocol::masked)));
 }
 
+void FaultFlags::declare(Command command) {
+  command.number("--timeout SECONDS", timeout, "Fail a request that takes longer, with its retries (default: no limit)");
+  command.number("--patience SECONDS", patience,
+                 concat("Wait so long after a fault for the parties to come back (default: ", sdk::FaultOptions().patience, ")"));
+  command.flag("--wait-when-busy", wait_when_busy, "Wait as long for overloaded parties, instead of failing at once");
+}
+
+sdk::FaultOptions FaultFlags::read() const {
+  return {patience.value_or(sdk::FaultOptions().patience), timeout, wait_when_busy};
+}
+
+void Where::declare_clusters(Command command) {
+  command.repeated("--cluster FILE", clusters,
+                   "Use a running cluster, from its client.toml or admin.toml. Repeat it for several trios");
+  faults.declare(command);
+}
+
+std::optional<std::string> Where::one_cluster() const {
+  if (clusters.size() > 1) fail(ErrorKind::bad_input, "this command works on one trio. Give --cluster once.");
+  return clusters.empty() ? std::nullopt : std::optional(clusters[0]);
+}
+
 void Where::declare_parties(Command command) {
   command.flag("--local", local, "Start three parties on this machine (no separation of trust)");
-  command.option("--cluster FILE", cluster, "Use a running cluster, from its client.toml or admin.toml");
+  declare_clusters(command);
+  offers_local_ = true;
 }
 
 void Where::declare_engine(Command command) {
@@ -44,6 +67,8 @@ void Where::declare(Command command) {
 }
 
 void Where::check(Terminal& terminal) const {
+  const bool cluster = !clusters.empty();
+  if (!cluster && !offers_local_) fail(ErrorKind::bad_input, "--cluster is required");
   if ((local ? 1 : 0) + (cluster ? 1 : 0) + (clear ? 1 : 0) != 1) {
     fail(ErrorKind::bad_input, "give exactly one of ",
          offers_clear_ ? "--local, --cluster FILE and --clear float|fixed" : "--local and --cluster FILE");
@@ -59,6 +84,8 @@ void Where::check(Terminal& terminal) const {
                  "--exact has no effect with --clear float, whose last bits can differ between machines. "
                  "--clear fixed --exact gives the bits of the exact protocols.");
   }
+  if (!cluster && faults.any())
+    terminal.say("warning", "--timeout, --patience and --wait-when-busy have no effect without --cluster");
   if (cluster && device) {
     terminal.say("warning", "--device has no effect with --cluster: each party chooses its own device");
   }
@@ -71,7 +98,8 @@ sdk::Client Where::connect(Terminal& terminal) const {
   if (clear)
     return sdk::Client::clear(protocol.exact ? sdk::ClearEngine::exact : sdk::ClearEngine::fixed, client);
   client.protocol = protocol.read();
-  if (cluster) return sdk::Client::connect(*cluster, client);
+  client.faults = faults.read();
+  if (!clusters.empty()) return sdk::Client::connect_all({clusters.begin(), clusters.end()}, client);
   sdk::LocalOptions options;
   if (device == "cpu") options.device = sdk::Device::cpu;
   if (device == "cuda") options.device = sdk::Device::cuda;

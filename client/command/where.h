@@ -28,16 +28,34 @@ struct ProtocolFlags {
   [[nodiscard]] Protocol chosen() const;
 };
 
+/// --timeout, --patience and --wait-when-busy.
+struct FaultFlags {
+  std::optional<double> timeout;
+  std::optional<double> patience;
+  bool wait_when_busy = false;
+
+  void declare(Command command);
+  [[nodiscard]] bool any() const { return timeout || patience || wait_when_busy; }
+  [[nodiscard]] sdk::FaultOptions read() const;
+};
+
 /// The flags that say where and how a model runs.
 struct Where {
   bool local = false;
-  std::optional<std::string> cluster;
+  std::vector<std::string> clusters;
   std::optional<std::string> clear;
   std::optional<std::string> device;
   ProtocolFlags protocol;
+  FaultFlags faults;
 
-  /// --local and --cluster.
+  /// --cluster, and the flags for faults.
+  void declare_clusters(Command command);
+
+  /// Those and --local.
   void declare_parties(Command command);
+
+  /// For a command that works on one trio. Throws bad_input if there are several.
+  [[nodiscard]] std::optional<std::string> one_cluster() const;
 
   /// --device, --protocol and --exact.
   void declare_engine(Command command);
@@ -52,6 +70,7 @@ struct Where {
   [[nodiscard]] sdk::Client connect(Terminal& terminal) const;
 
  private:
+  bool offers_local_ = false;
   bool offers_clear_ = false;
 };
 

@@ -215,6 +215,7 @@ struct ModelEntry {
   std::uint64_t stored_bytes = 0;     ///< Summed over the parties.
   std::string problem;                ///< Empty if the model can be used.
   std::vector<Protocol> protocols{};  ///< That it was shared for.
+  std::string cluster{};              ///< The file of the trio that has it.
 };
 
 /// A party's cache of the keys and values of decoders.
@@ -242,6 +243,7 @@ struct PartyInfo {
   CacheInfo cache;
   PoolInfo pool{};
   Protocol weakest_protocol = Protocol::masked;  ///< That its operator allows.
+  std::string cluster{};                         ///< The file of its trio.
 };
 
 struct ShareOptions {
@@ -255,7 +257,7 @@ struct ShareOptions {
 };
 
 struct ShareReport {
-  std::uint64_t uploaded_bytes = 0;
+  std::uint64_t uploaded_bytes = 0;  ///< To all trios together.
   ModelInfo model;
 };
 
@@ -347,6 +349,17 @@ struct Progress {
   Unit unit = Unit::bytes;
 };
 
+/// How a client of running clusters rides out their faults. docs/faults.md has the rules. Times are in
+/// seconds.
+struct FaultOptions {
+  /// How long after a fault a request stops waiting for its parties to come back. With 0 it only fails over.
+  double patience = 8;
+  /// The most that one request may take, with its retries. A call can make several, as Cost counts them.
+  std::optional<double> timeout{};
+  /// Wait as after a fault when the parties are overloaded, instead of throwing `unavailable` at once.
+  bool wait_when_busy = false;
+};
+
 /// The SDK prints nothing. It reports through the first two.
 struct ClientOptions {
   std::function<void(const Progress&)> on_progress{};
@@ -355,6 +368,8 @@ struct ClientOptions {
   /// For all that parties compute for this client. By default it is `masked`, and a collection's own for that
   /// collection. No call ever falls back on another. A clear client ignores it.
   std::optional<Protocol> protocol{};
+
+  FaultOptions faults{};
 };
 
 enum class Device { automatic, cpu, cuda };
@@ -379,6 +394,11 @@ class Client {
   /// A running cluster, from its client.toml or admin.toml.
   static Client connect(const std::filesystem::path& cluster_file, const ClientOptions& options = {});
 
+  /// Several running clusters, each a trio of parties. A model runs on whichever trio has it and is serving,
+  /// and a collection on the one that has it. The calls that list, share or remove act on each.
+  static Client connect_all(const std::vector<std::filesystem::path>& cluster_files,
+                            const ClientOptions& options = {});
+
   /// Three `mpc-party` processes on this machine, which gives no separation of trust. They start when first
   /// needed, and stop with the last copy of this client and of its models.
   static Client local(const LocalOptions& local = {}, const ClientOptions& options = {});
@@ -395,7 +415,7 @@ class Client {
 
   // These need parties, so a clear client refuses them.
 
-  [[nodiscard]] std::vector<PartyInfo> status() const;
+  [[nodiscard]] std::vector<PartyInfo> status() const;  ///< Three for each trio.
   [[nodiscard]] std::vector<ModelEntry> list_models() const;
 
   /// Splits a checkpoint's weights among the parties, replacing any model called `name`.

@@ -6,7 +6,7 @@
 /// each protects. All but the accountant need parties and an encoder.
 ///
 /// These structs and enumerations grow as those of client.h do. A call that spends a budget checks all of its
-/// input first, and is never retried.
+/// input first, and is never charged twice by a retry.
 namespace tercet::sdk {
 
 struct Promise {
@@ -137,6 +137,7 @@ struct CollectionInfo {
   Budget budget;
   std::string problem;                   ///< Empty if the collection can be used.
   Protocol protocol = Protocol::masked;  ///< Its creator's. Nothing is added or released under a weaker one.
+  std::string cluster{};                 ///< The file of the trio that it lives in.
 };
 
 /// The parties see the id, and can test a guess of the subject, so neither may say anything of the text.
@@ -154,7 +155,8 @@ enum class Added {
 };
 
 struct ReleaseOptions {
-  /// A later release with the same id and parameters gives the same answer again, free.
+  /// A later release with the same id and parameters gives the same answer again, free. Without one, a random
+  /// one is used, and named by an error that may have followed a charge.
   std::string request_id{};
 
   /// For `mean` and `attention`. Without a profile, the clip is by default 1 where the model normalises its
@@ -189,6 +191,7 @@ struct Release {
   bool repeated = false;  ///< It is the stored answer for its request id.
   Budget budget;          ///< After this release.
   Cost cost;
+  std::string request_id{};  ///< With which it can be had again.
 };
 
 /// Texts of many contributors, of which the parties keep shares and release only noised statistics. Copies

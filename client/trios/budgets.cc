@@ -1,0 +1,89 @@
+#include "client/trios/budgets.h"
+
+#include <algorithm>
+#include <map>
+
+#include "client/cluster/refusals.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+bool has_budget(const PolicyStatus& status) {
+  return status.policy && status.policy->budget;
+}
+
+}  // namespace
+
+std::optional<BudgetHome> find_budget(Trios& trios, const TrioSet& among, const std::string& model,
+                                      Protocol protocol) {
+  std::map<std::size_t, PolicyStatus> statuses;
+  TrioSet budgeted;
+  TrioSet spent;
+  const auto ask = [&](Attempt& attempt) {
+    const PolicyStatus status = attempt.cluster.policy(model, protocol);
+    statuses[attempt.trio] = status;
+    if (has_budget(status)) budgeted.push_back(attempt.trio);
+    if (has_budget(status) && status.spending.releases > 0) spent.push_back(attempt.trio);
+  };
+  // A budget that is untouched here may have been spent at a trio that is away.
+  trios.survey(among, ask, [&] { return !spent.empty() || (!statuses.empty() && budgeted.empty()); });
+  if (budgeted.empty()) return std::nullopt;
+  if (spent.size() > 1) {
+    fail(ErrorKind::refused, "you have spent from a budget for model \"", model, "\" at both ",
+         trios.file(spent[0]), " and ", trios.file(spent[1]),
+         ", and a budget lives in one trio. Give only one of them, and ask the model's owner to remove it from "
+         "the other.");
+  }
+  const std::size_t home = spent.empty() ? trios.place_for(model, budgeted) : spent[0];
+  return BudgetHome{home, statuses.at(home)};
+}
+
+NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Task task,
+                        const TokenBatch& batch, const privacy::Query& query) {
+  std::optional<NoisedResult> result;
+  bool may_be_charged = false;
+  const auto without_budget = [&](Attempt& attempt, const RemoteModel& held) {
+    if (!has_budget(attempt.cluster.policy(held.name, held.protocol)))
+      result = attempt.cluster.run_noised(held, task, batch, query);
+  };
+  const auto with_budget = [&](Attempt& attempt, const RemoteModel& held) {
+    attempt.commit();
+    try {
+      result = attempt.cluster.run_noised(held, task, batch, query);
+    } catch (const Error& error) {
+      may_be_charged = may_have_acted(error);
+      throw;
+    }
+  };
+  try {
+    while (!result) {
+      home ? model.request({home->trio}, with_budget) : model.request(model.holders(), without_budget);
+      if (!result) home = find_budget(model.trios(), model.holders(), model.name(), model.protocol());
+    }
+  } catch (const Error& error) {
+    if (!may_be_charged) throw;
+    throw followed_by(error, concat("The request may have been charged to your budget, so it was not sent "
+                                    "again. `tercet model policy ", model.name(), "` shows what you have spent."));
+  }
+  return std::move(*result);
+}
+
+void check_one_budget(const Trios& trios, const std::optional<Policy>& policy) {
+  if (trios.size() == 1 || !policy || !policy->budget) return;
+  fail(ErrorKind::bad_input, "each of these ", trios.size(),
+       " trios would give every client the whole budget. A model with a budget belongs in one trio: give one "
+       "--cluster.");
+}
+
+void check_can_spread(Trios& trios, const std::string& model) {
+  if (trios.size() == 1) return;
+  const auto ask = [&](Attempt& attempt) {
+    if (!has_budget(attempt.cluster.policy(model))) return;
+    fail(ErrorKind::bad_input, "the policy of model \"", model, "\" at ", trios.file(attempt.trio),
+         " has a budget, which no other trio would keep. Give only that --cluster, or lift the policy.");
+  };
+  trios.survey(trios.all(), ask, [] { return false; });
+}
+
+}  // namespace tercet

@@ -1,0 +1,169 @@
+#include "client/trios/collections.h"
+
+#include <algorithm>
+
+#include "client/cluster/refusals.h"
+#include "core/error.h"
+#include "party/wire.h"
+
+namespace tercet {
+namespace {
+
+enum class Need { one_that_has_it, every_answer };
+
+/// The trio at which any party has a collection of this name.
+std::optional<std::size_t> find_home(Trios& trios, const std::string& name, Need need) {
+  check_name(name, "collection");
+  TrioSet homes;
+  const auto ask = [&](Attempt& attempt) {
+    if (attempt.cluster.has_collection(name)) homes.push_back(attempt.trio);
+  };
+  try {
+    trios.survey(trios.all(), ask, [&] { return need == Need::one_that_has_it && !homes.empty(); });
+  } catch (const Error& error) {
+    if (trios.size() == 1 || error.kind() != ErrorKind::unavailable) throw;
+    throw followed_by(error, concat("Collection \"", name, "\" may be there, so no other trio can stand in."));
+  }
+  if (homes.size() > 1) {
+    fail(ErrorKind::bad_input, "both ", trios.file(homes[0]), " and ", trios.file(homes[1]),
+         " have a collection \"", name, "\", each with its own records and budget. Give only one of the two.");
+  }
+  return homes.empty() ? std::nullopt : std::optional(homes[0]);
+}
+
+/// Without a home, each trio gets to say which collections it does have.
+TrioSet home_or_all(Trios& trios, const std::string& name) {
+  const std::optional<std::size_t> home =
+      trios.size() == 1 ? std::nullopt : find_home(trios, name, Need::one_that_has_it);
+  return home ? TrioSet{*home} : trios.all();
+}
+
+/// The parties refuse to run a collection's model while a refresh has switched only some of them.
+template <class Ask>
+auto ask_home(Trios& trios, const HomedCollection& collection, const Ask& ask) {
+  return trios.ask({collection.home}, [&](Attempt& attempt) {
+    try {
+      return ask(attempt);
+    } catch (const Error& error) {
+      if (!is_other_sharing(error)) throw;
+      attempt.is_last = false;
+      static_cast<void>(attempt.cluster.identify_model(collection.remote.settings.model));
+      return ask(attempt);
+    }
+  });
+}
+
+/// The name decides, so that two owners who create it at once meet at one trio.
+std::size_t choose_home(Trios& trios, const CollectionSettings& settings) {
+  if (trios.size() == 1) return 0;
+  TrioSet holders;
+  trios.each(trios.all(), [&](Attempt& attempt) {
+    if (attempt.cluster.has_model(settings.model)) holders.push_back(attempt.trio);
+  });
+  return trios.place_for(settings.name, holders.empty() ? trios.all() : holders);
+}
+
+bool is_as_asked(const CollectionSettings& found, const CollectionSettings& asked) {
+  const auto fields = [](const CollectionSettings& each) {
+    const RecordLayout& layout = each.layout;
+    return std::tie(each.model, each.budget, each.protocol, layout.tokens, layout.labels, layout.embedding,
+                    layout.terms, layout.records_per_subject);
+  };
+  return fields(found) == fields(asked);
+}
+
+}  // namespace
+
+HomedCollection open_collection(Trios& trios, const std::string& name) {
+  return trios.ask(home_or_all(trios, name), [&](Attempt& attempt) {
+    try {
+      return HomedCollection{attempt.trio, attempt.cluster.open_collection(name)};
+    } catch (const Error& error) {
+      attempt.passes_over = error.kind() == ErrorKind::bad_input;
+      throw;
+    }
+  });
+}
+
+void delete_collection(Trios& trios, const std::string& name) {
+  const std::optional<std::size_t> home = find_home(trios, name, Need::one_that_has_it);
+  trios.request({home.value_or(0)}, [&](Attempt& attempt) {
+    if (attempt.is_first || !home || attempt.cluster.has_collection(name))
+      attempt.cluster.delete_collection(name);
+  });
+}
+
+HomedCollection create_collection(Trios& trios, const CollectionSettings& settings) {
+  // Where some party has the name, the parties refuse it, or else finish a creation that was interrupted.
+  const std::optional<std::size_t> taken = find_home(trios, settings.name, Need::every_answer);
+  const std::size_t home = taken ? *taken : choose_home(trios, settings);
+  return {home, trios.ask({home}, [&](Attempt& attempt) {
+            try {
+              return attempt.cluster.create_collection(settings);
+            } catch (const Error& error) {
+              if (taken || attempt.is_first || error.kind() != ErrorKind::bad_input) throw;
+              // The attempt that was cut may have made it.
+              if (!attempt.cluster.has_collection(settings.name)) throw;
+              RemoteCollection made = attempt.cluster.open_collection(settings.name);
+              if (!is_as_asked(made.settings, settings)) throw;
+              return made;
+            }
+          })};
+}
+
+AddResult add_records(Trios& trios, const HomedCollection& collection, const TokenBatch& batch,
+                      const std::vector<RecordName>& names) {
+  return ask_home(trios, collection, [&](Attempt& attempt) {
+    return attempt.cluster.add_records(collection.remote, batch, names);
+  });
+}
+
+std::vector<std::string> remove_records(Trios& trios, const HomedCollection& collection,
+                                        const std::vector<std::string>& ids,
+                                        const std::vector<std::string>& subjects) {
+  bool is_sent = false;
+  try {
+    return ask_home(trios, collection, [&](Attempt& attempt) {
+      attempt.commit();
+      is_sent = true;
+      return attempt.cluster.remove_records(collection.remote, ids, subjects);
+    });
+  } catch (const Error& error) {
+    if (!is_sent || !may_have_acted(error)) throw;
+    throw followed_by(error, "Some parties may still hold these records, so repeat the command.");
+  }
+}
+
+NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
+                     std::string& request_id) {
+  const bool is_drawn = request_id.empty();
+  if (is_drawn) request_id = random_id();
+  bool may_be_charged = false;
+  const auto send = [&](Attempt& attempt) {
+    if (request_id.empty()) attempt.commit();
+    try {
+      return attempt.cluster.release(collection.remote, query, request_id);
+    } catch (const Error& error) {
+      may_be_charged = may_be_charged || may_have_acted(error);
+      throw;
+    }
+  };
+  for (;;) {
+    try {
+      NoisedResult result = ask_home(trios, collection, send);
+      if (is_drawn) result.repeated = false;  // What it repeats is this call's own attempt.
+      return result;
+    } catch (const Error& error) {
+      if (may_be_charged) {
+        throw followed_by(error, request_id.empty()
+                                     ? "The release may have been charged, so it was not sent again."
+                                     : concat("The release may have been charged. Repeat it with --request-id ",
+                                              request_id, ", which is not charged twice."));
+      }
+      if (!is_drawn || request_id.empty() || !is_full_of_answers(error)) throw;
+      request_id.clear();
+    }
+  }
+}
+
+}  // namespace tercet

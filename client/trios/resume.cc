@@ -1,0 +1,83 @@
+#include "client/trios/resume.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+/// Keeps what a caller's sink throws from being taken for a fault of the parties.
+class Shield {
+ public:
+  bool call(const auto& sink, const auto& result) try {
+    return sink(result);
+  } catch (...) {
+    thrown_ = std::current_exception();
+    return false;
+  }
+
+  void rethrow() const {
+    if (thrown_) std::rethrow_exception(thrown_);
+  }
+
+ private:
+  std::exception_ptr thrown_;
+};
+
+}  // namespace
+
+Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt,
+                  std::span<const std::int32_t> given) {
+  const int context = card.config.max_tokens;
+  const int count = static_cast<int>(given.size());
+  const int moved =
+      protocol == Protocol::masked ? count : std::min(count, context - prompt.shape.prompt_tokens);
+  Prompt rest = prompt;
+  rest.ids.insert(rest.ids.end(), given.begin(), given.begin() + moved);
+  rest.draws.erase(rest.draws.begin(), rest.draws.begin() + moved);
+  rest.shape.prompt_tokens = std::min(prompt.shape.prompt_tokens + moved, context);
+  rest.shape.new_tokens -= moved;
+  return {std::move(rest), given.size() - moved};
+}
+
+SequenceCost generate_through_faults(ServedModel& model, const Prompt& prompt, const TokenSink& sink) {
+  std::vector<std::int32_t> given;
+  Shield shield;
+  SequenceCost cost;
+  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
+    Resumption rest = resume(held.card, held.protocol, prompt, given);
+    cost = attempt.cluster.generate(held, rest.prompt, [&](std::int32_t id) {
+      if (rest.replayed > 0) {
+        if (id == given[given.size() - rest.replayed--]) return true;
+        fail(ErrorKind::refused, "the reply cannot be resumed, because model \"", held.name,
+             "\" now gives other tokens than before. Share the same checkpoint with every trio.");
+      }
+      given.push_back(id);
+      attempt.progressed = Roster::Clock::now();
+      return shield.call(sink, id);
+    });
+  });
+  shield.rethrow();
+  return cost;
+}
+
+/// A fault among the rows of padding is treated like any other, or the parties would learn where they begin.
+SequenceCost score_through_faults(ServedModel& model, const Prompt& prompt, const LogitSink& sink) {
+  std::size_t given = 0;
+  Shield shield;
+  SequenceCost cost;
+  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
+    std::size_t replayed = given;
+    cost = attempt.cluster.score(held, prompt, [&](std::span<const float> rows) {
+      const std::size_t known = std::min(replayed, rows.size());
+      replayed -= known;
+      given += rows.size() - known;
+      return known == rows.size() || shield.call(sink, rows.subspan(known));
+    });
+  });
+  shield.rethrow();
+  return cost;
+}
+
+}  // namespace tercet

@@ -1,0 +1,162 @@
+#include "client/trios/retry.h"
+
+#include <algorithm>
+#include <random>
+
+#include "client/cluster/refusals.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+using namespace std::chrono_literals;
+using Duration = Roster::Clock::duration;
+
+/// The longest that keep-alives take to find a party silent.
+constexpr Duration kSilence = 7s;
+
+constexpr Duration kFirstPause = 200ms;
+constexpr Duration kLongestPause = 2s;
+
+/// How often a request that has nothing to show for its long attempts is given new patience.
+constexpr int kMostRenewals = 2;
+
+Duration from_seconds(double seconds) {
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+}
+
+/// Holds a request's place at a trio.
+struct Taken {
+  Roster& roster;
+  std::size_t trio;
+
+  ~Taken() { roster.release(trio); }
+};
+
+}  // namespace
+
+Error join_failures(const Trios& trios, const Failures& failures) {
+  if (trios.size() == 1) return failures.begin()->second;
+  // What one trio lacks matters less than that another, which may have it, is away.
+  const auto weight = [](ErrorKind kind) {
+    return kind == ErrorKind::cheating ? 3 : kind == ErrorKind::unavailable ? 2 : kind == ErrorKind::bad_input ? 0 : 1;
+  };
+  ErrorKind kind = ErrorKind::bad_input;
+  std::string text;
+  for (const auto& [trio, error] : failures) {
+    if (weight(error.kind()) > weight(kind)) kind = error.kind();
+    const std::string place = trios.file(trio) + ": ";
+    const std::string_view what = error.what();
+    text += concat(text.empty() ? "" : " ", what.starts_with(place) ? "" : place, what,
+                   what.ends_with('.') ? "" : ".");
+  }
+  return {kind, text};
+}
+
+Trios::Retry::Retry(Trios& trios, TrioSet among) : trios_(trios), left_(std::move(among)) {
+  if (trios.options_.timeout) deadline_ = fault_ + from_seconds(*trios.options_.timeout);
+}
+
+Roster::Clock::time_point Trios::Retry::end_of_patience() const {
+  return std::min(fault_ + from_seconds(trios_.options_.patience),
+                  deadline_.value_or(Clock::time_point::max()));
+}
+
+void Trios::Retry::drop_failed() {
+  std::erase_if(left_, [&](std::size_t trio) { return failures_.contains(trio); });
+}
+
+std::optional<std::size_t> Trios::Retry::next() {
+  Roster& roster = trios_.roster_;
+  if (is_first_ && left_.size() == 1) {
+    roster.take(left_[0]);
+    return left_[0];
+  }
+  for (;;) {
+    if (std::max(Clock::now(), not_before_) >= end_of_patience()) drop_failed();
+    if (left_.empty()) return std::nullopt;
+    const std::optional<std::size_t> trio =
+        roster.pick(left_, {end_of_patience(), failed_, deadline_.value_or(Clock::time_point::max())});
+    if (!trio || !failures_.contains(*trio)) return trio;
+    if (Clock::now() >= not_before_ && Clock::now() < end_of_patience()) return trio;
+    roster.release(*trio);
+    std::this_thread::sleep_until(not_before_);
+  }
+}
+
+std::optional<std::size_t> Trios::Retry::next_at_hand() {
+  drop_failed();
+  return trios_.roster_.pick(left_, {.at_most = deadline_.value_or(Clock::time_point::max())});
+}
+
+bool Trios::Retry::attempt(std::size_t trio, const Work& work) {
+  const Taken taken = {trios_.roster_, trio};
+  const Clock::time_point started = Clock::now();
+  Attempt attempt = {trio, trios_.clusters_[trio].until(deadline_), std::exchange(is_first_, false)};
+  try {
+    work(attempt);
+  } catch (const Error& error) {
+    if (!absorb(attempt, error, started)) throw;
+    return false;
+  }
+  std::erase(left_, trio);
+  failures_.erase(trio);
+  return true;
+}
+
+bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::time_point started) {
+  const bool is_busy = is_overload(error);
+  const bool is_fault = error.kind() == ErrorKind::unavailable && !is_busy;
+  if (error.kind() == ErrorKind::cheating || !(is_fault || is_busy || attempt.passes_over)) return false;
+  failures_.insert_or_assign(attempt.trio, error);
+  if (is_fault && timed_out()) throw failure();
+  if (attempt.is_last) return false;
+
+  if (is_fault) {
+    date_fault(attempt, started);
+    back_off();
+    const bool goes_on = left_.size() > 1 || not_before_ < end_of_patience();
+    if (trios_.roster_.report(attempt.trio, error) && goes_on)
+      trios_.notice(concat("trying again, because ", error.what()));
+  } else if (is_busy && (was_cut_ || trios_.options_.wait_when_busy)) {
+    back_off();
+  } else {
+    std::erase(left_, attempt.trio);
+    if (!is_busy && error.kind() != ErrorKind::bad_input && !left_.empty())
+      trios_.notice(concat("passing over ", trios_.file(attempt.trio), ", because ", error.what()));
+  }
+  return true;
+}
+
+/// Patience counts from the fault, not from when it was found, so that a freeze takes no longer than a crash.
+void Trios::Retry::date_fault(const Attempt& attempt, Clock::time_point started) {
+  failed_ = Clock::now();
+  const bool is_new =
+      !std::exchange(was_cut_, true) || attempt.progressed || (failed_ - started > kSilence && renewals_++ < kMostRenewals);
+  if (!is_new) return;
+  fault_ = std::max(attempt.progressed.value_or(fault_), failed_ - kSilence);
+  pause_ = {};
+}
+
+/// Clients that failed together must not come back together.
+void Trios::Retry::back_off() {
+  pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+  std::random_device random;
+  not_before_ =
+      Clock::now() + Duration(std::uniform_int_distribution(pause_.count() / 2, pause_.count())(random));
+}
+
+Error Trios::Retry::failure() const {
+  Failures failures = failures_;
+  for (const std::size_t trio : left_) {
+    failures.emplace(trio, trios_.roster_.problem(trio).value_or(Error(
+                               ErrorKind::unavailable, "a party does not answer. See `tercet cluster status`.")));
+  }
+  const Error error = join_failures(trios_, failures);
+  if (!timed_out()) return error;
+  return {ErrorKind::unavailable,
+          concat("the request was not done within its --timeout of ", trios_.options_.timeout.value_or(0),
+                 " s: ", error.what())};
+}
+
+}  // namespace tercet

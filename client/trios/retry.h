@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "client/trios/trios.h"
+
+namespace tercet {
+
+using Failures = std::map<std::size_t, Error>;
+
+/// One error for what went wrong at some trios. Where the client has several, it names each.
+Error join_failures(const Trios& trios, const Failures& failures);
+
+/// The attempts of one request: where the next goes, when, and whether there is one.
+class Trios::Retry {
+ public:
+  Retry(Trios& trios, TrioSet among);
+
+  /// The trio for the next attempt(), or nothing once none is left or patience has run out.
+  std::optional<std::size_t> next();
+
+  /// next(), among those that are serving now and have not failed this request.
+  std::optional<std::size_t> next_at_hand();
+
+  /// Whether `work` returned, after which that trio is not given again. Throws a failure that no other
+  /// attempt may follow.
+  bool attempt(std::size_t trio, const Work& work);
+
+  /// Why the trios that have not answered did not.
+  [[nodiscard]] Error failure() const;
+
+ private:
+  using Clock = Roster::Clock;
+
+  /// Returns whether another attempt may follow.
+  bool absorb(const Attempt& attempt, const Error& error, Clock::time_point started);
+  void date_fault(const Attempt& attempt, Clock::time_point started);
+  void back_off();
+  void drop_failed();
+  [[nodiscard]] Clock::time_point end_of_patience() const;
+  [[nodiscard]] bool timed_out() const { return deadline_ && Clock::now() >= *deadline_; }
+
+  Trios& trios_;
+  TrioSet left_;
+  Failures failures_;
+  Deadline deadline_;
+  Clock::time_point fault_ = Clock::now();  ///< The earliest that the present fault can have begun.
+  Clock::time_point failed_ = fault_;       ///< When the last attempt did.
+  Clock::time_point not_before_ = fault_;   ///< For another attempt at a trio that has failed one.
+  Clock::duration pause_{};
+  bool is_first_ = true;
+  bool was_cut_ = false;  ///< A fault has ended an attempt.
+  int renewals_ = 0;
+};
+
+}  // namespace tercet

@@ -1,0 +1,92 @@
+#include "client/trios/served_model.h"
+
+#include "client/cluster/refusals.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+/// How long a trio that cannot run the model is left alone.
+constexpr std::chrono::seconds kRest(10);
+
+}  // namespace
+
+ServedModel::ServedModel(Trios& trios, std::string name, Protocol protocol)
+    : trios_(trios), name_(std::move(name)), protocol_(protocol), places_(trios.size()) {
+  const auto open = [&](Attempt& attempt) {
+    std::shared_ptr<const RemoteModel> model = find(attempt);
+    if (first_) return;
+    first_ = std::move(model);
+    first_trio_ = attempt.trio;
+  };
+  trios.survey(trios.all(), open, [&] { return first_ != nullptr; });
+}
+
+TrioSet ServedModel::holders() const {
+  const std::lock_guard lock(mutex_);
+  TrioSet holders = trios_.all();
+  std::erase_if(holders, [&](std::size_t trio) { return Roster::Clock::now() < places_[trio].lacks_until; });
+  return holders.empty() ? trios_.all() : holders;
+}
+
+void ServedModel::pass_over(Attempt& attempt) {
+  attempt.passes_over = true;
+  const std::lock_guard lock(mutex_);
+  places_[attempt.trio].lacks_until = Roster::Clock::now() + kRest;
+}
+
+/// The card is fetched once. A digest shows whether any other trio or sharing has the same.
+RemoteModel ServedModel::describe(Attempt& attempt) try {
+  return first_ ? attempt.cluster.identify_model(name_, protocol_) : attempt.cluster.open_model(name_, protocol_);
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::unavailable && !is_overload(error)) pass_over(attempt);
+  throw;
+}
+
+std::shared_ptr<const RemoteModel> ServedModel::keep(std::size_t trio, RemoteModel model) {
+  if (first_) model.card = first_->card;
+  const std::lock_guard lock(mutex_);
+  return places_[trio].model = std::make_shared<const RemoteModel>(std::move(model));
+}
+
+std::shared_ptr<const RemoteModel> ServedModel::find(Attempt& attempt) {
+  if (const std::lock_guard lock(mutex_); places_[attempt.trio].model) return places_[attempt.trio].model;
+  RemoteModel model = describe(attempt);
+  if (first_ && model.card_digest != first_->card_digest) {
+    fail(ErrorKind::bad_input, '"', name_, "\" is one model at ", trios_.file(first_trio_), " and another at ",
+         trios_.file(attempt.trio),
+         ": their cards differ. Give only one of the two, or share one checkpoint with both in one `tercet "
+         "model share`.");
+  }
+  return keep(attempt.trio, std::move(model));
+}
+
+void ServedModel::serve(Attempt& attempt, const Work& work) {
+  for (std::shared_ptr<const RemoteModel> model = find(attempt);;) {
+    try {
+      return work(attempt, *model);
+    } catch (const Error& error) {
+      if (is_missing_model(error) || error.kind() == ErrorKind::internal) pass_over(attempt);
+      if (!is_other_sharing(error)) throw;
+      attempt.is_last = false;
+      RemoteModel now = describe(attempt);
+      if (now.origin != model->origin || now.card_digest != model->card_digest) throw;
+      if (now.sharing == model->sharing) fail(ErrorKind::unavailable, error.what());
+      model = keep(attempt.trio, std::move(now));
+    }
+  }
+}
+
+void ServedModel::request(const TrioSet& among, const Work& work) {
+  trios_.request(among, [&](Attempt& attempt) { serve(attempt, work); });
+}
+
+BatchResult ServedModel::run(Task task, const TokenBatch& batch) {
+  BatchResult result;
+  request(holders(), [&](Attempt& attempt, const RemoteModel& model) {
+    result = attempt.cluster.run(model, task, batch);
+  });
+  return result;
+}
+
+}  // namespace tercet

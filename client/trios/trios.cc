@@ -1,0 +1,93 @@
+#include "client/trios/trios.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "client/trios/retry.h"
+#include "core/digest.h"
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+const sdk::FaultOptions& checked(const sdk::FaultOptions& options) {
+  constexpr int kMostSeconds = 1'000'000;
+  if (!(options.patience >= 0 && options.patience <= kMostSeconds))
+    fail(ErrorKind::bad_input, "--patience must be from 0 to ", kMostSeconds, " seconds");
+  if (options.timeout && !(*options.timeout > 0 && *options.timeout <= kMostSeconds))
+    fail(ErrorKind::bad_input, "--timeout must be above 0, and at most ", kMostSeconds, " seconds");
+  return options;
+}
+
+}  // namespace
+
+Trios::Trios(const std::vector<std::filesystem::path>& files, const sdk::FaultOptions& options,
+             Reporter reporter)
+    : options_(checked(options)),
+      reporter_(std::move(reporter)),
+      roster_(files.size(),
+              [this](std::size_t trio, const std::stop_token& stop) { clusters_[trio].check_health(stop); }) {
+  if (files.empty()) fail(ErrorKind::bad_input, "give at least one cluster, with --cluster FILE");
+  for (const std::filesystem::path& file : files) {
+    const std::string addresses = clusters_.emplace_back(file).addresses();
+    for (std::size_t earlier = 0; earlier < files_.size(); ++earlier) {
+      if (clusters_[earlier].addresses() != addresses) continue;
+      fail(ErrorKind::bad_input, files_[earlier], " and ", file.string(),
+           " name the same three parties. Give one --cluster for each trio.");
+    }
+    files_.push_back(file.string());
+  }
+}
+
+TrioSet Trios::all() const {
+  TrioSet trios(size());
+  std::iota(trios.begin(), trios.end(), 0);
+  return trios;
+}
+
+std::size_t Trios::place_for(const std::string& key, const TrioSet& among) const {
+  return std::ranges::min(among, {}, [&](std::size_t trio) {
+    return to_hex(Sha256().add(concat(clusters_[trio].addresses(), ' ', key)).finish());
+  });
+}
+
+void Trios::request(const TrioSet& among, const Work& work) {
+  Retry retry(*this, among);
+  while (const std::optional<std::size_t> trio = retry.next()) {
+    if (retry.attempt(*trio, work)) return;
+  }
+  throw retry.failure();
+}
+
+void Trios::survey(const TrioSet& among, const Work& work, const std::function<bool()>& is_enough) {
+  Retry retry(*this, among);
+  std::size_t answers = 0;
+  while (const std::optional<std::size_t> trio = is_enough() ? retry.next_at_hand() : retry.next()) {
+    if (retry.attempt(*trio, work)) ++answers;
+  }
+  if (answers < among.size() && !is_enough()) throw retry.failure();
+}
+
+void Trios::each(const TrioSet& among, const Work& work) {
+  if (size() == 1) return request(among, work);
+  Failures failures;
+  std::string done;
+  for (const std::size_t trio : among) {
+    try {
+      request({trio}, work);
+      done += concat(done.empty() ? " It succeeded at " : ", ", file(trio));
+    } catch (const Error& error) {
+      failures.emplace(trio, error);
+    }
+  }
+  if (failures.empty()) return;
+  const Error error = join_failures(*this, failures);
+  fail(error.kind(), error.what(), done, done.empty() ? "" : ".");
+}
+
+void Trios::notice(const std::string& text) {
+  const std::lock_guard lock(noticing_);
+  reporter_.notice(text);
+}
+
+}  // namespace tercet

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+#include "client/cluster.h"
+#include "client/reporter.h"
+#include "client/trios/roster.h"
+
+namespace tercet {
+
+/// One try at a request, at one trio. The work may set the last three fields before it throws.
+struct Attempt {
+  std::size_t trio;
+  Cluster cluster;  ///< Its calls end with the request's timeout.
+  bool is_first;
+
+  /// When it last gave the caller something. A fault after that is waited for anew.
+  std::optional<Roster::Clock::time_point> progressed{};
+  bool is_last = false;      ///< No attempt may follow, whatever the failure.
+  bool passes_over = false;  ///< This trio cannot serve the request, but another may.
+
+  /// Comes before a call that must not be repeated, and spares it a fault that is there already.
+  void commit() {
+    cluster.check_health();
+    is_last = true;
+  }
+};
+
+/// The trios that a client was given, and its one way of riding out their faults. docs/faults.md has the
+/// rules. Thread-safe.
+class Trios {
+ public:
+  using Work = std::function<void(Attempt&)>;
+
+  /// Throws bad_input for no file, for two that name one party, and for a time out of range.
+  Trios(const std::vector<std::filesystem::path>& files, const sdk::FaultOptions& options, Reporter reporter);
+
+  [[nodiscard]] std::size_t size() const { return files_.size(); }
+  [[nodiscard]] TrioSet all() const;
+  [[nodiscard]] const std::string& file(std::size_t trio) const { return files_.at(trio); }
+  [[nodiscard]] Cluster& cluster(std::size_t trio) { return clusters_.at(trio); }
+
+  /// The one of these trios that `key` belongs to, whatever the order of the files.
+  [[nodiscard]] std::size_t place_for(const std::string& key, const TrioSet& among) const;
+
+  /// Calls `work` for one of these trios, and again after a fault, until it returns. It must draw a new
+  /// session id and new shares each time, as Cluster's calls do.
+  void request(const TrioSet& among, const Work& work);
+
+  /// request(), for work that has a result.
+  template <class Ask>
+  auto ask(const TrioSet& among, const Ask& ask) {
+    std::optional<std::invoke_result_t<Ask, Attempt&>> result;
+    request(among, [&](Attempt& attempt) { result = ask(attempt); });
+    return std::move(result).value();
+  }
+
+  /// Has `work` return for each of these trios that is serving. Until `is_enough()` it waits for the others,
+  /// and throws if one of them never answers.
+  void survey(const TrioSet& among, const Work& work, const std::function<bool()>& is_enough);
+
+  /// A request() at each trio in turn. One's failure does not stop the rest, and is thrown at the end.
+  void each(const TrioSet& among, const Work& work);
+
+  void notice(const std::string& text);
+
+ private:
+  class Retry;
+
+  const sdk::FaultOptions options_;
+  const Reporter reporter_;
+  std::mutex noticing_;
+  std::vector<std::string> files_;
+  std::deque<Cluster> clusters_;
+  Roster roster_;  // Last, so that its checks end first.
+};
+
+}  // namespace tercet
