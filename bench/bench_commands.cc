@@ -172,7 +172,8 @@ struct BenchModel {
     if (!tokens) fail(ErrorKind::bad_input, "give the length of a record with --tokens N");
     const std::optional<std::string> cluster = where.one_cluster();
     if (where.faults.any()) {
-      fail(ErrorKind::bad_input, "a benchmark does not wait out faults. Leave out --timeout, --patience and --wait-when-busy.");
+      fail(ErrorKind::bad_input,
+           "a benchmark does not wait out faults. Leave out --timeout, --patience and --wait-when-busy.");
     }
     if (link && cluster) {
       fail(ErrorKind::bad_input,

@@ -114,7 +114,8 @@ Client Client::connect(const std::filesystem::path& cluster_file, const ClientOp
   return connect_all({cluster_file}, options);
 }
 
-Client Client::connect_all(const std::vector<std::filesystem::path>& cluster_files, const ClientOptions& options) {
+Client Client::connect_all(const std::vector<std::filesystem::path>& cluster_files,
+                           const ClientOptions& options) {
   return Client(std::make_shared<State>(State{.reporter = Reporter(options),
                                               .parties = std::make_shared<Parties>(cluster_files, options),
                                               .chosen_protocol = chosen_protocol(options)}));
@@ -158,8 +159,11 @@ std::vector<PartyInfo> Client::status() const {
                        party.version,
                        {cache.pages, cache.used_bytes, cache.bytes, cache.sequences, cache.waiting},
                        {party.pool.ready, party.pool.used_bytes, party.pool.bytes},
-                       to_sdk(party.weakest_protocol.value_or(tercet::Protocol::masked))});
-    parties.back().cluster = trios.file((parties.size() - 1) / kParties);
+                       to_sdk(party.weakest_protocol.value_or(tercet::Protocol::masked)),
+                       trios.file(parties.size() / kParties),
+                       party.fault,
+                       party.links,
+                       party.certificates});
   }
   return parties;
 }
@@ -169,7 +173,13 @@ std::vector<ModelEntry> Client::list_models() const {
   Trios& trios = state_->trios();
   trios.each(trios.all(), [&](Attempt& attempt) {
     for (const StoredModel& model : attempt.cluster.list_models()) {
-      models.push_back({model.name, model.architecture, model.scheme, model.stored_bytes, model.problem, {}, trios.file(attempt.trio)});
+      models.push_back({model.name,
+                        model.architecture,
+                        model.scheme,
+                        model.stored_bytes,
+                        model.problem,
+                        {},
+                        trios.file(attempt.trio)});
       for (const tercet::Protocol each : model.protocols) models.back().protocols.push_back(to_sdk(each));
     }
   });

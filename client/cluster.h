@@ -15,6 +15,7 @@
 #include "net/peers.h"
 #include "protocols/link_kind.h"
 #include "protocols/meter/readings.h"
+#include "tercet/client.h"
 
 namespace tercet {
 
@@ -47,6 +48,9 @@ struct PartyStatus {
   std::uint64_t held_bytes = 0;              ///< In tensors on its device. Only an owner is told this,
   std::uint64_t peak_bytes = 0;              ///< and the most since it last loaded a model.
   std::optional<Protocol> weakest_protocol;  ///< That it allows. Absent at a party that runs only masked.
+  std::string fault{};                       ///< These three are as in sdk::PartyInfo.
+  std::vector<sdk::LinkInfo> links{};
+  std::vector<sdk::CertificateInfo> certificates{};
 };
 
 struct StoredModel {
@@ -110,7 +114,8 @@ class Cluster {
   [[nodiscard]] RemoteModel open_model(const std::string& name, Protocol protocol = Protocol::masked) const;
 
   /// open_model(), leaving the card empty.
-  [[nodiscard]] RemoteModel identify_model(const std::string& name, Protocol protocol = Protocol::masked) const;
+  [[nodiscard]] RemoteModel identify_model(const std::string& name,
+                                           Protocol protocol = Protocol::masked) const;
 
   /// Shares a model that has its plan, replacing any of that name. Returns the bytes uploaded.
   std::uint64_t share_model(const std::string& name, const Model& model,

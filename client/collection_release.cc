@@ -112,7 +112,7 @@ Release Collection::release(Statistic statistic, const Promise& promise,
                      .repeated = result.repeated,
                      .budget = describe_budget(collection.settings.budget, result.spending),
                      .cost = {.seconds = stopwatch.seconds()},
- .request_id = request_id};
+                     .request_id = request_id};
   add_request(release.cost, result.traffic);
   if (gives_embedding(statistic)) {
     release.embedding = std::move(result.answer.values);

@@ -10,7 +10,9 @@ namespace tercet::sdk {
 
 struct Collection::State : HomedCollection {
   State(Client opener, HomedCollection opened)
-      : HomedCollection(std::move(opened)), client(std::move(opener)), tokenizer(remote.card.tokenizer_files) {
+      : HomedCollection(std::move(opened)),
+        client(std::move(opener)),
+        tokenizer(remote.card.tokenizer_files) {
     remote.protocol = Internals::of(client).chosen_protocol.value_or(remote.protocol);
   }
 

@@ -90,7 +90,8 @@ std::string share_locally(Cluster& cluster, const fs::path& path, Protocol proto
     if (stored.name != name.full() && stored.name.starts_with(name.place))
       retire(cluster, stored.name, name.full());
   }
-  if (!is_sound(cluster, name.full(), protocol, reporter)) share(cluster, name.full(), path, protocol, reporter);
+  if (!is_sound(cluster, name.full(), protocol, reporter))
+    share(cluster, name.full(), path, protocol, reporter);
   return name.full();
 }
 

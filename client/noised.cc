@@ -40,15 +40,15 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
 }
 
 /// The parties check one request at a time, and so would let a job that is too large spend all that is left.
-void require_budget(const std::string& model, const PolicyStatus& status, const privacy::Charge& each, std::size_t records) {
+void require_budget(const std::string& model, const PolicyStatus& status, const privacy::Charge& each,
+                    std::size_t records) {
   if (!status.policy || !status.policy->budget) return;
   const privacy::Promise& total = *status.policy->budget;
   const privacy::Charge after = status.spending.charge + each * static_cast<double>(records);
   if (privacy::within(after, total)) return;
-  fail(ErrorKind::refused, "these ", records, " records would take your spending on model \"",
-       model, "\" to epsilon ", privacy::spent_epsilon(after, total.delta),
-       ", and its policy's budget is ", total.epsilon,
-       ". Nothing was spent. Send fewer records, or use a smaller --epsilon.");
+  fail(ErrorKind::refused, "these ", records, " records would take your spending on model \"", model,
+       "\" to epsilon ", privacy::spent_epsilon(after, total.delta), ", and its policy's budget is ",
+       total.epsilon, ". Nothing was spent. Send fewer records, or use a smaller --epsilon.");
 }
 
 Noised to_result(const ModelCard& card, Task task, std::span<const double> values, const Privacy& privacy) {
@@ -81,7 +81,8 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
 
   ServedModel& served = pipeline.runner().served();
   const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
-  std::optional<BudgetHome> home = find_budget(served.trios(), served.holders(), served.name(), served.protocol());
+  std::optional<BudgetHome> home =
+      find_budget(served.trios(), served.holders(), served.name(), served.protocol());
   if (home && records.size() > 1) require_budget(served.name(), home->status, plan.charge(), records.size());
 
   const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);
@@ -121,8 +122,8 @@ PolicyStatus common_policy(const Internals::ClientState& client, const std::stri
   for (const std::size_t trio : holders) {
     const PolicyStatus& status = statuses[trio];
     if (status.policy != common.policy || status.weakest_protocol != common.weakest_protocol) {
-      fail(ErrorKind::bad_input, "model \"", name, "\" has one policy at ", trios.file(holders[0]), " and another at ",
-           trios.file(trio), ". Give one --cluster to see each.");
+      fail(ErrorKind::bad_input, "model \"", name, "\" has one policy at ", trios.file(holders[0]),
+           " and another at ", trios.file(trio), ". Give one --cluster to see each.");
     }
     if (status.spending.releases > common.spending.releases) common = status;
   }
@@ -173,8 +174,9 @@ void set_weakest_protocol(const Client& client, const std::string& model, Protoc
   for (const ModelEntry& each : client.list_models()) {
     const auto is_refused = [&](Protocol shared) { return is_weaker(from_sdk(shared), weakest); };
     if (each.name != name || !std::ranges::all_of(each.protocols, is_refused)) continue;
-    state.reporter.notice(concat("nobody can run \"", name, '"', trios.size() > 1 ? " at " + each.cluster : "", " until it is shared again with --protocol ",
-                                 protocol_name(protocol)));
+    state.reporter.notice(concat("nobody can run \"", name, '"',
+                                 trios.size() > 1 ? " at " + each.cluster : "",
+                                 " until it is shared again with --protocol ", protocol_name(protocol)));
   }
 }
 

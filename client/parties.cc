@@ -2,7 +2,8 @@
 
 namespace tercet {
 
-Parties::Parties(const std::vector<std::filesystem::path>& cluster_files, const sdk::ClientOptions& options) : trios_(std::in_place, cluster_files, options.faults, Reporter(options)) {}
+Parties::Parties(const std::vector<std::filesystem::path>& cluster_files, const sdk::ClientOptions& options)
+    : trios_(std::in_place, cluster_files, options.faults, Reporter(options)) {}
 
 Parties::Parties(std::filesystem::path folder, DeviceChoice device, Wiring wiring)
     : folder_(std::move(folder)), device_(device), wiring_(std::move(wiring)) {}
@@ -12,7 +13,8 @@ Trios& Parties::trios(const Reporter& reporter) {
   if (!trios_) {
     reporter.notice("all three parties run on this machine, which gives no separation of trust");
     // Nobody restarts a local party, so there is nothing to wait for.
-    trios_.emplace(std::vector{processes_.emplace(folder_, device_, wiring_).config()}, sdk::FaultOptions{.patience = 0}, reporter);
+    trios_.emplace(std::vector{processes_.emplace(folder_, device_, wiring_).config()},
+                   sdk::FaultOptions{.patience = 0}, reporter);
   }
   return *trios_;
 }

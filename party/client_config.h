@@ -19,9 +19,14 @@ struct ClientConfig {
 
   /// A folder to lock while all three parties switch to a new sharing, when other parties use the same disks.
   std::optional<std::filesystem::path> lock_folder;
+
+  std::filesystem::path file{};  ///< That it was read from.
 };
 
 /// Throws bad_input, naming the file and the key.
 ClientConfig load_client_config(const std::filesystem::path& file);
+
+/// What the files of `config` say now, if they have changed, can be read, and still name the same client.
+std::optional<ClientConfig> read_if_changed(const ClientConfig& config);
 
 }  // namespace tercet

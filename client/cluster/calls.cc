@@ -63,8 +63,14 @@ Connections Dialer::live_connections() {
   });
 }
 
+const ClientConfig& Dialer::config() const {
+  const std::lock_guard lock(lines_->mutex);
+  return lines_->configs.back();
+}
+
 Connections Dialer::dial() const {
-  const auto to = [&](int party) { return rpc::Connection(config().parties.at(party), config().credentials); };
+  const ClientConfig& now = config();
+  const auto to = [&](int party) { return rpc::Connection(now.parties.at(party), now.credentials); };
   return {{to(0), to(1), to(2)}, deadline_};
 }
 
@@ -76,9 +82,12 @@ Connections Dialer::current() {
   return connections;
 }
 
-void Dialer::hang_up() {
+bool Dialer::hang_up() {
   const std::lock_guard lock(lines_->mutex);
   lines_->connections.reset();
+  std::optional<ClientConfig> newer = read_if_changed(config());
+  if (newer) lines_->configs.push_back(std::move(*newer));
+  return newer.has_value();
 }
 
 rpc::Call& Calls::call(int party) {

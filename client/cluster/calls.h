@@ -5,6 +5,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -33,11 +34,12 @@ class Dialer {
   /// Shares the connections of `other`, and ends its own calls at `deadline`.
   Dialer(const Dialer& other, Deadline deadline) : lines_(other.lines_), deadline_(deadline) {}
 
-  [[nodiscard]] const ClientConfig& config() const { return lines_->config; }
+  [[nodiscard]] const ClientConfig& config() const;
   [[nodiscard]] Connections dial() const;
 
   /// Returns `attempt(connections)`, which must be safe to repeat. A connection that broke while it was idle
-  /// fails at its next use, at once, so such a failure gets a second attempt.
+  /// fails at its next use, at once, so such a failure gets a second attempt, as does one after which the
+  /// files turn out to have changed.
   template <class Attempt>
   auto with_connections(Attempt attempt) {
     const auto start = std::chrono::steady_clock::now();
@@ -47,9 +49,9 @@ class Dialer {
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::refused) throw;
         if (is_overload(error)) throw;
-        hang_up();
+        const bool may_help = hang_up() || error.kind() == ErrorKind::unavailable;
         const bool at_once = std::chrono::steady_clock::now() - start < std::chrono::seconds(1);
-        if (!first || !at_once || error.kind() != ErrorKind::unavailable) throw;
+        if (!first || !at_once || !may_help) throw;
       }
     }
   }
@@ -66,15 +68,17 @@ class Dialer {
 
  private:
   struct Lines {
-    explicit Lines(ClientConfig given) : config(std::move(given)) {}
+    explicit Lines(ClientConfig given) : configs{std::move(given)} {}
 
-    const ClientConfig config;
-    std::mutex mutex;
+    std::recursive_mutex mutex;
+    std::list<ClientConfig> configs;  ///< The last is current. Calls may still refer to the others.
     std::optional<Connections> connections;
   };
 
   Connections current();
-  void hang_up();
+
+  /// Also reads the client's files again, since certificates are rotated. Returns whether they had changed.
+  bool hang_up();
 
   std::shared_ptr<Lines> lines_;
   Deadline deadline_;

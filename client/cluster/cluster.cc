@@ -19,7 +19,8 @@ namespace {
 using Entries = std::array<std::optional<v1::ModelEntry>, kParties>;
 
 /// Every model, or the one of this name. Only party 0 is asked for a card.
-std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {}, bool with_card = false) {
+std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {},
+                                        bool with_card = false) {
   std::array<v1::DescribeRequest, kParties> requests;
   for (v1::DescribeRequest& request : requests) request.set_name(name);
   requests[0].set_with_card(with_card);
@@ -104,7 +105,8 @@ v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_c
 }
 
 RemoteModel to_model(const v1::ModelHeader& header, Protocol protocol, ModelCard card = {}) {
-  return {header.name(), header.sharing(), std::move(card), protocol, origin_of(header), header.card_digest()};
+  return {header.name(), header.sharing(),  std::move(card),
+          protocol,      origin_of(header), header.card_digest()};
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
@@ -170,45 +172,6 @@ Cluster Cluster::until(Deadline deadline) const {
 std::string Cluster::addresses() const {
   const auto& [first, second, third] = state_->config().parties;
   return concat(first.address.text(), ',', second.address.text(), ',', third.address.text());
-}
-
-std::array<PartyStatus, kParties> Cluster::status() const {
-  // New connections, so that the answer is about now.
-  const Connections connections = state_->dial();
-  std::array<std::future<v1::StatusReply>, kParties> replies;
-  for (int party = 0; party < kParties; ++party) {
-    replies.at(party) = std::async(std::launch::async, [&, party] {
-      return ask<v1::StatusReply>(*connections.call(party, kStatusMethod), v1::Empty());
-    });
-  }
-
-  std::array<PartyStatus, kParties> statuses;
-  int refusals = 0;
-  for (int party = 0; party < kParties; ++party) {
-    const std::string address = state_->config().parties.at(party).address.text();
-    try {
-      const v1::StatusReply reply = replies.at(party).get();
-      const v1::CacheUse& cache = reply.cache();
-      const v1::PoolUse& pool = reply.pool();
-      statuses.at(party) = {
-          .address = address,
-          .ready = reply.problem().empty(),
-          .problem = reply.problem(),
-          .device = reply.device(),
-          .version = reply.version(),
-          .cache = {cache.pages(), cache.used_bytes(), cache.bytes(), cache.sequences(), cache.waiting()},
-          .pool = {pool.ready(), pool.used_bytes(), pool.bytes(), pool.filling(), pool.problem()},
-          .held_bytes = reply.held_bytes(),
-          .peak_bytes = reply.peak_bytes()};
-      if (!reply.weakest_protocol().empty())
-        statuses.at(party).weakest_protocol = read_weakest(reply.weakest_protocol());
-    } catch (const Error& error) {
-      statuses.at(party) = {.address = address, .problem = error.what()};
-      if (error.kind() == ErrorKind::refused) ++refusals;
-    }
-  }
-  if (refusals == kParties) fail(ErrorKind::refused, statuses[0].problem);
-  return statuses;
 }
 
 std::vector<StoredModel> Cluster::list_models() const {

@@ -109,7 +109,8 @@ std::string hash_subject(const RemoteCollection& collection, const std::string& 
 using Entries = Three<std::optional<v1::CollectionEntry>>;
 
 /// Every collection, or the one of this name. Only party 0 is asked for a card.
-std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::string& name = {}, bool with_card = false) {
+std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::string& name = {},
+                                                    bool with_card = false) {
   Three<v1::DescribeRequest> requests;
   for (v1::DescribeRequest& request : requests) request.set_name(name);
   requests[0].set_with_card(with_card);

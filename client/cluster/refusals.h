@@ -5,6 +5,7 @@
 
 #include <string_view>
 
+#include "party/overload.h"
 #include "tercet/error.h"
 
 namespace tercet {
@@ -16,7 +17,7 @@ inline bool mentions(const Error& error, std::string_view words) {
 /// The party has too much to do, and did nothing. Older parties call that `refused`.
 inline bool is_overload(const Error& error) {
   return (error.kind() == ErrorKind::unavailable || error.kind() == ErrorKind::refused) &&
-         mentions(error, "Try again later");
+         mentions(error, kTryLater);
 }
 
 /// The model has been refreshed or replaced, at one party at least. Nothing was computed.

@@ -38,7 +38,8 @@ std::string contributor_of(const std::string& cluster_file) {
 }  // namespace
 
 Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input)
-    : file_(tercet_home() / "journal" / entry_name(collection.id, is_local ? "" : contributor_of(collection.cluster), input)),
+    : file_(tercet_home() / "journal" /
+            entry_name(collection.id, is_local ? "" : contributor_of(collection.cluster), input)),
       records_(input.records.size()) {}
 
 std::vector<std::string> Journal::ids(bool anew) const {

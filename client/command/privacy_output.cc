@@ -160,7 +160,7 @@ std::string json_line(const sdk::CollectionInfo& collection) {
                   {"budget", to_json(collection.budget)},
                   {"problem", collection.problem},
                   {"protocol", sdk::protocol_name(collection.protocol)},
- {"cluster", collection.cluster}});
+                  {"cluster", collection.cluster}});
 }
 
 std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {

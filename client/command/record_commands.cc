@@ -110,7 +110,8 @@ struct Add : CollectionCommand {
           "note",
           has_ids
               ? "a record whose id is there already keeps its earlier text. To replace it, remove it first."
-              : "this input was added before, if only by an attempt that a fault cut short, and nothing was added twice. To add the same texts anew, use --again.");
+              : "this input was added before, if only by an attempt that a fault cut short, and nothing was "
+                "added twice. To add the same texts anew, use --again.");
     }
     if (refused > 0)
       fail(ErrorKind::refused, "the collection refused ", refused, " of ", counted(records.size(), "record"));

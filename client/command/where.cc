@@ -26,10 +26,13 @@ Protocol ProtocolFlags::chosen() const {
 }
 
 void FaultFlags::declare(Command command) {
-  command.number("--timeout SECONDS", timeout, "Fail a request that takes longer, with its retries (default: no limit)");
+  command.number("--timeout SECONDS", timeout,
+                 "Fail a request that takes longer, with its retries (default: no limit)");
   command.number("--patience SECONDS", patience,
-                 concat("Wait so long after a fault for the parties to come back (default: ", sdk::FaultOptions().patience, ")"));
-  command.flag("--wait-when-busy", wait_when_busy, "Wait as long for overloaded parties, instead of failing at once");
+                 concat("Wait so long after a fault for the parties to come back (default: ",
+                        sdk::FaultOptions().patience, ")"));
+  command.flag("--wait-when-busy", wait_when_busy,
+               "Wait as long for overloaded parties, instead of failing at once");
 }
 
 sdk::FaultOptions FaultFlags::read() const {

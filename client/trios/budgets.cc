@@ -32,7 +32,8 @@ std::optional<BudgetHome> find_budget(Trios& trios, const TrioSet& among, const 
   if (spent.size() > 1) {
     fail(ErrorKind::refused, "you have spent from a budget for model \"", model, "\" at both ",
          trios.file(spent[0]), " and ", trios.file(spent[1]),
-         ", and a budget lives in one trio. Give only one of them, and ask the model's owner to remove it from "
+         ", and a budget lives in one trio. Give only one of them, and ask the model's owner to remove it "
+         "from "
          "the other.");
   }
   const std::size_t home = spent.empty() ? trios.place_for(model, budgeted) : spent[0];
@@ -64,7 +65,8 @@ NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Tas
   } catch (const Error& error) {
     if (!may_be_charged) throw;
     throw followed_by(error, concat("The request may have been charged to your budget, so it was not sent "
-                                    "again. `tercet model policy ", model.name(), "` shows what you have spent."));
+                                    "again. `tercet model policy ",
+                                    model.name(), "` shows what you have spent."));
   }
   return std::move(*result);
 }

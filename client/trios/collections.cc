@@ -22,11 +22,13 @@ std::optional<std::size_t> find_home(Trios& trios, const std::string& name, Need
     trios.survey(trios.all(), ask, [&] { return need == Need::one_that_has_it && !homes.empty(); });
   } catch (const Error& error) {
     if (trios.size() == 1 || error.kind() != ErrorKind::unavailable) throw;
-    throw followed_by(error, concat("Collection \"", name, "\" may be there, so no other trio can stand in."));
+    throw followed_by(error,
+                      concat("Collection \"", name, "\" may be there, so no other trio can stand in."));
   }
   if (homes.size() > 1) {
     fail(ErrorKind::bad_input, "both ", trios.file(homes[0]), " and ", trios.file(homes[1]),
-         " have a collection \"", name, "\", each with its own records and budget. Give only one of the two.");
+         " have a collection \"", name,
+         "\", each with its own records and budget. Give only one of the two.");
   }
   return homes.empty() ? std::nullopt : std::optional(homes[0]);
 }
@@ -155,10 +157,11 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
       return result;
     } catch (const Error& error) {
       if (may_be_charged) {
-        throw followed_by(error, request_id.empty()
-                                     ? "The release may have been charged, so it was not sent again."
-                                     : concat("The release may have been charged. Repeat it with --request-id ",
-                                              request_id, ", which is not charged twice."));
+        throw followed_by(
+            error, request_id.empty()
+                       ? "The release may have been charged, so it was not sent again."
+                       : concat("The release may have been charged. Repeat it with --request-id ", request_id,
+                                ", which is not charged twice."));
       }
       if (!is_drawn || request_id.empty() || !is_full_of_answers(error)) throw;
       request_id.clear();

@@ -10,9 +10,7 @@ namespace {
 /// Keeps what a caller's sink throws from being taken for a fault of the parties.
 class Shield {
  public:
-  bool call(const auto& sink, const auto& result) try {
-    return sink(result);
-  } catch (...) {
+  bool call(const auto& sink, const auto& result) try { return sink(result); } catch (...) {
     thrown_ = std::current_exception();
     return false;
   }

@@ -39,7 +39,10 @@ Error join_failures(const Trios& trios, const Failures& failures) {
   if (trios.size() == 1) return failures.begin()->second;
   // What one trio lacks matters less than that another, which may have it, is away.
   const auto weight = [](ErrorKind kind) {
-    return kind == ErrorKind::cheating ? 3 : kind == ErrorKind::unavailable ? 2 : kind == ErrorKind::bad_input ? 0 : 1;
+    return kind == ErrorKind::cheating      ? 3
+           : kind == ErrorKind::unavailable ? 2
+           : kind == ErrorKind::bad_input   ? 0
+                                            : 1;
   };
   ErrorKind kind = ErrorKind::bad_input;
   std::string text;
@@ -131,8 +134,8 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
 /// Patience counts from the fault, not from when it was found, so that a freeze takes no longer than a crash.
 void Trios::Retry::date_fault(const Attempt& attempt, Clock::time_point started) {
   failed_ = Clock::now();
-  const bool is_new =
-      !std::exchange(was_cut_, true) || attempt.progressed || (failed_ - started > kSilence && renewals_++ < kMostRenewals);
+  const bool is_new = !std::exchange(was_cut_, true) || attempt.progressed ||
+                      (failed_ - started > kSilence && renewals_++ < kMostRenewals);
   if (!is_new) return;
   fault_ = std::max(attempt.progressed.value_or(fault_), failed_ - kSilence);
   pause_ = {};
@@ -149,14 +152,14 @@ void Trios::Retry::back_off() {
 Error Trios::Retry::failure() const {
   Failures failures = failures_;
   for (const std::size_t trio : left_) {
-    failures.emplace(trio, trios_.roster_.problem(trio).value_or(Error(
-                               ErrorKind::unavailable, "a party does not answer. See `tercet cluster status`.")));
+    failures.emplace(
+        trio, trios_.roster_.problem(trio).value_or(
+                  Error(ErrorKind::unavailable, "a party does not answer. See `tercet cluster status`.")));
   }
   const Error error = join_failures(trios_, failures);
   if (!timed_out()) return error;
-  return {ErrorKind::unavailable,
-          concat("the request was not done within its --timeout of ", trios_.options_.timeout.value_or(0),
-                 " s: ", error.what())};
+  return {ErrorKind::unavailable, concat("the request was not done within its --timeout of ",
+                                         trios_.options_.timeout.value_or(0), " s: ", error.what())};
 }
 
 }  // namespace tercet

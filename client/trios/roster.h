@@ -51,7 +51,7 @@ class Roster {
   struct Entry {
     std::optional<Error> problem;
     Clock::time_point heard = Clock::time_point::min();
-    Clock::duration pause{};                  ///< From then to the next check.
+    Clock::duration pause{};                 ///< From then to the next check.
     std::optional<Clock::time_point> asked;  ///< When the check began, while there is one.
     int running = 0;
     std::size_t turn = 0;  ///< Breaks ties: the one that was taken longest ago goes first.

@@ -37,7 +37,8 @@ void ServedModel::pass_over(Attempt& attempt) {
 
 /// The card is fetched once. A digest shows whether any other trio or sharing has the same.
 RemoteModel ServedModel::describe(Attempt& attempt) try {
-  return first_ ? attempt.cluster.identify_model(name_, protocol_) : attempt.cluster.open_model(name_, protocol_);
+  return first_ ? attempt.cluster.identify_model(name_, protocol_)
+                : attempt.cluster.open_model(name_, protocol_);
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::unavailable && !is_overload(error)) pass_over(attempt);
   throw;
@@ -53,8 +54,8 @@ std::shared_ptr<const RemoteModel> ServedModel::find(Attempt& attempt) {
   if (const std::lock_guard lock(mutex_); places_[attempt.trio].model) return places_[attempt.trio].model;
   RemoteModel model = describe(attempt);
   if (first_ && model.card_digest != first_->card_digest) {
-    fail(ErrorKind::bad_input, '"', name_, "\" is one model at ", trios_.file(first_trio_), " and another at ",
-         trios_.file(attempt.trio),
+    fail(ErrorKind::bad_input, '"', name_, "\" is one model at ", trios_.file(first_trio_),
+         " and another at ", trios_.file(attempt.trio),
          ": their cards differ. Give only one of the two, or share one checkpoint with both in one `tercet "
          "model share`.");
   }

@@ -234,6 +234,20 @@ struct PoolInfo {
   std::uint64_t bytes = 0;       ///< The most that they may hold; 0 if it has no pool.
 };
 
+/// One party's link to another.
+struct LinkInfo {
+  int peer = 0;
+  std::string address;  ///< At which the party dials that peer.
+  std::string fault;    ///< Empty if the link works both ways. Else as PartyInfo's, or "one-way".
+  std::string problem;
+};
+
+struct CertificateInfo {
+  std::string holder;  ///< Such as "party 1" or "client ada".
+  std::string fingerprint;
+  std::int64_t expiry = 0;  ///< In seconds since 1970.
+};
+
 struct PartyInfo {
   std::string address;
   bool ready = false;
@@ -244,6 +258,12 @@ struct PartyInfo {
   PoolInfo pool{};
   Protocol weakest_protocol = Protocol::masked;  ///< That its operator allows.
   std::string cluster{};                         ///< The file of its trio.
+
+  /// Why this client cannot call it, if so: "name", "port", "network", "certificate", "version" or "other".
+  std::string fault{};
+  std::vector<LinkInfo> links{};  ///< Empty if it is unreachable, or too old to say.
+  std::vector<CertificateInfo>
+      certificates{};  ///< Its own, its peers' as it has pinned them, and this client's.
 };
 
 struct ShareOptions {
