@@ -50,7 +50,11 @@ std::optional<Error> disagreement(const Entries& entries) {
   const v1::ModelHeader* first = nullptr;
   for (int party = 0; party < kParties; ++party) {
     const std::optional<v1::ModelEntry>& entry = entries.at(party);
-    if (!entry) return Error(ErrorKind::refused, concat("party ", party, " has no share of it", kCure));
+    if (!entry) {
+      return Error(ErrorKind::refused,
+                   concat("party ", party, " has no share of it", kCure,
+                          " If that party has lost its data, `tercet cluster recover` refills it."));
+    }
     if (!entry->problem().empty())
       return Error(ErrorKind::internal, concat("party ", party, ": ", entry->problem()));
     if (first == nullptr) first = &entry->header();

@@ -135,8 +135,8 @@ std::string protocol_of(const v1::CollectionEntry& entry) {
 /// Why the three cannot use a collection together, if they cannot.
 std::optional<Error> disagreement(const Entries& entries) {
   constexpr const char* kCure =
-      ". If creating or deleting it was interrupted, repeat that command. Otherwise restore that party's "
-      "data.";
+      ". If creating or deleting it was interrupted, repeat that command. If that party has lost its data, "
+      "refill it with `tercet cluster recover`.";
   const v1::CollectionEntry* first = nullptr;
   for (int party = 0; party < kParties; ++party) {
     const std::optional<v1::CollectionEntry>& entry = entries.at(party);

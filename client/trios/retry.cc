@@ -15,7 +15,7 @@ using Duration = Roster::Clock::duration;
 /// The longest that keep-alives take to find a party silent.
 constexpr Duration kSilence = 7s;
 
-constexpr Duration kFirstPause = 200ms;
+constexpr Duration kFirstPause = 100ms;
 constexpr Duration kLongestPause = 2s;
 
 /// How often a request that has nothing to show for its long attempts is given new patience.

@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 
 /// A trio that is serving is checked this often. One that is not is checked sooner at first.
 constexpr Roster::Clock::duration kLongestPause = 1s;
-constexpr Roster::Clock::duration kShortestPause = 125ms;
+constexpr Roster::Clock::duration kShortestPause = 50ms;
 
 /// A trio that leaves a check unanswered for this long loses its turn to any other.
 constexpr Roster::Clock::duration kGrace = 1s;

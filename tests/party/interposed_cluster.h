@@ -23,6 +23,9 @@ struct Conduct {
 
   /// Serves a client's call, by calling `serve` or not. The client gets what it throws.
   std::function<void(std::string_view method, const std::function<void()>& serve)> call{};
+
+  /// Sees each encoded message from a client.
+  std::function<void(std::string_view method, const std::string& request)> request{};
 };
 
 /// A Conduct::reply that changes the replies of one method.
@@ -116,20 +119,32 @@ class InterposedCluster {
 
     bool write(const rpc::Pieces& message) override {
       if (!conduct_.reply) return inner_.write(message);
-      std::string bytes;
-      for (const SharedBytes& piece : message)
-        bytes.append(reinterpret_cast<const char*>(piece.data.get()), piece.size);
+      std::string bytes = joined(message);
       conduct_.reply(method_, bytes);
       return inner_.write({SharedBytes::copy_of(std::as_bytes(std::span(bytes)))});
     }
-    bool read(rpc::Pieces& message) override { return inner_.read(message); }
-    void expect(google::protobuf::MessageLite& message) override { inner_.expect(message); }
+    bool read(rpc::Pieces& message) override {
+      const bool has_come = inner_.read(message);
+      if (has_come && conduct_.request) conduct_.request(method_, joined(message));
+      return has_come;
+    }
+    void expect(google::protobuf::MessageLite& message) override {
+      inner_.expect(message);
+      if (conduct_.request) conduct_.request(method_, message.SerializeAsString());
+    }
     [[nodiscard]] const rpc::Identity& caller() const override { return inner_.caller(); }
     [[nodiscard]] bool cancelled() const override { return inner_.cancelled(); }
     void limit_writes(std::chrono::milliseconds patience) override { inner_.limit_writes(patience); }
     void limit_reads(std::chrono::milliseconds patience) override { inner_.limit_reads(patience); }
 
    private:
+    static std::string joined(const rpc::Pieces& message) {
+      std::string bytes;
+      for (const SharedBytes& piece : message)
+        bytes.append(reinterpret_cast<const char*>(piece.data.get()), piece.size);
+      return bytes;
+    }
+
     rpc::ServerCall& inner_;
     std::string_view method_;
     const Conduct& conduct_;

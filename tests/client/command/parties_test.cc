@@ -170,7 +170,7 @@ TEST_F(TrialCluster, RolesAndTasksLimitAClient) {
 TEST_F(TrialCluster, ADeadPartyIsNamed) {
   results(share + admin);
   parties[1].reset();
-  expect_failure(3, Words{"classify", "a"} + films, "party 1");
+  expect_failure(3, Words{"classify", "a", "--patience", "0.5"} + films, "party 1");
   expect_failure(3, Words{"cluster", "status"} + client, "party 1");
 }
 

@@ -1,0 +1,1 @@
+tercet_test(faults tercet_client tercet_party)
