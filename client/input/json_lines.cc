@@ -5,6 +5,7 @@
 
 #include "client/input/columns.h"
 #include "core/error.h"
+#include "core/nesting.h"
 
 namespace tercet {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 using nlohmann::json;
 
 json parse_or_discard(std::string_view text) {
+  if (nests_deeper_than(text, 1000)) return json::value_t::discarded;
   return json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
 }
 
