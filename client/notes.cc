@@ -3,7 +3,7 @@
 #include <sstream>
 
 #include "core/error.h"
-#include "core/files.h"
+#include "core/small_file.h"
 #include "party/disk.h"
 
 namespace tercet {
@@ -17,7 +17,7 @@ constexpr std::string_view kHeading = "tercet note 1\n";
 
 Note read_note(const fs::path& file) {
   if (std::error_code error; !fs::exists(file, error) && !error) return {};
-  const std::string content = read_file(file);
+  const std::string content = read_small_file(file, /*mebibytes=*/16);
   if (!content.starts_with(kHeading) || !content.ends_with('\n')) {
     fail(ErrorKind::bad_input, file.string(),
          " is damaged, or from a later version of Tercet. Upgrade, or delete the file to go on without it.");

@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/small_file.h"
 #include "net/channel.h"
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
@@ -98,7 +99,13 @@ class Section {
 
 /// Throws bad_input unless the file is TOML of a version that this release reads.
 inline toml::table parse_config(const std::filesystem::path& file) try {
-  toml::table table = toml::parse(read_file(file));
+  const std::string text = read_small_file(file, /*mebibytes=*/1);
+  // toml++ limits the nesting of values, but recurses through the parts of a dotted key without a limit.
+  if (constexpr int kMostDots = 4096; std::ranges::count(text, '.') > kMostDots) {
+    fail(ErrorKind::bad_input, file.string(),
+         " nests too deeply, or is no configuration of Tercet's: it has over ", kMostDots, " dots.");
+  }
+  toml::table table = toml::parse(text);
   const Section top(file, table);
   if (top.number("version", 1, 1 << 20) != kConfigVersion) {
     top.reject("version", "is newer than this Tercet, which reads version ", kConfigVersion,
