@@ -77,6 +77,7 @@ LinkError explain_transport(const Endpoint& endpoint, const std::string& text) {
   if (says("keepalive") || says("imed out") || says("imeout"))
     return unavailable(Fault::network, "it does not answer");
   if (hung_up || says("Cancelling all calls")) return unavailable(Fault::network, "it closed the connection");
+  if (says("Handshake read failed")) return unavailable(Fault::network, "it does not answer");
   return unavailable(Fault::other, text);
 }
 
@@ -124,8 +125,8 @@ struct Connection::State {
 class Connection::GrpcCall final : public Call {
  public:
   GrpcCall(std::shared_ptr<const State> connection, const char* method,
-           std::optional<std::chrono::milliseconds> deadline)
-      : connection_(std::move(connection)) {
+           std::optional<std::chrono::milliseconds> deadline, const std::stop_token& stop)
+      : connection_(std::move(connection)), on_stop_(stop, [this] { context_.TryCancel(); }) {
     if (deadline) context_.set_deadline(std::chrono::system_clock::now() + *deadline);
     context_.AddMetadata(kVersionKey, std::to_string(connection_->wire_version));
     // What a generated stub does, but with messages left as the buffers that gRPC holds.
@@ -177,6 +178,7 @@ class Connection::GrpcCall final : public Call {
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>> stream_;
   std::optional<grpc::Status> status_;
+  std::stop_callback<std::function<void()>> on_stop_;
 };
 
 Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wire_version) {
@@ -208,9 +210,9 @@ Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wi
   state_ = std::make_shared<State>(State{std::move(endpoint), wire_version, verdict, std::move(channel)});
 }
 
-std::unique_ptr<Call> Connection::call(const char* method,
-                                       std::optional<std::chrono::milliseconds> deadline) const {
-  return std::make_unique<GrpcCall>(state_, method, deadline);
+std::unique_ptr<Call> Connection::call(const char* method, std::optional<std::chrono::milliseconds> deadline,
+                                       const std::stop_token& stop) const {
+  return std::make_unique<GrpcCall>(state_, method, deadline, stop);
 }
 
 const Endpoint& Connection::endpoint() const {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <stop_token>
 
 #include "net/rpc/address.h"
 #include "net/rpc/certificates.h"
@@ -33,9 +34,11 @@ class Connection {
   Connection(Endpoint endpoint, const Credentials& credentials, int wire_version = kWireVersion);
 
   /// `method` is a literal such as "/tercet.v1.Party/Run". The call fails with `unavailable` unless the whole
-  /// of it is over within `deadline`. Safe from any thread.
+  /// of it is over within `deadline`. This waits for the connection. A stop cancels the call, and that wait
+  /// too. Safe from any thread.
   [[nodiscard]] std::unique_ptr<Call> call(const char* method,
-                                           std::optional<std::chrono::milliseconds> deadline = {}) const;
+                                           std::optional<std::chrono::milliseconds> deadline = {},
+                                           const std::stop_token& stop = {}) const;
 
   [[nodiscard]] const Endpoint& endpoint() const;
 

@@ -50,15 +50,14 @@ Link::Link(Dial dial, int lanes, Events events)
       events_(std::move(events)),
       lanes_(lanes),
       problem_(lost(dial_(), "it has not answered yet")) {
-  for (Lane& lane : lanes_) keepers_.emplace_back([this, &lane] { keep_up(lane); });
+  for (Lane& lane : lanes_)
+    keepers_.emplace_back([this, &lane](const std::stop_token& stop) { keep_up(lane, stop); });
 }
 
 Link::~Link() {
   const std::lock_guard lock(mutex_);
   stopping_ = true;
-  for (Lane& lane : lanes_) {
-    if (lane.call != nullptr) lane.call->cancel();
-  }
+  for (std::jthread& keeper : keepers_) keeper.request_stop();
   retry_.notify_all();
 }
 
@@ -198,9 +197,9 @@ void Link::carry(Lane& lane, const Connection& connection, const Pieces& greetin
 }
 
 /// Dials once, and returns when that call has ended. True if the peer had accepted it.
-bool Link::attempt(Lane& lane) {
+bool Link::attempt(Lane& lane, const std::stop_token& stop) {
   const Connection connection = dial_();
-  const std::unique_ptr<Call> call = connection.call(kLinkMethod);
+  const std::unique_ptr<Call> call = connection.call(kLinkMethod, {}, stop);
   std::unique_lock lock(mutex_);
   if (stopping_) return false;
   lane.call = call.get();
@@ -228,12 +227,12 @@ bool Link::attempt(Lane& lane) {
   return accepted;
 }
 
-void Link::keep_up(Lane& lane) {
+void Link::keep_up(Lane& lane, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   for (auto pause = kFirstPause; !stopping_ && !retiring_; pause = std::min(2 * pause, kLongestPause)) {
     const std::uint64_t hurried = hurried_;
     lock.unlock();
-    if (attempt(lane)) pause = kFirstPause;
+    if (attempt(lane, stop)) pause = kFirstPause;
     lock.lock();
     retry_.wait_for(lock, pause, [&] { return stopping_ || retiring_ || hurried_ != hurried; });
   }

@@ -66,8 +66,8 @@ class Link {
     std::uint32_t revision = 0;
   };
 
-  void keep_up(Lane& lane);
-  bool attempt(Lane& lane);
+  void keep_up(Lane& lane, const std::stop_token& stop);
+  bool attempt(Lane& lane, const std::stop_token& stop);
   void carry(Lane& lane, const Connection& connection, const Pieces& greeting);
   void drain_queue(Lane& lane);
   void write(Lane& lane, Frame frame, std::unique_lock<std::mutex>& lock);
