@@ -81,8 +81,7 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
 
   ServedModel& served = pipeline.runner().served();
   const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
-  std::optional<BudgetHome> home =
-      find_budget(served.trios(), served.holders(), served.name(), served.protocol());
+  std::optional<BudgetHome> home = find_budget(served);
   if (home && records.size() > 1) require_budget(served.name(), home->status, plan.charge(), records.size());
 
   const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);

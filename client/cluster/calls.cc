@@ -38,7 +38,8 @@ std::optional<std::chrono::milliseconds> time_allowed(std::string_view method) {
 
 }  // namespace
 
-std::unique_ptr<rpc::Call> Connections::call(int party, const char* method) const {
+std::unique_ptr<rpc::Call> Connections::call(int party, const char* method,
+                                             const std::stop_token& stop) const {
   using std::chrono::milliseconds;
   std::optional<milliseconds> allowed = time_allowed(method);
   if (deadline) {
@@ -47,7 +48,7 @@ std::unique_ptr<rpc::Call> Connections::call(int party, const char* method) cons
         std::chrono::ceil<milliseconds>(*deadline - std::chrono::steady_clock::now()) + milliseconds(2);
     allowed = std::min(allowed.value_or(left), left);
   }
-  return at(party).call(method, allowed);
+  return at(party).call(method, allowed, stop);
 }
 
 void decode_reply(const rpc::Pieces& pieces, google::protobuf::MessageLite& reply) try {
@@ -91,12 +92,8 @@ bool Dialer::hang_up() {
 }
 
 rpc::Call& Calls::call(int party) {
-  std::unique_lock lock(mutex_);
   std::unique_ptr<rpc::Call>& call = calls_.at(party);
-  if (!call) {
-    call = connections_.call(party, method_);
-    if (cancelled_) call->cancel();
-  }
+  if (!call) call = connections_.call(party, method_, stop_.get_token());
   return *call;
 }
 
@@ -114,7 +111,8 @@ void Calls::each(const std::function<void(int, rpc::Call&)>& step) {
     changed_.notify_all();
     if (!failure) return;
     if (!failure_ || (is_cheating(failure) && !is_cheating(failure_))) failure_ = failure;
-    if (hears_all_) changed_.wait_for(lock, kHearing, [&] { return ended == kParties || cancelled_; });
+    if (hears_all_)
+      changed_.wait_for(lock, kHearing, [&] { return ended == kParties || stop_.stop_requested(); });
     lock.unlock();
     cancel();
   };
@@ -128,12 +126,9 @@ void Calls::each(const std::function<void(int, rpc::Call&)>& step) {
 }
 
 void Calls::cancel() {
+  stop_.request_stop();
   const std::lock_guard lock(mutex_);
-  cancelled_ = true;
   changed_.notify_all();
-  for (const auto& call : calls_) {
-    if (call) call->cancel();
-  }
 }
 
 }  // namespace tercet

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <stop_token>
 
 #include "client/cluster/refusals.h"
 #include "client/deadline.h"
@@ -23,7 +24,8 @@ struct Connections : std::array<rpc::Connection, kParties> {
 
   /// A call that asks a question or changes a setting also has a short deadline of its own. A computation or
   /// an upload may take any time, for as long as the party answers keep-alives.
-  [[nodiscard]] std::unique_ptr<rpc::Call> call(int party, const char* method) const;
+  [[nodiscard]] std::unique_ptr<rpc::Call> call(int party, const char* method,
+                                                const std::stop_token& stop = {}) const;
 };
 
 /// A client's connections to the three parties, which are made anew after one has failed. Thread-safe.
@@ -108,7 +110,7 @@ class Calls {
   std::condition_variable changed_;
   std::array<std::unique_ptr<rpc::Call>, kParties> calls_;
   std::exception_ptr failure_;
-  bool cancelled_ = false;
+  std::stop_source stop_;
 };
 
 /// Throws `cheating` if it is malformed.

@@ -13,31 +13,39 @@ bool has_budget(const PolicyStatus& status) {
   return status.policy && status.policy->budget;
 }
 
+/// A policy belongs to a name, and means nothing at a trio that lacks the model.
+std::optional<PolicyStatus> budget_at(const Cluster& cluster, const ServedModel& model) {
+  const PolicyStatus status = cluster.policy(model.name(), model.protocol());
+  if (!has_budget(status) || !cluster.has_model(model.name())) return std::nullopt;
+  return status;
+}
+
 }  // namespace
 
-std::optional<BudgetHome> find_budget(Trios& trios, const TrioSet& among, const std::string& model,
-                                      Protocol protocol) {
-  std::map<std::size_t, PolicyStatus> statuses;
+std::optional<BudgetHome> find_budget(const ServedModel& model) {
+  Trios& trios = model.trios();
+  std::map<std::size_t, std::optional<PolicyStatus>> statuses;
   TrioSet budgeted;
   TrioSet spent;
   const auto ask = [&](Attempt& attempt) {
-    const PolicyStatus status = attempt.cluster.policy(model, protocol);
+    attempt.passes_over = true;
+    const std::optional<PolicyStatus> status = budget_at(attempt.cluster, model);
     statuses[attempt.trio] = status;
-    if (has_budget(status)) budgeted.push_back(attempt.trio);
-    if (has_budget(status) && status.spending.releases > 0) spent.push_back(attempt.trio);
+    if (status) budgeted.push_back(attempt.trio);
+    if (status && status->spending.releases > 0) spent.push_back(attempt.trio);
   };
   // A budget that is untouched here may have been spent at a trio that is away.
-  trios.survey(among, ask, [&] { return !spent.empty() || (!statuses.empty() && budgeted.empty()); });
+  trios.survey(trios.all(), ask, [&] { return !spent.empty() || (!statuses.empty() && budgeted.empty()); });
   if (budgeted.empty()) return std::nullopt;
   if (spent.size() > 1) {
-    fail(ErrorKind::refused, "you have spent from a budget for model \"", model, "\" at both ",
+    fail(ErrorKind::refused, "you have spent from a budget for model \"", model.name(), "\" at both ",
          trios.file(spent[0]), " and ", trios.file(spent[1]),
          ", and a budget lives in one trio. Give only one of them, and ask the model's owner to remove it "
          "from "
          "the other.");
   }
-  const std::size_t home = spent.empty() ? trios.place_for(model, budgeted) : spent[0];
-  return BudgetHome{home, statuses.at(home)};
+  const std::size_t home = spent.empty() ? trios.place_for(model.name(), budgeted) : spent[0];
+  return BudgetHome{home, statuses.at(home).value_or(PolicyStatus())};
 }
 
 NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Task task,
@@ -45,8 +53,7 @@ NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Tas
   std::optional<NoisedResult> result;
   bool may_be_charged = false;
   const auto without_budget = [&](Attempt& attempt, const RemoteModel& held) {
-    if (!has_budget(attempt.cluster.policy(held.name, held.protocol)))
-      result = attempt.cluster.run_noised(held, task, batch, query);
+    if (!budget_at(attempt.cluster, model)) result = attempt.cluster.run_noised(held, task, batch, query);
   };
   const auto with_budget = [&](Attempt& attempt, const RemoteModel& held) {
     attempt.commit();
@@ -60,7 +67,7 @@ NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Tas
   try {
     while (!result) {
       home ? model.request({home->trio}, with_budget) : model.request(model.holders(), without_budget);
-      if (!result) home = find_budget(model.trios(), model.holders(), model.name(), model.protocol());
+      if (!result) home = find_budget(model);
     }
   } catch (const Error& error) {
     if (!may_be_charged) throw;

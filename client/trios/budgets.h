@@ -14,8 +14,7 @@ struct BudgetHome {
 /// The trio at which this client spends its budget for `model`: the one where it has spent before, or else
 /// the same one every time. Nothing if no trio that answers sets a budget. Throws `refused` if it has spent
 /// at two.
-std::optional<BudgetHome> find_budget(Trios& trios, const TrioSet& among, const std::string& model,
-                                      Protocol protocol);
+std::optional<BudgetHome> find_budget(const ServedModel& model);
 
 /// Cluster::run_noised(), at `home` if there is one. A request that may have been charged is never sent
 /// again. If the model turns out to have a budget, this sets `home`.

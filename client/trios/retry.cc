@@ -89,7 +89,11 @@ std::optional<std::size_t> Trios::Retry::next() {
 
 std::optional<std::size_t> Trios::Retry::next_at_hand() {
   drop_failed();
-  return trios_.roster_.pick(left_, {.at_most = deadline_.value_or(Clock::time_point::max())});
+  const std::optional<std::size_t> trio =
+      trios_.roster_.pick(left_, {.at_most = deadline_.value_or(Clock::time_point::max())});
+  if (trio) return trio;
+  for (const std::size_t each : left_) note_passing_over(each, problem_of(each));
+  return std::nullopt;
 }
 
 bool Trios::Retry::attempt(std::size_t trio, const Work& work) {
@@ -126,7 +130,7 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
   } else {
     std::erase(left_, attempt.trio);
     if (!is_busy && error.kind() != ErrorKind::bad_input && !left_.empty())
-      trios_.notice(concat("passing over ", trios_.file(attempt.trio), ", because ", error.what()));
+      note_passing_over(attempt.trio, error);
   }
   return true;
 }
@@ -149,13 +153,18 @@ void Trios::Retry::back_off() {
       Clock::now() + Duration(std::uniform_int_distribution(pause_.count() / 2, pause_.count())(random));
 }
 
+void Trios::Retry::note_passing_over(std::size_t trio, const Error& error) const {
+  trios_.notice(concat("passing over ", trios_.file(trio), ", because ", error.what()));
+}
+
+Error Trios::Retry::problem_of(std::size_t trio) const {
+  return trios_.roster_.problem(trio).value_or(
+      Error(ErrorKind::unavailable, "a party has not answered a health check. See `tercet cluster status`."));
+}
+
 Error Trios::Retry::failure() const {
   Failures failures = failures_;
-  for (const std::size_t trio : left_) {
-    failures.emplace(
-        trio, trios_.roster_.problem(trio).value_or(
-                  Error(ErrorKind::unavailable, "a party does not answer. See `tercet cluster status`.")));
-  }
+  for (const std::size_t trio : left_) failures.emplace(trio, problem_of(trio));
   const Error error = join_failures(trios_, failures);
   if (!timed_out()) return error;
   return {ErrorKind::unavailable, concat("the request was not done within its --timeout of ",

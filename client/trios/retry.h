@@ -37,6 +37,8 @@ class Trios::Retry {
   void date_fault(const Attempt& attempt, Clock::time_point started);
   void back_off();
   void drop_failed();
+  void note_passing_over(std::size_t trio, const Error& error) const;
+  [[nodiscard]] Error problem_of(std::size_t trio) const;
   [[nodiscard]] Clock::time_point end_of_patience() const;
   [[nodiscard]] bool timed_out() const { return deadline_ && Clock::now() >= *deadline_; }
 
