@@ -54,28 +54,26 @@ def frozen_in_request(trio: Trio, stack: ExitStack) -> None:
 
 
 def frozen_in_generation(trio: Trio, stack: ExitStack) -> None:
-    for _ in range(CROWD):
-        command = start(
-            stack, "generate", "--model", "decoder", "--max-tokens", 40, PROMPTS[0], *trio.flags()
-        )
+    job = ["generate", "--model", "decoder", "--max-tokens", 400, PROMPTS[0], *trio.flags()]
+    for command in [start(stack, *job) for _ in range(CROWD)]:
         assert command.process.stdout and command.process.stdout.read(1)
         command.process.send_signal(signal.SIGSTOP)
 
 
 def frozen_in_upload(trio: Trio, stack: ExitStack) -> None:
-    for number in range(CROWD):
+    for name in "decoder", "first", "second", "third":  # The others go on using the old `decoder`.
         valves, flags = through_valves(trio, stack)
         valves[0].allowance = 100_000
-        command = start(stack, "model", "share", DECODER, "--name", ["decoder", "other"][number % 2], *flags)
+        command = start(stack, "model", "share", DECODER, "--name", name, *flags)
         wait_until(valves[0].is_shut, "the upload")
         command.process.send_signal(signal.SIGSTOP)
 
 
 def slow_upload(trio: Trio, stack: ExitStack) -> None:
-    for _ in range(CROWD):
+    for number in range(CROWD):
         valves, flags = through_valves(trio, stack)
         valves[1].delay = 0.03
-        start(stack, "model", "share", DECODER, "--name", "slow", *flags)
+        start(stack, "model", "share", DECODER, "--name", f"slow-{number}", *flags)
 
 
 def silent_connections(trio: Trio, stack: ExitStack) -> None:

@@ -21,7 +21,7 @@ def run_soak(options: argparse.Namespace, folder: Path) -> list[str]:
         "overload": check_overload,
         "nuisances": check_nuisances,
     }
-    problems = []
+    problems: list[str] = []
     for part in options.only or PARTS:
         print(f"== {part}")
         trio = Trio(folder / part, network, LIMITS if part == "overload" else {})
