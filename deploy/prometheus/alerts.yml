@@ -58,7 +58,7 @@ groups:
         annotations:
           summary: "The certificate {{ $labels.certificate }} at {{ $labels.instance }} has under 7 days left."
       - alert: TercetBudgetLow
-        expr: tercet_budget_epsilon_left / tercet_budget_epsilon_total < 0.1
+        expr: tercet_budget_epsilon_left / tercet_budget_epsilon_limit < 0.1
         labels: {severity: info}
         annotations:
           summary: "Under a tenth of the privacy budget of {{ $labels.account }} is left. It is never refilled."

@@ -136,8 +136,8 @@ tests:
     input_series:
       - {series: 'tercet_budget_epsilon_left{instance="a", account="reviews"}', values: 4 2 0.3}
       - {series: 'tercet_budget_epsilon_left{instance="b", account="reviews"}', values: 1 0.5 0.3}
-      - {series: 'tercet_budget_epsilon_total{instance="a", account="reviews"}', values: 4x2}
-      - {series: 'tercet_budget_epsilon_total{instance="b", account="reviews"}', values: 1x2}
+      - {series: 'tercet_budget_epsilon_limit{instance="a", account="reviews"}', values: 4x2}
+      - {series: 'tercet_budget_epsilon_limit{instance="b", account="reviews"}', values: 1x2}
     alert_rule_test:
       - {eval_time: 1m, alertname: TercetBudgetLow}
       - eval_time: 2m

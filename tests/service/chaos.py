@@ -105,8 +105,9 @@ if __name__ == "__main__":
     parser.add_argument("--patience", type=float, default=60, help="the seconds after which a command hangs")
     parser.add_argument(
         "--sabotage",
-        nargs="*",
+        nargs="+",
+        metavar="PROBLEM",
         choices=SABOTAGES,
-        help="cause these problems before the last round, and pass only if the checks find them",
+        help="cause these before the last round, and pass only if the checks find them: %(choices)s",
     )
     run_isolated(partial(run_chaos, parser.parse_args()))

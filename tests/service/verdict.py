@@ -74,7 +74,7 @@ def check_releases(collection: Collection, trio: Trio) -> Iterator[str]:
         if release.request_id:
             again = Command(*release_arguments(collection, release), *trio.flags()).finish()
             if again.code != 0 or again.rows[0]["counts"] != release.answers[0]["counts"]:
-                yield f"charged twice: the stored answer is gone: {again}"
+                yield f"lost answer: {again}"
 
 
 def check_budget(collection: Collection, budget: Row) -> Iterator[str]:
