@@ -65,13 +65,14 @@ def report(history: History, trios: list[Trio]) -> None:
     )
 
 
-def run_chaos(options: argparse.Namespace, folder: Path) -> list[str]:
-    network = Network()
+def play(
+    options: argparse.Namespace, network: Network, folder: Path, sabotage: str | None = None
+) -> list[str]:
     trios = [Trio(folder / f"trio{n}", network) for n in range(options.trios)]
     for trio in trios:
         trio.share_models()
     history = History(len(trios), create_collections(trios, len(trios) + options.rounds // 3))
-    if options.sabotage:
+    if sabotage:
         back_up(trios[0])
 
     load = Load(trios, history, options.seed, options.think, options.patience)
@@ -81,19 +82,29 @@ def run_chaos(options: argparse.Namespace, folder: Path) -> list[str]:
     for number, fault in enumerate(faults, 1):
         recoveries.append(play_round(fault, draw.uniform(0.02, 0.6), load))
         print(f"Round {number}: {fault}; ready {recoveries[-1]:.1f} s later")
-        if options.sabotage and number == options.rounds - 1:
-            for name in options.sabotage:
-                SABOTAGES[name](trios[0], load)
+        if sabotage and number == options.rounds - 1:
+            SABOTAGES[sabotage](trios[0], load)
     load.stop()
 
     print(f"{dict(Counter(fault.kind for fault in faults))}; ready within {max(recoveries):.1f} s")
     report(history, trios)
     problems = list(judge(history, trios))
-    if not options.sabotage:
-        return problems
-    found = Counter(problem.partition(":")[0] for problem in problems)
-    print(f"After sabotage, the checks found {dict(found)}")
-    return [f"the sabotage went unnoticed: {name}" for name in options.sabotage if name not in found]
+    for trio in trios:
+        trio.stop()
+    return problems
+
+
+def run_chaos(options: argparse.Namespace, folder: Path) -> list[str]:
+    network = Network()
+    if options.sabotage is None:
+        return play(options, network, folder)
+    unnoticed = []
+    for name in options.sabotage or SABOTAGES:
+        found = Counter(problem.partition(":")[0] for problem in play(options, network, folder / name, name))
+        print(f"== After the sabotage `{name}`, the checks found {dict(found)}")
+        if name not in found:
+            unnoticed.append(f"the sabotage `{name}` went unnoticed")
+    return unnoticed
 
 
 if __name__ == "__main__":
@@ -105,9 +116,9 @@ if __name__ == "__main__":
     parser.add_argument("--patience", type=float, default=60, help="the seconds after which a command hangs")
     parser.add_argument(
         "--sabotage",
-        nargs="+",
+        nargs="*",
         metavar="PROBLEM",
         choices=SABOTAGES,
-        help="cause these before the last round, and pass only if the checks find them: %(choices)s",
+        help="in a run for each, cause these or all problems, and pass only if they are found: %(choices)s",
     )
     run_isolated(partial(run_chaos, parser.parse_args()))

@@ -77,6 +77,10 @@ class Trio:
     def wait_until_ready(self) -> None:
         wait_until(self.is_ready, f"{self.folder.name} to be ready", pause=0.25)
 
+    def stop(self) -> None:
+        for party in self.parties:
+            party.stop()
+
     def share(self, model: Path, name: str) -> None:
         tercet(
             "model", "share", model, "--name", name, "--protocol", "masked,replicated,aby3,bgw", *self.flags()

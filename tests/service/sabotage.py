@@ -14,8 +14,7 @@ from verdict import FAILURE_SECONDS, MOST_ANSWERS
 
 
 def while_stopped(trio: Trio, change: Callable[[Party], object]) -> None:
-    for party in trio.parties:
-        party.stop()
+    trio.stop()
     for party in trio.parties:
         change(party)
         party.start()
@@ -36,7 +35,7 @@ def restore(trio: Trio, file: str) -> None:
 
 def freeze_clients(load: Load) -> list[Command]:
     load.wake()
-    time.sleep(0.1)
+    wait_until(lambda: len(load.running) > 3, "the clients", pause=0.01)
     frozen = list(load.running)
     for command in frozen:
         command.process.send_signal(signal.SIGSTOP)

@@ -5,24 +5,37 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import NoReturn
 
 FOLDER_VARIABLE = "TERCET_HARNESS_FOLDER"
 
+Harness = Callable[[Path], list[str]]
+"""Works in a folder, and returns what was wrong."""
 
-def run_isolated(harness: Callable[[Path], list[str]]) -> None:
-    """Starts this program again in new namespaces, and there runs `harness`, which returns what was wrong."""
+
+def run_inside(harness: Harness, folder: Path) -> NoReturn:
+    subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/run"], check=True)  # For `ip netns`.
+    ip("link set lo up")
+    try:
+        problems = harness(folder)
+    except BaseException:
+        problems = [traceback.format_exc()]
+    for problem in problems[:30]:
+        print("FAILED", problem)
+    print(f"Problems: {len(problems)}" if problems else "Passed")
+    os._exit(1 if problems else 0)  # Without waiting for threads that are still making load.
+
+
+def run_isolated(harness: Harness) -> NoReturn:
+    """Starts this program again in new namespaces, and runs `harness` there."""
     if FOLDER_VARIABLE in os.environ:
-        subprocess.run(["mount", "-t", "tmpfs", "tmpfs", "/run"], check=True)  # For `ip netns`.
-        ip("link set lo up")
-        problems = harness(Path(os.environ[FOLDER_VARIABLE]))
-        print(*(f"FAILED {problem}" for problem in problems[:30]), sep="\n", end="\n" if problems else "")
-        print(f"{len(problems)} problems" if problems else "Passed", flush=True)
-        os._exit(1 if problems else 0)
+        run_inside(harness, Path(os.environ[FOLDER_VARIABLE]))
 
     folder = tempfile.mkdtemp(prefix="tercet-harness-")
-    unshare = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+    unshare = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
     if os.geteuid() != 0:
         unshare.append("--map-root-user")
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}

@@ -27,8 +27,7 @@ def run_soak(options: argparse.Namespace, folder: Path) -> list[str]:
         trio = Trio(folder / part, network, LIMITS if part == "overload" else {})
         trio.share_models()
         problems += checks[part](trio)
-        for party in trio.parties:
-            party.stop()
+        trio.stop()
     return problems
 
 

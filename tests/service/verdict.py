@@ -115,8 +115,8 @@ def check_holdings(history: History, number: int, trio: Trio) -> Iterator[str]:
     names = {row["name"] for row in tercet("collection", "list", "--json", *trio.flags()).rows}
     if names != {each.name for each in history.collections if each.trio == number}:
         yield f"lost record: {trio.folder.name} has the collections {sorted(names)}"
-    for party in trio.parties:  # So that the models come from the disks.
-        party.stop()
+    trio.stop()  # So that the models come from the disks.
+    for party in trio.parties:
         party.start()
     trio.wait_until_ready()
     one_of_each = {tuple(question.arguments[:-1]): question for question, _ in history.inferences}
