@@ -1,5 +1,7 @@
 #include "party/machine.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <fstream>
 #include <sstream>
@@ -74,6 +76,11 @@ Memory host_memory(const fs::path& root) {
     fs::path group = root / files.folder;
     narrow(memory, group, files);
     for (const fs::path& name : own_group(root, files.controller)) narrow(memory, group /= name, files);
+  }
+  for (const auto& [resource, key] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
+    rlimit limit = {};
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+      memory.narrow(limit.rlim_cur, read_figure(root / "proc/self/status", key).value_or(0) << 10);
   }
   return memory;
 }

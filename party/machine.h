@@ -14,7 +14,7 @@ namespace tercet {
 /// The number after `key` in a file of such lines, as /proc/meminfo is.
 std::optional<std::uint64_t> read_figure(const std::filesystem::path& file, std::string_view key);
 
-/// The machine's memory, or that of a control group of this process where it has less. Cached files count as
+/// The machine's memory, or what this process's control groups and limits leave it. Cached files count as
 /// free, and swap does not. `root` stands for "/".
 Memory host_memory(const std::filesystem::path& root = "/");
 

@@ -62,7 +62,7 @@ void read_budgets(collection::Store& collections, const privacy::Ledger& ledger,
   for (const auto& [name, left, total] : accounts) {
     gauges.push_back(
         {"tercet_budget_epsilon_left", "A collection's epsilon, less what is spent.", left, "account", name});
-    gauges.push_back({"tercet_budget_epsilon_total", "A collection's epsilon.", total, "account", name});
+    gauges.push_back({"tercet_budget_epsilon_limit", "A collection's epsilon.", total, "account", name});
   }
 }
 

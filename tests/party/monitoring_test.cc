@@ -1,7 +1,6 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "net/rpc/health.h"
 #include "tests/party/watched_cluster.h"
 
 namespace tercet::test {
@@ -64,6 +63,7 @@ TEST_F(Monitoring, MetricsCountWhatWasServedAndSpent) {
                                      {"tercet_link_up{peer=\"2\"}", 1},
                                      {"tercet_unread_sources", 0}})
     EXPECT_EQ(read(series), value) << series;
+  EXPECT_GT(read("tercet_certificate_expiry_timestamp_seconds{certificate=\"own\"}"), std::time(nullptr));
   for (const char* series :
        {"process_resident_memory_bytes", "process_open_fds", "process_threads", "tercet_data_free_bytes"})
     EXPECT_GT(read(series), 3) << series;
@@ -80,7 +80,7 @@ TEST_F(Monitoring, MetricsCountWhatWasServedAndSpent) {
   admin.add_records(notes, random_batch(1, 4, 0), {{"a", ""}});
   admin.release(notes, {.statistic = privacy::Statistic::labels, .promise = {1, 1e-5}}, "");
   EXPECT_NEAR(read("tercet_budget_epsilon_left{account=\"notes\"}"), 3, 0.01);
-  EXPECT_EQ(read("tercet_budget_epsilon_total{account=\"notes\"}"), 4);
+  EXPECT_EQ(read("tercet_budget_epsilon_limit{account=\"notes\"}"), 4);
 }
 
 TEST_F(Monitoring, TheLogSaysWhoDidWhatAndWhoWasTurnedAway) {
@@ -97,7 +97,8 @@ TEST_F(Monitoring, TheLogSaysWhoDidWhatAndWhoWasTurnedAway) {
   create_notes();
   await_event(0, {{"event", "audit"}, {"method", "CreateCollection"}, {"collection", "notes"}});
 
-  EXPECT_THAT([&] { request("analyst").send({0}).await(0); }, fails_with(ErrorKind::refused, "role"));
+  EXPECT_THAT([&] { RawRun(parties.path("analyst.toml"), model).send({0}).await(0); },
+              fails_with(ErrorKind::refused, "role"));
   await_event(0, {{"event", "security"}, {"reason", "refused_role"}, {"identity", "analyst"}});
   await_event(0, {{"event", "audit"}, {"identity", "analyst"}, {"outcome", "refused"}});
 

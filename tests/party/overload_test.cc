@@ -48,7 +48,6 @@ TEST_F(Overload, AtTenTimesCapacityTheExcessIsRefusedAndTheRestCompletes) {
 }
 
 TEST_F(Overload, ClientsThatAreSilentOrLeaveAPartyOutOrNeverReadHoldNoPlace) {
-  const Connections connections = Dialer(load_client_config(parties.path("client.toml"))).dial();
   std::list<std::unique_ptr<rpc::Call>> silent;
   std::list<RawRun> runs;
   for (int round = 0; round < kCapacity; ++round) {

@@ -15,8 +15,11 @@ namespace tercet::test {
 class RawRun {
  public:
   RawRun(const std::filesystem::path& client_config, const RemoteModel& model)
+      : RawRun(Dialer(load_client_config(client_config)).dial(), model) {}
+
+  RawRun(Connections connections, const RemoteModel& model)
       : requests(requests_for<v1::RunRequest>(model.name, model.sharing)),
-        connections_(Dialer(load_client_config(client_config)).dial()) {
+        connections_(std::move(connections)) {
     const std::array<BatchShare, kParties> shares = share_batch(random_batch(3, 7, 0));
     for (int party = 0; party < kParties; ++party) {
       requests.at(party).set_task("classify");

@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+
 #include <array>
 #include <csignal>
 #include <cstdio>
@@ -129,6 +132,23 @@ TEST(Security, WhatOnePartyStoresIsUniformAndNewEachTime) {
   std::vector<std::uint64_t> weights = before[0][2];
   for (std::size_t index = 0; index < weights.size(); ++index) weights[index] += before[1][1][index];
   EXPECT_FALSE(looks_uniform(weights));
+}
+
+TEST(Security, APartyThatCrashesLeavesNoCoreDump) {
+  TestCluster parties;
+  const pid_t id = parties.process(0).id();
+  EXPECT_THAT(output_of(concat("cat /proc/", id, "/limits")),
+              testing::ContainsRegex("core file size +0 +0 "));
+  EXPECT_THAT(output_of(concat("cat /proc/", id, "/coredump_filter")), HasSubstr("00000000"));
+
+  // With the limit lifted, as a collector of dumps has it. Only a privileged test can lift it.
+  const rlimit lifted = {RLIM_INFINITY, RLIM_INFINITY};
+  prlimit(id, RLIMIT_CORE, &lifted, nullptr);
+  kill(id, SIGABRT);
+  siginfo_t end = {};
+  waitid(P_PID, id, &end, WEXITED | WNOWAIT);
+  EXPECT_EQ(end.si_code, CLD_KILLED);
+  EXPECT_EQ(end.si_status, SIGABRT);
 }
 
 TEST(Security, LogsDoNotDependOnTheInput) {

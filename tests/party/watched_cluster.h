@@ -24,9 +24,7 @@ class WatchedCluster : public testing::Test {
     model = client.open_model("tiny");
   }
 
-  [[nodiscard]] RawRun request(const std::string& role = "client") const {
-    return {parties.path(role + ".toml"), model};
-  }
+  [[nodiscard]] RawRun request() const { return {connections, model}; }
 
   void await_metric(int party, const std::string& series, double value) const {
     eventually([&] { return metric(monitors.at(party), series) == value; });
@@ -36,6 +34,7 @@ class WatchedCluster : public testing::Test {
   InterposedCluster parties;
   Cluster admin{parties.path("admin.toml")};
   const Cluster client{parties.path("client.toml")};
+  const Connections connections = Dialer(load_client_config(parties.path("client.toml"))).dial();
   RemoteModel model;
 };
 
