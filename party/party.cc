@@ -13,6 +13,9 @@
 #include "party/noised_service.h"
 #include "party/reception.h"
 #include "party/sessions.h"
+#include "party/trust_config.h"
+#include "party/trust_status.h"
+#include "party/trust_watch.h"
 #include "privacy/ledger.h"
 
 namespace tercet {
@@ -59,6 +62,7 @@ class Party::Service {
         policies_(config.data, config.weakest_protocol),
         ledger_(config.data / "ledger.sqlite"),
         admission_(party_, limits_, std::bind_front(&Metrics::count_refusal, &monitor_.metrics())),
+        dates_(trust_of(config), party_),
         mesh_({.self = party_,
                .credentials = config.credentials,
                .parties = config.parties,
@@ -101,7 +105,8 @@ class Party::Service {
                  .roster = config.roster,
                  .limits = config.transport,
                  .on_refused_login = std::bind_front(&Monitor::login_refused, &monitor_),
-                 .on_overload = std::bind_front(&Metrics::count_refusal, &monitor_.metrics())}) {
+                 .on_overload = std::bind_front(&Metrics::count_refusal, &monitor_.metrics())}),
+        trust_watch_(config, log_, mesh_, server_, dates_) {
     log_(LogLevel::info, concat("Tercet " TERCET_VERSION " party ", party_, " is listening on ",
                                 config.listen.text(), " and computing on ", names_of(devices_)));
     if (!config.monitor) return;
@@ -169,6 +174,11 @@ class Party::Service {
       gauges.push_back({"tercet_link_up", "1 if the link works both ways.",
                         link.fault == rpc::Fault::none ? 1.0 : 0.0, "peer", std::to_string(link.peer)});
     }
+    for (const Expiry& each : dates_.expiries()) {
+      gauges.push_back({"tercet_certificate_expiry_timestamp_seconds", "When a certificate expires.",
+                        static_cast<double>(each.time.time_since_epoch().count()), "certificate",
+                        each.holder});
+    }
   }
 
   /// A source that fails, as a damaged ledger or a lost GPU does, must not take the other metrics with it.
@@ -201,6 +211,7 @@ class Party::Service {
     } else if (const auto problem = mesh_.await_peers(std::chrono::seconds(1))) {
       reply.set_problem(problem->what());
     }
+    write_trust_status(party_, mesh_, dates_, call.caller(), reply);
     const schedule::CacheUse use = scheduler_.use();
     v1::CacheUse& cache = *reply.mutable_cache();
     cache.set_pages(use.pages);
@@ -240,6 +251,7 @@ class Party::Service {
   Policies policies_;
   privacy::Ledger ledger_;
   Admission admission_;
+  CertificateDates dates_;
   rpc::Mesh mesh_;
   const Sessions sessions_;
   const Host host_;
@@ -250,6 +262,7 @@ class Party::Service {
   schedule::Scheduler scheduler_;
   ModelService models_;
   rpc::Server server_;  // After all that its handlers use, so that they end first.
+  TrustWatch trust_watch_;
   std::optional<MonitorServer> pages_;
 };
 

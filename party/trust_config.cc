@@ -47,15 +47,16 @@ std::string trust_stamp(const fs::path& file) {
   Sha256 hash;
   const auto add = [&](const fs::path& path) {
     // Reading a pipe would take its content from whoever needs it.
-    std::string content = fs::is_regular_file(path) ? read_small_file(path, rpc::kMostTrustMebibytes) : "";
+    const std::string content =
+        fs::is_regular_file(path) ? read_small_file(path, rpc::kMostTrustMebibytes) : "";
     hash.add(concat(content.size(), ':')).add(content);
-    return content;
   };
   const auto add_named = [&](const auto& node) {
     if (const auto* name = node.as_string()) add(file.parent_path() / name->get());
   };
   try {
-    const toml::table table = toml::parse(add(file));
+    add(file);
+    const toml::table table = fs::is_regular_file(file) ? parse_config(file) : toml::table();
     for (const char* key : {"certificate", "key", "client_trust", "roster"}) add_named(table[key]);
     for (std::size_t party = 0; party < kParties; ++party) add_named(table["parties"][party]["trust"]);
   } catch (const std::exception& error) {

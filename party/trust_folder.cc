@@ -50,7 +50,8 @@ void move_file(const fs::path& from, const fs::path& to) {
     fail(ErrorKind::internal, "cannot write ", to.string(), ": ", system_reason());
 }
 
-void replace_file(const fs::path& path, std::string_view content, const fs::path& like) {
+void replace_file(const fs::path& path, std::string_view content, const fs::path& like,
+                  const std::function<void(const fs::path&)>& check) {
   struct stat model {};
   if (stat(like.c_str(), &model) != 0)
     fail(ErrorKind::bad_input, "cannot read ", like.string(), ": ", system_reason());
@@ -64,6 +65,7 @@ void replace_file(const fs::path& path, std::string_view content, const fs::path
   if (!owned || fchmod(file.get(), model.st_mode & 0777) != 0 || fsync(file.get()) != 0) {
     fail(ErrorKind::internal, "cannot write ", draft.string(), ": ", system_reason());
   }
+  if (check) check(draft);
   move_file(draft, path);
 }
 
@@ -93,7 +95,8 @@ void TrustFolder::write_roster(const rpc::Roster& roster) {
     fail(ErrorKind::bad_input, path.string(), " exists, but ", file_.string(),
          " does not name it. Add roster = \"", kRosterFile, "\", or remove it.");
   }
-  replace_file(path, roster_text(roster), roster_.value_or(file_));
+  replace_file(path, roster_text(roster), roster_.value_or(file_),
+               load_roster);  // It may have grown too large.
   // An earlier release refuses this key, and so cannot overlook a revocation.
   if (!roster_) replace_file(file_, concat("roster = \"", kRosterFile, "\"\n", read_file(file_)), file_);
   roster_ = path;

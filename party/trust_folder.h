@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -16,9 +17,11 @@ std::string pin_file(int party);
 /// Within one folder. Returns once the new name is on the disk.
 void move_file(const std::filesystem::path& from, const std::filesystem::path& to);
 
-/// Makes or replaces a file in one step, with the owner and the permissions of `like`.
+/// Makes or replaces a file in one step, with the owner and the permissions of `like`. `check` is given the
+/// draft, and may throw.
 void replace_file(const std::filesystem::path& path, std::string_view content,
-                  const std::filesystem::path& like);
+                  const std::filesystem::path& like,
+                  const std::function<void(const std::filesystem::path&)>& check = {});
 
 /// A party's or a client's configuration and the files that it names, locked for changes. It need not be
 /// complete, and its certificates need not be valid. Each change leaves a state that a running party can use.

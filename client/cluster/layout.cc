@@ -31,11 +31,11 @@ void write_credentials(const fs::path& folder, const std::string& stem, const rp
   write_file(folder / (stem + ".key"), credentials.key, 0600);
 }
 
-std::string list_parties(const Addresses& addresses, const std::string& trust) {
+std::string list_parties(const Addresses& addresses, const TrustFiles& trust) {
   std::string text;
   for (int party = 0; party < kParties; ++party) {
     text += concat("\n[[parties]]  # Party ", party, "\naddress = \"", addresses.at(party).text(),
-                   "\"\ntrust = \"", trust, "\"\n");
+                   "\"\ntrust = \"", trust.at(party), "\"\n");
   }
   return text;
 }
@@ -44,12 +44,18 @@ Addresses dialled_by(int caller, const Addresses& addresses, const Wiring& wirin
   return wiring.detour ? wiring.detour(caller, addresses) : addresses;
 }
 
-std::string party_toml(int party, const Addresses& addresses, Layout layout, const Wiring& wiring) {
+TrustFiles for_all(const std::string& trust) {
+  return {trust, trust, trust};
+}
+
+}  // namespace
+
+std::string party_toml(const PartyFiles& files, const Addresses& addresses, const Wiring& wiring) {
+  const int party = files.party;
   // A host's public address is often not on any of its interfaces.
   const rpc::Address& own = addresses.at(party);
   const rpc::Address listen =
       own.is_loopback() ? own : rpc::Address{own.is_ipv6() ? "::" : "0.0.0.0", own.port};
-  const std::string data = layout == Layout::own_data ? "data" : concat("../../party", party, "/data");
   const std::string limits =
       wiring.prepared_mib == 0 ? "" : concat("\n[limits]\nprepared_mib = ", wiring.prepared_mib, "\n");
   const std::string policy =
@@ -62,23 +68,32 @@ std::string party_toml(int party, const Addresses& addresses, Layout layout, con
                 "listen = \"", listen.text(), "\"\n",                                                //
                 "device = \"auto\"\n",                                                               //
                 "link = \"", link_name(wiring.link), "\"\n", policy,                                 //
-                "data = \"", data, "\"\n",                                                           //
+                "data = \"", files.data, "\"\n",                                                     //
                 "certificate = \"party.crt\"\n",                                                     //
                 "key = \"party.key\"\n",                                                             //
-                "client_trust = \"authority.crt\"\n",                                                //
-                list_parties(dialled_by(party, addresses, wiring), "authority.crt"), limits);
+                files.clients, "\n",                                                                 //
+                list_parties(dialled_by(party, addresses, wiring), files.trust), limits);
 }
 
-std::string client_toml(const std::string& role, const Addresses& addresses, Layout layout) {
+std::string client_toml(const std::string& stem, const std::string& more, const Addresses& addresses,
+                        const TrustFiles& trust) {
   return concat("# A Tercet client, for `tercet --cluster`. Paths are relative to this file.\n",  //
                 "version = ", kConfigVersion, "\n",                                               //
-                "certificate = \"", role, '/', role, ".crt\"\n",                                  //
-                "key = \"", role, '/', role, ".key\"\n",                                          //
-                layout == Layout::parent_data ? "lock_folder = \"..\"\n" : "",                    //
-                list_parties(addresses, role + "/authority.crt"));
+                "certificate = \"", stem, ".crt\"\n",                                             //
+                "key = \"", stem, ".key\"\n",                                                     //
+                more, list_parties(addresses, trust));
 }
 
-}  // namespace
+Addresses parse_hosts(const std::array<std::string, kParties>& hosts) {
+  Addresses addresses;
+  for (int party = 0; party < kParties; ++party) {
+    addresses.at(party) = rpc::Address::parse(hosts.at(party));
+    if (std::count(addresses.begin(), addresses.end(), addresses.at(party)) > 1) {
+      fail(ErrorKind::bad_input, hosts.at(party), " is given twice. Each party needs its own host or port.");
+    }
+  }
+  return addresses;
+}
 
 void write_cluster(const fs::path& folder, const Addresses& addresses, Layout layout, const Wiring& wiring) {
   const rpc::Credentials authority = rpc::make_authority();
@@ -88,25 +103,24 @@ void write_cluster(const fs::path& folder, const Addresses& addresses, Layout la
     write_credentials(home, "party",
                       rpc::issue(authority, {.name = concat("party ", party), .party = party}));
     write_file(home / "authority.crt", authority.certificate);
-    write_file(home / "party.toml", party_toml(party, addresses, layout, wiring));
+    const PartyFiles files = {party,
+                              layout == Layout::own_data ? "data" : concat("../../party", party, "/data"),
+                              "client_trust = \"authority.crt\"", for_all("authority.crt")};
+    write_file(home / "party.toml", party_toml(files, addresses, wiring));
   }
   for (const std::string role : kRoles) {
     write_credentials(folder / role, role, rpc::issue(authority, {.name = role, .roles = {role}}));
     write_file(folder / role / "authority.crt", authority.certificate);
-    write_file(folder / (role + ".toml"),
-               client_toml(role, dialled_by(kClientCaller, addresses, wiring), layout));
+    write_file(
+        folder / (role + ".toml"),
+        client_toml(concat(role, '/', role), layout == Layout::parent_data ? "lock_folder = \"..\"\n" : "",
+                    dialled_by(kClientCaller, addresses, wiring), for_all(role + "/authority.crt")));
   }
 }
 
 void init_cluster(const fs::path& folder, const std::array<std::string, kParties>& hosts, LinkKind link,
                   Protocol weakest_protocol) {
-  Addresses addresses;
-  for (int party = 0; party < kParties; ++party) {
-    addresses.at(party) = rpc::Address::parse(hosts.at(party));
-    if (std::count(addresses.begin(), addresses.end(), addresses.at(party)) > 1) {
-      fail(ErrorKind::bad_input, hosts.at(party), " is given twice. Each party needs its own host or port.");
-    }
-  }
+  const Addresses addresses = parse_hosts(hosts);
   make_private_folder(folder);
   const Descriptor lock = lock_path(folder);
   std::error_code ignored;

@@ -1,10 +1,12 @@
 #include <algorithm>
 
 #include "client/cluster.h"
+#include "client/command/cluster_flags.h"
 #include "client/command/commands.h"
 #include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
+#include "client/command/status_command.h"
 #include "client/command/text.h"
 #include "client/command/where.h"
 #include "core/error.h"
@@ -20,33 +22,21 @@ std::vector<std::string> names_of(const std::vector<sdk::Protocol>& protocols) {
   return names;
 }
 
-void declare_weakest(Command command, std::optional<std::string>& name) {
-  command.option("--weakest-protocol NAME", name,
-                 "aby3 makes the parties refuse the other three protocols; any of those allows all");
-}
-
 struct ClusterInit {
   std::string folder;
-  std::vector<std::string> hosts;
-  std::optional<std::string> link;
-  std::optional<std::string> weakest;
+  HostsFlag hosts_flag;
+  WiringFlags wiring_flags;
 
   void declare(Command command) {
     command.required("DIR", folder, "Where to write keys, certificates and configuration");
-    command.list("--hosts H0:P0,H1:P1,H2:P2", hosts, "The addresses of the three parties");
-    command.choice("--link", link, {"lan", "wan"},
-                   "What joins the parties: wan sends more to save rounds (default: lan)");
-    declare_weakest(command, weakest);
+    hosts_flag.declare(command);
+    wiring_flags.declare(command);
   }
 
   void run() const {
-    if (hosts.size() != kParties) {
-      fail(ErrorKind::bad_input, "--hosts needs three addresses, as H0:P0,H1:P1,H2:P2, and has ",
-           hosts.size());
-    }
-    const Protocol least = parse_protocol(weakest.value_or("masked"));
-    init_cluster(folder, {hosts[0], hosts[1], hosts[2]}, link == "wan" ? LinkKind::wan : LinkKind::lan,
-                 least);
+    const std::array<std::string, kParties> hosts = hosts_flag.read();
+    const Wiring wiring = wiring_flags.read();
+    init_cluster(folder, hosts, wiring.link, wiring.weakest_protocol);
     const auto path = [&](const std::string& name) {
       return (std::filesystem::path(folder) / name).string();
     };
@@ -57,80 +47,17 @@ struct ClusterInit {
     }
     steps.push_back({"check:", "tercet cluster status --cluster " + path("client.toml")});
     steps.push_back({"share:", concat("tercet model share M --name NAME",
-                                      detects_cheating(least) ? " --protocol aby3" : "", " --cluster ",
-                                      path("admin.toml"))});
+                                      detects_cheating(wiring.weakest_protocol) ? " --protocol aby3" : "",
+                                      " --cluster ", path("admin.toml"))});
     print("Wrote a trial cluster. Whoever holds the whole folder can act as every party. Next:\n" +
           format_table(steps));
-  }
-};
-
-std::string describe_cache(const sdk::CacheInfo& cache) {
-  if (cache.bytes == 0) return "";
-  return concat(counted(cache.pages, "page"), " (", byte_size(cache.used_bytes), " of ",
-                byte_size(cache.bytes), "), ", cache.running, " running, ", cache.waiting, " waiting");
-}
-
-std::string describe_pool(const sdk::PoolInfo& pool) {
-  if (pool.bytes == 0) return "";
-  return concat("; ", pool.ready, " prepared (", byte_size(pool.used_bytes), " of ", byte_size(pool.bytes),
-                ")");
-}
-
-struct ClusterStatus {
-  Where where;
-  bool json = false;
-
-  void declare(Command command) {
-    where.declare_parties(command);
-    command.flag("--json", json, "Print one JSON object a party");
-  }
-
-  void run() const {
-    Terminal terminal;
-    const std::vector<sdk::PartyInfo> parties = where.connect(terminal).status();
-    Table table = {{"party", "address", "state", "device", "version", "protocols", "cache"}};
-    std::vector<std::string> not_ready;
-    for (std::size_t index = 0; index < parties.size(); ++index) {
-      const sdk::PartyInfo& party = parties[index];
-      table.push_back({concat(index), party.address, party.ready ? "ready" : "not ready", party.device,
-                       party.version,
-                       party.version.empty()                           ? ""
-                       : party.weakest_protocol == sdk::Protocol::aby3 ? "aby3"
-                                                                       : "any",
-                       describe_cache(party.cache) + describe_pool(party.pool)});
-      if (!party.ready) {
-        terminal.say("warning", party.problem);
-        not_ready.push_back(concat("party ", index));
-      }
-      if (json) {
-        print(json_line({{"party", index},
-                         {"address", party.address},
-                         {"ready", party.ready},
-                         {"device", party.device},
-                         {"version", party.version},
-                         {"problem", party.problem},
-                         {"weakest_protocol", sdk::protocol_name(party.weakest_protocol)},
-                         {"cache",
-                          {{"pages", party.cache.pages},
-                           {"used_bytes", party.cache.used_bytes},
-                           {"bytes", party.cache.bytes},
-                           {"running", party.cache.running},
-                           {"waiting", party.cache.waiting}}},
-                         {"pool",
-                          {{"ready", party.pool.ready},
-                           {"used_bytes", party.pool.used_bytes},
-                           {"bytes", party.pool.bytes}}}}));
-      }
-    }
-    if (!json) print(format_table(table));
-    if (!not_ready.empty()) fail(ErrorKind::unavailable, "not ready: ", join(not_ready, ", "));
   }
 };
 
 struct ModelShare {
   std::string checkpoint;
   std::string name;
-  std::string cluster;
+  Where where;
   std::vector<std::string> protocols;
   std::optional<std::string> weakest;
   sdk::ShareOptions options;
@@ -140,7 +67,7 @@ struct ModelShare {
   void declare(Command command) {
     command.required("M", checkpoint, "A Hugging Face id, a folder or a .gguf file");
     command.required("--name NAME", name, "What clients will call it; replaces any model of that name");
-    command.required("--cluster FILE", cluster, "The cluster's admin.toml");
+    where.declare_clusters(command);
     command.list("--protocol LIST", protocols,
                  "What clients may run it under, of masked (the default), replicated, aby3 and bgw");
     declare_weakest(command, weakest);
@@ -158,7 +85,7 @@ struct ModelShare {
     if (weakest) options.weakest_protocol = sdk::parse_protocol(*weakest);
     const std::optional<sdk::Policy> policy = policy_flags.read();
     Terminal terminal;
-    const sdk::Client client = sdk::Client::connect(cluster, terminal.callbacks());
+    const sdk::Client client = where.connect(terminal);
     const sdk::ShareReport report = policy
                                         ? sdk::share_with_policy(client, checkpoint, name, *policy, options)
                                         : client.share(checkpoint, name, options);
@@ -214,16 +141,20 @@ struct ModelList {
   void run() const {
     Terminal terminal;
     Table table = {{"name", "architecture", "protocols", "scheme", "stored", "state"}};
+    const bool several = where.clusters.size() > 1;
+    if (several) table[0].insert(table[0].begin(), "cluster");
     for (const sdk::ModelEntry& model : where.connect(terminal).list_models()) {
       table.push_back({model.name, model.architecture, join(names_of(model.protocols), ","), model.scheme,
                        byte_size(model.stored_bytes), model.problem.empty() ? "ready" : model.problem});
+      if (several) table.back().insert(table.back().begin(), model.cluster);
       if (json) {
         print(json_line({{"name", model.name},
                          {"architecture", model.architecture},
                          {"scheme", model.scheme},
                          {"protocols", names_of(model.protocols)},
                          {"stored_bytes", model.stored_bytes},
-                         {"problem", model.problem}}));
+                         {"problem", model.problem},
+                         {"cluster", model.cluster}}));
       }
     }
     if (!json) print(format_table(table));
@@ -283,19 +214,20 @@ std::string plan_table(const sdk::ModelInfo& model) {
 
 struct ModelInspect {
   std::string model;
-  std::optional<std::string> cluster;
+  Where where;
   bool json = false;
 
   void declare(Command command) {
     command.required("M", model, kModelHelp);
-    command.option("--cluster FILE", cluster, "Ask this cluster");
+    where.declare_clusters(command);
     command.flag("--json", json, "Print the card as JSON, which `tercet bench model --plan` reads");
   }
 
   void run() const {
     Terminal terminal;
-    const sdk::Client client = cluster ? sdk::Client::connect(*cluster)
-                                       : sdk::Client::clear(sdk::ClearEngine::fixed, terminal.callbacks());
+    const sdk::Client client = !where.clusters.empty()
+                                   ? where.connect(terminal)
+                                   : sdk::Client::clear(sdk::ClearEngine::fixed, terminal.callbacks());
     const sdk::ModelInfo info = client.inspect(model);
     // The card comes last, where a terminal still shows it after the long plan.
     terminal.result(json ? info.json + '\n' : concat(plan_table(info), '\n', card_table(info)));
@@ -308,8 +240,7 @@ void add_admin_commands(Command tercet) {
   const Command cluster = tercet.group("cluster", "Set up and check a cluster of three parties");
   cluster.add<ClusterInit>("init", "Write the keys and configuration of a trial cluster",
                            "tercet cluster init trial --hosts 127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102");
-  cluster.add<ClusterStatus>("status", "Show each party's state; succeeds if all three are ready",
-                             "tercet cluster status --cluster trial/client.toml");
+  add_status_command(cluster);
 
   const Command model =
       tercet.group("model", "Share, list, inspect and remove models, and set their policies");

@@ -23,6 +23,7 @@ int run_tercet(int argc, const char* const* argv, const std::function<void(Comma
     add_inference_commands(tercet);
     add_generation_commands(tercet);
     add_admin_commands(tercet);
+    add_operator_commands(tercet);
     add_collection_commands(tercet);
     add_privacy_commands(tercet);
     add_more(tercet);

@@ -15,6 +15,9 @@ void add_generation_commands(Command tercet);
 /// cluster and model.
 void add_admin_commands(Command tercet);
 
+/// operator, client and certificate.
+void add_operator_commands(Command tercet);
+
 /// collection.
 void add_collection_commands(Command tercet);
 
