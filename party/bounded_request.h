@@ -30,11 +30,6 @@ Message read_bounded(rpc::Stream& call, const RequestBounds& bounds = {}) {
   return message;
 }
 
-template <class Message>
-Message read_bounded(rpc::Stream& call, Admission& /*unused*/, const RequestBounds& bounds = {}) {
-  return read_bounded<Message>(call, bounds);
-}
-
 /// The widest basis, and a batch.
 inline constexpr std::size_t kMostQueryBytes = 34 << 20;
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "party/meeting.h"
 
 namespace tercet {
 
@@ -22,38 +22,73 @@ void require_shared_for(const v1::ModelHeader& header, Protocol protocol) {
 /// two owners cannot each win at some.
 class Catalogue::Claim {
  public:
-  Claim(Catalogue& catalogue, std::string name) : catalogue_(catalogue), name_(std::move(name)) {
+  /// It may not be held.
+  Claim(Catalogue& catalogue, std::string name, std::try_to_lock_t /*unused*/)
+      : catalogue_(catalogue), name_(std::move(name)) {
     check_model_name(name_);
     // An upload that was just given up may still be letting go.
     constexpr std::chrono::seconds kPatience(2);
     std::unique_lock lock(catalogue_.mutex_);
-    if (!catalogue_.released_.wait_for(lock, kPatience,
-                                       [&] { return catalogue_.claimed_.insert(name_).second; })) {
-      fail(ErrorKind::refused, "model \"", name_,
-           "\" is being shared right now. Try again when that is done.");
-    }
+    held_ = catalogue_.released_.wait_for(lock, kPatience,
+                                          [&] { return catalogue_.claimed_.insert(name_).second; });
+  }
+
+  Claim(Catalogue& catalogue, std::string name) : Claim(catalogue, std::move(name), std::try_to_lock) {
+    if (held_) return;
+    fail(ErrorKind::refused, "model \"", name_,
+         "\" is being shared or refreshed right now. Try again when that is done.");
   }
   Claim(const Claim&) = delete;
   Claim& operator=(const Claim&) = delete;
 
   ~Claim() {
     const std::lock_guard lock(catalogue_.mutex_);
-    catalogue_.claimed_.erase(name_);
+    if (held_) catalogue_.claimed_.erase(name_);
     catalogue_.released_.notify_all();
   }
+
+  [[nodiscard]] bool held() const { return held_; }
 
  private:
   Catalogue& catalogue_;
   std::string name_;
+  bool held_ = false;
 };
 
 Catalogue::Catalogue(const std::filesystem::path& data_folder, int party, ModelLoader& loader,
                      int most_loaded)
     : store_(data_folder, party), loader_(loader), most_loaded_(most_loaded) {}
 
+Verdict Catalogue::settle(Meeting& meeting, const std::string& name, std::optional<int> lost) {
+  // Several parties may call for this at once.
+  const privacy::Turn turn(settling_, meeting.peers(), name, [&] { meeting.check(); });
+  const Claim claim(*this, name, std::try_to_lock);
+  const Standing standing = claim.held() ? store_.standing(name) : Standing{.busy = true};
+  Verdict verdict = tercet::settle(meeting, standing, lost);
+  const std::lock_guard lock(mutex_);
+  store_.carry_out(name, verdict);
+  if (verdict.apply) forget(name);
+  return verdict;
+}
+
+/// An empty name stands for all.
+void Catalogue::convene_if_unsettled(const std::string& name) const {
+  if (!convene_) return;
+  for (const std::string& each : store_.unsettled()) {
+    if (name.empty() || each == name) convene_(each);
+  }
+}
+
+std::set<std::string> Catalogue::names() const {
+  std::set<std::string> all = store_.names();
+  all.merge(store_.unsettled());
+  return all;
+}
+
 v1::DescribeReply Catalogue::describe(const v1::DescribeRequest& request) {
   const bool all = request.name().empty();
   if (!all) check_model_name(request.name());
+  convene_if_unsettled(request.name());
   v1::DescribeReply reply;
   for (const std::string& name : all ? store_.names() : std::set{request.name()}) {
     v1::ModelEntry entry;
@@ -186,6 +221,7 @@ v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function
   } else {
     check_parts(header, storing);
   }
+  draft->stage();
   acknowledge();
 
   source(part);
@@ -197,6 +233,17 @@ v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function
   lock.unlock();
   acknowledge();
   return header;
+}
+
+void Catalogue::rewrite(const std::string& name,
+                        const std::function<std::unique_ptr<ShareDraft>(Store&)>& write) {
+  const Claim claim(*this, name);
+  store_.close(name);
+  const std::unique_ptr<ShareDraft> draft = write(store_);
+  if (!draft) return;
+  const std::lock_guard lock(mutex_);
+  store_.commit(*draft);
+  forget(name);
 }
 
 bool Catalogue::remove(const std::string& name) {

@@ -5,6 +5,7 @@
 
 #include "party/model_loader.h"
 #include "party/store.h"
+#include "privacy/turns.h"
 
 namespace tercet {
 
@@ -16,6 +17,19 @@ void require_shared_for(const v1::ModelHeader& header, Protocol protocol);
 class Catalogue {
  public:
   Catalogue(const std::filesystem::path& data_folder, int party, ModelLoader& loader, int most_loaded);
+
+  /// Has the three parties call settle() for a model, if they can. It is used when a model whose change was
+  /// interrupted is described.
+  using Convene = std::function<void(const std::string& name)>;
+
+  /// Call it before anything else.
+  void set_convene(Convene convene) { convene_ = std::move(convene); }
+
+  /// This party's part in finishing or undoing an interrupted change. Returns what it did.
+  Verdict settle(Meeting& meeting, const std::string& name, std::optional<int> lost = {});
+
+  /// With those that are only staged.
+  [[nodiscard]] std::set<std::string> names() const;
 
   [[nodiscard]] v1::DescribeReply describe(const v1::DescribeRequest& request);
 
@@ -34,6 +48,9 @@ class Catalogue {
   /// whose protocols are all weaker than `weakest`.
   v1::ModelHeader receive(const PartSource& source, const std::function<void()>& acknowledge,
                           Protocol weakest);
+
+  /// Commits the draft that `write` returns, if any. Nobody else changes the model meanwhile.
+  void rewrite(const std::string& name, const std::function<std::unique_ptr<ShareDraft>(Store&)>& write);
 
   /// Returns whether the model was there. Requests that are running finish.
   bool remove(const std::string& name);
@@ -56,18 +73,21 @@ class Catalogue {
 
   [[nodiscard]] std::shared_ptr<const SharedModel> load(const v1::ModelHeader& header,
                                                         const PartSource& source, Protocol protocol);
+  void convene_if_unsettled(const std::string& name) const;
   bool unload_idle();
   void forget(const std::string& name);
   std::shared_ptr<Loaded> make_newest(const v1::ModelHeader& header, Protocol protocol);
 
   Store store_;
+  Convene convene_;
+  privacy::Turns settling_;
   ModelLoader& loader_;
   const std::size_t most_loaded_;
 
   std::mutex mutex_;
   std::list<std::shared_ptr<Loaded>> loaded_;  ///< The most recently used first.
   std::list<Evicted> evicted_;
-  std::set<std::string> claimed_;  ///< Names that are being shared or removed.
+  std::set<std::string> claimed_;  ///< Names that are being changed.
   std::condition_variable released_;
 };
 

@@ -34,6 +34,12 @@ void write_all(const Descriptor& file, std::string_view bytes, const fs::path& p
   }
 }
 
+void rename_durably(const Descriptor& folder, const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) != 0 || fsync(folder.get()) != 0) {
+    fail(ErrorKind::internal, "cannot write ", to.string(), ": ", system_reason());
+  }
+}
+
 Descriptor lock_path(const fs::path& path) {
   Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   while (!file || flock(file.get(), LOCK_EX) != 0) {
@@ -43,12 +49,16 @@ Descriptor lock_path(const fs::path& path) {
   return file;
 }
 
+bool is_abandoned(const fs::path& path) {
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && flock(file.get(), LOCK_EX | LOCK_NB) == 0;
+}
+
 void remove_abandoned(const fs::path& folder, std::string_view prefix) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (!entry.path().filename().string().starts_with(prefix)) continue;
-    const Descriptor file(open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
     std::error_code ignored;
-    if (file && flock(file.get(), LOCK_EX | LOCK_NB) == 0) fs::remove_all(entry.path(), ignored);
+    if (is_abandoned(entry.path())) fs::remove_all(entry.path(), ignored);
   }
 }
 

@@ -16,8 +16,15 @@ Descriptor create_file(const std::filesystem::path& path, int mode);
 /// Throws `internal`, naming `path`, if the disk does not take all of it.
 void write_all(const Descriptor& file, std::string_view bytes, const std::filesystem::path& path);
 
+/// Within the open `folder`. Throws `internal` unless the new name is on the disk.
+void rename_durably(const Descriptor& folder, const std::filesystem::path& from,
+                    const std::filesystem::path& to);
+
 /// Waits for an exclusive lock on a file or folder, which lasts until the result is closed.
 [[nodiscard]] Descriptor lock_path(const std::filesystem::path& path);
+
+/// Whether it exists, and no process has locked it.
+[[nodiscard]] bool is_abandoned(const std::filesystem::path& path);
 
 /// Removes the entries of `folder` that start with `prefix` and that no process has locked. The caller
 /// holds the folder's lock, as everyone does between making such an entry and locking it.

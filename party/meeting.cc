@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "core/error.h"
 #include "party/wire.h"
 #include "privacy/release_plan.h"
-#include "protocols/handshake.h"
 
 namespace tercet {
 
@@ -15,28 +13,33 @@ Meeting::Meeting(int party, SessionChannel& channel, const std::string& session,
       id_(session + protocol_suffix(protocol)),
       protocol_(protocol) {}
 
-void Meeting::confirm(std::string_view request) {
-  agree_on_keys(peers_, {.request = concat("tercet meeting 1 ", id_, ' ', request)});
+PairKeys Meeting::confirm(std::string_view request) {
+  return agree_on_keys(peers_, {.request = concat("tercet meeting 1 ", id_, ' ', request)});
+}
+
+void Meeting::tell(int to, std::string_view message) {
+  const std::uint64_t size = message.size();
+  peers_.send(to, SharedBytes::copy_of(std::as_bytes(std::span(&size, 1))), Phase::online);
+  if (size != 0) peers_.send(to, SharedBytes::copy_of(std::as_bytes(std::span(message))), Phase::online);
+}
+
+std::string Meeting::hear(int from) {
+  std::uint64_t size = 0;
+  peers_.receive(from, std::as_writable_bytes(std::span(&size, 1)));
+  if (size > privacy::kMostRecords * sizeof(Digest)) {
+    fail(ErrorKind::cheating, "party ", from, " sent a list that is longer than any collection");
+  }
+  std::string message(size, '\0');
+  if (size != 0) peers_.receive(from, std::as_writable_bytes(std::span(message)));
+  return message;
 }
 
 std::array<std::string, kParties> Meeting::exchange(std::string_view own) {
   const std::array<int, 2> others = {next_party(peers_.self()), previous_party(peers_.self())};
-  std::uint64_t size = own.size();
-  for (const int other : others) {
-    peers_.send(other, SharedBytes::copy_of(std::as_bytes(std::span(&size, 1))), Phase::online);
-    if (size != 0) peers_.send(other, SharedBytes::copy_of(std::as_bytes(std::span(own))), Phase::online);
-  }
-
+  for (const int other : others) tell(other, own);
   std::array<std::string, kParties> said;
   said.at(peers_.self()) = own;
-  for (const int other : others) {
-    peers_.receive(other, std::as_writable_bytes(std::span(&size, 1)));
-    if (size > privacy::kMostRecords * sizeof(Digest)) {
-      fail(ErrorKind::cheating, "party ", other, " sent a list that is longer than any collection");
-    }
-    said.at(other).resize(size);
-    if (size != 0) peers_.receive(other, std::as_writable_bytes(std::span(said.at(other))));
-  }
+  for (const int other : others) said.at(other) = hear(other);
   return said;
 }
 

@@ -4,13 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "core/error.h"
 #include "net/peers.h"
 #include "net/session_channel.h"
+#include "protocols/handshake.h"
 #include "protocols/protocol.h"
 
 namespace tercet {
 
-/// One party's side of a call that the three serve together. All that it exchanges is public among them.
+/// One party's side of a call that the three serve together.
 class Meeting {
  public:
   Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol);
@@ -26,8 +28,12 @@ class Meeting {
   /// Throws if the call has failed. For a thread that is waiting for something else.
   void check() { channel_.check(); }
 
-  /// Throws `cheating` unless all three were sent this request. One round.
-  void confirm(std::string_view request);
+  /// Throws `cheating` unless all three were sent this request. Returns keys that were never used. One round.
+  PairKeys confirm(std::string_view request);
+
+  /// A message of any size that one peer alone gets.
+  void tell(int to, std::string_view message);
+  std::string hear(int from);
 
   /// What each party says, by its number. One round.
   std::array<std::string, kParties> exchange(std::string_view own);
@@ -41,5 +47,13 @@ class Meeting {
   std::string id_;
   Protocol protocol_;
 };
+
+/// Throws `cheating` if what `party` said is no such message.
+template <class Message>
+Message parse_said(int party, const std::string& said) {
+  Message message;
+  if (!message.ParseFromString(said)) fail(ErrorKind::cheating, "party ", party, " sent a malformed message");
+  return message;
+}
 
 }  // namespace tercet

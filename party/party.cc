@@ -16,6 +16,7 @@
 #include "party/trust_config.h"
 #include "party/trust_status.h"
 #include "party/trust_watch.h"
+#include "party/upkeep/service.h"
 #include "privacy/ledger.h"
 
 namespace tercet {
@@ -84,6 +85,7 @@ class Party::Service {
         reception_(host_, limits_, monitor_),
         noised_(host_),
         collections_(host_, config.data),
+        upkeep_(host_, collections_.store(), config.data),
         pool_(host_, config, [this] { return admission_.held() == 0 && !reception_.draining(); }),
         scheduler_(
             {.party = party_,
@@ -131,7 +133,8 @@ class Party::Service {
   std::vector<rpc::Method> methods() {
     std::vector<rpc::Method> all = {{kStatusMethod, std::bind_front(&Service::status, this)},
                                     {kComplainMethod, std::bind_front(&Service::complain, this)}};
-    for (const auto& more : {models_.methods(), noised_.methods(), collections_.methods()}) {
+    for (const auto& more :
+         {models_.methods(), noised_.methods(), collections_.methods(), upkeep_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     for (rpc::Method& method : all) {
@@ -141,8 +144,9 @@ class Party::Service {
         interposers_.call(plain.name, call, plain.handle);
       };
     }
-    all.insert(all.end(), {mesh_.method(), reception_.guard(pool_.method()),
-                           rpc::health_method([this] { return !unready(); })});
+    all.insert(all.end(),
+               {mesh_.method(), reception_.guard(pool_.method()), reception_.guard(upkeep_.peer_method()),
+                rpc::health_method([this] { return !unready(); })});
     return all;
   }
 
@@ -258,6 +262,7 @@ class Party::Service {
   Reception reception_;
   NoisedService noised_;
   collection::Service collections_;
+  upkeep::Service upkeep_;
   Pool pool_;
   schedule::Scheduler scheduler_;
   ModelService models_;

@@ -17,7 +17,8 @@ CREATE TABLE policies (
 ) WITHOUT ROWID;
 )";
 
-constexpr const char* kExtension =
+constexpr int kWithProtocols = 2;
+constexpr const char* kProtocolsTable =
     "CREATE TABLE weakest_protocols (model TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
 
 void check_rule(const Policies::Rule& rule) {
@@ -30,7 +31,15 @@ void check_rule(const Policies::Rule& rule) {
 Policies::Policies(const std::filesystem::path& data_folder, Protocol weakest)
     : weakest_(weakest),
       file_(data_folder / "policies.sqlite"),
-      database_(file_, kVersion, kSchema, {.extension = kExtension}) {}
+      database_(file_, kVersion, kSchema, {.upgrades = {kProtocolsTable}}) {}
+
+std::set<std::string> Policies::models() {
+  std::set<std::string> names;
+  const auto add = [&](const privacy::Database::Row& row) { names.insert(row.text(0)); };
+  database_.run("SELECT model FROM policies", {}, add);
+  if (database_.format() >= kWithProtocols) database_.run("SELECT model FROM weakest_protocols", {}, add);
+  return names;
+}
 
 std::optional<Policies::Rule> Policies::find(const std::string& model) {
   check_model_name(model);
@@ -68,7 +77,7 @@ void Policies::set(const std::string& model, const std::optional<Rule>& rule) {
 Protocol Policies::owners_weakest(const std::string& model) {
   check_model_name(model);
   Protocol found = Protocol::masked;
-  if (!database_.is_extended()) return found;
+  if (database_.format() < kWithProtocols) return found;
   database_.run("SELECT protocol FROM weakest_protocols WHERE model = ?", {model},
                 [&](const privacy::Database::Row& row) {
                   try {
@@ -84,9 +93,9 @@ Protocol Policies::owners_weakest(const std::string& model) {
 void Policies::set_weakest(const std::string& model, Protocol protocol) {
   check_model_name(model);
   if (is_weaker(Protocol::masked, protocol)) {
-    database_.extend();
+    database_.upgrade(kWithProtocols);
     database_.run("INSERT OR REPLACE INTO weakest_protocols VALUES (?, ?)", {model, protocol_name(protocol)});
-  } else if (database_.is_extended()) {
+  } else if (database_.format() >= kWithProtocols) {
     database_.run("DELETE FROM weakest_protocols WHERE model = ?", {model});
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "privacy/budget.h"
 #include "privacy/database.h"
@@ -19,6 +20,9 @@ class Policies {
 
   /// `weakest` is the operator's demand, for every model.
   Policies(const std::filesystem::path& data_folder, Protocol weakest);
+
+  /// Those of which an owner demands anything.
+  [[nodiscard]] std::set<std::string> models();
 
   [[nodiscard]] std::optional<Rule> find(const std::string& model);
   void set(const std::string& model, const std::optional<Rule>& rule);

@@ -12,7 +12,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kMagic = "TERCETSH";
-constexpr std::uint32_t kFormatVersion = 2;
+constexpr std::uint32_t kSealedVersion = 3;
+constexpr std::uint32_t kFormatVersion = kSealedVersion;
 constexpr std::uint32_t kLargestPart = 64 << 20;
 
 template <class Value>
@@ -26,8 +27,8 @@ std::string_view text_of(const Value& value) {
 }
 
 /// A release that reads only version 1 would run any model under masked.
-std::uint32_t version_for(const v1::ModelHeader& header) {
-  return header.protocols().empty() ? 1 : kFormatVersion;
+std::uint32_t unsealed_version(const v1::ModelHeader& header) {
+  return header.protocols().empty() ? 1 : 2;
 }
 
 }  // namespace
@@ -40,12 +41,11 @@ ShareFile::ShareFile(Descriptor file, fs::path path) : file_(std::move(file)), p
   size_ = status.st_size;
 
   std::array<char, kMagic.size()> magic{};
-  std::uint32_t version = 0;
   read_bytes(after_header_, bytes_of(magic));
-  read_bytes(after_header_, bytes_of(version));
+  read_bytes(after_header_, bytes_of(version_));
   if (text_of(magic) != kMagic) damaged("it does not begin as a share file does");
-  if (version < 1 || version > kFormatVersion) {
-    fail(ErrorKind::internal, path_.string(), " has format version ", version,
+  if (version_ < 1 || version_ > kFormatVersion) {
+    fail(ErrorKind::internal, path_.string(), " has format version ", version_,
          ", and this Tercet reads up to version ", kFormatVersion,
          ". Upgrade Tercet, or share the model again.");
   }
@@ -53,7 +53,12 @@ ShareFile::ShareFile(Descriptor file, fs::path path) : file_(std::move(file)), p
   read_part(after_header_, part);
   if (!part.has_header()) damaged("it has no header");
   header_ = part.header();
-  if (version != version_for(header_)) damaged("its header is not of its format version");
+  if (!is_sealed() && version_ != unsealed_version(header_))
+    damaged("its header is not of its format version");
+}
+
+bool ShareFile::is_sealed() const {
+  return version_ >= kSealedVersion;
 }
 
 PartSource ShareFile::parts() const {
@@ -87,15 +92,22 @@ void ShareFile::read_part(Cursor& cursor, v1::ModelPart& part) const {
   if (cursor.digest != expected || !part.ParseFromString(cursor.buffer)) {
     damaged(concat("the record at byte ", start, " fails its checksum"));
   }
-  if (part.has_end() && cursor.offset != size_) damaged("it goes on past its end");
+  cursor.sealed = cursor.sealed || part.has_seal();
+  if (!part.has_end()) return;
+  if (cursor.offset != size_) damaged("it goes on past its end");
+  if (cursor.sealed != is_sealed()) damaged("its parts are not of its format version");
 }
 
 void ShareFile::damaged(std::string_view how) const {
-  fail(ErrorKind::internal, path_.string(), " is damaged: ", how, ". Delete it and share the model again.");
+  fail(ErrorKind::internal, path_.string(), " is damaged: ", how,
+       ". Rebuild it from the other two parties with `tercet cluster recover`, or share the model again.");
 }
 
 ShareDraft::ShareDraft(fs::path target, const v1::ModelHeader& header)
-    : target_(std::move(target)), path_(target_.parent_path() / concat(kPrefix, random_id())) {
+    : target_(std::move(target)),
+      staged_(target_.parent_path() / concat(kStagedPrefix, header.sharing(), '-', target_.stem().string())),
+      draft_(target_.parent_path() / concat(kPrefix, header.sharing(), '-', target_.stem().string())),
+      path_(draft_) {
   {
     const Descriptor folder = lock_path(target_.parent_path());
     file_ = create_file(path_, 0600);
@@ -103,13 +115,13 @@ ShareDraft::ShareDraft(fs::path target, const v1::ModelHeader& header)
   }
   v1::ModelPart part;
   *part.mutable_header() = header;
-  record_ = concat(kMagic, text_of(version_for(header)));
+  record_ = concat(kMagic, text_of(unsealed_version(header)));
   append(part);
 }
 
 ShareDraft::~ShareDraft() {
   std::error_code ignored;
-  fs::remove(path_, ignored);
+  if (path_ == draft_) fs::remove(path_, ignored);
 }
 
 void ShareDraft::append(const v1::ModelPart& part) {
@@ -118,6 +130,7 @@ void ShareDraft::append(const v1::ModelPart& part) {
   part.AppendToString(&record_);
   digest_ = Sha256().add(digest_).add(std::string_view(record_).substr(record_.size() - size)).finish();
   record_ += text_of(digest_);
+  sealed_ = sealed_ || part.has_seal();
   whole_ = part.has_end();
   if (!whole_ && record_.size() < (1 << 20)) return;
 
@@ -125,17 +138,27 @@ void ShareDraft::append(const v1::ModelPart& part) {
   record_.clear();
   // Only a hint, which lets the disk work during the upload rather than after it.
   sync_file_range(file_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-  if (whole_ && fsync(file_.get()) != 0) {
+  if (!whole_) return;
+  const bool marked = !sealed_ || pwrite(file_.get(), &kSealedVersion, sizeof kSealedVersion,
+                                         kMagic.size()) == sizeof kSealedVersion;
+  if (!marked || fsync(file_.get()) != 0) {
     fail(ErrorKind::internal, "cannot write ", path_.string(), ": ", system_reason());
   }
 }
 
+void ShareDraft::move_to(const fs::path& path) {
+  ensure(whole_, "an unfinished share cannot be kept");
+  const Descriptor folder = lock_path(path.parent_path());
+  rename_durably(folder, path_, path);
+  path_ = path;
+}
+
+void ShareDraft::stage() {
+  move_to(staged_);
+}
+
 ShareFile ShareDraft::commit() {
-  ensure(whole_, "an unfinished share cannot be committed");
-  const Descriptor folder = lock_path(target_.parent_path());
-  if (rename(path_.c_str(), target_.c_str()) != 0 || fsync(folder.get()) != 0) {
-    fail(ErrorKind::internal, "cannot write ", target_.string(), ": ", system_reason());
-  }
+  move_to(target_);
   return {std::move(file_), target_};
 }
 

@@ -14,8 +14,8 @@ namespace tercet {
 /// end. A record is the part's size, the part, and the SHA-256 of the previous record's digest (at first,
 /// zeros) followed by the part. Numbers are 32 bits, little-endian.
 ///
-/// Version 2 is the same, but its header names protocols, and it may have a second scheme. A model for masked
-/// alone is still written as version 1.
+/// Version 2 is the same, but its header names protocols, and it may have a second scheme. Version 3 is
+/// either of those with a seal before the end.
 class ShareFile {
  public:
   /// Reads the header. Throws `internal`, naming the file, if it is damaged or of a later version.
@@ -23,6 +23,8 @@ class ShareFile {
 
   [[nodiscard]] const v1::ModelHeader& header() const { return header_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
+
+  [[nodiscard]] bool is_sealed() const;
 
   /// A new source of the parts after the header, which checks each one. It must not outlive this object.
   [[nodiscard]] PartSource parts() const;
@@ -32,6 +34,7 @@ class ShareFile {
     std::uint64_t offset = 0;
     Digest digest{};
     std::string buffer;
+    bool sealed = false;
   };
 
   void read_bytes(Cursor& cursor, std::span<std::byte> bytes) const;
@@ -41,14 +44,17 @@ class ShareFile {
   Descriptor file_;
   std::filesystem::path path_;
   std::uint64_t size_ = 0;
+  std::uint32_t version_ = 0;
   v1::ModelHeader header_;
   Cursor after_header_;
 };
 
-/// A ShareFile being written under a temporary name. It is removed unless it is committed.
+/// A ShareFile being written under a temporary name. It is removed unless it is staged or committed.
 class ShareDraft {
  public:
+  /// Each is followed by the sharing, a hyphen and the target's stem.
   static constexpr std::string_view kPrefix = ".upload-";
+  static constexpr std::string_view kStagedPrefix = ".staged-";
 
   /// Starts a file that will become `target`.
   ShareDraft(std::filesystem::path target, const v1::ModelHeader& header);
@@ -59,16 +65,24 @@ class ShareDraft {
   /// Once this returns for the `end` part, the whole file is on the disk.
   void append(const v1::ModelPart& part);
 
+  /// Makes the whole file outlast this object and a crash, since a peer may now commit its own.
+  void stage();
+
   /// Replaces the target, atomically.
   ShareFile commit();
 
  private:
+  void move_to(const std::filesystem::path& path);
+
   std::filesystem::path target_;
-  std::filesystem::path path_;
+  std::filesystem::path staged_;
+  std::filesystem::path draft_;
+  std::filesystem::path path_;  ///< One of those three.
   Descriptor file_;
-  Descriptor lock_;  ///< Tells a party that starts meanwhile that this is no leftover.
+  Descriptor lock_;  ///< Tells others that this is no leftover.
   Digest digest_{};
   std::string record_;  ///< Not yet written.
+  bool sealed_ = false;
   bool whole_ = false;
 };
 

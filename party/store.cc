@@ -14,6 +14,11 @@ namespace fs = std::filesystem;
 
 constexpr const char* kExtension = ".shares";
 
+std::string name_of(std::string stem) {
+  std::replace(stem.begin(), stem.end(), '+', '/');
+  return stem;
+}
+
 }  // namespace
 
 Store::Store(const fs::path& data_folder, int party)
@@ -33,10 +38,8 @@ fs::path Store::path_of(std::string name) const {
 std::set<std::string> Store::names() const {
   std::set<std::string> names;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (entry.path().extension() != kExtension) continue;
-    std::string name = entry.path().stem();
-    std::replace(name.begin(), name.end(), '+', '/');
-    names.insert(std::move(name));
+    const std::string stem = entry.path().stem();
+    if (entry.path().extension() == kExtension && !stem.starts_with('.')) names.insert(name_of(stem));
   }
   const std::lock_guard lock(mutex_);
   for (const auto& [name, file] : open_) names.insert(name);
@@ -54,7 +57,8 @@ std::shared_ptr<const ShareFile> Store::find(const std::string& name) {
   const v1::ModelHeader& header = file->header();
   if (header.party() != party_ || header.name() != name) {
     fail(ErrorKind::internal, path.string(), " does not belong here: it is party ", header.party(), "'s ",
-         header.scheme(), " share of \"", header.name(), "\". Delete it and share the model again.");
+         header.scheme(), " share of \"", header.name(),
+         "\". Rebuild it with `tercet cluster recover`, or share the model again.");
   }
   try {
     read_protocols(header);
@@ -81,12 +85,81 @@ void Store::commit(ShareDraft& draft) {
   const std::lock_guard lock(mutex_);
   const auto file = std::make_shared<const ShareFile>(draft.commit());
   open_[file->header().name()] = file;
+  const Descriptor folder = lock_path(folder_);
+  drop_abandoned(file->header().name());
+}
+
+std::vector<Store::Pending> Store::pending() const {
+  constexpr std::size_t kIdDigits = 32;
+  std::vector<Pending> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
+    const std::string file = entry.path().filename();
+    for (const std::string_view prefix : {ShareDraft::kPrefix, ShareDraft::kStagedPrefix}) {
+      if (!file.starts_with(prefix) || file.size() <= prefix.size() + kIdDigits) continue;
+      found.push_back({.path = entry.path(),
+                       .name = name_of(file.substr(prefix.size() + kIdDigits + 1)),
+                       .sharing = file.substr(prefix.size(), kIdDigits),
+                       .staged = prefix == ShareDraft::kStagedPrefix,
+                       .abandoned = is_abandoned(entry.path())});
+    }
+  }
+  return found;
+}
+
+void Store::drop_abandoned(const std::string& name) const {
+  std::error_code ignored;
+  for (const Pending& each : pending()) {
+    if (each.name == name && each.abandoned) fs::remove(each.path, ignored);
+  }
+}
+
+std::set<std::string> Store::unsettled() const {
+  const Descriptor folder = lock_path(folder_);
+  std::set<std::string> names;
+  for (const Pending& each : pending()) {
+    if (each.staged && each.abandoned) names.insert(each.name);
+  }
+  return names;
+}
+
+Standing Store::standing(const std::string& name) const {
+  const fs::path path = path_of(name);
+  const Descriptor folder = lock_path(folder_);
+  Standing standing;
+  for (const Pending& each : pending()) {
+    if (each.name != name) continue;
+    standing.busy = standing.busy || !each.abandoned;
+    if (each.staged) standing.staged.push_back(each.sharing);
+  }
+  try {
+    standing.current =
+        ShareFile(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)), path).header().sharing();
+  } catch (const Error&) {
+    standing.current.clear();  // It is missing or damaged.
+  }
+  return standing;
+}
+
+void Store::carry_out(const std::string& name, const Verdict& verdict) {
+  const std::lock_guard lock(mutex_);
+  const Descriptor folder = lock_path(folder_);
+  std::error_code ignored;
+  for (const Pending& each : pending()) {
+    if (each.name != name || !each.staged || !each.abandoned) continue;
+    if (each.sharing == verdict.apply) {
+      rename_durably(folder, each.path, path_of(name));
+      open_.erase(name);
+    } else if (verdict.apply || std::ranges::count(verdict.drop, each.sharing) > 0) {
+      fs::remove(each.path, ignored);
+    }
+  }
 }
 
 bool Store::remove(const std::string& name) {
   const fs::path path = path_of(name);
   const std::lock_guard lock(mutex_);
   const Descriptor folder = lock_path(folder_);
+  drop_abandoned(name);
   const bool on_disk = unlink(path.c_str()) == 0;
   if (on_disk ? fsync(folder.get()) != 0 : errno != ENOENT) {
     fail(ErrorKind::internal, "cannot remove ", path.string(), ": ", system_reason());

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "party/settlement.h"
 #include "party/share_file.h"
 
 namespace tercet {
@@ -17,7 +18,7 @@ namespace tercet {
 /// the file that it first saw under a name, so that one command cannot change a model under another.
 class Store {
  public:
-  /// Makes the folder if need be, and removes what interrupted uploads left.
+  /// Makes the folder if need be, and removes what interrupted uploads left, except what they had staged.
   Store(const std::filesystem::path& data_folder, int party);
 
   [[nodiscard]] std::set<std::string> names() const;
@@ -30,12 +31,34 @@ class Store {
 
   /// Throws bad_input unless the header is fit for this party to store.
   [[nodiscard]] std::unique_ptr<ShareDraft> begin(const v1::ModelHeader& header) const;
+
+  /// It takes the place of what is staged under that name too.
   void commit(ShareDraft& draft);
+
+  /// The models for which an interrupted change left a staged file.
+  [[nodiscard]] std::set<std::string> unsettled() const;
+
+  /// What is on the disk, whatever this process has open.
+  [[nodiscard]] Standing standing(const std::string& name) const;
+  void carry_out(const std::string& name, const Verdict& verdict);
 
   /// Returns whether the model was there.
   bool remove(const std::string& name);
 
  private:
+  /// A draft, staged or not.
+  struct Pending {
+    std::filesystem::path path;
+    std::string name;
+    std::string sharing;
+    bool staged = false;
+    bool abandoned = false;
+  };
+
+  // The caller of these two holds the folder's lock.
+  [[nodiscard]] std::vector<Pending> pending() const;
+  void drop_abandoned(const std::string& name) const;
+
   [[nodiscard]] std::filesystem::path path_of(std::string name) const;
 
   const std::filesystem::path folder_;

@@ -16,17 +16,6 @@ constexpr std::size_t kIdBytes = 16;
 constexpr std::size_t kLongestName = 200;
 constexpr std::size_t kPartBytes = 1 << 20;
 
-std::string seed_bytes(const Component& component) {
-  if (!component.seed) return {};
-  return {reinterpret_cast<const char*>(component.seed->expose_secret().data()), Key::kBytes};
-}
-
-std::optional<Key> read_seed(const std::string& bytes) {
-  if (bytes.empty()) return std::nullopt;
-  if (bytes.size() != Key::kBytes) fail(ErrorKind::bad_input, "a share's seed must have 32 bytes");
-  return Key(std::as_bytes(std::span(bytes)).first<Key::kBytes>());
-}
-
 using Input = google::protobuf::RepeatedPtrField<v1::Component>;
 
 void write_share(const ReplicatedShare& share, Input& input) {
@@ -53,6 +42,17 @@ std::string schemes_for(std::span<const Protocol> protocols) {
 }
 
 }  // namespace
+
+std::string seed_bytes(const Component& component) {
+  if (!component.seed) return {};
+  return {reinterpret_cast<const char*>(component.seed->expose_secret().data()), Key::kBytes};
+}
+
+std::optional<Key> read_seed(const std::string& bytes) {
+  if (bytes.empty()) return std::nullopt;
+  if (bytes.size() != Key::kBytes) fail(ErrorKind::bad_input, "a share's seed must have 32 bytes");
+  return Key(std::as_bytes(std::span(bytes)).first<Key::kBytes>());
+}
 
 Protocol parse_wire_protocol(std::string_view name) try {
   return parse_protocol(name);
@@ -96,6 +96,11 @@ std::vector<Protocol> read_protocols(const v1::ModelHeader& header) {
          ", a party stores only shares of the scheme ", schemes_for(protocols));
   }
   return protocols;
+}
+
+std::string common_part(v1::ModelHeader header) {
+  header.clear_party();
+  return header.SerializeAsString();
 }
 
 std::string random_id() {
@@ -200,6 +205,13 @@ std::uint64_t input_bytes(const Input& input) {
   return bytes;
 }
 
+std::vector<std::uint64_t> to_words(std::span<const std::byte> bytes) {
+  std::vector<std::uint64_t> words(bytes.size() / sizeof(std::uint64_t));
+  std::copy_n(bytes.begin(), words.size() * sizeof(std::uint64_t),
+              reinterpret_cast<std::byte*>(words.data()));
+  return words;
+}
+
 void write_tensor(const TensorShare& tensor, const PartSink& sink) {
   v1::ModelPart part;
   v1::TensorHeader& header = *part.mutable_tensor();
@@ -239,6 +251,11 @@ std::optional<TensorShare> TensorReader::next() {
   if (is_over()) return std::nullopt;
   source_(part_);
   if (next_ == expected_.size()) {
+    if (part_.has_seal()) {
+      seal_ = read_seal(part_.seal());
+      source_(part_);
+      if (!part_.has_end()) fail(ErrorKind::bad_input, "the model goes on after its seal");
+    }
     if (!is_over()) fail(ErrorKind::bad_input, "the model has more tensors than its card describes");
     return std::nullopt;
   }

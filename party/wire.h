@@ -9,6 +9,7 @@
 
 #include "models/shared_model.h"
 #include "party/party.pb.h"
+#include "party/seal.h"
 #include "protocols/protocol.h"
 
 namespace tercet {
@@ -42,6 +43,9 @@ void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& heade
 
 /// Throws bad_input if a protocol is unknown, or the header's scheme is not what they need.
 std::vector<Protocol> read_protocols(const v1::ModelHeader& header);
+
+/// What the three parties' headers of one sharing have alike, as a header's bytes.
+std::string common_part(v1::ModelHeader header);
 
 /// 128 random bits in hexadecimal: the id of a session or of a sharing.
 std::string random_id();
@@ -77,6 +81,10 @@ void write_traffic(const Traffic& traffic, auto& reply) {
   reply.set_rounds(traffic.rounds);
 }
 
+/// Empty for a component of words. read_seed() throws bad_input for the wrong size.
+std::string seed_bytes(const Component& component);
+std::optional<Key> read_seed(const std::string& bytes);
+
 void write_input(const BatchShare& batch, v1::RunRequest& request);
 
 /// Throws bad_input if the share does not fit the request's shape.
@@ -96,6 +104,9 @@ ResultShare read_values(const v1::DecodeReply& reply);
 
 /// The bytes of an input's seeds and words, which is what counts as traffic.
 std::uint64_t input_bytes(const google::protobuf::RepeatedPtrField<v1::Component>& input);
+
+/// The whole words that these bytes hold.
+std::vector<std::uint64_t> to_words(std::span<const std::byte> bytes);
 
 /// The parts of a model go to, and come from, the network or a file.
 using PartSink = std::function<void(const v1::ModelPart&)>;
@@ -120,6 +131,9 @@ class TensorReader {
   /// Once next() has given nothing: the scheme that follows, or empty at the end.
   [[nodiscard]] const std::string& next_scheme() const { return part_.next_scheme(); }
 
+  /// At the end: the model's seal, if it has one.
+  [[nodiscard]] const std::optional<Seal>& seal() const { return seal_; }
+
  private:
   void read_words(std::span<std::byte> words, const std::string& tensor);
 
@@ -127,6 +141,7 @@ class TensorReader {
   PartSource source_;
   v1::ModelPart part_;
   std::size_t next_ = 0;
+  std::optional<Seal> seal_;
 };
 
 }  // namespace tercet

@@ -54,14 +54,13 @@ struct Binder {
 
 struct Database::State {
   std::string name;
-  std::string cure;
   int version = 0;
-  std::string extension;
+  std::vector<std::string> upgrades;
   std::recursive_mutex mutex;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection{nullptr, sqlite3_close};
 
   [[noreturn]] void damaged(std::string_view cause) const {
-    fail(ErrorKind::bad_input, name, " is damaged or is not Tercet's (", cause, "). ", cure);
+    fail(ErrorKind::bad_input, name, " is damaged or is not Tercet's (", cause, "). ", kDamageCure);
   }
 
   void check(int code) const {
@@ -112,9 +111,8 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
                    const DatabaseOptions& options)
     : state_(std::make_unique<State>()) {
   state_->name = file.string();
-  state_->cure = options.cure;
   state_->version = version;
-  state_->extension = options.extension;
+  state_->upgrades = options.upgrades;
   create_if_missing(file);
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI or for ":memory:".
@@ -136,7 +134,7 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
       state_->execute(concat(schema, "; PRAGMA user_version = ", version));
     } else if (found == 0) {
       state_->damaged("it names no format");
-    } else if (const int newest = options.extension.empty() ? version : version + 1;
+    } else if (const int newest = version + static_cast<int>(options.upgrades.size());
                found < version || found > newest) {
       fail(ErrorKind::bad_input, state_->name, " has format ", found,
            ", and this release of Tercet reads format ", newest,
@@ -150,16 +148,17 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
 
 Database::~Database() = default;
 
-bool Database::is_extended() {
-  bool extended = false;
-  run("PRAGMA user_version", {}, [&](const Row& row) { extended = row.integer(0) > state_->version; });
-  return extended;
+int Database::format() {
+  int found = 0;
+  run("PRAGMA user_version", {}, [&](const Row& row) { found = static_cast<int>(row.integer(0)); });
+  return found;
 }
 
-void Database::extend() {
+void Database::upgrade(int to) {
   transaction([&] {
-    if (!is_extended())
-      state_->execute(concat(state_->extension, "; PRAGMA user_version = ", state_->version + 1));
+    for (int from = format(); from < to; ++from)
+      state_->execute(
+          concat(state_->upgrades.at(from - state_->version), "; PRAGMA user_version = ", from + 1));
   });
 }
 

@@ -11,18 +11,22 @@
 #include <string>
 #include <string_view>
 #include <variant>
+#include <vector>
 
 struct sqlite3_stmt;
 
 namespace tercet::privacy {
 
-struct DatabaseOptions {
-  std::string_view cure = "Restore it from a backup.";  ///< For a damaged file.
-  int page_bytes = 4096;                                ///< For a new file.
+/// For a party whose file is damaged.
+inline constexpr std::string_view kDamageCure =
+    "Stop this party, move the file away, start it again, and refill it with `tercet cluster recover`.";
 
-  /// What turns the format into the next, which is read too. A file stays in the first, and so opens in
-  /// earlier releases, until Database::extend().
-  std::string_view extension{};
+struct DatabaseOptions {
+  int page_bytes = 4096;  ///< For a new file.
+
+  /// What turns each format into the next, all of which are read. A file stays in its format, and so opens
+  /// in earlier releases, until Database::upgrade().
+  std::vector<std::string> upgrades{};
 };
 
 /// One file. Calls are thread-safe. A change is on the disk when its call or its transaction returns, and
@@ -47,7 +51,7 @@ class Database {
   };
 
   /// Creates the file, readable by its owner alone, with `schema` if it is missing. Throws bad_input for one
-  /// that is damaged, or whose format is not `version`.
+  /// that is damaged, or whose format is neither `version` nor an upgrade of it.
   Database(const std::filesystem::path& file, int version, std::string_view schema,
            const DatabaseOptions& options = {});
   ~Database();
@@ -59,9 +63,11 @@ class Database {
   /// All of `body`'s changes or none, with no other thread's between them.
   void transaction(const std::function<void()>& body);
 
-  /// Whether the file has the extension of its options. Another process may add it at any time.
-  [[nodiscard]] bool is_extended();
-  void extend();
+  /// Another process may raise it at any time.
+  [[nodiscard]] int format();
+
+  /// Brings the file to this format at least.
+  void upgrade(int to);
 
  private:
   struct State;

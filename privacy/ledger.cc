@@ -24,9 +24,6 @@ CREATE TABLE answers (
   records INTEGER NOT NULL, bits INTEGER NOT NULL, fraction INTEGER NOT NULL, words BLOB NOT NULL,
   checksum BLOB NOT NULL, PRIMARY KEY (account, request)))";
 
-constexpr std::string_view kCure =
-    "Stop this party and move the file away. The next release copies what was spent from the other two.";
-
 /// One of the wrong size reads as zeros, which the row's hash then shows up.
 Digest digest_in(const Database::Row& row, int column) {
   Digest digest{};
@@ -51,12 +48,11 @@ Digest checksum(const Digest& request, const StoredAnswer& answer) {
 }  // namespace
 
 struct Ledger::State {
-  explicit State(const std::filesystem::path& file)
-      : name(file.string()), database(file, kFormat, kSchema, {.cure = kCure}) {}
+  explicit State(const std::filesystem::path& file) : name(file.string()), database(file, kFormat, kSchema) {}
 
   void require_intact(bool intact) const {
     if (intact) return;
-    fail(ErrorKind::bad_input, name, " is damaged: a row does not match its hash. ", kCure);
+    fail(ErrorKind::bad_input, name, " is damaged: a row does not match its hash. ", kDamageCure);
   }
 
   void insert(const std::string& account, const Entry& entry) {
@@ -96,6 +92,13 @@ Spending Ledger::spending(const std::string& account) const {
     total = {all.by_id().size(), all.spending()};
   }
   return total.spending;
+}
+
+std::set<std::string> Ledger::accounts() const {
+  std::set<std::string> names;
+  state_->database.run("SELECT DISTINCT account FROM entries", {},
+                       [&](const Database::Row& row) { names.insert(row.text(0)); });
+  return names;
 }
 
 void Ledger::forget_answers(const std::string& account) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -33,6 +34,9 @@ class Ledger {
 
   /// It reads the account's entries only if there are new ones.
   [[nodiscard]] Spending spending(const std::string& account) const;
+
+  /// Those that have entries.
+  [[nodiscard]] std::set<std::string> accounts() const;
 
   /// Drops the stored answers of an account that can make no more releases. Its debits stay.
   void forget_answers(const std::string& account);

@@ -104,6 +104,7 @@ class ChargedRelease {
         request_(request),
         account_(account),
         ledger_(*account.ledger),
+        shelf_(account.shelf),
         call_(call),
         request_hash_(request.request_id.empty() ? Digest{} : hash_of(request.request_id)),
         turn_(ledger_.turns(), peers, account.name, request.check),
@@ -138,7 +139,8 @@ class ChargedRelease {
       fail(ErrorKind::bad_input, account_.title, " has had the request id \"", request_.request_id,
            "\" with other parameters. Repeat those, or choose a new id.");
     }
-    std::optional<StoredAnswer> answer = ledger_.answer(account_.name, request_hash_);
+    std::optional<StoredAnswer> answer = shelf_ != nullptr ? shelf_->find(request_hash_) : std::nullopt;
+    if (!answer) answer = ledger_.answer(account_.name, request_hash_);
     Digest held{};
     if (answer && entries_.may_open(answer->debit, answer->agreement)) held = answer->agreement;
     if (announce(peers_, held) != std::array{held, held, held}) held = {};
@@ -148,8 +150,13 @@ class ChargedRelease {
     return answer;
   }
 
+  [[nodiscard]] std::uint64_t stored_bytes() const {
+    return ledger_.stored_bytes(account_.name, request_hash_) +
+           (shelf_ != nullptr ? shelf_->bytes(request_hash_) : 0);
+  }
+
   StoredAnswer compute_and_debit(const Digest& position) {
-    if (is_stored() && ledger_.stored_bytes(account_.name, request_hash_) >= account_.most_stored_bytes) {
+    if (is_stored() && stored_bytes() >= account_.most_stored_bytes) {
       fail(ErrorKind::refused, account_.title,
            " has no room for another stored answer, so nothing was charged. Release without a request id.");
     }
@@ -177,10 +184,12 @@ class ChargedRelease {
                         .records = prepared.records,
                         .share = prepared.computation.run(peers_, agreement.keys)};
     if (request_.check) request_.check();
-    if (!ledger_.debit(account_.name, account_.budget, debit, is_stored() ? &answer : nullptr)) {
+    if (!ledger_.debit(account_.name, account_.budget, debit,
+                       is_stored() && shelf_ == nullptr ? &answer : nullptr)) {
       refuse(ledger_.spending(account_.name).charge, wanted.charge);
     }
     confirm(peers_, "the debit", Sha256().add(answer.agreement).add(answer.debit).finish());
+    if (is_stored() && shelf_ != nullptr) shelf_->keep(request_hash_, answer);
     return answer;
   }
 
@@ -196,6 +205,7 @@ class ChargedRelease {
   const Release& request_;
   const Account& account_;
   Ledger& ledger_;
+  AnswerShelf* shelf_;
   Digest call_;
   Digest request_hash_;
   Turn turn_;

@@ -15,6 +15,23 @@
 
 namespace tercet::privacy {
 
+struct StoredAnswer;
+
+/// Keeps an account's stored answers so that any two parties hold them. The three call each function
+/// together, while they have the account's turn. A request is known by the hash of its id.
+class AnswerShelf {
+ public:
+  virtual ~AnswerShelf() = default;
+
+  [[nodiscard]] virtual std::optional<StoredAnswer> find(const Digest& request) = 0;
+
+  /// In place of the request's earlier answer.
+  virtual void keep(const Digest& request, const StoredAnswer& answer) = 0;
+
+  /// Of this party's summands of the answers to other requests than this.
+  [[nodiscard]] virtual std::uint64_t bytes(const Digest& request) = 0;
+};
+
 struct Account {
   Ledger* ledger = nullptr;
   std::string name;  ///< The same at all three parties.
@@ -23,6 +40,9 @@ struct Account {
 
   /// Once its stored answers take this much, it stores no more.
   std::uint64_t most_stored_bytes = 256 << 20;
+
+  /// Without one, answers go in the ledger, where the loss of any party loses them.
+  AnswerShelf* shelf = nullptr;
 };
 
 /// What a party is about to release.

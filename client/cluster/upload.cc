@@ -6,6 +6,7 @@
 #include "models/share_weights.h"
 #include "models/tensors.h"
 #include "party/disk.h"
+#include "party/upkeep.pb.h"
 #include "party/wire.h"
 
 namespace tercet {
@@ -32,7 +33,14 @@ class Upload {
       *part.mutable_header() = header;
       part.mutable_header()->set_party(party);
       send(call, part);
-      await_answer(party, call);
+      v1::ShareAnswer answer;
+      call.expect(answer);
+      if (answer.takes_seal()) return;
+      sealing_ = false;
+      if (std::ranges::any_of(read_protocols(header), detects_cheating)) {
+        fail(ErrorKind::refused, "party ", party,
+             " takes no seal, without which a recovery cannot be checked. ", "Ask its operator to upgrade.");
+      }
     });
   }
 
@@ -46,6 +54,7 @@ class Upload {
       part.set_card(card);
       send_to_all(part);
       send_tensors(model, moduli, progress);
+      if (sealing_) send_seals();
       part.mutable_end();
       send_to_all(part);
     } catch (...) {
@@ -77,6 +86,16 @@ class Upload {
     calls_.each([&](int /*party*/, rpc::Call& call) { send(call, part); });
   }
 
+  void send_seals() {
+    const std::array<Seal, kParties> seals =
+        seal_as_owner({components_[0].finish(), components_[1].finish(), components_[2].finish()});
+    calls_.each([&](int party, rpc::Call& call) {
+      v1::ModelPart part;
+      write_seal(seals.at(party), *part.mutable_seal());
+      send(call, part);
+    });
+  }
+
   /// Each piece travels while the next is being split.
   void send_tensors(const Model& model, std::span<const Modulus> moduli, const Progress& progress) {
     std::uint64_t done = 0;
@@ -90,6 +109,7 @@ class Upload {
     };
     const auto start = [&](const std::array<TensorShare, kParties>& shares) {
       await_previous();
+      for (int party = 0; party < kParties; ++party) components_.at(party).add(shares.at(party).share[0]);
       calls_.each([&](int party, rpc::Call& call) {
         write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
       });
@@ -98,7 +118,9 @@ class Upload {
       await_previous();
       sending = std::async(std::launch::async, [this, words = std::move(words)] {
         calls_.each([&](int party, rpc::Call& call) {
-          if (party < 2) write_words(words, [&](const v1::ModelPart& part) { send(call, part); });
+          // Party 2 gets no words, which leaves its thread free to hash them.
+          if (party == 2) return components_[1].add_words(words);
+          write_words(words, [&](const v1::ModelPart& part) { send(call, part); });
         });
         return upload_size(1, words.size());
       });
@@ -115,6 +137,8 @@ class Upload {
   }
 
   Calls calls_;
+  std::atomic<bool> sealing_ = true;  ///< A party of an earlier release takes no seal.
+  std::array<ComponentDigest, kParties> components_;
   std::atomic<std::uint64_t> bytes_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include "client/command/privacy_output.h"
 #include "client/command/status_command.h"
 #include "client/command/text.h"
+#include "client/command/upkeep_commands.h"
 #include "client/command/where.h"
 #include "core/error.h"
 
@@ -238,6 +239,7 @@ struct ModelInspect {
 
 void add_admin_commands(Command tercet) {
   const Command cluster = tercet.group("cluster", "Set up and check a cluster of three parties");
+  add_upkeep_commands(cluster);
   cluster.add<ClusterInit>("init", "Write the keys and configuration of a trial cluster",
                            "tercet cluster init trial --hosts 127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102");
   add_status_command(cluster);

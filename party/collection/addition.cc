@@ -1,7 +1,6 @@
 #include "party/collection/addition.h"
 
 #include <algorithm>
-#include <list>
 #include <map>
 #include <set>
 
@@ -83,8 +82,7 @@ BatchShare select_records(const BatchShare& batch, const std::vector<std::size_t
 
 std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition addition) {
   const Settings& collection = addition.collection;
-  std::list<RecordShares> results;
-  std::map<std::size_t, NewRecord> computed;
+  std::map<std::size_t, HeldRecord> computed;
 
   // Others may change the collection while the model runs, so the records are judged again afterwards.
   for (;;) {
@@ -92,7 +90,7 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
     {
       const Turn turn(meeting, store, collection);
       std::vector<Outcome> outcomes = judge(meeting, store, addition);
-      std::vector<NewRecord> ready;
+      std::vector<HeldRecord> ready;
       for (std::size_t i = 0; i < outcomes.size(); ++i) {
         if (outcomes[i] != Outcome::added) continue;
         if (computed.contains(i)) {
@@ -106,22 +104,23 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
           fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", privacy::kMostRecords,
                " records. Make another.");
         }
-        store.put(collection, ready);
+        put_together(meeting, store, collection, ready);
         return outcomes;
       }
     }
 
     meeting.confirm(to_hex(std::as_bytes(std::span(missing))));
     const std::string tag = draw_id(meeting);  // No contributor can get two sharings under one tag.
-    const RecordShares& shares =
-        results.emplace_back(addition.contribute(select_records(addition.batch, missing)));
+    const RecordShares shares = addition.contribute(select_records(addition.batch, missing));
     const std::size_t words = shares[0].size() / missing.size();
     for (std::size_t i = 0; i < missing.size(); ++i) {
-      Record& record = addition.records[missing[i]];
-      record.tag = tag;
-      computed[missing[i]] = {
-          record,
-          {std::span(shares[0]).subspan(i * words, words), std::span(shares[1]).subspan(i * words, words)}};
+      HeldRecord& held = computed[missing[i]];
+      held.record = addition.records[missing[i]];
+      held.record.tag = tag;
+      for (std::size_t side = 0; side < 2; ++side) {
+        const std::span part = std::span(shares.at(side)).subspan(i * words, words);
+        held.components.at(side).assign(part.begin(), part.end());
+      }
     }
   }
 }

@@ -44,6 +44,36 @@ Turn::Turn(Meeting& meeting, Store& store, const Settings& collection)
   if (store.id_of(collection.name) != collection.id) {
     fail(ErrorKind::refused, collection.title(), " has just been deleted");
   }
+  settle_changes(meeting, store, collection);
+}
+
+void settle_changes(Meeting& meeting, Store& store, const Settings& collection, std::optional<int> lost) {
+  const std::array shelves = {collection, collection.answers()};
+  const auto is_clean = [&](const Settings& shelf) { return store.standing(shelf).staged.empty(); };
+  const auto said = meeting.exchange(std::ranges::all_of(shelves, is_clean) ? "" : "staged");
+  if (std::ranges::count(said, "") == kParties) return;
+  for (const Settings& shelf : shelves) {
+    const Verdict verdict = settle(meeting, store.standing(shelf), lost);
+    store.carry_out(shelf, verdict);
+    if (verdict.settled) continue;
+    fail(ErrorKind::refused, "a party has lost a change of ", collection.title(),
+         " that another has applied. Rebuild that party with `tercet cluster recover`.");
+  }
+}
+
+void put_together(Meeting& meeting, Store& store, const Settings& collection, std::span<HeldRecord> records) {
+  if (records.empty()) return;
+  std::vector<ShareDigests> digests;
+  for (const HeldRecord& held : records) digests.push_back(held.digests(collection));
+  const std::vector<Seal> seals = seal_together(meeting, digests);
+  for (std::size_t i = 0; i < records.size(); ++i) records[i].seal = seals[i];
+
+  // A tag is new, and goes in no other change.
+  const std::string& change = records.front().record.tag;
+  store.stage(collection, change, records);
+  if (!meeting.all_say("staged " + change))
+    fail(ErrorKind::cheating, "the parties staged different changes of ", collection.title());
+  store.carry_out(collection, {.apply = change});
 }
 
 std::string draw_id(Meeting& meeting) {

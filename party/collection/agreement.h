@@ -1,9 +1,9 @@
 #pragma once
 
-// How three stores that a crash may have left different act as one. A record counts only while all three
-// hold it alike, so each party commits on its own, and a change that reached only some has either not
-// happened (an addition) or happened (a removal). A party could abuse that to leave records of its choice
-// out, so under aby3 a release stops at a record that any of them lacks.
+// How three stores that a crash may have left different act as one. New shares are staged, and each turn
+// begins by settling them. A record counts only while all three hold it alike, so a removal that reached only
+// some has happened. A party could abuse that to leave records of its choice out, so under aby3 a release
+// stops at a record that any of them lacks.
 
 #include "net/rpc/descriptor.h"
 #include "party/collection/store.h"
@@ -18,12 +18,21 @@ class Turn {
   /// Returns once all three have it. Two rounds.
   Turn(Meeting& meeting, const Store& store, const std::string& name);
 
-  /// The same, and throws `refused` if the collection was deleted in the meantime.
+  /// The same, with any interrupted change settled. Throws `refused` if the collection was deleted in the
+  /// meantime.
   Turn(Meeting& meeting, Store& store, const Settings& collection);
 
  private:
   Descriptor lock_;
 };
+
+/// Finishes or undoes an interrupted change of a collection or its answers, during its turn. Throws `refused`
+/// if a party has lost a change that another has applied. One round if nothing is staged.
+void settle_changes(Meeting& meeting, Store& store, const Settings& collection, std::optional<int> lost = {});
+
+/// Seals the records, and puts them at all three parties or at none, during the collection's turn. They must
+/// have new tags.
+void put_together(Meeting& meeting, Store& store, const Settings& collection, std::span<HeldRecord> records);
 
 /// An id that was never used, whatever the caller sent: each party gives a random part. One round, and
 /// under aby3 another, since a party could give the other two different parts.

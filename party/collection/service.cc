@@ -8,6 +8,7 @@
 #include "party/bounded_request.h"
 #include "party/collection/addition.h"
 #include "party/collection/agreement.h"
+#include "party/collection/answers.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -98,7 +99,7 @@ Settings Service::open(Meeting& meeting, const v1::CollectionCall& target, std::
     fail(ErrorKind::refused, "it no longer has the collection \"", target.name(),
          "\" that the request names. See `tercet collection list`.");
   }
-  meeting.confirm(concat(target.id(), ' ', request));
+  meeting.confirm(concat("collections 2 ", target.id(), ' ', request));
   if (!meeting.all_say(found[0].fingerprint())) {
     fail(ErrorKind::cheating, "the parties hold different settings for ", found[0].title());
   }
@@ -131,10 +132,9 @@ std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Set
 
 void Service::create(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "create a collection");
-  const auto request = read_bounded<v1::CreateRequest>(call, host_.admission);
+  const auto request = read_bounded<v1::CreateRequest>(call);
   const v1::CollectionCall& target = request.call();
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    const Admission::Ticket ticket(host_.admission);
     check_name(target.name(), "collection");
     const v1::ModelEntry model = find_model(host_.catalogue, request.settings().model(), true);
     // Records and spending belong to the id, so an owner who chose it could give old ones a new budget.
@@ -160,9 +160,13 @@ void Service::create(rpc::ServerCall& call) {
     // What an interrupted creation left is replaced. Records are not: two parties' shares still hold them.
     if (!meeting.all_say(std::to_string(store_.count(old_id))) || store_.count(old_id) != 0) {
       fail(ErrorKind::refused, "only some parties have a ", collection.title(), ", and it has records. ",
-           "Restore the others from a backup, or delete it with `tercet collection delete`.");
+           "Rebuild a lost party with `tercet cluster recover`, or delete it with `tercet collection "
+           "delete`.");
     }
-    if (!old_id.empty()) host_.ledger.forget_answers(account_name(old_id));
+    if (!old_id.empty()) {
+      host_.ledger.forget_answers(account_name(old_id));
+      store_.erase(collection.name);
+    }
     store_.create(collection, model.card());
   });
   call.write({});
@@ -171,31 +175,24 @@ void Service::create(rpc::ServerCall& call) {
 
 void Service::describe(rpc::ServerCall& call) {
   require_any_role(call, "list collections");
-  const auto request = read_bounded<v1::DescribeRequest>(call, host_.admission);
+  const auto request = read_bounded<v1::DescribeRequest>(call);
   if (!request.name().empty()) check_name(request.name(), "collection");
-  std::optional<Admission::Ticket> ticket(host_.admission);
   v1::CollectionsReply reply;
   for (const Settings& collection : store_.find(request.name())) {
     v1::CollectionEntry& entry = *reply.add_collections();
-    entry.set_name(collection.name);
-    entry.set_id(collection.id);
-    *entry.mutable_settings() = to_message(collection.model, collection.budget, collection.layout);
-    entry.set_protocol(std::string(protocol_name(collection.protocol)));
-    entry.set_card_digest(collection.card_digest);
+    write_settings(collection, entry);
     if (request.with_card()) entry.set_card(store_.card(collection));
     entry.set_records(store_.count(collection.id));
     *entry.mutable_spending() = to_message(host_.ledger.spending(account_name(collection.id)));
   }
-  ticket.reset();
   call.write(rpc::encode(reply));
 }
 
 void Service::erase(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "delete a collection");
-  const auto target = read_bounded<v1::CollectionCall>(call, host_.admission);
+  const auto target = read_bounded<v1::CollectionCall>(call);
   v1::RemoveReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    const Admission::Ticket ticket(host_.admission);
     check_name(target.name(), "collection");
     meeting.confirm("delete " + target.name());
     const Turn turn(meeting, store_, target.name());
@@ -212,7 +209,7 @@ void Service::erase(rpc::ServerCall& call) {
 
 void Service::add(rpc::ServerCall& call) {
   require_role(call, {kContributorRole, kClientRole}, "add records");
-  const auto request = read_bounded<v1::AddRequest>(call, host_.admission, kAddBounds);
+  const auto request = read_bounded<v1::AddRequest>(call, kAddBounds);
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::AddReply reply;
@@ -244,11 +241,10 @@ void Service::add(rpc::ServerCall& call) {
 
 void Service::withdraw(rpc::ServerCall& call) {
   require_role(call, {kContributorRole, kClientRole, kOwnerRole}, "remove records");
-  const auto request = read_bounded<v1::WithdrawRequest>(call, host_.admission, kWithdrawBounds);
+  const auto request = read_bounded<v1::WithdrawRequest>(call, kWithdrawBounds);
   const v1::CollectionCall& target = request.call();
   v1::WithdrawReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    const Admission::Ticket ticket(host_.admission);
     if (std::cmp_greater(std::max(request.ids_size(), request.subjects_size()), kMostWithdrawn)) {
       fail(ErrorKind::bad_input, "a withdrawal may name up to ", kMostWithdrawn,
            " ids and as many subjects. Send less at a time.");
@@ -284,7 +280,7 @@ void Service::withdraw(rpc::ServerCall& call) {
 
 void Service::release(rpc::ServerCall& call) {
   require_role(call, {kAnalystRole}, "release a statistic");
-  const auto request = read_bounded<v1::ReleaseRequest>(call, host_.admission, {.bytes = kMostQueryBytes});
+  const auto request = read_bounded<v1::ReleaseRequest>(call, {.bytes = kMostQueryBytes});
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::NoisedReply reply;
@@ -321,11 +317,15 @@ void Service::release(rpc::ServerCall& call) {
           summarise(std::move(records), query, host_.device, std::move(model), meeting.protocol()),
           snapshot.rows.size(), snapshot.digest};
     };
+    Answers answers(meeting, store_, collection);
     const privacy::Released released = privacy::release(
         meeting.peers(),
         {.session = meeting.id(),
-         .account = privacy::Account{&host_.ledger, account_name(collection.id), collection.budget,
-                                     collection.title()},
+         .account = privacy::Account{.ledger = &host_.ledger,
+                                     .name = account_name(collection.id),
+                                     .budget = collection.budget,
+                                     .title = collection.title(),
+                                     .shelf = &answers},
          .request_id = request.request_id(),
          .parameters = parameters_of(query, meeting.protocol()),
          .prepare = prepare,

@@ -1,7 +1,6 @@
 #include "party/collection/store.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/error.h"
 #include "party/wire.h"
@@ -54,44 +53,45 @@ CREATE INDEX records_by_subject ON records (collection, subject, id, contributor
 )";
 
 /// A collection without a row is under masked.
-constexpr const char* kExtension =
+constexpr int kWithProtocols = 2;
+constexpr const char* kProtocolsTable =
     "CREATE TABLE protocols (collection TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
+
+constexpr int kWithSeals = 3;
+constexpr const char* kSealsAndChanges = R"(
+ALTER TABLE records ADD COLUMN seal BLOB NOT NULL DEFAULT x'';
+CREATE TABLE changes (collection TEXT PRIMARY KEY, applied TEXT NOT NULL, staged TEXT NOT NULL) WITHOUT ROWID
+)";
+
+/// Follows the id in the `collection` of a staged record.
+constexpr const char* kStaged = " staged";
+
+Bytes bytes_of(const std::optional<Seal>& seal) {
+  return seal ? std::as_bytes(std::span(&*seal, 1)) : Bytes();
+}
 
 Record read_record(const Row& row) {
   return {row.text(0), row.text(1), row.text(2), row.text(3)};
 }
 
 /// It also ties the shares to their place, so that those of another party or record do not pass.
-Digest checksum(std::int64_t party, const Settings& collection, const Record& record, Bytes first,
-                Bytes second) {
+Digest checksum(std::int64_t party, const Settings& collection, const HeldRecord& held) {
   return Sha256()
       .add(concat(kRecordScheme, ' ', party, ' ', collection.id, ' '))
-      .add(record.mark())
-      .add(first)
-      .add(second)
+      .add(held.record.mark())
+      .add(std::as_bytes(std::span(held.components[0])))
+      .add(std::as_bytes(std::span(held.components[1])))
+      .add(bytes_of(held.seal))
       .finish();
 }
 
 }  // namespace
 
-std::string Settings::fingerprint() const {
-  return concat(name, ' ', id, ' ', model, ' ', card_digest, ' ', std::hexfloat, budget.epsilon, ' ',
-                budget.delta, ' ', layout.tokens, ' ', layout.labels, layout.embedding, layout.terms, ' ',
-                layout.records_per_subject, protocol_suffix(protocol));
-}
-
-Digest Record::mark() const {
-  Sha256 hash;
-  for (const std::string* field : {&id, &subject, &contributor, &tag}) {
-    hash.add(std::to_string(field->size())).add(":").add(*field);
-  }
-  return hash.finish();
-}
-
 Store::Store(const std::filesystem::path& data_folder, int party)
     : file_(data_folder / "collections.sqlite"),
       party_(party),
-      database_(file_, kVersion, kSchema, {.page_bytes = kPageBytes, .extension = kExtension}) {}
+      database_(file_, kVersion, kSchema,
+                {.page_bytes = kPageBytes, .upgrades = {kProtocolsTable, kSealsAndChanges}}) {}
 
 std::vector<Settings> Store::find(const std::string& name) {
   std::vector<Settings> found;
@@ -108,7 +108,7 @@ std::vector<Settings> Store::find(const std::string& name) {
                                 .records_per_subject = static_cast<int>(row.integer(10))}});
     ensure(row.text(11) == kRecordScheme && row.integer(12) == party_, file_.string(),
            " does not belong here: it has party ", row.integer(12), "'s ", row.text(11), " shares of ",
-           found.back().title(), ". Restore this party's own file.");
+           found.back().title(), ". ", privacy::kDamageCure);
     found.back().protocol = protocol_of(found.back());
   };
   database_.run(
@@ -118,9 +118,14 @@ std::vector<Settings> Store::find(const std::string& name) {
   return found;
 }
 
+bool Store::has_seals() {
+  if (!has_seals_) has_seals_ = database_.format() >= kWithSeals;
+  return has_seals_;
+}
+
 Protocol Store::protocol_of(const Settings& collection) {
   std::string name = kMaskedProtocol;
-  if (database_.is_extended()) {
+  if (database_.format() >= kWithProtocols) {
     database_.run("SELECT protocol FROM protocols WHERE collection = ?", {collection.id},
                   [&](const Row& row) { name = row.text(0); });
   }
@@ -128,12 +133,12 @@ Protocol Store::protocol_of(const Settings& collection) {
     return parse_protocol(name);
   } catch (const Error& error) {
     fail(ErrorKind::internal, file_.string(), " gives ", collection.title(), " an ", error.what(),
-         ". Upgrade Tercet, or restore the file from a backup.");
+         ". Upgrade Tercet.");
   }
 }
 
 void Store::erase_settings(const std::string& name) {
-  if (database_.is_extended()) {
+  if (database_.format() >= kWithProtocols) {
     database_.run("DELETE FROM protocols WHERE collection = (SELECT id FROM collections WHERE name = ?)",
                   {name});
   }
@@ -153,7 +158,7 @@ std::string Store::card(const Settings& collection) {
                 [&](const Row& row) { card = row.text(0); });
   if (!card) fail(ErrorKind::refused, collection.title(), " has just been deleted");
   ensure(to_hex(Sha256().add(*card).finish()) == collection.card_digest, file_.string(),
-         " has a damaged model card for ", collection.title(), ". Restore the file from a backup.");
+         " has a damaged model card for ", collection.title(), ". ", privacy::kDamageCure);
   return std::move(*card);
 }
 
@@ -169,7 +174,7 @@ void Store::create(const Settings& collection, const std::string& card) {
     const auto& [name, id, model, card_digest, budget, layout, protocol] = collection;
     erase_settings(name);
     if (protocol != Protocol::masked) {
-      database_.extend();
+      database_.upgrade(kWithProtocols);
       database_.run("INSERT INTO protocols VALUES (?, ?)", {id, protocol_name(protocol)});
     }
     database_.run("INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -181,8 +186,11 @@ void Store::create(const Settings& collection, const std::string& card) {
 
 void Store::erase(const std::string& name) {
   database_.transaction([&] {
-    database_.run("DELETE FROM records WHERE collection = (SELECT id FROM collections WHERE name = ?)",
-                  {name});
+    const std::string id = id_of(name);
+    for (const std::string& each : {id, Settings{.id = id}.answers().id}) {
+      database_.run("DELETE FROM records WHERE collection IN (?, ?)", {each, each + kStaged});
+      if (has_seals()) database_.run("DELETE FROM changes WHERE collection = ?", {each});
+    }
     erase_settings(name);
   });
 }
@@ -205,20 +213,76 @@ void Store::each_of_subject(const Settings& collection, const std::string& subje
   select("collection = ? AND subject = ? ORDER BY id", {collection.id, subject}, visit);
 }
 
-void Store::put(const Settings& collection, std::span<const NewRecord> records) {
-  if (records.empty()) return;
+void Store::each_after(const Settings& collection, const std::string& id, std::size_t most,
+                       const Visitor& visit) {
+  select("collection = ? AND id > ? ORDER BY id LIMIT ?",
+         {collection.id, id, static_cast<std::int64_t>(most)}, visit);
+}
+
+std::uint64_t Store::bytes_except(const Settings& collection, const std::string& id) {
+  std::uint64_t bytes = 0;
+  database_.run("SELECT sum(length(first_component)) FROM records WHERE collection = ? AND id != ?",
+                {collection.id, id}, [&](const Row& row) { bytes = row.integer(0); });
+  return bytes;
+}
+
+void Store::insert(const Settings& collection, const std::string& place,
+                   std::span<const HeldRecord> records) {
+  database_.upgrade(kWithSeals);
+  for (const HeldRecord& held : records) {
+    const auto& [record, components, seal] = held;
+    const Digest sum = checksum(party_, collection, held);
+    database_.run(
+        "INSERT OR REPLACE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, "
+        "zeroblob((SELECT page_size FROM pragma_page_size)), ?, ?, ?)",
+        {place, record.id, record.subject, record.contributor, record.tag, Bytes(sum),
+         std::as_bytes(std::span(components[0])), std::as_bytes(std::span(components[1])), bytes_of(seal)});
+  }
+}
+
+void Store::put(const Settings& collection, std::span<const HeldRecord> records) {
+  if (!records.empty()) database_.transaction([&] { insert(collection, collection.id, records); });
+}
+
+void Store::stage(const Settings& collection, const std::string& change,
+                  std::span<const HeldRecord> records) {
   database_.transaction([&] {
-    for (const auto& [record, components] : records) {
-      const Bytes first = std::as_bytes(components[0]);
-      const Bytes second = std::as_bytes(components[1]);
-      const Digest sum = checksum(party_, collection, record, first, second);
-      database_.run(
-          "INSERT OR REPLACE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, "
-          "zeroblob((SELECT page_size FROM pragma_page_size)), ?, ?)",
-          {collection.id, record.id, record.subject, record.contributor, record.tag, Bytes(sum), first,
-           second});
-    }
+    const Standing before = standing(collection);
+    ensure(before.staged.empty(), collection.title(), " has a staged change already");
+    insert(collection, collection.id + kStaged, records);
+    database_.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", {collection.id, before.current, change});
   });
+}
+
+Standing Store::standing(const Settings& collection) {
+  Standing found;
+  if (!has_seals()) return found;
+  database_.run("SELECT applied, staged FROM changes WHERE collection = ?", {collection.id},
+                [&](const Row& row) {
+                  found.current = row.text(0);
+                  if (!row.bytes(1).empty()) found.staged = {row.text(1)};
+                });
+  return found;
+}
+
+void Store::carry_out(const Settings& collection, const Verdict& verdict) {
+  if (!verdict.apply && verdict.drop.empty()) return;
+  const std::string& id = collection.id;
+  database_.transaction([&] {
+    if (verdict.apply) {
+      database_.run("UPDATE OR REPLACE records SET collection = ? WHERE collection = ?", {id, id + kStaged});
+      database_.run("UPDATE changes SET applied = staged WHERE collection = ?", {id});
+    } else {
+      database_.run("DELETE FROM records WHERE collection = ?", {id + kStaged});
+    }
+    database_.run("UPDATE changes SET staged = '' WHERE collection = ?", {id});
+  });
+}
+
+void Store::erase_strays() {
+  database_.run(
+      "DELETE FROM records WHERE number IN "
+      "(SELECT number FROM records WHERE substr(collection, 1, 32) NOT IN (SELECT id FROM collections))");
 }
 
 void Store::erase_rows(std::span<const std::int64_t> rows) {
@@ -228,31 +292,41 @@ void Store::erase_rows(std::span<const std::int64_t> rows) {
   });
 }
 
-RecordShares Store::read(const Settings& collection, std::span<const std::int64_t> rows, std::size_t words) {
-  const std::size_t size = words * sizeof(std::uint64_t);
-  RecordShares shares;
-  for (std::vector<std::uint64_t>& component : shares) component.resize(rows.size() * words);
-  std::size_t done = 0;
-  const auto take = [&](const Row& row) {
-    const Record record = read_record(row);
-    const Bytes first = row.bytes(5);
-    const Bytes second = row.bytes(6);
-    if (first.size() != size || second.size() != size ||
-        !std::ranges::equal(row.bytes(4), checksum(party_, collection, record, first, second))) {
-      fail(ErrorKind::internal, file_.string(), " has damaged shares of record \"", record.id, "\" of ",
-           collection.title(), ". Remove that record, and add it again.");
-    }
-    std::memcpy(&shares[0].at(done * words), first.data(), size);
-    std::memcpy(&shares[1].at(done * words), second.data(), size);
-    ++done;
+void Store::damaged(const Settings& collection, const Record& record) const {
+  fail(ErrorKind::internal, file_.string(), " has damaged shares of record \"", record.id, "\" of ",
+       collection.title(), ". Rebuild them with `tercet cluster recover --party ", party_,
+       "`, or remove that record.");
+}
+
+HeldRecord Store::read(const Settings& collection, std::int64_t row) {
+  std::optional<HeldRecord> found;
+  const auto take = [&](const Row& columns) {
+    HeldRecord held = {read_record(columns)};
+    for (int side = 0; side < 2; ++side) held.components.at(side) = to_words(columns.bytes(5 + side));
+    if (const Bytes seal = columns.bytes(7); seal.size() == sizeof(Seal))
+      std::ranges::copy(seal, reinterpret_cast<std::byte*>(&held.seal.emplace()));
+    if (!std::ranges::equal(columns.bytes(4), checksum(party_, collection, held)))
+      damaged(collection, held.record);
+    found = std::move(held);
   };
+  database_.run(concat("SELECT id, subject, contributor, tag, checksum, first_component, second_component, ",
+                       has_seals() ? "seal" : "x''", " FROM records WHERE number = ?"),
+                {row}, take);
+  if (!found) fail(ErrorKind::internal, file_.string(), " has just lost a record of ", collection.title());
+  return std::move(*found);
+}
+
+RecordShares Store::read(const Settings& collection, std::span<const std::int64_t> rows, std::size_t words) {
+  RecordShares shares;
+  for (std::vector<std::uint64_t>& component : shares) component.reserve(rows.size() * words);
   for (const std::int64_t row : rows) {
-    database_.run(
-        "SELECT id, subject, contributor, tag, checksum, first_component, second_component FROM records "
-        "WHERE number = ?",
-        {row}, take);
+    const HeldRecord held = read(collection, row);
+    for (std::size_t side = 0; side < 2; ++side) {
+      const std::vector<std::uint64_t>& component = held.components.at(side);
+      if (component.size() != words) damaged(collection, held.record);
+      shares.at(side).insert(shares.at(side).end(), component.begin(), component.end());
+    }
   }
-  ensure(done == rows.size(), file_.string(), " lost a record of ", collection.title(), " during a release");
   return shares;
 }
 

@@ -1,55 +1,14 @@
 #pragma once
 
-#include <optional>
+#include <atomic>
 #include <span>
 #include <vector>
 
-#include "models/noised.h"
+#include "party/collection/record.h"
+#include "party/settlement.h"
 #include "privacy/database.h"
-#include "protocols/protocol.h"
 
 namespace tercet::collection {
-
-/// The name under which records' shares are stored. Party i holds c(i) and c(i+1) of c0 + c1 + c2 mod 2^63.
-inline constexpr const char* kRecordScheme = "replicated-z63";
-
-/// What is fixed when a collection is made.
-struct Settings {
-  std::string name;
-  std::string id;
-  std::string model;
-  std::string card_digest;
-  privacy::Promise budget;
-  RecordLayout layout;
-  Protocol protocol = Protocol::masked;  ///< Nothing is added or released under a weaker one.
-
-  /// All of the above, for the parties to compare.
-  [[nodiscard]] std::string fingerprint() const;
-
-  /// What errors call it.
-  [[nodiscard]] std::string title() const { return "collection \"" + name + '"'; }
-};
-
-/// The ledger's name for a collection. It is stored, so it never changes.
-inline std::string account_name(const std::string& collection_id) {
-  return "collection " + collection_id;
-}
-
-/// What is public about a record.
-struct Record {
-  std::string id;
-  std::string subject;
-  std::string contributor;
-  std::string tag;  ///< Of the request that made its shares. Shares under different tags do not fit together.
-
-  /// Of all the above. Two parties hold a record alike if this is equal.
-  [[nodiscard]] Digest mark() const;
-};
-
-struct NewRecord {
-  Record record;
-  std::array<std::span<const std::uint64_t>, 2> components;
-};
 
 /// A party's collections and its shares of their records. Thread-safe, and processes may share it. Whoever
 /// changes a collection, or needs it to stay as it is, holds its Turn.
@@ -79,16 +38,37 @@ class Store {
   void each_with_id(const Settings& collection, const std::string& id, const Visitor& visit);
   void each_of_subject(const Settings& collection, const std::string& subject, const Visitor& visit);
 
+  /// In order of id: up to `most` of those whose ids come after this one.
+  void each_after(const Settings& collection, const std::string& id, std::size_t most, const Visitor& visit);
+
+  /// Of the first components of the records with other ids than this.
+  [[nodiscard]] std::uint64_t bytes_except(const Settings& collection, const std::string& id);
+
   /// All or none. They replace any records of their ids.
-  void put(const Settings& collection, std::span<const NewRecord> records);
+  void put(const Settings& collection, std::span<const HeldRecord> records);
   void erase_rows(std::span<const std::int64_t> rows);
+
+  /// Erases the records that an interrupted recovery left of collections that no longer exist.
+  void erase_strays();
+
+  /// Sets records aside under the id `change`, until carry_out() puts or drops them. A collection, and its
+  /// answers, each have one staged change at most.
+  void stage(const Settings& collection, const std::string& change, std::span<const HeldRecord> records);
+  [[nodiscard]] Standing standing(const Settings& collection);
+  void carry_out(const Settings& collection, const Verdict& verdict);
+
+  /// Throws, naming the record, if it is damaged.
+  [[nodiscard]] HeldRecord read(const Settings& collection, std::int64_t row);
 
   /// Throws, naming the record, if one is damaged or has not `words` words.
   [[nodiscard]] RecordShares read(const Settings& collection, std::span<const std::int64_t> rows,
                                   std::size_t words);
 
  private:
+  [[nodiscard]] bool has_seals();
   [[nodiscard]] Protocol protocol_of(const Settings& collection);
+  void insert(const Settings& collection, const std::string& place, std::span<const HeldRecord> records);
+  [[noreturn]] void damaged(const Settings& collection, const Record& record) const;
   void erase_settings(const std::string& name);
   void select(std::string_view condition, std::initializer_list<privacy::Database::Parameter> parameters,
               const Visitor& visit);
@@ -96,6 +76,7 @@ class Store {
   const std::filesystem::path file_;
   const std::int64_t party_;
   privacy::Database database_;
+  std::atomic<bool> has_seals_ = false;
 };
 
 }  // namespace tercet::collection

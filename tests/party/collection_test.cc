@@ -34,7 +34,7 @@ class Collections : public PrivacyCluster {
   /// The first bytes of every blob that `sql` selects from a party's file.
   [[nodiscard]] std::vector<std::string> stored(int party, const std::string& file, const char* sql) const {
     std::vector<std::string> blobs;
-    privacy::Database(data(party, file), 1, "").run(sql, {}, [&](const privacy::Database::Row& row) {
+    database(party, file).run(sql, {}, [&](const privacy::Database::Row& row) {
       blobs.push_back(row.text(0).substr(0, 16));
     });
     EXPECT_FALSE(blobs.empty()) << sql;
@@ -237,7 +237,8 @@ TEST_F(Collections, WithdrawalAndDeletionEraseAndNeverRefund) {
   const char* file = "collections.sqlite";
   const std::string fifth = stored(1, file, "SELECT first_component FROM records WHERE id = '5'").at(0);
   std::vector<std::string> rest = stored(1, file, "SELECT second_component FROM records");
-  rest.push_back(stored(1, "ledger.sqlite", "SELECT words FROM answers").at(0));
+  rest.push_back(
+      stored(1, file, "SELECT first_component FROM records WHERE collection LIKE '% answers'").at(0));
   EXPECT_TRUE(on_disk(1, fifth));
   EXPECT_TRUE(on_disk(1, rest.back()));
 
@@ -274,7 +275,7 @@ TEST(CollectionStore, NoShareOfAWithdrawnRecordStaysInAFileThatRebalances) {
   const std::string marker = "a share.";
   std::vector<std::uint64_t> words(2);
   std::ranges::copy(marker, reinterpret_cast<char*>(words.data()));
-  std::vector<collection::NewRecord> records;
+  std::vector<collection::HeldRecord> records;
   std::vector<std::int64_t> rows(3000);
   std::iota(rows.begin(), rows.end(), 1);
   records.reserve(rows.size());

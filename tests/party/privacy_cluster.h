@@ -55,8 +55,8 @@ class PrivacyCluster : public testing::Test {
   }
 
   /// The numbers of the records that count.
-  std::vector<int> counted() {
-    const NoisedResult result = terms();
+  std::vector<int> counted(const privacy::Promise& promise = kFaint) {
+    const NoisedResult result = terms(promise);
     std::vector<int> numbers;
     for (int token = 0; token < std::ssize(result.answer.values); ++token) {
       numbers.insert(numbers.end(), std::abs(std::lround(result.answer.values[token])), token);
@@ -82,7 +82,11 @@ class PrivacyCluster : public testing::Test {
 
   /// Leaves a running party's file as a crash or a fault would have.
   void edit(int party, const std::string& sql, const std::string& file = "collections.sqlite") const {
-    EXPECT_GT(privacy::Database(data(party, file), 1, "").run(sql), 0) << sql;
+    EXPECT_GT(database(party, file).run(sql), 0) << sql;
+  }
+
+  [[nodiscard]] privacy::Database database(int party, const std::string& file) const {
+    return {data(party, file), 1, "", {.upgrades = {"", ""}}};
   }
 
   /// Kills the three parties, and starts them again after `meanwhile`.

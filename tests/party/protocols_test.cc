@@ -248,9 +248,12 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
 TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn) {
   share();
   create_under(masked);
+  EXPECT_EQ(format_of("collections.sqlite"), 1);
+  owner.create_collection({"empty", "tiny", kVast, {.tokens = kTokens, .terms = true}, aby3});
+  EXPECT_EQ(format_of("collections.sqlite"), 2);
   add(contributor, {5});
   terms(kFaint, "week-1");
-  EXPECT_EQ(format_of("collections.sqlite"), 1);
+  EXPECT_EQ(format_of("collections.sqlite"), 3);
   notes.protocol = aby3;
   add(contributor, {6});
   EXPECT_THAT([&] { terms(kFaint, "week-1"); }, bad_input("with other parameters"));
@@ -260,7 +263,6 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
   }
 
   notes = owner.create_collection({"strict", "tiny", kVast, {.tokens = kTokens, .terms = true}, aby3});
-  EXPECT_EQ(format_of("collections.sqlite"), 2);
   add(contributor, {7, 8});
   restart();
   EXPECT_EQ(client.open_collection("notes").settings.protocol, masked);

@@ -1,0 +1,109 @@
+#include "party/seal.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/error.h"
+#include "party/meeting.h"
+#include "party/party.pb.h"
+
+namespace tercet {
+namespace {
+
+int component_number(int party, std::size_t side) {
+  return side == 0 ? party : next_party(party);
+}
+
+Digest commit(int number, const Digest& salt, const Digest& component) {
+  return Sha256().add(concat("tercet seal 1 ", number)).add(salt).add(component).finish();
+}
+
+using Digests = google::protobuf::RepeatedPtrField<std::string>;
+
+void write_digests(std::span<const Digest> digests, Digests& list) {
+  for (const Digest& digest : digests)
+    list.Add()->assign(reinterpret_cast<const char*>(digest.data()), digest.size());
+}
+
+void read_digests(const Digests& list, std::span<Digest> digests) {
+  const auto fits = [](const std::string& each) { return each.size() == sizeof(Digest); };
+  if (list.size() != std::ssize(digests) || !std::ranges::all_of(list, fits))
+    fail(ErrorKind::bad_input, "a seal must have two salts and three commitments, of 32 bytes each");
+  for (int i = 0; i < list.size(); ++i) std::memcpy(digests[i].data(), list[i].data(), sizeof(Digest));
+}
+
+}  // namespace
+
+bool Seal::holds(int party, std::size_t side, const Digest& component) const {
+  const int number = component_number(party, side);
+  return commitments.at(number) == commit(number, salts.at(side), component);
+}
+
+void ComponentDigest::add(const Component& component) {
+  if (component.seed) {
+    hash_.add("seed").add(component.seed->expose_secret());
+  } else {
+    hash_.add("word");
+    add_words(component.words);
+  }
+}
+
+std::array<Seal, kParties> seal_as_owner(const std::array<Digest, kParties>& components) {
+  std::array<Digest, kParties> salts{};
+  std::array<Digest, kParties> commitments{};
+  for (int number = 0; number < kParties; ++number) {
+    random_bytes(salts.at(number));
+    commitments.at(number) = commit(number, salts.at(number), components.at(number));
+  }
+  const auto of = [&](int party) {
+    return Seal{{salts.at(party), salts.at(next_party(party))}, commitments};
+  };
+  return {of(0), of(1), of(2)};
+}
+
+std::vector<Seal> seal_together(Meeting& meeting, std::span<const ShareDigests> shares) {
+  const int self = meeting.peers().self();
+  const PairKeys keys = meeting.confirm(concat("seal ", shares.size()));
+  std::vector<Seal> seals(shares.size());
+  std::string own;
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      Digest& salt = seals[i].salts.at(side);
+      std::ranges::copy(derive_key(concat("salt ", i), side == 0 ? keys.previous : keys.next).expose_secret(),
+                        salt.begin());
+      const Digest commitment = commit(component_number(self, side), salt, shares[i].at(side));
+      own.append(reinterpret_cast<const char*>(commitment.data()), commitment.size());
+    }
+  }
+
+  const std::array<std::string, kParties> said = meeting.exchange(own);
+  const auto commitment = [&](int party, std::size_t index, std::size_t side) {
+    if (said.at(party).size() != own.size())
+      fail(ErrorKind::cheating, "party ", party, " sent the wrong number of commitments");
+    return std::string_view(said.at(party)).substr((2 * index + side) * sizeof(Digest), sizeof(Digest));
+  };
+  for (std::size_t i = 0; i < shares.size(); ++i) {
+    for (int party = 0; party < kParties; ++party) {
+      if (commitment(party, i, 0) != commitment(previous_party(party), i, 1)) {
+        fail(ErrorKind::cheating, "parties ", previous_party(party), " and ", party,
+             " have different copies of the component that they both hold, so nothing was changed");
+      }
+      std::memcpy(seals[i].commitments.at(party).data(), commitment(party, i, 0).data(), sizeof(Digest));
+    }
+  }
+  return seals;
+}
+
+void write_seal(const Seal& seal, v1::Seal& message) {
+  write_digests(seal.salts, *message.mutable_salts());
+  write_digests(seal.commitments, *message.mutable_commitments());
+}
+
+Seal read_seal(const v1::Seal& message) {
+  Seal seal;
+  read_digests(message.salts(), seal.salts);
+  read_digests(message.commitments(), seal.commitments);
+  return seal;
+}
+
+}  // namespace tercet

@@ -1,0 +1,92 @@
+#include "party/upkeep/accounts.h"
+
+#include <algorithm>
+
+#include "party/privacy_wire.h"
+#include "privacy/entries.h"
+#include "privacy/turns.h"
+
+namespace tercet::upkeep {
+namespace {
+
+struct Demands {
+  std::optional<Policies::Rule> rule;
+  Protocol weakest = Protocol::masked;
+};
+
+std::string describe(Policies& policies, const std::string& model) {
+  v1::PolicyReply message;
+  if (const std::optional<Policies::Rule> rule = policies.find(model)) {
+    *message.mutable_policy()->mutable_floor() = to_message(rule->floor);
+    if (rule->budget) *message.mutable_policy()->mutable_budget() = to_message(*rule->budget);
+  }
+  message.set_weakest_protocol(std::string(protocol_name(policies.owners_weakest(model))));
+  return message.SerializeAsString();
+}
+
+void tighten(std::optional<privacy::Promise>& promise, const v1::Promise& message) {
+  const privacy::Promise other = read_promise(message);
+  privacy::check_promise(other);
+  const privacy::Promise own = promise.value_or(other);
+  promise = {std::min(own.epsilon, other.epsilon), std::min(own.delta, other.delta)};
+}
+
+/// One survivor may be lying, and must not be able to lift a policy at a second party.
+Demands strictest(std::span<const v1::PolicyReply> messages) {
+  Demands demands;
+  std::optional<privacy::Promise> floor;
+  std::optional<privacy::Promise> budget;
+  for (const v1::PolicyReply& message : messages) {
+    if (message.has_policy()) tighten(floor, message.policy().floor());
+    if (message.policy().has_budget()) tighten(budget, message.policy().budget());
+    const Protocol weakest = read_weakest(message.weakest_protocol());
+    if (is_weaker(demands.weakest, weakest)) demands.weakest = weakest;
+  }
+  if (floor) demands.rule = {*floor, budget};
+  return demands;
+}
+
+}  // namespace
+
+void recover_policies(const Recovery& recovery, Policies& policies) {
+  for (const std::string& model : recovery.unite(policies.models())) {
+    const std::array<std::string, kParties> said =
+        recovery.meeting.exchange(recovery.is_lost() ? "" : describe(policies, model));
+    if (!recovery.is_lost()) continue;
+    const auto from = [&](std::size_t side) {
+      return parse_said<v1::PolicyReply>(recovery.source(side), said.at(recovery.source(side)));
+    };
+    const Demands demands = strictest(std::array{from(0), from(1)});
+    policies.set(model, demands.rule);
+    policies.set_weakest(model, demands.weakest);
+    if (said.at(recovery.source(0)) != said.at(recovery.source(1))) {
+      recovery.notice(recovery.survivors(), " hold different policies for model \"", model,
+                      "\". Its owner must set the policy again.");
+    }
+  }
+}
+
+void recover_ledger(const Recovery& recovery, privacy::Ledger& ledger) {
+  Meeting& meeting = recovery.meeting;
+  for (const std::string& account : recovery.unite(ledger.accounts())) {
+    const privacy::Turn turn(ledger.turns(), meeting.peers(), account, [&] { meeting.check(); });
+    privacy::Entries entries = ledger.entries(account);
+    const std::vector<privacy::Entry> copied = reconcile(meeting.peers(), entries);
+    ledger.copy(account, copied);
+    if (recovery.is_lost()) {
+      recovery.reply.set_copied(recovery.reply.copied() + copied.size());
+    } else if (!copied.empty()) {
+      recovery.notice("party ", recovery.self(), " copied ledger entries of ", account, " that it lacked (",
+                      copied.size(), " of them)");
+    }
+
+    const bool has_answers = ledger.stored_bytes(account, {}) != 0;
+    if (meeting.exchange(has_answers ? "answers" : "").at(recovery.lost).empty() && has_answers) {
+      ledger.forget_answers(account);
+      recovery.notice("the answers that an earlier Tercet stored for ", account, " were lost with party ",
+                      recovery.lost, ". Repeating one of their request ids is charged again.");
+    }
+  }
+}
+
+}  // namespace tercet::upkeep

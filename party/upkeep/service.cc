@@ -1,0 +1,169 @@
+#include "party/upkeep/service.h"
+
+#include <atomic>
+#include <future>
+
+#include "net/rpc/mesh.h"
+#include "party/bounded_request.h"
+#include "party/upkeep/accounts.h"
+#include "party/upkeep/collections.h"
+#include "party/upkeep/consent.h"
+#include "party/upkeep/methods.h"
+#include "party/upkeep/models.h"
+
+namespace tercet::upkeep {
+namespace {
+
+using Request = v1::UpkeepRequest;
+
+/// Upkeep trusts no peer, whatever protocol the data is used under.
+constexpr Protocol kWary = Protocol::aby3;
+
+/// A model cannot be changed while it is being settled, so a peer that holds that up is not waited for.
+constexpr std::chrono::seconds kSettleTime(20);
+
+void check_request(const Request& request) {
+  if (!Request::Step_IsValid(request.step()))
+    fail(ErrorKind::refused, "it does not know that step of upkeep");
+  if (request.party() >= kParties) fail(ErrorKind::bad_input, "the party to recover must be 0, 1 or 2");
+  if (request.step() == Request::MODEL) check_model_name(request.name());
+  if (request.step() == Request::COLLECTION) check_name(request.name(), "collection");
+}
+
+}  // namespace
+
+Service::Service(const Host& host, collection::Store& store, std::filesystem::path data_folder)
+    : host_(host), store_(store), data_folder_(std::move(data_folder)) {
+  host_.catalogue.set_convene(std::bind_front(&Service::convene, this));
+}
+
+std::vector<rpc::Method> Service::methods() {
+  return {{kRecoverMethod,
+           [this](rpc::ServerCall& call) {
+             serve(call, "recover", std::bind_front(&Service::recover, this, std::cref(call)));
+           }},
+          {kRefreshMethod, [this](rpc::ServerCall& call) {
+             serve(call, "refresh", std::bind_front(&Service::refresh, this));
+           }}};
+}
+
+void Service::serve(rpc::ServerCall& call, const char* verb, const Body& body) {
+  require_role(call, {kOwnerRole}, concat(verb, " shares"));
+  const auto request = read_bounded<Request>(call);
+  const CallTimer timer;
+  v1::UpkeepReply reply;
+  const auto take_part = [&](Meeting& meeting) {
+    check_request(request);
+    meeting.confirm(
+        concat("upkeep 1 ", verb, ' ', request.step(), ' ', request.party(), ' ', request.name()));
+    const privacy::Turn turn(steps_, meeting.peers(), "upkeep", [&] { meeting.check(); });
+    body(request, {meeting, reply, std::bind_front(host_.log, LogLevel::warning)});
+  };
+  host_.meet(call, std::string(protocol_name(kWary)), request.session(), take_part, Admission::Queue::upkeep);
+  call.write(rpc::encode(reply));
+  if (request.name().empty()) return;
+  host_.log_deed(call, "had the parties ", verb,
+                 request.step() == Request::MODEL ? " model " : " collection ", request.name(), ": ",
+                 reply.copied(), " copied and ", reply.refreshed(), " refreshed", timer.text());
+}
+
+/// The admin of a trial cluster speaks for all three operators, since one authority vouches for it and for
+/// every seat. Whoever holds that authority's key can take any seat anyway.
+void Service::check_consent(const rpc::ServerCall& call, int lost) const {
+  bool is_trial_admin = call.caller().roles.contains(kAdminRole);
+  for (int party = 0; party < kParties; ++party)
+    is_trial_admin =
+        is_trial_admin && rpc::is_trusted(call.caller().certificate, host_.mesh.endpoint(party).trust);
+  if (!is_trial_admin) require_consent(data_folder_, host_.mesh.endpoint(lost));
+}
+
+void Service::recover(const rpc::ServerCall& call, const Request& request, const Step& step) {
+  Recovery recovery = {step, static_cast<int>(request.party())};
+  recovery.recovering = true;
+  check_consent(call, recovery.lost);
+  step.meeting.confirm("consented");
+  bool exists = true;
+  if (request.step() == Request::BEGIN) {
+    recover_policies(recovery, host_.policies);
+    recover_ledger(recovery, host_.ledger);
+  } else if (request.step() == Request::MODEL) {
+    exists = recover_model(recovery, host_.catalogue, request.name());
+  } else if (request.step() == Request::COLLECTION) {
+    exists = recover_collection(recovery, store_, request.name());
+  } else {
+    if (recovery.is_lost()) store_.erase_strays();
+    withdraw_consent(data_folder_);
+    host_.log_deed(call, "finished the recovery of party ", recovery.lost);
+  }
+  if (exists) refresh(request, recovery);
+}
+
+void Service::refresh(const Request& request, const Step& step) {
+  if (request.step() == Request::BEGIN) {
+    for (const std::string& name : host_.catalogue.names()) step.reply.add_models(name);
+    for (const collection::Settings& each : store_.find("")) step.reply.add_collections(each.name);
+  } else if (request.step() == Request::MODEL) {
+    refresh_model(step, host_.catalogue, request.name());
+  } else if (request.step() == Request::COLLECTION) {
+    refresh_collection(step, store_, request.name());
+  }
+}
+
+rpc::Method Service::peer_method() {
+  return {kSettleMethod, [this](rpc::ServerCall& call) {
+            const std::optional<int> convener = call.caller().party;
+            if (!convener) fail(ErrorKind::refused, "only a party may ask the other two to settle a model");
+            const auto request = read_bounded<v1::SettleRequest>(call);
+            check_id(request.session());
+            check_model_name(request.model());
+            settle(*convener, request.session(), request.model(), [&] { return call.cancelled(); });
+            call.write({});
+          }};
+}
+
+void Service::settle(int convener, const std::string& session, const std::string& model,
+                     const std::function<bool()>& cancelled) {
+  const auto deadline = std::chrono::steady_clock::now() + kSettleTime;
+  const std::string id = concat("settle ", convener, ' ', session);
+  const Digest digest = Sha256().add(id).finish();
+  const std::unique_ptr<SessionChannel> channel = host_.open(to_hex(std::span(digest).first(16)), [&] {
+    return cancelled() || std::chrono::steady_clock::now() > deadline;
+  });
+  try {
+    Meeting meeting(host_.party, *channel, id, kWary);
+    meeting.confirm(model);
+    const Verdict verdict = host_.catalogue.settle(meeting, model);
+    if (verdict.apply || !verdict.drop.empty())
+      host_.log(LogLevel::info,
+                concat(verdict.apply ? "finished" : "undid", " an interrupted change of model ", model));
+    channel->finish();
+  } catch (const std::exception& error) {
+    throw channel->abort(error);
+  }
+}
+
+void Service::convene(const std::string& model) try {
+  v1::SettleRequest request;
+  request.set_session(random_id());
+  request.set_model(model);
+  std::atomic<bool> refused = false;
+  const auto ask = [&](int peer) {
+    try {
+      const std::unique_ptr<rpc::Call> call = host_.mesh.dial(peer).call(kSettleMethod, kSettleTime);
+      call->write_last(rpc::encode(request));
+      v1::Empty answer;
+      call->expect(answer);
+    } catch (const Error&) {
+      refused = true;
+    }
+  };
+  // They end before this function does, so the peers have settled too when it returns.
+  const std::array answers = {std::async(std::launch::async, ask, next_party(host_.party)),
+                              std::async(std::launch::async, ask, previous_party(host_.party))};
+  settle(host_.party, request.session(), model, [&] { return refused.load(); });
+} catch (const Error& error) {
+  host_.log(LogLevel::warning,
+            concat("an interrupted change of model ", model, " is not settled yet: ", error.what()));
+}
+
+}  // namespace tercet::upkeep
