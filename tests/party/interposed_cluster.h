@@ -46,18 +46,28 @@ class InterposedCluster {
     const auto [first, second, third] = rpc::free_loopback_addresses();
     init_cluster(folder_.path(), {first.text(), second.text(), third.text()});
     for (int party = 0; party < kParties; ++party) {
-      PartyConfig config = load_party_config(path(concat("party", party, "/party.toml")));
+      PartyConfig& config = configs_.at(party) =
+          load_party_config(path(concat("party", party, "/party.toml")));
       config.device = DeviceChoice::cpu;
       if (configure) configure(config);
-      const auto log = [this, party](LogLevel /*level*/, const std::string& line) {
-        const std::lock_guard lock(mutex_);
-        seats_.at(party).log += line + '\n';
-      };
-      parties_.at(party) =
-          std::make_unique<Party>(config, log,
-                                  Interposers{std::bind_front(&InterposedCluster::wrap, this, party),
-                                              std::bind_front(&InterposedCluster::serve, this, party)});
+      restart(party);
     }
+    await_ready();
+  }
+
+  void restart(int party) {
+    const auto log = [this, party](LogLevel /*level*/, const std::string& line) {
+      const std::lock_guard lock(mutex_);
+      seats_.at(party).log += line + '\n';
+    };
+    parties_.at(party).reset();
+    parties_.at(party) =
+        std::make_unique<Party>(configs_.at(party), log,
+                                Interposers{std::bind_front(&InterposedCluster::wrap, this, party),
+                                            std::bind_front(&InterposedCluster::serve, this, party)});
+  }
+
+  void await_ready() const {
     const Cluster cluster(path("client.toml"));
     for (int attempt = 0; !std::ranges::all_of(cluster.status(), &PartyStatus::ready); ++attempt) {
       ensure(attempt < 600, "the parties never became ready");
@@ -168,6 +178,7 @@ class InterposedCluster {
   const TemporaryFolder folder_;
   std::mutex mutex_;
   std::array<Seat, kParties> seats_;
+  std::array<PartyConfig, kParties> configs_;
   std::array<std::unique_ptr<Party>, kParties> parties_;
 };
 
