@@ -12,9 +12,17 @@ constexpr std::chrono::milliseconds kPeriod(500);
 
 }  // namespace
 
-TrustWatch::TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server, CertificateDates& dates)
-    : file_(config.file), party_(config.party), log_(std::move(log)), mesh_(mesh), server_(server), dates_(dates),
-      in_use_(config.trust_stamp), thread_([this](const std::stop_token& stop) { watch(stop); }) {}
+TrustWatch::TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server,
+                       CertificateDates& dates)
+    : file_(config.file),
+      party_(config.party),
+      log_(std::move(log)),
+      mesh_(mesh),
+      server_(server),
+      dates_(dates),
+      in_use_(config.trust_stamp),
+      certificate_(config.credentials.certificate),
+      thread_([this](const std::stop_token& stop) { watch(stop); }) {}
 
 void TrustWatch::watch(const std::stop_token& stop) {
   std::mutex mutex;
@@ -22,6 +30,10 @@ void TrustWatch::watch(const std::stop_token& stop) {
   std::condition_variable_any never;
   do {
     if (!file_.empty()) look();
+    if (moving_links_ && mesh_.has_settled()) {
+      moving_links_ = false;
+      log_(LogLevel::info, "the links use the new certificate");
+    }
     if (std::chrono::steady_clock::now() >= next_warning_) warn_of_expiry();
   } while (!never.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); }));
 }
@@ -36,7 +48,9 @@ void TrustWatch::look() {
   } catch (const std::exception& error) {
     // It is tried again at each look, since a certificate can become valid with time alone.
     if (std::exchange(complaint_, error.what()) == error.what()) return;
-    log_(LogLevel::warning, concat("keeping the keys and trust in use, since the files have changed and cannot be used: ", error.what()));
+    log_(LogLevel::warning,
+         concat("keeping the keys and trust in use, since the files have changed and cannot be used: ",
+                error.what()));
   }
 }
 
@@ -44,9 +58,11 @@ void TrustWatch::reload() {
   const PartyConfig config = load_party_config(file_);
   if (config.party != party_) fail(ErrorKind::bad_input, file_.string(), " is now another party's");
   if (config.trust_stamp != last_seen_ || trust_stamp(file_) != last_seen_) return;
-  if (rpc::is_cut_short(config.client_trust)) fail(ErrorKind::bad_input, "`client_trust` has a certificate that is cut short");
+  if (rpc::is_cut_short(config.client_trust))
+    fail(ErrorKind::bad_input, "`client_trust` has a certificate that is cut short");
   for (const rpc::Endpoint& party : config.parties) {
-    if (rpc::is_cut_short(party.trust)) fail(ErrorKind::bad_input, "party ", party.party, "'s `trust` has a certificate that is cut short");
+    if (rpc::is_cut_short(party.trust))
+      fail(ErrorKind::bad_input, "party ", party.party, "'s `trust` has a certificate that is cut short");
   }
 
   const rpc::Trust trust = trust_of(config);
@@ -54,10 +70,14 @@ void TrustWatch::reload() {
   mesh_.update(trust);
   dates_.update(trust);
   in_use_ = last_seen_;
+  moving_links_ = moving_links_ || certificate_ != trust.credentials.certificate;
+  certificate_ = trust.credentials.certificate;
   next_warning_ = {};
-  log_(LogLevel::info, concat("reloaded keys and trust: own certificate ", rpc::read_identity(trust.credentials.certificate).fingerprint,
-                              ", ", trust.roster.clients.size(), " admitted, ",
-                              trust.roster.revoked.keys.size() + trust.roster.revoked.names.size(), " revoked"));
+  log_(LogLevel::info,
+       concat("reloaded keys and trust: own certificate ",
+              rpc::read_identity(trust.credentials.certificate).fingerprint, ", ",
+              trust.roster.clients.size(), " admitted, ",
+              trust.roster.revoked.keys.size() + trust.roster.revoked.names.size(), " revoked"));
 }
 
 void TrustWatch::warn_of_expiry() {
@@ -65,7 +85,9 @@ void TrustWatch::warn_of_expiry() {
   for (const Expiry& expiry : dates_.expiries()) {
     const std::optional<std::string> warning = expiry_warning(expiry.time);
     if (!warning) continue;
-    log_(LogLevel::warning, concat("the certificate of ", expiry.holder == "own" ? "this party" : expiry.holder, ' ', *warning, ". Have it rotated."));
+    log_(LogLevel::warning,
+         concat("the certificate of ", expiry.holder == "own" ? "this party" : expiry.holder, ' ', *warning,
+                ". Have it rotated."));
   }
 }
 

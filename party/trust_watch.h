@@ -10,12 +10,13 @@ namespace rpc {
 class Mesh;
 }
 
-/// Gives a running party the keys, pins, addresses and roster that are in its files, and warns of expiry. Files
-/// that cannot be used change nothing.
+/// Gives a running party the keys, pins, addresses and roster that are in its files, and warns of expiry.
+/// Files that cannot be used change nothing.
 class TrustWatch {
  public:
   /// What it is given must outlive it.
-  TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server, CertificateDates& dates);
+  TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server,
+             CertificateDates& dates);
 
  private:
   void watch(const std::stop_token& stop);
@@ -33,6 +34,8 @@ class TrustWatch {
   std::string in_use_;  ///< Stamps of the files.
   std::string last_seen_;
   std::string complaint_;
+  std::string certificate_;
+  bool moving_links_ = false;
   std::chrono::steady_clock::time_point next_warning_;
   std::jthread thread_;
 };

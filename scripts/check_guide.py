@@ -29,6 +29,7 @@ OPERATORS = ["operator0", "operator1", "operator2"]
 CLIENTS = ["owner", "reader"]
 NAMES = ["a.example", "b.example", "c.example"]
 FIRST_USER = 61000
+TASKS = {"generate": "generate --max-tokens 4", "embed": "embed"}
 PROMPT = "Once upon a time"
 
 
@@ -92,7 +93,7 @@ class World:
             "PATH": f"{self.root}:{os.environ['PATH']}",
             "HOSTS": ",".join(f"{name}:7000" for name in NAMES),
             "MODEL": str(self.root / model.name),
-            "TASK": task,
+            "TASK": TASKS[task],
         }
         self.switch = self.add_namespace("switch")
         ip(f"-n {self.switch} link add bridge up type bridge")
@@ -203,8 +204,7 @@ class Load:
 
     def __init__(self, world: World) -> None:
         self.world = world
-        length = " --max-tokens 12" if world.variables["TASK"] == "generate" else ""
-        self.request = f'tercet "$TASK" --json{length} "{PROMPT}"'
+        self.request = f'tercet $TASK --json "{PROMPT}"'
         self.expected = json.loads(world.must("owner", f'{self.request} --clear float --model "$MODEL"'))
         self.outcomes: dict[str, list[str]] = {person: [] for person in CLIENTS}
         self.stopping = threading.Event()
@@ -260,8 +260,8 @@ def check_changes_under_load(world: World, guide: dict[str, list[Block]]) -> Non
     logged = {person: len(world.log(person)) for person in OPERATORS}
     for block in guide.pop("Rotate a party's key") + guide.pop("Rotate a client's key"):
         world.follow(block)
-        if " switch " in block.commands:
-            time.sleep(3)
+        if "operator switch" in block.commands:
+            world.await_log("operator1", "the links use the new certificate", 0)
         load.await_turnover()
     for person in CLIENTS:
         load.require_right(person)
@@ -326,7 +326,7 @@ def main() -> None:
     parser.add_argument(
         "--model", type=Path, default=ROOT.parent / "shared/data/stories260K.gguf", help="A path"
     )
-    parser.add_argument("--task", choices=["generate", "embed"], default="generate")
+    parser.add_argument("--task", choices=TASKS, default="generate")
     arguments = parser.parse_args()
     require(
         os.geteuid() == 0 and shutil.which("ip"), "this needs root and iproute2, for its users and namespaces"
