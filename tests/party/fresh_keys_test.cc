@@ -1,6 +1,7 @@
 // What the parties receive when the very same shares are sent again, after a failure and after a restart. A
 // pad that was used twice would then show as a message, or part of one, that was seen before.
 
+#include <bit>
 #include <set>
 
 #include "client/cluster/calls.h"
@@ -19,6 +20,11 @@ using Blocks = std::set<std::string>;
 
 std::size_t in_common(const Blocks& first, const Blocks& second) {
   return std::ranges::count_if(first, [&](const std::string& block) { return second.contains(block); });
+}
+
+/// aby3's proofs open shares of zero that have one bit in each byte, and so few bits repeat by chance.
+bool is_sparse(const std::string& block) {
+  return std::ranges::all_of(block, [](unsigned char byte) { return std::popcount(byte) <= 1; });
 }
 
 class FreshKeys : public testing::TestWithParam<Protocol> {
@@ -67,8 +73,7 @@ class FreshKeys : public testing::TestWithParam<Protocol> {
       const std::lock_guard lock(mutex_);
       for (std::size_t at = 0; at + kBlockBytes <= message.size(); at += kBlockBytes) {
         std::string block(reinterpret_cast<const char*>(&message[at]), kBlockBytes);
-        // aby3's proofs open single bits in wide words, and those repeat by chance.
-        if (std::ranges::count(block, '\0') < 12) blocks->insert(std::move(block));
+        if (!is_sparse(block)) blocks->insert(std::move(block));
       }
     }};
   }
