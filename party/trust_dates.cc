@@ -1,5 +1,6 @@
 #include "party/trust_dates.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/error.h"
@@ -12,9 +13,12 @@ std::vector<Expiry> list_expiries(const rpc::Trust& trust, int party) {
   std::vector<Expiry> expiries = {{"own", own.fingerprint, own.expiry}};
   const auto add = [&](const std::string& pem, std::optional<int> peer) {
     for (const rpc::Identity& each : rpc::read_identities(pem)) {
-      if (revoked.keys.contains(each.key_digest)) continue;
+      const bool listed = std::ranges::count(expiries, each.fingerprint, &Expiry::fingerprint) > 0;
+      if (listed || revoked.keys.contains(each.key_digest)) continue;
       const bool vouches = each.is_authority && !each.party && each.roles.empty();
-      const std::string holder = vouches ? "authority " + each.name : peer ? concat("party ", *peer) : "client " + each.name;
+      const std::string holder = vouches ? "authority " + each.name
+                                 : peer  ? concat("party ", *peer)
+                                         : "client " + each.name;
       expiries.push_back({holder, each.fingerprint, each.expiry, !peer});
     }
   };
@@ -23,7 +27,8 @@ std::vector<Expiry> list_expiries(const rpc::Trust& trust, int party) {
   }
   add(trust.client_trust, std::nullopt);
   for (const auto& [fingerprint, client] : trust.roster.clients) {
-    if (!revoked.keys.contains(client.key_digest)) expiries.push_back({"client " + client.name, fingerprint, client.expiry, true});
+    if (!revoked.keys.contains(client.key_digest))
+      expiries.push_back({"client " + client.name, fingerprint, client.expiry, true});
   }
   return expiries;
 }

@@ -45,9 +45,7 @@ std::string pin_file(int party) {
 }
 
 void move_file(const fs::path& from, const fs::path& to) {
-  const Descriptor folder(open(to.parent_path().c_str(), O_RDONLY | O_CLOEXEC));
-  if (rename(from.c_str(), to.c_str()) != 0 || fsync(folder.get()) != 0)
-    fail(ErrorKind::internal, "cannot write ", to.string(), ": ", system_reason());
+  rename_durably(Descriptor(open(to.parent_path().c_str(), O_RDONLY | O_CLOEXEC)), from, to);
 }
 
 void replace_file(const fs::path& path, std::string_view content, const fs::path& like,

@@ -43,8 +43,10 @@ TEST(Rotation, ASessionOutlivesTheKeysOfAllThreeParties) {
     const Credentials next = trio.options.at(party).credentials = new_key(party);
     trio.endpoints.at(party).trust += next.certificate;
     for (const int step : {1, 2, 0}) trio.update((party + step) % kParties);
-    EXPECT_TRUE(
-        eventually([&] { return trio[0].has_settled() && trio[1].has_settled() && trio[2].has_settled(); }));
+    EXPECT_TRUE(eventually([&] {
+      return trio[party].has_settled() && trio[0].has_settled() && trio[1].has_settled() &&
+             trio[2].has_settled();
+    }));
     trio.endpoints.at(party).trust = next.certificate;
     update_all(trio);
   }

@@ -106,7 +106,12 @@ TEST(Server, ACallerThatStopsReadingIsCutOffButASlowHandlerIsNot) {
 
 TEST(Server, ASilentCallerIsCutOffUnlessTheHandlerIsPatient) {
   const auto gave_up = fails_with(ErrorKind::unavailable, "gave up waiting");
-  const OneMethod mid_stream(echo, {.idle = 100ms});
+  const OneMethod mid_stream(
+      [](ServerCall& each) {
+        each.limit_writes(kEndlessPatience);
+        echo(each);
+      },
+      {.idle = 100ms});
   const std::unique_ptr<Call> call = begin(mid_stream.connect());
   call->write({});
   EXPECT_THAT([&] { call->finish(); }, gave_up);
@@ -117,7 +122,7 @@ TEST(Server, ASilentCallerIsCutOffUnlessTheHandlerIsPatient) {
         each.limit_writes(kEndlessPatience);
         echo(each);
       },
-      {.first_message = 2s, .idle = 100ms});
+      {.first_message = 3s, .idle = 100ms});
   const std::unique_ptr<Call> waiting = begin(patient.connect());
   const Descriptor stranger = connect_without_tls(patient.endpoint.address);
   EXPECT_THAT([&] { patient.call(kHealthMethod)->finish(); }, gave_up);

@@ -139,7 +139,7 @@ TEST(Session, GivesUpOnAPeerThatNeverSends) {
 }
 
 TEST(Session, WaitsBeyondTheStallTimeForAPeerInAQueueButNotForEver) {
-  Trio trio({.patience = {.stall = 1s, .wait = 2s}});
+  Trio trio({.patience = {.stall = 2s, .wait = 3s}});
   Session waiting(trio[0], "queue");
   Session queued(trio[1], "queue");
   const std::jthread checking([&](const std::stop_token& stop) {

@@ -5,17 +5,11 @@
 #include <future>
 
 #include "net/rpc/session.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::rpc {
 
-/// Waits up to a minute for `condition`.
-inline bool eventually(const std::function<bool()>& condition) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(1);
-  for (; !condition(); std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
-    if (std::chrono::steady_clock::now() > end) return false;
-  }
-  return true;
-}
+using test::eventually;
 
 /// Three meshes and their servers, on loopback, in this process.
 class Trio {

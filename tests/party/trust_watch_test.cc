@@ -2,18 +2,18 @@
 
 #include "client/cluster.h"
 #include "core/files.h"
+#include "net/rpc/mesh.h"
 #include "party/trust_config.h"
 #include "party/trust_decisions.h"
 #include "party/trust_roster.h"
-#include "tests/net/trio.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 #include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
 
 using namespace std::chrono_literals;
-using rpc::eventually;
 
 /// Party 0's files and its transport, with no peer running.
 class Watched : public testing::Test {

@@ -2,18 +2,13 @@
 
 #include "net/rpc/certificates.h"
 #include "tests/client/command/trial_cluster.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-
-bool eventually(const std::function<bool()>& condition) {
-  for (int tries = 0; tries < 1200 && !condition(); ++tries)
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  return condition();
-}
 
 std::string fingerprint(const std::string& file) {
   return rpc::read_identity(read_file(file)).fingerprint;
@@ -161,6 +156,10 @@ TEST_F(Operators, MistakesAreRefusedAndChangeNothing) {
   expect_failure(2, {"operator", "switch", at(0)}, "operator rotate");
   expect_failure(2, {"operator", "init", at(0), "--party", "0", "--hosts", hosts}, "never overwritten");
   EXPECT_EQ(must({"operator", "list", at(0)}), before);
+
+  fs::remove(at(0) + "/pinned1.crt");
+  EXPECT_THAT(Program("mpc-party", {"--config", at(0) + "/party.toml"}).wait().err,
+              HasSubstr("tercet operator pin"));
 }
 
 TEST_F(Operators, ASwitchThatWasInterruptedLeavesAUsableKeyAndCanBeRepeated) {
