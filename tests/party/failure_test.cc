@@ -71,8 +71,12 @@ TEST_F(Failure, APartyThatDiesWhileBeingDialledHasNotRefused) {
 TEST_F(Failure, ALongSilenceIsNotDeath) {
   RawRun slow = request();
   slow.send({0, 1});
-  std::this_thread::sleep_for(8s);  // Longer than it takes to find a party dead.
-  EXPECT_NO_THROW(slow.send({2}).await_all());
+  std::array<std::future<void>, 2> ends;
+  for (const int party : {0, 1})
+    ends.at(party) = std::async(std::launch::async, [&, party] { slow.await(party); });
+  EXPECT_EQ(ends[0].wait_for(8s), std::future_status::timeout);  // Longer than it takes to find a party dead.
+  slow.send({2}).await(2);
+  for (std::future<void>& end : ends) end.get();
 }
 
 TEST_F(Failure, BadRequestsAreRefusedByName) {
