@@ -1,5 +1,6 @@
 #include "client/trios/resume.h"
 
+#include "client/cluster/upkeep.h"
 #include "client/prompt.h"
 #include "party/wire.h"
 #include "tests/client/faults/trio.h"
@@ -102,9 +103,14 @@ TEST_F(Resume, StreamsEachTokenOnceAndFindsAStopStringThatSpansTheFault) {
   EXPECT_EQ(texts, expected_texts);
 }
 
-TEST_F(Resume, AChatKeepsItsDraws) {
+TEST_F(Resume, AChatKeepsItsDrawsThroughAFaultAndARefresh) {
+  const sdk::Generation expected = reference.chat().reply("Hi", options);
+  options.on_token = [&, is_first = true](const sdk::Piece&) mutable {
+    if (std::exchange(is_first, false)) refresh_shares(trio.file());
+    return true;
+  };
   const Count replies = trio.cut_replies(2, kDecodeMethod, {3});
-  EXPECT_EQ(open().chat().reply("Hi", options).ids, reference.chat().reply("Hi", options).ids);
+  EXPECT_EQ(open().chat().reply("Hi", options).ids, expected.ids);
   EXPECT_GT(*replies, options.max_tokens);
 }
 

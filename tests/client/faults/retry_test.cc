@@ -1,7 +1,9 @@
 // What a client of one trio tries again, and what it does not.
 
+#include <fstream>
 #include <set>
 
+#include "client/cluster/upkeep.h"
 #include "party/wire.h"
 #include "tests/client/faults/trio.h"
 
@@ -82,13 +84,13 @@ TEST_F(Retry, PatienceEndsAndAttemptsBackOff) {
 }
 
 TEST_F(Retry, ATimeoutEndsARequestThatAPartySitsOn) {
-  const auto classify = classifying({.patience = 120, .timeout = 1.5});
   const auto released = std::make_shared<std::atomic<bool>>();
   trio.set_conduct(0, {.call = [=](std::string_view method, const std::function<void()>& serve) {
                      if (method == kRunMethod) released->wait(false);
                      serve();
                    }});
-  EXPECT_THAT(classify, fails_with(ErrorKind::unavailable, "--timeout of 1.5 s"));
+  EXPECT_THAT([&] { classifying({.patience = 120, .timeout = 0.5})(); },
+              fails_with(ErrorKind::unavailable, "--timeout of 0.5 s"));
   *released = true;
   released->notify_all();
 }
@@ -110,15 +112,41 @@ TEST_F(Retry, PartiesHalfwayThroughARefreshAreWaitedFor) {
   EXPECT_THAT([&] { return classifying(); }, fails_with(ErrorKind::refused, "different sharings"));
 }
 
-TEST_F(Retry, AModelThatWasReplacedIsNotFollowed) {
-  const auto classify = classifying();
+TEST_F(Retry, AModelIsFollowedThroughARefreshButNotOnceItIsReplaced) {
+  const auto classify = classifying(kImpatient);
+  const auto sharing = [&] { return Cluster(trio.file()).identify_model("films").sharing; };
+  for (int refresh = 0; refresh < 2; ++refresh) {
+    const std::string before = sharing();
+    refresh_shares(trio.file());
+    ASSERT_NE(sharing(), before);
+    classify();
+  }
   trio.connect().share(tiny("bert-classifier"), "films");
   EXPECT_THAT(classify, fails_with(ErrorKind::refused, "Open the model again"));
 }
 
-TEST_F(Retry, TimesOutOfRangeAreBadInput) {
-  EXPECT_THAT([&] { return trio.connect({.patience = -1}); }, fails_with(ErrorKind::bad_input, "--patience"));
-  EXPECT_THAT([&] { return trio.connect({.timeout = 0}); }, fails_with(ErrorKind::bad_input, "--timeout"));
+TEST_F(Retry, RotatedFilesAreReadAgainUnlessTheyNameAnotherClient) {
+  const auto issue = [&](const std::string& name, const char* role) {
+    const rpc::Credentials credentials = rpc::issue(
+        rpc::load_credentials(trio.path("authority/authority.crt"), trio.path("authority/authority.key")),
+        {.name = name, .roles = {role}});
+    std::ofstream(trio.path("admin/admin.crt")) << credentials.certificate;
+    std::ofstream(trio.path("admin/admin.key")) << credentials.key;
+  };
+  issue("ada", "analyst");
+  const auto classify = classifying();
+  issue("bob", "client");
+  EXPECT_THAT(classify, fails_with(ErrorKind::refused, "\"ada\" may not"));
+  issue("ada", "client");
+  classify();
+}
+
+TEST(FaultOptions, TimesOutOfRangeAreBadInput) {
+  const auto connecting = [](const sdk::FaultOptions& faults) {
+    return [=] { return sdk::Client::connect("client.toml", {.faults = faults}); };
+  };
+  EXPECT_THAT(connecting({.patience = -1}), fails_with(ErrorKind::bad_input, "--patience"));
+  EXPECT_THAT(connecting({.timeout = 0}), fails_with(ErrorKind::bad_input, "--timeout"));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // A retry charges nothing twice, and neither loses nor doubles a record.
 
+#include "client/cluster/upkeep.h"
 #include "party/privacy_wire.h"
 #include "tests/client/faults/trio.h"
 
@@ -81,6 +82,22 @@ TEST_F(Spending, ARecordIsAddedOnceWhereverTheCallIsCut) {
     EXPECT_EQ(notes.info().records, records);
   });
   EXPECT_EQ(release(notes).records, records);
+}
+
+TEST_F(Spending, AnOpenCollectionAndABudgetFollowARefresh) {
+  const sdk::Collection notes = create();
+  add(notes);
+  sdk::set_policy(client, "films", kBudgeted);
+  const sdk::Model model = client.open("films");
+  refresh_shares(trio.file());
+  classify_noised(model);
+  EXPECT_EQ(sdk::get_policy(client, "films").budget.value_or(sdk::Budget()).releases, 1);
+
+  // What a party says in the middle of the switch.
+  trio.fail_calls(1, kAddRecordsMethod, {ErrorKind::refused, "the parties hold different sharings of model"},
+                  1);
+  add(notes);
+  EXPECT_EQ(release(notes).records, 2);
 }
 
 TEST_F(Spending, ANoisedRequestUnderABudgetIsNeverSentTwice) {

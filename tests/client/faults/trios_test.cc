@@ -68,6 +68,7 @@ TEST_F(TwoTrios, NoRequestFailsWhileOneIsDownOrBusy) {
     expect_right_logits(model);
     expect_right_logits(model);
     expect_right_logits(connect_both(first, second, kImpatient).open("films"));
+    trio->mend();
     trio->fail_calls(0, kRunMethod, Trio::busy());
     expect_right_logits(model);
     expect_right_logits(model);
@@ -119,8 +120,12 @@ TEST_F(TwoTrios, AModelRunsWhereItIsAndMustBeTheSameEverywhere) {
   EXPECT_THAT([&] { return client.open("other"); }, fails_with(ErrorKind::bad_input, "no model \"other\""));
 
   first.connect().share(tiny("roberta-classifier"), "films");
-  EXPECT_THAT([&] { logits_of(connect_both(first, second).open("films")); },
-              fails_with(ErrorKind::bad_input, "cards differ"));
+  // A trio that is slow to answer is compared when it is first used.
+  const auto use_both = [&] {
+    const sdk::Model model = connect_both(first, second).open("films");
+    for (int request = 0; request < 40; ++request) logits_of(model);
+  };
+  EXPECT_THAT(use_both, fails_with(ErrorKind::bad_input, "cards differ"));
 }
 
 TEST_F(TwoTrios, ACollectionStaysInItsOwnTrio) {
