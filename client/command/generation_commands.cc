@@ -158,8 +158,9 @@ class Chat : Replies {
       try {
         answer(chat, *turn);
       } catch (const Error& error) {
-        // A turn that is too long should not cost someone the conversation so far.
-        if (!turns.is_interactive() || error.kind() != ErrorKind::bad_input || cost_.requests == 0) throw;
+        // A turn that is too long, or parties that are away, should not cost someone the conversation so far.
+        const bool may_pass = error.kind() == ErrorKind::bad_input || error.kind() == ErrorKind::unavailable;
+        if (!turns.is_interactive() || !may_pass || cost_.requests == 0) throw;
         terminal.say("error", error.what());
       }
       if (!turns.is_interactive()) stop_if_interrupted();

@@ -16,6 +16,7 @@ std::optional<std::size_t> find_home(Trios& trios, const std::string& name, Need
   check_name(name, "collection");
   TrioSet homes;
   const auto ask = [&](Attempt& attempt) {
+    attempt.passes_over = true;
     if (attempt.cluster.has_collection(name)) homes.push_back(attempt.trio);
   };
   try {

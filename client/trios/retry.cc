@@ -18,8 +18,8 @@ constexpr Duration kSilence = 7s;
 constexpr Duration kFirstPause = 100ms;
 constexpr Duration kLongestPause = 2s;
 
-/// How often a request that has nothing to show for its long attempts is given new patience.
-constexpr int kMostRenewals = 2;
+/// How many faults in a row get patience of their own, while a request has nothing to show.
+constexpr int kMostFaults = 4;
 
 Duration from_seconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
@@ -65,8 +65,10 @@ Roster::Clock::time_point Trios::Retry::end_of_patience() const {
                   deadline_.value_or(Clock::time_point::max()));
 }
 
-void Trios::Retry::drop_failed() {
-  std::erase_if(left_, [&](std::size_t trio) { return failures_.contains(trio); });
+TrioSet Trios::Retry::untried() const {
+  TrioSet trios = left_;
+  std::erase_if(trios, [&](std::size_t trio) { return failures_.contains(trio); });
+  return trios;
 }
 
 std::optional<std::size_t> Trios::Retry::next() {
@@ -76,10 +78,10 @@ std::optional<std::size_t> Trios::Retry::next() {
     return left_[0];
   }
   for (;;) {
-    if (std::max(Clock::now(), not_before_) >= end_of_patience()) drop_failed();
-    if (left_.empty()) return std::nullopt;
+    const TrioSet among = std::max(Clock::now(), not_before_) < end_of_patience() ? left_ : untried();
+    if (among.empty()) return std::nullopt;
     const std::optional<std::size_t> trio =
-        roster.pick(left_, {end_of_patience(), failed_, deadline_.value_or(Clock::time_point::max())});
+        roster.pick(among, {end_of_patience(), failed_, deadline_.value_or(Clock::time_point::max())});
     if (!trio || !failures_.contains(*trio)) return trio;
     if (Clock::now() >= not_before_ && Clock::now() < end_of_patience()) return trio;
     roster.release(*trio);
@@ -88,11 +90,11 @@ std::optional<std::size_t> Trios::Retry::next() {
 }
 
 std::optional<std::size_t> Trios::Retry::next_at_hand() {
-  drop_failed();
+  const TrioSet among = untried();
   const std::optional<std::size_t> trio =
-      trios_.roster_.pick(left_, {.at_most = deadline_.value_or(Clock::time_point::max())});
+      trios_.roster_.pick(among, {.at_most = deadline_.value_or(Clock::time_point::max())});
   if (trio) return trio;
-  for (const std::size_t each : left_) note_passing_over(each, problem_of(each));
+  for (const std::size_t each : among) note_passing_over(each, problem_of(each));
   return std::nullopt;
 }
 
@@ -125,7 +127,7 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
     const bool goes_on = left_.size() > 1 || not_before_ < end_of_patience();
     if (trios_.roster_.report(attempt.trio, error) && goes_on)
       trios_.notice(concat("trying again, because ", error.what()));
-  } else if (is_busy && (was_cut_ || trios_.options_.wait_when_busy)) {
+  } else if (is_busy && (cut_at_ || trios_.options_.wait_when_busy)) {
     back_off();
   } else {
     std::erase(left_, attempt.trio);
@@ -138,11 +140,19 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
 /// Patience counts from the fault, not from when it was found, so that a freeze takes no longer than a crash.
 void Trios::Retry::date_fault(const Attempt& attempt, Clock::time_point started) {
   failed_ = Clock::now();
-  const bool is_new = !std::exchange(was_cut_, true) || attempt.progressed ||
-                      (failed_ - started > kSilence && renewals_++ < kMostRenewals);
-  if (!is_new) return;
-  fault_ = std::max(attempt.progressed.value_or(fault_), failed_ - kSilence);
+  const std::optional<std::size_t> cut_before = std::exchange(cut_at_, attempt.trio);
+  const bool seems_new = cut_before != attempt.trio || failed_ - started > kSilence;
+  if (attempt.progressed) {
+    faults_ = 0;
+  } else if (!seems_new || faults_++ >= kMostFaults) {
+    return;
+  }
+  fault_ = std::max(attempt.progressed.value_or(started), failed_ - kSilence);
   pause_ = {};
+  // A trio that an earlier fault struck is as good as untried.
+  for (const std::size_t trio : left_) {
+    if (trio != attempt.trio) failures_.erase(trio);
+  }
 }
 
 /// Clients that failed together must not come back together.
@@ -165,7 +175,7 @@ Error Trios::Retry::problem_of(std::size_t trio) const {
 Error Trios::Retry::failure() const {
   Failures failures = failures_;
   for (const std::size_t trio : left_) failures.emplace(trio, problem_of(trio));
-  const Error error = join_failures(trios_, failures);
+  Error error = join_failures(trios_, failures);
   if (!timed_out()) return error;
   return {ErrorKind::unavailable, concat("the request was not done within its --timeout of ",
                                          trios_.options_.timeout.value_or(0), " s: ", error.what())};

@@ -36,7 +36,7 @@ class Trios::Retry {
   bool absorb(const Attempt& attempt, const Error& error, Clock::time_point started);
   void date_fault(const Attempt& attempt, Clock::time_point started);
   void back_off();
-  void drop_failed();
+  [[nodiscard]] TrioSet untried() const;
   void note_passing_over(std::size_t trio, const Error& error) const;
   [[nodiscard]] Error problem_of(std::size_t trio) const;
   [[nodiscard]] Clock::time_point end_of_patience() const;
@@ -51,8 +51,8 @@ class Trios::Retry {
   Clock::time_point not_before_ = fault_;   ///< For another attempt at a trio that has failed one.
   Clock::duration pause_{};
   bool is_first_ = true;
-  bool was_cut_ = false;  ///< A fault has ended an attempt.
-  int renewals_ = 0;
+  std::optional<std::size_t> cut_at_;  ///< The trio at which a fault last ended an attempt.
+  int faults_ = 0;
 };
 
 }  // namespace tercet

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
 
 namespace tercet {
 namespace {
@@ -76,6 +77,7 @@ void Roster::note(std::size_t trio, std::optional<Error> problem) {
   entry.pause = problem && !entry.problem ? kShortestPause
                 : problem                 ? std::min(2 * entry.pause, kLongestPause)
                                           : kLongestPause;
+  if (!problem) entry.was_reported = false;
   entry.problem = std::move(problem);
   entry.heard = Clock::now();
   changed_.notify_all();
@@ -98,9 +100,8 @@ void Roster::release(std::size_t trio) {
 
 bool Roster::report(std::size_t trio, const Error& error) {
   const std::lock_guard lock(mutex_);
-  const bool is_news = !entries_[trio].problem;
   note(trio, error);
-  return is_news;
+  return !std::exchange(entries_[trio].was_reported, true);
 }
 
 std::optional<Error> Roster::problem(std::size_t trio) const {

@@ -53,6 +53,7 @@ class Roster {
     Clock::time_point heard = Clock::time_point::min();
     Clock::duration pause{};                 ///< From then to the next check.
     std::optional<Clock::time_point> asked;  ///< When the check began, while there is one.
+    bool was_reported = false;               ///< Since it last passed a check.
     int running = 0;
     std::size_t turn = 0;  ///< Breaks ties: the one that was taken longest ago goes first.
     std::jthread checker;

@@ -10,7 +10,7 @@
 namespace tercet {
 namespace {
 
-const sdk::FaultOptions& checked(const sdk::FaultOptions& options) {
+sdk::FaultOptions checked(const sdk::FaultOptions& options) {
   constexpr int kMostSeconds = 1'000'000;
   if (!(options.patience >= 0 && options.patience <= kMostSeconds))
     fail(ErrorKind::bad_input, "--patience must be from 0 to ", kMostSeconds, " seconds");

@@ -81,7 +81,11 @@ TEST_F(TwoTrios, NoRequestFailsWhileOneIsDownOrBusy) {
   EXPECT_EQ(*calls[1], 1);
 }
 
-TEST_F(TwoTrios, CheatingDoesNotFailOver) {
+TEST_F(TwoTrios, AFaultAtEachInTurnIsRiddenOutButCheatingIsNot) {
+  first.fail_calls(0, kRunMethod, Trio::broken(), 2);
+  second.fail_calls(0, kRunMethod, Trio::broken(), 2);
+  expect_right_logits(connect_both(first, second, kImpatient).open("films"));
+
   const Error cheating(ErrorKind::cheating, "a check failed");
   const std::array<Count, 2> calls = {first.fail_calls(0, kRunMethod, cheating),
                                       second.fail_calls(0, kRunMethod, cheating)};
