@@ -32,13 +32,23 @@ def lines(texts: list[str], count: int) -> str:
 def send_hundred(trio: Trio, number: int) -> None:
     """A hundred requests on seven connections, and one that is refused. Each record is a request."""
     where = ["--input", "-", *trio.flags()]
-    encoder = ["--model", "encoder", "--pad-to", 16, "--batch-tokens", 16, *where]
+    encoder = ["--model", "encoder", "--pad-to", 4, "--batch-tokens", 4, "--truncate", *where]
     noise = ["--epsilon", 3, "--delta", 1e-5, "--clip", 4]
     tercet("classify", *encoder, text=lines(TEXTS, 60))
     tercet("embed", *encoder, text=lines(TEXTS, 24))
     tercet("classify", *encoder, "--protocol", EXACT_PROTOCOLS[number % 3], text=lines(TEXTS, 2))
     tercet("classify", *encoder, *noise, text=lines(TEXTS, 4))
-    tercet("generate", "--model", "tiny-decoder", "--max-tokens", 2, *where, text=lines(PROMPTS, 8))
+    tercet(
+        "generate",
+        "--model",
+        "tiny-decoder",
+        "--max-tokens",
+        2,
+        "--pad-to",
+        8,
+        *where,
+        text=lines(PROMPTS, 8),
+    )
     tercet("collection", "add", "soak", "--id", number, TEXTS[0], *trio.flags())
     tercet(
         "collection",
