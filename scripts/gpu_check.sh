@@ -46,7 +46,7 @@ time_model() {
 check_tests() {
   "$bundle/tests/core_test" --gtest_brief=1 &&
     "$bundle/tests/gpu_test" &&
-    "$bundle/tests/party_test" --gtest_filter='Cluster.*' --gtest_brief=1
+    "$bundle/tests/party_test" --gtest_filter='Cluster.*:*SeveralDevices*' --gtest_brief=1
 }
 
 check_sanitizer() {

@@ -213,7 +213,7 @@ TEST_F(Recovery, NeedsEachOperatorsConsentForThatSeatAndUsesItUp) {
   };
   const auto now = std::chrono::system_clock::now();
   const auto expect_refused = [&](int party, const std::string& cause) {
-    EXPECT_THAT([&] { recover(2, "owner"); }, refused(parties.name(party)));
+    EXPECT_THAT([&] { recover(2, "owner"); }, refused(concat("party ", party, ": it takes no part")));
     EXPECT_THAT([&] { recover(2, "owner"); }, refused(cause));
     EXPECT_FALSE(fs::exists(parties.share_file(2)));
   };
