@@ -166,13 +166,11 @@ TEST_P(AnyProtocol, AnIdOrLengthOutOfRangeGivesWhatSomeValidRequestWould) {
 }
 
 TEST_F(Protocols, AModelRunsUnderJustThoseThatItWasSharedFor) {
-  const auto version = [&] { return read_file(parties.share_file(0)).at(8); };
-  EXPECT_EQ(version(), 1);
   EXPECT_THAT([&] { run(aby3); }, refused("`tercet model share --protocol masked,aby3`"));
   EXPECT_THAT([&] { create_under(bgw); }, refused("not shared for the protocol bgw"));
 
   share({bgw, aby3});
-  EXPECT_EQ(version(), 2);
+  EXPECT_EQ(read_file(parties.share_file(0)).at(8), 3);  // A release that has only masked refuses it.
   const StoredModel stored = client.list_models().at(0);
   EXPECT_THAT(stored.protocols, ElementsAre(aby3, bgw));
   EXPECT_EQ(stored.scheme, "replicated-z64,replicated-p61");
@@ -235,8 +233,7 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
   EXPECT_EQ(client.policy("other").policy, Policy{kFaint});
 
   for (const int party : {0, 1})
-    EXPECT_EQ(privacy::Database(data(party, "policies.sqlite"), 2, "").run("DELETE FROM weakest_protocols"),
-              1);
+    EXPECT_EQ(database(party, "policies.sqlite").run("DELETE FROM weakest_protocols"), 1);
   EXPECT_THAT([&] { run(replicated); },
               refused("party 2: the policy of model \"tiny\" allows no protocol weaker than aby3"));
   EXPECT_THAT([&] { create_under(masked); }, refused("Use --protocol aby3"));
@@ -275,8 +272,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
 
   // One party cannot leave a record out of a release.
   notes.protocol = aby3;
-  EXPECT_EQ(privacy::Database(data(1, "collections.sqlite"), 2, "").run("DELETE FROM records WHERE id = '8'"),
-            1);
+  EXPECT_EQ(database(1, "collections.sqlite").run("DELETE FROM records WHERE id = '8'"), 1);
   EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "denies holding record \"8\""));
   EXPECT_THAT(add(contributor, {7, 8}), ElementsAre(Added::present, Added::added));
   EXPECT_THAT(counted(), ElementsAre(7, 8));
@@ -284,7 +280,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
 
   // Nor by leaving the other two with different copies, nor by claiming that its id is taken.
   const auto change = [&](int party, const char* statement) {
-    EXPECT_EQ(privacy::Database(data(party, "collections.sqlite"), 2, "").run(statement), 1);
+    EXPECT_EQ(database(party, "collections.sqlite").run(statement), 1);
   };
   for (const int party : {0, 1}) change(party, "DELETE FROM records WHERE id = '8'");
   EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "denies holding record \"8\""));
