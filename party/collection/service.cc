@@ -318,14 +318,17 @@ void Service::release(rpc::ServerCall& call) {
           snapshot.rows.size(), snapshot.digest};
     };
     Answers answers(meeting, store_, collection);
+    privacy::Account account = {.ledger = &host_.ledger,
+                                .name = account_name(collection.id),
+                                .budget = collection.budget,
+                                .title = collection.title(),
+                                .shelf = &answers};
+    // Clients draw such ids for their own retries, which must leave room for those that analysts choose.
+    if (request.request_id().starts_with("drawn-")) account.most_stored_bytes /= 2;
     const privacy::Released released = privacy::release(
         meeting.peers(),
         {.session = meeting.id(),
-         .account = privacy::Account{.ledger = &host_.ledger,
-                                     .name = account_name(collection.id),
-                                     .budget = collection.budget,
-                                     .title = collection.title(),
-                                     .shelf = &answers},
+         .account = account,
          .request_id = request.request_id(),
          .parameters = parameters_of(query, meeting.protocol()),
          .prepare = prepare,
