@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "party/overload.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -12,16 +13,14 @@ void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::s
   const std::string id = bound_session(call, session);
   const std::unique_ptr<SessionChannel> channel =
       gather(meeting_session(id), [&] { return call.cancelled(); });
-  std::optional<Meeting> meeting;
   std::optional<Admission::Place> place;
   try {
-    meeting.emplace(party, *channel, id, parse_wire_protocol(protocol));
+    Meeting meeting(party, *channel, id, parse_wire_protocol(protocol));
     place.emplace(admission, queue, client_of(call), [&] { channel->check(); });
-    body(*meeting);
+    body(meeting);
     channel->finish();
   } catch (const std::exception& error) {
-    // A party that refuses sends nothing, so the others get no further than their greetings.
-    if (place && meeting->peers().traffic().rounds <= 1) place->refund();
+    if (place && says_try_later(error)) place->refund();
     throw channel->abort(error);
   }
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "party/bounded_request.h"
+#include "party/overload.h"
 #include "party/readings_wire.h"
 #include "party/upkeep.pb.h"
 #include "protocols/meter/meter.h"
@@ -12,8 +13,9 @@ namespace {
 
 using rpc::ServerCall;
 
-/// Room for the shares of a million tokens.
-constexpr RequestBounds kInputBounds = {.bytes = 17 << 20};
+/// Room for the shares of kMaxBatchTokens, and of a million tokens.
+constexpr RequestBounds kRunBounds = {.bytes = 1 << 20};
+constexpr RequestBounds kDecodeBounds = {.bytes = 17 << 20};
 
 /// A Decode call ends when its client takes no reply for this long.
 constexpr std::chrono::seconds kReaderPatience(60);
@@ -78,7 +80,7 @@ void ModelService::remove(ServerCall& call) {
 
 void ModelService::run(ServerCall& call) {
   require_role(call, {kClientRole}, "run a model");
-  const auto request = read_bounded<v1::RunRequest>(call, kInputBounds);
+  const auto request = read_bounded<v1::RunRequest>(call, kRunBounds);
   check_metering(call, request.metering());
   const CallTimer timer;
   v1::RunReply reply;
@@ -113,7 +115,7 @@ v1::RunReply ModelService::compute(const v1::RunRequest& request, Meeting& meeti
 
 void ModelService::decode(ServerCall& call) {
   require_role(call, {kClientRole}, "run a model");
-  const auto request = read_bounded<v1::DecodeRequest>(call, kInputBounds);
+  const auto request = read_bounded<v1::DecodeRequest>(call, kDecodeBounds);
   check_metering(call, request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);
@@ -148,8 +150,8 @@ void ModelService::decode(ServerCall& call) {
                                 prepare,
                                 {[&] { return call.cancelled(); }, deliver},
                                 enter});
-  } catch (const Error&) {
-    if (place && tokens == 0) place->refund();
+  } catch (const Error& error) {
+    if (place && says_try_later(error)) place->refund();
     throw;
   }
   place.reset();

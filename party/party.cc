@@ -178,10 +178,16 @@ class Party::Service {
       gauges.push_back({"tercet_link_up", "1 if the link works both ways.",
                         link.fault == rpc::Fault::none ? 1.0 : 0.0, "peer", std::to_string(link.peer)});
     }
+    // Clients share one series, so that the page names none of them.
+    std::map<std::string, std::chrono::sys_seconds> earliest;
     for (const Expiry& each : dates_.expiries()) {
+      auto& time = earliest.emplace(each.holder.starts_with("client ") ? "clients" : each.holder, each.time)
+                       .first->second;
+      time = std::min(time, each.time);
+    }
+    for (const auto& [holder, time] : earliest) {
       gauges.push_back({"tercet_certificate_expiry_timestamp_seconds", "When a certificate expires.",
-                        static_cast<double>(each.time.time_since_epoch().count()), "certificate",
-                        each.holder});
+                        static_cast<double>(time.time_since_epoch().count()), "certificate", holder});
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "net/rpc/session.h"
 #include "party/bounded_request.h"
+#include "party/complaint.h"
 #include "party/schedule/scheduler.h"
 
 namespace tercet {
@@ -18,6 +19,7 @@ class Reception::Visit final : public rpc::ServerCall {
     if (!call_.read(message)) return false;
     if (std::exchange(first_, false)) {
       request_ = summarise_request(method_, message);
+      if (share) share->hold(rpc::total_size(message));
       reception_.check_size(request_);
     }
     return true;
@@ -29,6 +31,8 @@ class Reception::Visit final : public rpc::ServerCall {
   [[nodiscard]] bool cancelled() const override { return call_.cancelled(); }
   void limit_writes(std::chrono::milliseconds patience) override { call_.limit_writes(patience); }
   void limit_reads(std::chrono::milliseconds patience) override { call_.limit_reads(patience); }
+
+  std::optional<ClientLoad::Share> share;  ///< Of a client's call that the three serve together.
 
  private:
   const Reception& reception_;
@@ -57,6 +61,7 @@ void Reception::serve(const rpc::Method& method, rpc::ServerCall& call) {
     const Error error = rpc::attribute(host_.party, thrown);
     if (dynamic_cast<const MissingRole*>(&thrown) != nullptr)
       monitor_.role_refused(method.name, call.caller());
+    if (visit.share) visit.share->count_failure();
     tell_peers(method.name, visit, error);
     record(&error);
     throw;
@@ -65,7 +70,9 @@ void Reception::serve(const rpc::Method& method, rpc::ServerCall& call) {
 }
 
 void Reception::admit(const rpc::Method& method, Visit& visit) {
-  if (visit.caller().party || std::string_view(method.name) == kStatusMethod) return method.handle(visit);
+  const std::string_view name = method.name;
+  if (visit.caller().party || name == kStatusMethod || name == kComplainMethod) return method.handle(visit);
+  if (is_served_together(name)) visit.share.emplace(load_, client_of(visit));
   // It is counted before the look, so a drain that has seen no call will get none.
   ++calls_;
   std::unique_ptr<std::atomic<int>, decltype([](auto* calls) { --*calls; })> counted(&calls_);
@@ -73,7 +80,7 @@ void Reception::admit(const rpc::Method& method, Visit& visit) {
 
   counted.reset();
   monitor_.metrics().count_refusal("draining");
-  if (is_served_together(method.name)) read_next(visit);  // For its session.
+  if (visit.share) read_next(visit);  // For its session.
   fail(ErrorKind::unavailable, host_.mesh.endpoint(host_.party).text(), " is unavailable: ", kDraining);
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "party/client_load.h"
 #include "party/host.h"
 #include "party/monitor/monitor.h"
 
@@ -12,11 +13,14 @@ namespace tercet {
 class Reception {
  public:
   Reception(const Host& host, const PartyLimits& limits, Monitor& monitor)
-      : host_(host), limits_(limits), monitor_(monitor) {}
+      : host_(host),
+        limits_(limits),
+        monitor_(monitor),
+        load_({}, std::bind_front(&Metrics::count_refusal, &monitor.metrics())) {}
 
   [[nodiscard]] rpc::Method guard(rpc::Method method);
 
-  /// From now on it takes only the other parties' calls, and those for the status.
+  /// From now on it takes only the other parties' calls, those for the status, and reports of cheating.
   void drain() { draining_ = true; }
   [[nodiscard]] bool draining() const { return draining_; }
 
@@ -34,6 +38,7 @@ class Reception {
   const Host& host_;
   const PartyLimits limits_;
   Monitor& monitor_;
+  ClientLoad load_;
   std::atomic<bool> draining_ = false;
   std::atomic<int> calls_ = 0;
 };

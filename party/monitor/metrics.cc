@@ -17,9 +17,12 @@ using prometheus::Counter;
 using prometheus::Family;
 using prometheus::Histogram;
 
-constexpr std::array kReasons = {
-    "max_requests", "max_client_requests", "client_rate", "max_tokens", "max_batch", "memory", "draining",
-    "role",         "connections",         "calls"};
+constexpr std::array kReasons = {"max_requests", "max_client_requests",
+                                 "client_rate",  "max_tokens",
+                                 "max_batch",    "client_failures",
+                                 "client_bytes", "memory",
+                                 "draining",     "role",
+                                 "connections",  "calls"};
 
 constexpr std::array kSecondsBounds = {0.005, 0.01, 0.025, 0.05, 0.1,  0.25,  0.5,   1.0,
                                        2.5,   5.0,  10.0,  30.0, 60.0, 120.0, 300.0, 600.0};

@@ -65,8 +65,7 @@ void Monitor::call_failed(const char* method, const rpc::Identity& caller, const
   Fields fields = describe(method, caller);
   if (error.kind() == ErrorKind::cheating) return violation(message, std::move(fields));
   fields.emplace_back("outcome", outcome_of(error));
-  const bool overload = std::string_view(error.what()).find(kTryLater) != std::string_view::npos;
-  log_.write(overload ? Flood::overload : Flood::failures,
+  log_.write(says_try_later(error) ? Flood::overload : Flood::failures,
              {"failure", LogLevel::warning, std::move(message), std::move(fields)});
 }
 

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "party/client_load.h"
 #include "party/overload.h"
 #include "tests/support/errors.h"
 
@@ -91,6 +92,23 @@ TEST_F(Admitting, AFollowerWaitsForTheLeadersRefusalsToMakeRoom) {
               fails_with(ErrorKind::unavailable, "party 0"));
   EXPECT_THAT(refusals, testing::IsEmpty());
   EXPECT_THAT([&] { enter("eve"); }, overloaded("max_requests"));
+}
+
+TEST(ClientLoad, OneClientsMessagesAndFailuresAreBoundedAndCostNoOther) {
+  ClientLoad load({.bytes = 3 << 20, .failures_a_second = 1, .failures_at_once = 10}, [](const char*) {});
+  const auto hold = [&](const char* client) { ClientLoad::Share(load, client).hold(2 << 20); };
+  std::optional<ClientLoad::Share> open(std::in_place, load, "ada");
+  open->hold(2 << 20);
+  EXPECT_THAT([&] { hold("ada"); }, fails_with(ErrorKind::unavailable, "more than 3 MiB"));
+  EXPECT_NO_THROW(hold("bob"));
+  open.reset();
+  for (int request = 0; request < 100; ++request) hold("ada");
+
+  const auto flood = [&] {
+    for (int request = 0; request < 500; ++request) ClientLoad::Share(load, "ada").count_failure();
+  };
+  EXPECT_THAT(flood, fails_with(ErrorKind::unavailable, "fail each second"));
+  EXPECT_NO_THROW(hold("bob"));
 }
 
 }  // namespace
