@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/small_file.h"
+#include "net/rpc/signature.h"
 #include "party/config.h"
 #include "party/trust_roster.h"
 
@@ -16,6 +17,27 @@ void check_not_revoked(const rpc::Roster& roster, const rpc::Identity& certifica
   if (!roster.revoked.keys.contains(certificate.key_digest)) return;
   fail(ErrorKind::bad_input,
        "the key of this certificate has been revoked here. Its holder must make a new one.");
+}
+
+/// Revoking a certificate revokes its key, so nobody may bring in another's public key as its own.
+void check_own_key(const rpc::Trust& trust, const rpc::Identity& certificate) {
+  const std::string& vouching =
+      certificate.party ? trust.parties.at(*certificate.party).trust : trust.client_trust;
+  if (!rpc::is_self_signed(certificate.certificate) && !rpc::is_trusted(certificate.certificate, vouching)) {
+    fail(ErrorKind::bad_input,
+         "neither its own key nor a trusted authority signed this certificate, so that key may be another's. "
+         "Ask for a self-signed one.");
+  }
+  std::string listed = trust.credentials.certificate + trust.client_trust;
+  for (const rpc::Endpoint& party : trust.parties) listed += party.trust;
+  std::vector<rpc::Identity> holders = rpc::read_identities(listed);
+  for (const auto& [fingerprint, client] : trust.roster.clients)
+    holders.push_back({.name = client.name, .key_digest = client.key_digest});
+  for (const rpc::Identity& each : holders) {
+    const bool same_holder = each.party == certificate.party && (each.party || each.name == certificate.name);
+    if (each.key_digest == certificate.key_digest && !same_holder)
+      fail(ErrorKind::bad_input, "this certificate has the key of \"", each.name, '"');
+  }
 }
 
 bool is_listed(const rpc::Trust& trust, const std::string& name) {
@@ -98,6 +120,7 @@ void pin_party(TrustFolder& folder, int party, const rpc::Identity& certificate,
   }
   check_pin(certificate, party, trust.parties);
   check_not_revoked(trust.roster, certificate);
+  if (folder.party()) check_own_key(trust, certificate);
   const rpc::Address address = options.address.value_or(trust.parties.at(party).address);
   for (const rpc::Endpoint& other : trust.parties) {
     if (other.party != party && other.address == address)
@@ -116,6 +139,9 @@ void admit_client(TrustFolder& folder, const rpc::Identity& certificate, const s
   }
   if (certificate.name.empty())
     fail(ErrorKind::bad_input, "this certificate has no common name, which records and budgets belong to");
+  if (certificate.name.size() > rpc::kLongestName)
+    fail(ErrorKind::bad_input, "this certificate's name has more than ", rpc::kLongestName, " bytes");
+  check_own_key(folder.trust(), certificate);
   rpc::Roster roster = folder.trust().roster;
   check_not_revoked(roster, certificate);
   if (!same_identity && !roster.clients.contains(certificate.fingerprint) &&
@@ -155,13 +181,23 @@ void revoke_key(TrustFolder& folder, const rpc::Identity& certificate) {
          "the trust files.");
   }
   rpc::Roster roster = folder.trust().roster;
+  std::string name = certificate.name.empty() || certificate.name.size() > rpc::kLongestName
+                         ? "(no name)"
+                         : certificate.name;
+  for (const auto& [fingerprint, client] : roster.clients) {
+    if (client.key_digest == certificate.key_digest) name = client.name;  // Which so stays taken.
+  }
   std::erase_if(roster.clients,
                 [&](const auto& each) { return each.second.key_digest == certificate.key_digest; });
-  roster.revoked.keys[certificate.key_digest] = certificate.name.empty() ? "(no name)" : certificate.name;
+  roster.revoked.keys.emplace(certificate.key_digest, name);
   folder.write_roster(roster);
 }
 
 void revoke_name(TrustFolder& folder, const std::string& name) {
+  if (name.starts_with("party ") && !is_listed(folder.trust(), name)) {
+    fail(ErrorKind::bad_input,
+         "--name revokes only clients. For a party, give --fingerprint or --certificate.");
+  }
   if (name.empty() || (!is_taken(folder, name) && !trusts_an_authority(folder))) {
     fail(ErrorKind::bad_input, "no client here is called \"", name, "\": see `tercet operator list`");
   }

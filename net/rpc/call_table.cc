@@ -10,7 +10,7 @@ CallTable::Place::Place(CallTable& table, const Identity& caller, std::function<
   int own = 0;
   int clients = 0;
   for (const Place* each : table.places_) {
-    own += each->caller_.fingerprint == caller.fingerprint ? 1 : 0;
+    own += each->caller_.key_digest == caller.key_digest ? 1 : 0;
     clients += each->caller_.party ? 0 : 1;
   }
   given_ =

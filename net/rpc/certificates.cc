@@ -16,6 +16,7 @@
 #include "core/secret.h"
 #include "core/small_file.h"
 #include "net/channel.h"
+#include "net/rpc/signature.h"
 
 namespace tercet::rpc {
 namespace {
@@ -119,6 +120,14 @@ std::string describe_flaw(int code) {
     default:
       return X509_verify_cert_error_string(code);
   }
+}
+
+/// A compressed point would give a known key a second digest.
+bool has_odd_key(const X509* certificate) {
+  const EVP_PKEY* key = X509_get0_pubkey(certificate);
+  return key != nullptr && EVP_PKEY_is_a(key, "EC") == 1 &&
+         !to_text(X509_get0_pubkey_bitstr(certificate))
+              .starts_with(static_cast<char>(POINT_CONVERSION_UNCOMPRESSED));
 }
 
 void free_list(STACK_OF(X509) * list) {
@@ -305,6 +314,7 @@ std::optional<std::string> find_flaw(const std::string& certificate, const std::
   const std::vector<Certificate> chain = parse_certificates(certificate);
   if (chain.empty()) return "it is not a certificate";
   X509* own = chain.front().get();
+  if (has_odd_key(own)) return "its key is a compressed point";
   const Owned<X509_STORE, X509_STORE_free> store(X509_STORE_new());
   const Owned<STACK_OF(X509), free_list> links(sk_X509_new_null());
   const Owned<X509_STORE_CTX, X509_STORE_CTX_free> context(X509_STORE_CTX_new());
@@ -330,6 +340,13 @@ std::optional<std::string> find_flaw(const std::string& certificate, const std::
   ERR_clear_error();
   if (trusted) return std::nullopt;
   return describe_flaw(X509_STORE_CTX_get_error(context.get()));
+}
+
+bool is_self_signed(const std::string& certificate) {
+  const bool signs_itself =
+      X509_self_signed(parse_certificate(certificate).get(), /*verify_signature=*/1) == 1;
+  ERR_clear_error();
+  return signs_itself;
 }
 
 std::string date_text(std::chrono::sys_seconds time) {

@@ -24,13 +24,14 @@ inline constexpr const char* kVersionKey = "tercet-wire-version";
 inline constexpr const char* kErrorKey = "tercet-error";
 
 /// Settings of both ends. Pings are answered by gRPC's threads, so a party that is only busy still answers.
-inline constexpr std::array<std::pair<const char*, int>, 6> kCommonSettings = {{
+inline constexpr std::array<std::pair<const char*, int>, 7> kCommonSettings = {{
     {GRPC_ARG_KEEPALIVE_TIME_MS, 1000},
     {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
     {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 16 << 20},
     {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20},
     {GRPC_ARG_TCP_READ_CHUNK_SIZE, 256 << 10},
     {GRPC_ARG_ENABLE_CHANNELZ, 0},
+    {GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0},  // gRPC limits only the compressed size.
 }};
 
 /// Must come before any other use of gRPC.
@@ -71,7 +72,7 @@ class Verifier final : public grpc::experimental::ExternalCertificateVerifier {
   Vet vet_;
 };
 
-inline std::string to_string(grpc::string_ref text) {
+inline std::string to_string(const grpc::string_ref& text) {
   return {text.begin(), text.end()};
 }
 

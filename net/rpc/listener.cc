@@ -73,13 +73,14 @@ bool Listener::claim(const std::string& remote, const Identity& caller) {
   int own = 0;
   int clients = 0;
   for (const auto& [address, each] : sockets_) {
-    own += each.certificate == caller.certificate ? 1 : 0;
+    own += each.key_digest == caller.key_digest ? 1 : 0;
     clients += each.is_client ? 1 : 0;
   }
   if (caller.party ? own >= kMostOfAPeer
                    : own >= limits_.client_connections || clients >= limits_.connections)
     return false;
   socket.certificate = caller.certificate;
+  socket.key_digest = caller.key_digest;
   socket.is_client = !caller.party;
   if (caller.party) set_tcp_option(socket.descriptor, TCP_USER_TIMEOUT, kPeerSilenceMilliseconds);
   return true;

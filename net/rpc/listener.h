@@ -47,6 +47,7 @@ class Listener {
     Clock::time_point opened;
     std::shared_ptr<const void> server;
     std::string certificate;  ///< Empty for a stranger.
+    std::string key_digest;
     bool is_client = false;
   };
 

@@ -78,9 +78,10 @@ void Route::expect(const Identity& peer) {
 }
 
 void Route::start_renewal() {
-  if (next_ || retiring_ || !std::exchange(wants_renewal_, false)) return;
-  // A link that is down dials anew by itself, and a peer of an earlier release cannot hand over.
-  if (link_->is_current()) next_ = std::make_shared<Link>(dial_, lanes_, events_);
+  // The wish stays while the link is down, or is to a peer of an earlier release, which cannot hand over.
+  if (!wants_renewal_ || next_ || retiring_ || !link_->is_current()) return;
+  wants_renewal_ = false;
+  next_ = std::make_shared<Link>(dial_, lanes_, events_);
 }
 
 void Route::hand_over() {

@@ -132,6 +132,8 @@ class Front final : public grpc::Service {
     builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 15000);
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleConnectionMilliseconds);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
+    for (const auto each : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP})
+      builder.SetCompressionAlgorithmSupportStatus(each, false);
     builder.SetMaxReceiveMessageSize(options.limits.message_mib << 20);
     builder.SetResourceQuota(
         grpc::ResourceQuota().SetMaxThreads(options.limits.calls + 2 * kMostOfAPeer + kSpareThreads));

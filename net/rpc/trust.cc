@@ -1,5 +1,7 @@
 #include "net/rpc/trust.h"
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "net/rpc/fault.h"
 
@@ -17,8 +19,14 @@ std::optional<std::string> caller_flaw(const Identity& identity, const Trust& tr
   };
   const Roster& roster = trust.roster;
   if (roster.revoked.keys.contains(identity.key_digest)) return "it is revoked";
-  if (identity.party) return flaw_under(trust.parties.at(*identity.party).trust);
+  if (identity.party) {
+    const bool as_self = identity.party == read_identity(trust.credentials.certificate).party;
+    return flaw_under(as_self ? trust.credentials.certificate : trust.parties.at(*identity.party).trust);
+  }
   if (roster.clients.contains(identity.fingerprint)) return flaw_under(identity.certificate);
+  // Or its holder could alter the signature, and have the authority's roles in place of the operator's.
+  const auto same_key = [&](const auto& each) { return each.second.key_digest == identity.key_digest; };
+  if (std::ranges::any_of(roster.clients, same_key)) return "its key is admitted with another certificate";
   if (roster.revoked.names.contains(identity.name)) return "its name is revoked";
   return flaw_under(trust.client_trust);
 }

@@ -211,6 +211,17 @@ TEST(Server, AnAdmittedClientHasTheOperatorsRolesNotItsOwn) {
   EXPECT_FALSE(can_begin({server.endpoint, issue(ada, {.name = "ada", .roles = {"admin"}})}));
 }
 
+TEST(Server, AnAuthorityCanNeitherOverruleTheRosterNorNameThePartyItself) {
+  OneMethod server(echo);
+  const Credentials ada = issue(server.authority, {.name = "ada", .roles = {"admin"}});
+  server.trust.roster.clients["of the same key with another signature"] = {
+      "ada", {"client"}, read_identity(ada.certificate).key_digest};
+  server.server.update(server.trust);
+  EXPECT_FALSE(can_begin({server.endpoint, ada}));
+  EXPECT_FALSE(can_begin({server.endpoint, issue(server.authority, {.name = "party 0", .party = 0})}));
+  EXPECT_TRUE(can_begin(server.connect("bob")));
+}
+
 TEST(Server, ARevokedClientLosesItsOpenCallsAndOthersKeepTheirsThroughARotation) {
   OneMethod server(echo);
   const Credentials eve = issue(server.authority, {.name = "eve"});

@@ -148,6 +148,9 @@ TEST_F(Operators, MistakesAreRefusedAndChangeNothing) {
                        rpc::self_sign({.name = "old", .party = 1}, std::chrono::days(-1)).certificate),
           1),
       "expired");
+  folder.write("at-ada/client.crt", rpc::issue(rpc::make_authority(), {.name = "ada"}).certificate);
+  expect_failure(2, admit(0, "ada", "client"), "that key may be another's");
+  expect_failure(2, {"operator", "revoke", at(0), "--name", "party 1"}, "only clients");
   expect_failure(2, admit(0, "ada", "root"), "unknown role");
   expect_failure(
       2, {"operator", "admit", at(0), second, "--roles", "admin", "--fingerprint", fingerprint(second)},
