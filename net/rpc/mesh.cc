@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 /// How long the id of a session that is over stays taken.
 constexpr auto kRemembered = 60s;
+/// And how much longer while a peer has not finished it. One that never says so must not fill the table.
+constexpr auto kAwaitedClose = 240s;
 constexpr std::size_t kMostEntries = 1 << 18;
 
 }  // namespace
@@ -269,7 +271,7 @@ void Mesh::sweep(const std::stop_token& stop) {
   while (!changed_.wait_for(lock, stop, period, [&] { return stop.stop_requested(); })) {
     const Clock::time_point now = Clock::now();
     const auto expired = [&](const Entry& entry) {
-      return !entry.running && entry.expiry + (entry.outlasts_us() ? options_.patience.wait : 0ms) <= now;
+      return !entry.running && entry.expiry + (entry.outlasts_us() ? kAwaitedClose : 0s) <= now;
     };
     std::erase_if(sessions_, [&](const auto& each) { return expired(each.second) && !each.second.inbox; });
     for (auto& [session, entry] : sessions_) {

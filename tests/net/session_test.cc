@@ -235,6 +235,7 @@ TEST(Session, NamesAStoppedPeerAndWorksAfterItsRestart) {
   }
   EXPECT_THAT([&] { const Session session(trio[1], "during"); }, names_it);
   trio.start(2);
+  for (int party = 0; party < kParties; ++party) EXPECT_FALSE(trio[party].await_peers(1min));
   trio.run("after", [](int self, Session& session) {
     send(session, (self + 1) % 3, 50'000);
     expect(session, (self + 2) % 3, 50'000);
