@@ -41,6 +41,16 @@ std::string schemes_for(std::span<const Protocol> protocols) {
   return names;
 }
 
+/// A tensor's `size` is only what a card claims, so its memory grows sixteenfold as its words arrive.
+std::size_t next_size(std::size_t filled, std::size_t size) {
+  while (size / 16 > std::max(filled, kPartBytes / sizeof(Word))) size /= 16;
+  return size;
+}
+
+[[noreturn]] void wrong_number_of_words(const std::string& tensor) {
+  fail(ErrorKind::bad_input, "tensor ", tensor, " has the wrong number of words");
+}
+
 }  // namespace
 
 std::string seed_bytes(const Component& component) {
@@ -272,21 +282,24 @@ std::optional<TensorShare> TensorReader::next() {
     Component& component = tensor.share.at(index);
     component.seed = read_seed(header.seeds(index));
     if (component.seed) continue;
-    component.words.resize(info.rows * info.columns);
-    read_words(std::as_writable_bytes(std::span(component.words)), info.name);
+    for (std::vector<Word>& words = component.words; words.size() < info.rows * info.columns;) {
+      const std::size_t filled = words.size();
+      words.resize(next_size(filled, info.rows * info.columns));
+      read_words(std::as_writable_bytes(std::span(words).subspan(filled)), info.name);
+    }
+    if (!part_.words().empty()) wrong_number_of_words(info.name);
   }
   return tensor;
 }
 
+/// What it does not take of a part stays in `part_`.
 void TensorReader::read_words(std::span<std::byte> words, const std::string& tensor) {
   while (!words.empty()) {
-    source_(part_);
-    const std::span given = std::as_bytes(std::span(part_.words()));
-    if (given.empty() || given.size() > words.size()) {
-      fail(ErrorKind::bad_input, "tensor ", tensor, " has the wrong number of words");
-    }
-    std::copy(given.begin(), given.end(), words.begin());
-    words = words.subspan(given.size());
+    if (part_.words().empty()) source_(part_);
+    const std::size_t taken = part_.words().copy(reinterpret_cast<char*>(words.data()), words.size());
+    if (taken == 0) wrong_number_of_words(tensor);
+    part_.mutable_words()->erase(0, taken);
+    words = words.subspan(taken);
   }
 }
 

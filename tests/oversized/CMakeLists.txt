@@ -1,1 +1,1 @@
-tercet_test(oversized tercet_models nlohmann_json::nlohmann_json)
+tercet_test(oversized tercet_client tercet_input tercet_party nlohmann_json::nlohmann_json)
