@@ -239,7 +239,7 @@ ModelCard card_from_json(std::string_view text) try {
   const json object = parse_checked_json(text, "the model card");
   const bool decodes = object.at("version") == kDecoderVersion;
   if (!decodes && object.at("version") != kEncoderVersion) {
-    fail(ErrorKind::bad_input, "the model card has version ", object.at("version").get<int>(),
+    fail(ErrorKind::bad_input, "the model card has version ", bounded(object, "version", 0, INT_MAX),
          ", and this Tercet reads up to version ", kDecoderVersion, ". Upgrade Tercet.");
   }
   ModelCard card = {
