@@ -18,12 +18,12 @@ trap '((${#parties[@]} == 0)) || kill "${parties[@]}"; rm -r "$work"' EXIT
 cd "$work"
 cp -r "$data/tiny/bert-classifier" "$data/tiny/qwen2.gguf" .
 export TERCET_HOME=$work/home
+hosts=127.0.0.1:7401,127.0.0.1:7402,127.0.0.1:7403
 good="The film was good."
 delta=(--delta 1e-5)
 
 start_cluster() {
-  tercet cluster init trial --hosts 127.0.0.1:7401,127.0.0.1:7402,127.0.0.1:7403 --link wan \
-    --weakest-protocol replicated
+  tercet cluster init trial --hosts "$hosts" --link wan --weakest-protocol replicated
   printf '%s\n' "" "[limits]" "connections = 2" "max_running = 3" "max_requests = 5" "max_loaded_models = 7" \
     "cache_mib = 11" "max_sequences = 13" "prepared_mib = 17" >>trial/party0/party.toml
   for party in 0 1 2; do
@@ -55,6 +55,16 @@ cluster_state() {
   install -m 644 -D -t "$out/config" trial/party0/party.toml trial/{client,admin}.toml
 }
 
+# The same after a refresh, which seals it.
+refreshed_state() {
+  tercet model remove gguf --cluster trial/admin.toml
+  tercet cluster refresh --cluster trial/admin.toml
+  for party in 0 1 2; do
+    tercet cluster consent --party 1 --config "trial/party$party/party.toml"
+    install -m 644 -D -t "$out/refreshed-party$party" "trial/party$party/data/"{*.sqlite,consent,*/tiny.shares}
+  done
+}
+
 # What --local keeps of a collection, and the journal. The shares are left out, and so are made again.
 home_state() {
   tercet collection create diary --local --model bert-classifier --epsilon 1e6 "${delta[@]}" --tokens 8 \
@@ -65,9 +75,23 @@ home_state() {
     -exec install -m 644 -D {} "$out/home/{}" \;)
 }
 
+# An operator who has admitted two clients, and revoked one of them.
+roster_state() {
+  tercet operator init operator --party 0 --hosts "$hosts"
+  for name in ada eve; do
+    tercet client init $name --name $name
+    tercet operator admit operator $name/client.crt --roles analyst,client \
+      --fingerprint "$(tercet certificate $name/client.crt --fingerprint)"
+  done
+  tercet operator revoke operator --name eve
+  install -m 644 -D -t "$out/config" operator/roster.toml
+}
+
 start_cluster
 cluster_state
+refreshed_state
 home_state
+roster_state
 tercet model inspect bert-classifier --json >"$out/encoder-plan.json"
 tercet model inspect qwen2.gguf --json >"$out/decoder-plan.json"
 for first in the a not good bad film was end; do

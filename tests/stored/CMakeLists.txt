@@ -1,0 +1,2 @@
+tercet_test(stored tercet_party nlohmann_json::nlohmann_json)
+add_dependencies(stored_test tercet)
