@@ -16,6 +16,7 @@ endforeach()
 if(TERCET_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(fuzz)
 endif()
 
 if(TERCET_SANITIZE)

@@ -19,3 +19,9 @@ done
 
 build all "${options[@]}"
 ctest --test-dir build --output-on-failure --no-tests=error --parallel "$jobs"
+scripts/check_deploy.sh rules unit
+if [[ -v TERCET_FULL ]]; then
+  scripts/check_deploy.sh image scrape manifests
+  scripts/chaos.sh --trios 2 --rounds 10
+  scripts/soak.sh --requests 2000
+fi

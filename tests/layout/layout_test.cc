@@ -17,9 +17,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // Each may include from itself and from those before it.
-constexpr std::array<std::string_view, 13> kLayers = {"include",   "core",     "sharing", "gpu",   "net",
+constexpr std::array<std::string_view, 14> kLayers = {"include",   "core",     "sharing", "gpu",   "net",
                                                       "protocols", "privacy",  "models",  "party", "client",
-                                                      "bench",     "examples", "tests"};
+                                                      "bench",     "examples", "tests",   "fuzz"};
 
 bool is_source(const fs::path& file) {
   const fs::path extension = file.extension();

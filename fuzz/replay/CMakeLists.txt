@@ -1,0 +1,1 @@
+tercet_test(fuzz ${fuzz_targets})

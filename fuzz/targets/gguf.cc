@@ -1,0 +1,73 @@
+// A GGUF file: its header, tensors, model and tokenizer.
+
+#include "models/gguf.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "core/files.h"
+#include "fuzz/files.h"
+#include "fuzz/texts.h"
+#include "models/gguf/header.h"
+#include "models/model.h"
+#include "tests/support/gguf_builder.h"
+
+namespace tercet::fuzz {
+namespace {
+
+/// A part "load" loads the model, and a part "text" its tokenizer. Without either, the tensors are read.
+void run(const Input& input) {
+  const test::TemporaryFolder folder;
+  write_files(folder, input);
+  const std::filesystem::path path = folder.path() / "model.gguf";
+  const auto has = [&](std::string_view name) { return std::ranges::count(input, name, &Part::name) > 0; };
+  if (has("load")) return load_model(path).weights.hold_all();
+  if (has("text")) return tokenize_texts(read_tokenizer_files(path), input);
+  const Gguf file(path);
+  for (const std::string& name : file.names()) (void)file.read(name);
+}
+
+Input checkpoint(const std::string& name, const Part& use) {
+  const std::filesystem::path path = sample("tiny") / name;
+  const std::string bytes = read_file(path);
+  const std::size_t kept = tercet::gguf::read_header(OpenFile(path, O_RDONLY)).data_start;
+  return {{"model.gguf", bytes.substr(0, kept)}, {"filler", std::to_string(bytes.size() - kept)}, use};
+}
+
+Input vocabulary(const std::string& model) {
+  const std::vector<std::string> tokens = {"<unk>", "<s>", "</s>", "<0x41>",  "\u2581",
+                                           "a",     "b",   "ab",   "\u2581ab"};
+  test::GgufBuilder file;
+  file.set("tokenizer.ggml.model", model)
+      .set("tokenizer.ggml.pre", std::string("llama-bpe"))
+      .set("tokenizer.ggml.tokens", tokens)
+      .set("tokenizer.ggml.token_type", std::vector{2, 3, 3, 6, 1, 1, 1, 1, 4})
+      .set("tokenizer.ggml.scores", std::vector<float>(tokens.size(), -1))
+      .set("tokenizer.ggml.merges", std::vector<std::string>{"a b"})
+      .set("tokenizer.ggml.unknown_token_id", 0)
+      .set("tokenizer.ggml.bos_token_id", 1)
+      .set("tokenizer.ggml.eos_token_id", 2)
+      .set("tokenizer.ggml.add_eos_token", true);
+  return {{"model.gguf", file.file()}, awkward_text()};
+}
+
+std::vector<Input> seeds() {
+  std::vector<Input> inputs = {
+      {{"model.gguf", read_file(sample("reference/types.gguf"))}},
+      {{"model.gguf", test::GgufBuilder().set("general.alignment", 32).tensor("t", {32, 1}, 8, 0).file()},
+       {"filler", "64"}},
+      vocabulary("llama"),
+      vocabulary("gpt2"),
+      vocabulary("bert"),
+      checkpoint("qwen2.gguf", awkward_text())};
+  for (const char* name : {"gpt2.gguf", "llama3.gguf", "qwen2.gguf"})
+    inputs.push_back(checkpoint(name, {"load"}));
+  return inputs;
+}
+
+}  // namespace
+
+const Target gguf = {run, seeds};
+
+}  // namespace tercet::fuzz
