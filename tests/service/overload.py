@@ -43,3 +43,7 @@ def check_overload(trio: Trio) -> Iterator[str]:
             f"{len(served)} served within {max(run.seconds for run in served):.1f} s; "
             f"{len(refused)} refused in {statistics.median(waits):.2f} s (median), {max(waits):.2f} s at most"
         )
+    for party in trio.parties:
+        calls = [event for event in party.events() if event["event"] == "audit" and event["method"] == "Run"]
+        held = [call["seconds"] for call in calls if call["outcome"] != "ok"] or [0]
+        print(f"{party.name} refused in {statistics.median(held):.2f} s (median), {max(held):.2f} s at most")
