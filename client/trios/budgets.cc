@@ -56,16 +56,21 @@ NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Tas
     if (!budget_at(attempt.cluster, model)) result = attempt.cluster.run_noised(held, task, batch, query);
   };
   const auto with_budget = [&](Attempt& attempt, const RemoteModel& held) {
+    may_be_charged = false;
+    static_cast<void>(attempt.cluster.identify_model(held.name));  // It waits out a refresh's switch.
     attempt.commit();
     try {
       result = attempt.cluster.run_noised(held, task, batch, query);
     } catch (const Error& error) {
-      may_be_charged = may_have_acted(error);
+      may_be_charged = may_have_acted(error) || is_other_sharing(error);
       throw;
     }
   };
   try {
-    while (!result) {
+    for (int pass = 0; !result; ++pass) {
+      if (constexpr int kMostPasses = 3; pass == kMostPasses)
+        fail(ErrorKind::unavailable, "the trio that has a budget for model \"", model.name(),
+             "\" answers only at times");
       home ? model.request({home->trio}, with_budget) : model.request(model.holders(), without_budget);
       if (!result) home = find_budget(model);
     }

@@ -48,10 +48,9 @@ auto ask_home(Trios& trios, const HomedCollection& collection, const Ask& ask) {
     try {
       return ask(attempt);
     } catch (const Error& error) {
-      if (!is_other_sharing(error)) throw;
-      attempt.is_last = false;
+      if (!is_other_sharing(error) || attempt.is_last) throw;
       static_cast<void>(attempt.cluster.identify_model(collection.remote.settings.model));
-      return ask(attempt);
+      fail(ErrorKind::unavailable, error.what());
     }
   });
 }
@@ -140,7 +139,7 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id) {
   const bool is_drawn = request_id.empty();
-  if (is_drawn) request_id = random_id();
+  if (is_drawn) request_id = "drawn-" + random_id();
   bool may_be_charged = false;
   const auto send = [&](Attempt& attempt) {
     if (request_id.empty()) attempt.commit();
@@ -165,6 +164,7 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
                                 ", which is not charged twice."));
       }
       if (!is_drawn || request_id.empty() || !is_full_of_answers(error)) throw;
+      trios.notice(concat("releasing without a request id, because ", error.what()));
       request_id.clear();
     }
   }

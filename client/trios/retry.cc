@@ -134,6 +134,7 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
     if (!is_busy && error.kind() != ErrorKind::bad_input && !left_.empty())
       note_passing_over(attempt.trio, error);
   }
+  if (is_busy && !left_.empty()) trios_.note_busy(attempt.trio, error);
   return true;
 }
 

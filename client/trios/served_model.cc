@@ -69,10 +69,11 @@ void ServedModel::serve(Attempt& attempt, const Work& work) {
     } catch (const Error& error) {
       if (is_missing_model(error) || error.kind() == ErrorKind::internal) pass_over(attempt);
       if (!is_other_sharing(error)) throw;
-      attempt.is_last = false;
       RemoteModel now = describe(attempt);
       if (now.origin != model->origin || now.card_digest != model->card_digest) throw;
       if (now.sharing == model->sharing) fail(ErrorKind::unavailable, error.what());
+      // Only now is the refusal more than one party's word.
+      attempt.is_last = false;
       model = keep(attempt.trio, std::move(now));
     }
   }

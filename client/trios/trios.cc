@@ -85,6 +85,11 @@ void Trios::each(const TrioSet& among, const Work& work) {
   fail(error.kind(), error.what(), done, done.empty() ? "" : ".");
 }
 
+void Trios::note_busy(std::size_t trio, const Error& error) {
+  const std::lock_guard lock(noticing_);
+  if (seen_busy_.insert(trio).second) reporter_.notice(concat("trying again, because ", error.what()));
+}
+
 void Trios::notice(const std::string& text) {
   const std::lock_guard lock(noticing_);
   reporter_.notice(text);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <type_traits>
 
@@ -72,9 +73,13 @@ class Trios {
  private:
   class Retry;
 
+  /// Once for each trio: overload is common, but a cheater can pose as overloaded.
+  void note_busy(std::size_t trio, const Error& error);
+
   const sdk::FaultOptions options_;
   const Reporter reporter_;
   std::mutex noticing_;
+  std::set<std::size_t> seen_busy_;
   std::vector<std::string> files_;
   std::deque<Cluster> clusters_;
   Roster roster_;  // Last, so that its checks end first.

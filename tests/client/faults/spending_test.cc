@@ -58,7 +58,8 @@ TEST_F(Spending, AReleaseThatFailsNamesTheIdThatRepeatsItFree) {
   }
   constexpr std::string_view kFlag = "--request-id ";
   ASSERT_THAT(message, testing::HasSubstr(kFlag));
-  const sdk::Release again = release(notes, message.substr(message.find(kFlag) + kFlag.size(), 32));
+  const std::string rest = message.substr(message.find(kFlag) + kFlag.size());
+  const sdk::Release again = release(notes, rest.substr(0, rest.find(',')));
   EXPECT_TRUE(again.repeated);
   EXPECT_EQ(again.budget.releases, 1);
 }
@@ -116,6 +117,11 @@ TEST_F(Spending, ANoisedRequestUnderABudgetIsNeverSentTwice) {
     EXPECT_LE(sdk::get_policy(client, "films").budget.value_or(sdk::Budget()).releases, sent);
   });
   EXPECT_EQ(failures, sent - kParties);  // All but the runs that count the messages.
+
+  const Count calls =
+      trio.fail_calls(2, kRunNoisedMethod, {ErrorKind::refused, "it holds another sharing of model"});
+  EXPECT_THAT([&] { classify_noised(model); }, fails_with(ErrorKind::unavailable, "may have been charged"));
+  EXPECT_EQ(*calls, 1);
 }
 
 TEST_F(Spending, ANoisedRequestIsRetriedWhileItCannotHaveBeenCharged) {
