@@ -77,6 +77,11 @@ Connections Dialer::dial() const {
 
 Connections Dialer::current() {
   const std::lock_guard lock(lines_->mutex);
+  // A party that is no longer pinned may go on answering, so a failure cannot be waited for.
+  if (const auto now = std::chrono::steady_clock::now(); now > lines_->read_at + std::chrono::seconds(1)) {
+    lines_->read_at = now;
+    if (reread()) lines_->connections.reset();
+  }
   if (!lines_->connections) lines_->connections = dial();
   Connections connections = *lines_->connections;
   connections.deadline = deadline_;
@@ -86,6 +91,10 @@ Connections Dialer::current() {
 bool Dialer::hang_up() {
   const std::lock_guard lock(lines_->mutex);
   lines_->connections.reset();
+  return reread();
+}
+
+bool Dialer::reread() {
   std::optional<ClientConfig> newer = read_if_changed(config());
   if (newer) lines_->configs.push_back(std::move(*newer));
   return newer.has_value();

@@ -75,12 +75,16 @@ class Dialer {
     std::recursive_mutex mutex;
     std::list<ClientConfig> configs;  ///< The last is current. Calls may still refer to the others.
     std::optional<Connections> connections;
+    std::chrono::steady_clock::time_point read_at = std::chrono::steady_clock::now();
   };
 
   Connections current();
 
-  /// Also reads the client's files again, since certificates are rotated. Returns whether they had changed.
+  /// Returns reread().
   bool hang_up();
+
+  /// Reads the client's files again, since certificates are rotated. Returns whether they had changed.
+  bool reread();
 
   std::shared_ptr<Lines> lines_;
   Deadline deadline_;

@@ -7,6 +7,7 @@
 #include "core/cpu_device.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/portable.h"
 #include "fuzz/cards.h"
 #include "fuzz/files.h"
 #include "party/model_loader.h"

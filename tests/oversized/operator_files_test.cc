@@ -6,6 +6,7 @@
 
 #include "client/input/records.h"
 #include "client/notes.h"
+#include "core/portable.h"
 #include "party/config.h"
 #include "party/model_loader.h"
 #include "party/share_file.h"
