@@ -16,7 +16,8 @@ elseif(TERCET_SANITIZE MATCHES thread)
 endif()
 
 # Optimising takes longer than it saves, except where tests and fuzzers spend their time.
-set(optimised_targets "^tercet_(core|sharing|protocols|privacy|models|input|test_rig|test_models|fuzz)$")
+set(optimised_targets
+  "^tercet_(core|sharing|protocols|privacy|models|input|test_rig|test_models|fuzz)$|^(core|sharing)_test$")
 
 # The files whose branches guide the fuzzers.
 set(guiding_sources
