@@ -1,7 +1,7 @@
 #pragma once
 
-// What an operator or a client decides about others' certificates. All of these throw bad_input, and then have
-// changed nothing.
+// What an operator or a client decides about others' certificates. All of these throw bad_input, and then
+// have changed nothing.
 
 #include <set>
 
@@ -16,7 +16,8 @@ rpc::Identity read_certificate(const std::filesystem::path& file);
 rpc::Identity read_confirmed(const std::filesystem::path& file, const std::string& fingerprint);
 
 /// Whether `certificate` may be pinned for `party`, beside `others`.
-void check_pin(const rpc::Identity& certificate, int party, const std::array<rpc::Endpoint, kParties>& others);
+void check_pin(const rpc::Identity& certificate, int party,
+               const std::array<rpc::Endpoint, kParties>& others);
 
 struct PinOptions {
   std::optional<rpc::Address> address;
@@ -27,7 +28,8 @@ void pin_party(TrustFolder& folder, int party, const rpc::Identity& certificate,
 
 /// Admitting a certificate again changes its roles. One whose name another certificate has, or had, gets that
 /// name's records and budgets, and so needs `same_identity`.
-void admit_client(TrustFolder& folder, const rpc::Identity& certificate, const std::set<std::string>& roles, bool same_identity);
+void admit_client(TrustFolder& folder, const rpc::Identity& certificate, const std::set<std::string>& roles,
+                  bool same_identity);
 
 /// A certificate that is pinned, admitted or listed in `client_trust`.
 rpc::Identity find_certificate(const TrustFolder& folder, const std::string& fingerprint);

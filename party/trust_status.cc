@@ -6,7 +6,8 @@
 
 namespace tercet {
 
-void write_trust_status(int party, const rpc::Mesh& mesh, const CertificateDates& dates, const rpc::Identity& caller, v1::StatusReply& reply) {
+void write_trust_status(int party, const rpc::Mesh& mesh, const CertificateDates& dates,
+                        const rpc::Identity& caller, v1::StatusReply& reply) {
   for (const rpc::LinkReport& link : mesh.links()) {
     v1::LinkState& state = *reply.add_links();
     state.set_peer(link.peer);

@@ -96,8 +96,7 @@ std::vector<Input> seeds() {
       "basis": [1, 0, 0, 1], "rank_clips": [1, 2], "rank": 1, "order": [1, 0], "mask_clips": [1, 2], "kept": 1,
       "weights": [1, 1], "weighted_clip": 2, "block_clips": [1, 1]}})";
   const std::string digest(64, 'a');
-  const rpc::Roster roster = {{{digest, {"zoe", {"client", "owner"}, digest}}},
-                              {{{digest, "ann"}}, {"bo"}}};
+  const rpc::Roster roster = {{{digest, {"zoe", {"client", "owner"}, digest}}}, {{{digest, "ann"}}, {"bo"}}};
   return {{{"roster.toml", roster_text(roster)}},
           {{"input.txt", "one\r\n\r\ntwo \xe9\n"}},
           {{"input", "\xff\xfet\0e\0x\0t\0,\0a\0\n\0b\0,\0c\0"s}},
