@@ -143,7 +143,13 @@ void read_ledger(const Part& part) {
 
 /// A stranger's, in DER. TLS has parsed it by then, and hands it over as PEM.
 void read_certificate(const Part& part) {
-  static const rpc::Trust trust = {.client_trust = rpc::make_authority().certificate};
+  static const rpc::Trust trust = [] {
+    const rpc::Credentials authority = rpc::make_authority();
+    rpc::Trust made = {.credentials = rpc::issue(authority, {.name = "party 0", .party = 0}),
+                       .client_trust = authority.certificate};
+    for (rpc::Endpoint& party : made.parties) party.trust = authority.certificate;
+    return made;
+  }();
   const std::unique_ptr<BIO, decltype(&BIO_free)> pem(BIO_new(BIO_s_mem()), BIO_free);
   PEM_write_bio(pem.get(), "CERTIFICATE", "", reinterpret_cast<const unsigned char*>(part.content.data()),
                 std::ssize(part.content));
