@@ -38,6 +38,7 @@ struct FiberStacks::Pool {
       const context::stack_context memory = source.allocate();
       return {memory, StackSwitch(memory.sp, memory.size)};
     }
+    // NOLINTNEXTLINE(performance-move-const-arg): under TSan a stack can only be moved.
     Stack stack = std::move(idle.back());
     idle.pop_back();
     return stack;
@@ -94,6 +95,7 @@ Fiber::Fiber(FiberStacks& stacks, std::function<void()> body)
 Fiber::~Fiber() {
   state_->cancelled = true;
   while (state_->body) state_->enter();
+  // NOLINTNEXTLINE(performance-move-const-arg): under TSan a stack can only be moved.
   state_->pool.idle.push_back(std::move(state_->stack));
 }
 
