@@ -37,8 +37,9 @@ void forbid_core_dumps() {
 }
 
 /// Every round frees megabytes that the next one needs again. Handing them back to the system would cost a
-/// page fault for every 4 KiB received.
+/// page fault for every 4 KiB received. Each arena keeps the most that it ever held, so there are few.
 void keep_freed_memory() {
+  mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   mallopt(M_TOP_PAD, 64 << 20);
