@@ -20,6 +20,7 @@ tercet_fuzz_target(tokenizer)
 tercet_fuzz_target(user_files tercet_client tercet_input tercet_party)
 tercet_fuzz_target(wire tercet_party OpenSSL::Crypto)
 tercet_fuzz_target(share_file tercet_party)
+tercet_fuzz_target(recovery tercet_party)
 
 if(NOT TERCET_FUZZ)  # Compiled all the same, for the warnings and the linter.
   add_library(tercet_fuzz_main OBJECT main.cc)

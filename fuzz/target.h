@@ -37,5 +37,6 @@ extern const Target tokenizer;
 extern const Target user_files;
 extern const Target wire;
 extern const Target share_file;
+extern const Target recovery;
 
 }  // namespace tercet::fuzz

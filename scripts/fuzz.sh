@@ -12,6 +12,7 @@ declare -A vocabulary=(
   [user_files]="client/input party/*config* party/trust_roster.cc models/profile_file.cc"
   [wire]="models/card.cc privacy/query.cc protocols/protocol.h"
   [share_file]="models/card.cc protocols/protocol.h sharing/replicated.*"
+  [recovery]="protocols/protocol.h party/upkeep"
 )
 
 seconds=600

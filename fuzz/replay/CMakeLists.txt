@@ -1,1 +1,3 @@
+include(GoogleTest)
+
 tercet_test(fuzz ${fuzz_targets})

@@ -45,7 +45,8 @@ TEST_P(FuzzTarget, RefusesDamagedSeedsWithAnError) {
 INSTANTIATE_TEST_SUITE_P(All, FuzzTarget,
                          testing::Values(Named{"safetensors", &safetensors}, Named{"gguf", &gguf},
                                          Named{"tokenizer", &tokenizer}, Named{"user_files", &user_files},
-                                         Named{"wire", &wire}, Named{"share_file", &share_file}));
+                                         Named{"wire", &wire}, Named{"share_file", &share_file},
+                                         Named{"recovery", &recovery}));
 
 }  // namespace
 }  // namespace tercet::fuzz
