@@ -75,6 +75,7 @@ void Reception::admit(const rpc::Method& method, Visit& visit) {
   if (is_served_together(name)) visit.share.emplace(load_, client_of(visit));
   // It is counted before the look, so a drain that has seen no call will get none.
   ++calls_;
+  trimmer_.count_call();
   std::unique_ptr<std::atomic<int>, decltype([](auto* calls) { --*calls; })> counted(&calls_);
   if (!draining_) return method.handle(visit);
 

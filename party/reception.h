@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "party/client_load.h"
+#include "party/heap_trimmer.h"
 #include "party/host.h"
 #include "party/monitor/monitor.h"
 
@@ -41,6 +42,7 @@ class Reception {
   ClientLoad load_;
   std::atomic<bool> draining_ = false;
   std::atomic<int> calls_ = 0;
+  HeapTrimmer trimmer_{calls_};
 };
 
 /// What a party that drains says of itself.
