@@ -125,8 +125,9 @@ Input model() {
   const std::string card = card_to_json(small_decoder());
   v1::ModelHeader header;
   header.set_name(kName);
+  header.set_sharing(std::string(32, '5'));
   header.set_card_digest(card_digest(card));
-  write_protocols({Protocol::masked}, header);
+  write_protocols(std::array{Protocol::masked}, header);
   v1::Standing standing;
   standing.set_current("sharing");
   Input input = {{"model"}, both(standing), {"echo"}, both(header), {"echo"}, {"2", card}};
