@@ -43,6 +43,14 @@ Chat Model::chat(std::vector<Message> history) const {
   return {std::make_shared<const Chat::State>(state_), std::move(history)};
 }
 
+Generation Model::reply(const std::vector<Message>& messages, const GenerateOptions& options) const {
+  check_generation(state_->card(), options);
+  const Chat::State chat(state_);
+  const Prompt prompt = prompt_to_continue(state_->card(), chat.encode(messages), options);
+  state_->runner().prepare();
+  return run_reply(*state_, prompt, options, chat.layout.stop_ids());
+}
+
 Generation Chat::reply(const std::string& text, const GenerateOptions& options) {
   const Pipeline& model = *state_->model;
   check_generation(model.card(), options);

@@ -45,6 +45,12 @@ void check_pad_to(const ModelCard& card, std::optional<int> pad_to) {
   }
 }
 
+void refuse_chunks(const sdk::RunOptions& options, std::string_view feature) {
+  if (!options.chunk) return;
+  fail(ErrorKind::bad_input, "--chunk does not work with ", feature,
+       ", whose promise is for a whole record. Use --truncate, or split the text into records.");
+}
+
 void refuse_pairs(std::span<const sdk::Record> records, std::string_view call) {
   if (std::any_of(records.begin(), records.end(), [](const sdk::Record& record) { return record.pair; })) {
     fail(ErrorKind::bad_input, call, " takes single texts, not pairs");

@@ -22,6 +22,9 @@ void check_batch_tokens(int batch_tokens);
 
 void check_pad_to(const ModelCard& card, std::optional<int> pad_to);
 
+/// `feature` is such as "a collection".
+void refuse_chunks(const sdk::RunOptions& options, std::string_view feature);
+
 void refuse_pairs(std::span<const sdk::Record> records, std::string_view call);
 
 /// What an error calls a record.

@@ -165,6 +165,10 @@ class Cluster {
   NoisedResult release(const RemoteCollection& collection, const privacy::Query& query,
                        const std::string& request_id);
 
+  /// `query` is one record, padded to the collection's length.
+  [[nodiscard]] SearchResult search(const RemoteCollection& collection, const TokenBatch& query,
+                                    int matches) const;
+
  private:
   struct State;
   explicit Cluster(std::unique_ptr<State> state);

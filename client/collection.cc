@@ -28,9 +28,11 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
   const RecordLayout layout = {
       .tokens = options.tokens.value_or(default_fixed_length(card)),
       .labels = all ? card.offers(Task::classify) && card.labels.size() > 1 : wants(Statistic::labels),
-      .embedding = all ? card.offers(Task::embed) : wants(Statistic::mean) || wants(Statistic::attention),
+      .embedding = options.searchable ||
+                   (all ? card.offers(Task::embed) : wants(Statistic::mean) || wants(Statistic::attention)),
       .terms = all || wants(Statistic::terms),
-      .records_per_subject = options.max_per_subject.value_or(0)};
+      .records_per_subject = options.max_per_subject.value_or(0),
+      .searchable = options.searchable};
   if (options.max_per_subject &&
       (layout.records_per_subject < 1 || layout.records_per_subject > privacy::kMostRecordsPerSubject)) {
     fail(ErrorKind::bad_input, "--max-per-subject must be from 1 to ", privacy::kMostRecordsPerSubject);
@@ -47,7 +49,7 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
 
 CollectionInfo describe(const RemoteCollection& collection, const std::string& cluster) {
   const CollectionSettings& settings = collection.settings;
-  CollectionOptions options = {.tokens = settings.layout.tokens};
+  CollectionOptions options = {.tokens = settings.layout.tokens, .searchable = settings.layout.searchable};
   if (settings.layout.labels) options.statistics.push_back(Statistic::labels);
   if (settings.layout.embedding) options.statistics.push_back(Statistic::mean);
   if (settings.layout.terms) options.statistics.push_back(Statistic::terms);
@@ -56,6 +58,7 @@ CollectionInfo describe(const RemoteCollection& collection, const std::string& c
   CollectionInfo info = {settings.name, collection.id, settings.model, options, collection.records};
   info.problem = collection.problem;
   info.cluster = cluster;
+  info.searcher = collection.searcher;
   info.protocol = to_sdk(settings.protocol);
   if (settings.budget.epsilon > 0) info.budget = describe_budget(settings.budget, collection.spending);
   return info;
@@ -100,6 +103,17 @@ void check_contributions(const CollectionSettings& collection, const std::vector
       fail(error.kind(), record_name(records, index), ": ", error.what());
     }
   }
+}
+
+void tell_of_search(const RemoteCollection& collection, const Reporter& reporter) {
+  const std::string notice =
+      concat("collection \"", collection.settings.name, "\" is searchable: its owner \"", collection.searcher,
+             "\" and any admin get exact matches, and can learn what a record says. Its privacy budget "
+             "protects records from analysts only.");
+  if (!reporter.hears_notices())
+    fail(ErrorKind::refused, notice,
+         " To add records, set ClientOptions::on_notice, and pass this on to your user.");
+  reporter.notice(notice);
 }
 
 Added to_added(tercet::Added added) {
@@ -150,6 +164,7 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
   const RemoteCollection& collection = state_->remote;
   const int tokens = collection.settings.layout.tokens;
   check_batch_tokens(options.batch_tokens);
+  refuse_chunks(options, "a collection");
   if (options.pad_to.value_or(tokens) != tokens) {
     fail(ErrorKind::bad_input, "this collection pads every record to ", tokens,
          " tokens. Leave `pad_to` out.");
@@ -162,6 +177,7 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
                                  options.truncate};
   encoder.check(texts);
   if (records.empty()) return {};
+  if (collection.settings.layout.searchable) tell_of_search(collection, state_->reporter());
   state_->prepare_model();
 
   const auto send = [&](std::size_t first, const TokenBatch& batch) {

@@ -72,6 +72,7 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
   require_task(card, task);
   check_pad_to(card, options.pad_to);
   check_batch_tokens(options.batch_tokens);
+  refuse_chunks(options, "noise");
   const privacy::Query query = make_query(card, task, noise, pipeline.reporter());
   const RecordEncoder encoder = {card.config, pipeline.tokenizer(),
                                  options.pad_to.value_or(default_fixed_length(card)),

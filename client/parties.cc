@@ -1,5 +1,7 @@
 #include "client/parties.h"
 
+#include "core/gpu_card.h"
+
 namespace tercet {
 
 Parties::Parties(const std::vector<std::filesystem::path>& cluster_files, const sdk::ClientOptions& options)
@@ -15,6 +17,8 @@ Trios& Parties::trios(const Reporter& reporter) {
     // Nobody restarts a local party, so there is nothing to wait for.
     trios_.emplace(std::vector{processes_.emplace(folder_, device_, wiring_).config()},
                    sdk::FaultOptions{.patience = 0}, reporter);
+    if (device_ == DeviceChoice::automatic && trios_->cluster(0).status()[0].device == "cpu")
+      reporter.notice("the parties compute on the CPU, because " + why_no_gpu());
   }
   return *trios_;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "client/record_encoder.h"
 #include "client/reporter.h"
 #include "client/runner.h"
 #include "models/tokenizer/tokenizer.h"
@@ -14,7 +15,7 @@ namespace tercet {
 /// Takes records to a model's raw outputs: tokenizes, checks, pads, runs, and restores the order.
 class Pipeline {
  public:
-  /// `outputs` has outputs_per_record() numbers, for the length that the record was padded to.
+  /// `outputs` has outputs_per_record() numbers, for a length that may include padding.
   using Deliver =
       std::function<void(std::size_t index, std::span<const Token> tokens, std::vector<float> outputs)>;
 
@@ -25,7 +26,11 @@ class Pipeline {
   [[nodiscard]] const Reporter& reporter() const { return reporter_; }
   [[nodiscard]] Runner& runner() const { return *runner_; }
 
-  /// Checks every record before it prepares the model or sends anything.
+  /// Throws bad_input for options that the model cannot take.
+  [[nodiscard]] RecordEncoder encoder(const sdk::RunOptions& options) const;
+
+  /// Checks every record before it prepares the model or sends anything. If a request fails, it first
+  /// delivers the results up to the first that is missing.
   sdk::Cost run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,
                 const Deliver& deliver) const;
 

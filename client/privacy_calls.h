@@ -53,6 +53,7 @@ struct RemoteCollection {
   privacy::Spending spending;  ///< The most that any party has recorded; under aby3, the middle.
   std::string problem;         ///< In a list: set when a party lacks it or holds another of that name.
   Protocol protocol = Protocol::masked;  ///< To add and release under: at first, its own.
+  std::string searcher{};                ///< Who created it, if it is searchable.
 };
 
 /// The parties see the id, and a hash of the subject against which they can test a guess.
@@ -70,6 +71,12 @@ enum class Added {
 
 struct AddResult {
   std::vector<Added> records;
+  Traffic traffic;
+};
+
+struct SearchResult {
+  std::vector<std::pair<std::string, double>> matches;  ///< Ids and cosines, best first.
+  std::uint64_t records = 0;
   Traffic traffic;
 };
 

@@ -4,6 +4,7 @@
 
 #include "client/batching.h"
 #include "client/checks.h"
+#include "client/chunks.h"
 #include "client/cost.h"
 #include "core/error.h"
 
@@ -14,9 +15,12 @@ std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
   std::vector<Token> tokens = tokenizer.encode(
       record.text, record.pair, {.truncate_to = truncate ? std::optional(most) : std::nullopt});
   if (tokens.empty()) fail(ErrorKind::bad_input, "the text has no tokens");
-  if (tokens.size() > most) {
+  if (tokens.size() > most && chunk == true) {
+    static_cast<void>(Chunks(tokens, most));
+  } else if (tokens.size() > most) {
     fail(ErrorKind::bad_input, "the text has ", tokens.size(), " tokens, and ", limited_by, " at most ",
-         limit, ". Shorten it, or use --truncate to cut it.");
+         limit, ". Shorten it, or use --truncate to cut it",
+         chunk ? " or --chunk to run it in windows." : ".");
   }
   // No party can check an id, so a tokenizer that does not fit its model must be noticed here.
   for (Token& token : tokens) {
@@ -32,6 +36,7 @@ std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
 }
 
 std::vector<Token> RecordEncoder::encode(std::span<const sdk::Record> records, std::size_t index) const try {
+  Cancellable::check();
   return encode(records[index]);
 } catch (const Error& error) {
   fail(error.kind(), record_name(records, index), ": ", error.what());

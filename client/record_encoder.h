@@ -19,6 +19,8 @@ struct RecordEncoder {
   int limit = 0;
   std::string limited_by;  ///< For an error, such as "the model takes".
   bool truncate = false;
+  std::optional<bool>
+      chunk{};  ///< Whether a longer record is kept whole, for Chunks. Absent where it cannot be.
 
   [[nodiscard]] std::vector<Token> encode(const sdk::Record& record) const;
   [[nodiscard]] std::vector<Token> encode(std::span<const sdk::Record> records, std::size_t index) const;

@@ -75,6 +75,7 @@ sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk
   int to_come = prompt.shape.new_tokens;
   // A request that has given all its tokens is left to end by itself.
   const SequenceCost cost = model.runner().generate(prompt, [&](std::int32_t id) {
+    Cancellable::check();
     --to_come;
     return reply.take(id) || to_come == 0;
   });

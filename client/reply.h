@@ -14,4 +14,11 @@ namespace tercet {
 sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
                           std::span<const std::int32_t> more_stop_ids = {});
 
+/// As JSON has it.
+inline const char* finish_name(sdk::FinishReason reason) {
+  return reason == sdk::FinishReason::stop     ? "stop"
+         : reason == sdk::FinishReason::length ? "length"
+                                               : "cancelled";
+}
+
 }  // namespace tercet

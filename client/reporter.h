@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "client/cancellation.h"
 #include "tercet/client.h"
 
 namespace tercet {
@@ -11,11 +12,14 @@ class Reporter {
  public:
   explicit Reporter(sdk::ClientOptions options) : options_(std::move(options)) {}
 
+  [[nodiscard]] bool hears_notices() const { return static_cast<bool>(options_.on_notice); }
+
   void notice(const std::string& text) const {
     if (options_.on_notice) options_.on_notice(text);
   }
 
   void progress(const sdk::Progress& progress) const {
+    Cancellable::check();
     if (options_.on_progress) options_.on_progress(progress);
   }
 

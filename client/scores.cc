@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace tercet {
 
@@ -26,6 +27,12 @@ double log_probability(std::span<const float> logits, std::size_t index) {
   double sum = 0;
   for (const float logit : logits) sum += std::exp(logit - largest);
   return logits[index] - largest - std::log(sum);
+}
+
+void normalise(std::span<float> values) {
+  const double length = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
+  if (length == 0) return;
+  for (float& value : values) value = static_cast<float>(value / length);
 }
 
 std::size_t argmax(std::span<const float> values) {

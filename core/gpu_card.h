@@ -46,4 +46,7 @@ using Devices = std::vector<std::unique_ptr<Device>>;
 /// choice is `cpu`. Throws bad_input if one cannot be used.
 Devices open_devices(DeviceChoice choice, std::span<const int> gpus);
 
+/// Once `automatic` has taken the CPU: why it did.
+std::string why_no_gpu();
+
 }  // namespace tercet

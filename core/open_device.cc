@@ -3,8 +3,8 @@
 #include "core/cpu_device.h"
 #include "core/cuda_module.h"
 #include "core/error.h"
-#include "core/files.h"
 #include "core/gpu_card.h"
+#include "core/installation.h"
 
 namespace tercet {
 namespace {
@@ -16,9 +16,8 @@ std::unique_ptr<Opened> open_in_module(const char* name, Arguments... arguments)
   // The driver is tried first, as the module pulls in cuBLAS, which is slow to load.
   if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr)
     fail(ErrorKind::bad_input, "no NVIDIA driver is installed");
-  const std::filesystem::path beside = program_folder().parent_path() / "lib" / kModule;
   // It is never closed, since its buffers' deleters may outlive the device.
-  void* module = dlopen(std::filesystem::exists(beside) ? beside.c_str() : kModule, RTLD_NOW);
+  void* module = dlopen(find_installed("lib", kModule).value_or(kModule).c_str(), RTLD_NOW);
   void* entry = module != nullptr ? dlsym(module, name) : nullptr;
   if (entry == nullptr) {
     fail(ErrorKind::bad_input,
@@ -49,6 +48,13 @@ std::unique_ptr<Device> open_device(DeviceChoice choice) {
     if (choice == DeviceChoice::automatic) return make_cpu_device();
     fail(ErrorKind::bad_input, "cannot use a GPU: ", error.what(), ". Choose the device cpu or auto.");
   }
+}
+
+std::string why_no_gpu() try {
+  open_gpu(0);
+  return "the GPU could not be opened a moment ago";
+} catch (const Error& error) {
+  return error.what();
 }
 
 Devices open_devices(DeviceChoice choice, std::span<const int> gpus) {

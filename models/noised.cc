@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "models/encoder.h"
 #include "models/model.h"
+#include "models/search.h"
 
 namespace tercet {
 namespace {
@@ -36,6 +37,9 @@ void check_layout(const ModelCard& card, const RecordLayout& layout) {
     fail(ErrorKind::bad_input, "a collection must keep something for at least one statistic");
   if (layout.labels) card.require(Task::classify);
   if (layout.embedding) card.require(Task::embed);
+  if (layout.searchable && !layout.embedding)
+    fail(ErrorKind::bad_input,
+         "a search compares embeddings, so the collection must allow the statistic mean");
   if (layout.labels && card.labels.size() < 2)
     fail(ErrorKind::bad_input, "this model gives one score, so it has no labels to count");
   if (layout.tokens < 2 || layout.tokens > card.config.max_tokens) {
@@ -51,12 +55,13 @@ void check_layout(const ModelCard& card, const RecordLayout& layout) {
 RecordParts record_parts(const ModelCard& card, const RecordLayout& layout) {
   return {layout.labels ? card.labels.size() : 0,
           layout.embedding ? static_cast<std::size_t>(card.config.width) : 0,
-          layout.terms ? static_cast<std::size_t>(layout.tokens) : 0, layout.terms ? 1U : 0U};
+          layout.terms ? static_cast<std::size_t>(layout.tokens) : 0, layout.terms ? 1U : 0U,
+          layout.searchable && !is_own_direction(card) ? static_cast<std::size_t>(card.config.width) : 0};
 }
 
 std::size_t record_words(const ModelCard& card, const RecordLayout& layout) {
   const RecordParts parts = record_parts(card, layout);
-  return parts.logits + parts.embedding + parts.ids + parts.length;
+  return parts.logits + parts.embedding + parts.ids + parts.length + parts.direction;
 }
 
 std::vector<Value> record_results(Engine& engine, const ModelConfig& config, const RecordLayout& layout,

@@ -19,6 +19,7 @@ struct RecordLayout {
   bool embedding = false;       ///< For `mean` and `attention`.
   bool terms = false;           ///< The token ids and the length, for `terms`.
   int records_per_subject = 0;  ///< 0 where the promise is for each record.
+  bool searchable = false;      ///< Its owner may rank the embeddings by a secret query.
 
   bool operator==(const RecordLayout&) const = default;
 };
@@ -32,6 +33,7 @@ struct RecordParts {
   std::size_t embedding = 0;
   std::size_t ids = 0;
   std::size_t length = 0;
+  std::size_t direction = 0;  ///< Last, where a search needs it and the embedding cannot serve: see search.h.
 };
 
 RecordParts record_parts(const ModelCard& card, const RecordLayout& layout);

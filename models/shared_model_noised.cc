@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "models/search.h"
 #include "models/shared_model_state.h"
 #include "privacy/curator.h"
 #include "protocols/masked/masked_engine.h"
@@ -67,6 +68,12 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
                                      const BatchShare& batch) const {
   const ModelConfig& config = card().config;
   check_layout(card(), layout);
+  if (layout.searchable) {
+    RecordLayout plain = layout;
+    plain.searchable = false;
+    return with_directions({peers, device(), protocol(), context}, card(), plain,
+                           contribute(peers, context, plain, batch));
+  }
   check_request(card(), card().tasks.front(), batch.records, batch.tokens);
   if (batch.tokens != layout.tokens)
     fail(ErrorKind::bad_input, "this collection's records are padded to ", layout.tokens, " tokens, not ",

@@ -17,12 +17,10 @@ template <class Records, class Columns>
 Records read_records(const StoredRecords& stored, const privacy::ReleasePlan& plan, std::size_t count,
                      const Columns& columns) {
   const RecordParts parts = record_parts(stored.card, stored.layout);
-  const std::size_t width = record_words(stored.card, stored.layout);
+  const std::size_t ids = parts.logits + parts.embedding;
   const Statistic statistic = plan.query().statistic;
   if (statistic == Statistic::terms) {
-    return {.count = count,
-            .ids = columns(width - 1 - parts.ids, parts.ids, 0),
-            .lengths = columns(width - 1, 1, 0)};
+    return {.count = count, .ids = columns(ids, parts.ids, 0), .lengths = columns(ids + parts.ids, 1, 0)};
   }
   const privacy::Source& source = plan.source();
   return {count,

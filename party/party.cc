@@ -111,6 +111,8 @@ class Party::Service {
         trust_watch_(config, log_, mesh_, server_, dates_) {
     log_(LogLevel::info, concat("Tercet " TERCET_VERSION " party ", party_, " is listening on ",
                                 config.listen.text(), " and computing on ", names_of(devices_)));
+    if (config.device == DeviceChoice::automatic && names_of(devices_) == "cpu")
+      log_(LogLevel::info, "it chose the CPU, because " + why_no_gpu());
     if (!config.monitor) return;
     pages_.emplace(*config.monitor,
                    MonitorServer::Pages{[this] { return metrics(); }, [this] { return unready(); }});

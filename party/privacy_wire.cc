@@ -93,6 +93,7 @@ v1::CollectionSettings to_message(const std::string& model, const privacy::Promi
   message.set_embedding(layout.embedding);
   message.set_terms(layout.terms);
   message.set_records_per_subject(layout.records_per_subject);
+  message.set_searchable(layout.searchable);
   return message;
 }
 
@@ -101,7 +102,8 @@ RecordLayout read_layout(const v1::CollectionSettings& message) {
           .labels = message.labels(),
           .embedding = message.embedding(),
           .terms = message.terms(),
-          .records_per_subject = message.records_per_subject()};
+          .records_per_subject = message.records_per_subject(),
+          .searchable = message.searchable()};
 }
 
 }  // namespace tercet

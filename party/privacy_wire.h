@@ -18,6 +18,7 @@ inline constexpr const char* kDeleteCollectionMethod = "/tercet.v1.Privacy/Delet
 inline constexpr const char* kAddRecordsMethod = "/tercet.v1.Privacy/AddRecords";
 inline constexpr const char* kRemoveRecordsMethod = "/tercet.v1.Privacy/RemoveRecords";
 inline constexpr const char* kReleaseMethod = "/tercet.v1.Privacy/Release";
+inline constexpr const char* kSearchMethod = "/tercet.v1.Privacy/Search";
 
 /// The ids in one request to remove records, and the subjects.
 inline constexpr std::size_t kMostWithdrawn = 10'000;

@@ -21,6 +21,17 @@ void die_without_dump(int signal) {
   std::raise(signal);
 }
 
+/// Every round frees megabytes that the next one needs again. Handing them back to the system would cost a
+/// page fault for every 4 KiB received. Each arena keeps the most that it ever held, so there are few.
+void keep_freed_memory() {
+  mallopt(M_ARENA_MAX, 2);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  mallopt(M_TOP_PAD, 64 << 20);
+}
+
+}  // namespace
+
 /// A dump would put shares and keys on disk. A system that pipes dumps to a collector ignores the limit, and
 /// the filter still leaves it the registers, so the process forbids the dump as it dies. Doing that from the
 /// start would hide its /proc entries from its own user's tools.
@@ -36,15 +47,6 @@ void forbid_core_dumps() {
   }
 }
 
-/// Every round frees megabytes that the next one needs again. Handing them back to the system would cost a
-/// page fault for every 4 KiB received. Each arena keeps the most that it ever held, so there are few.
-void keep_freed_memory() {
-  mallopt(M_ARENA_MAX, 2);
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  mallopt(M_TOP_PAD, 64 << 20);
-}
-
 /// The usual soft limit of 1024 is less than the connections that a party takes.
 void allow_all_descriptors() {
   rlimit limit = {};
@@ -52,8 +54,6 @@ void allow_all_descriptors() {
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
 }
-
-}  // namespace
 
 void set_up_process() {
   forbid_core_dumps();

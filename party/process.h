@@ -12,6 +12,10 @@ namespace tercet {
 /// Turns core dumps off, and sets the limits and the allocator up for a server.
 void set_up_process();
 
+/// Two of its steps, which the gateway takes too.
+void forbid_core_dumps();
+void allow_all_descriptors();
+
 /// SIGTERM and SIGINT, and perhaps the end of standard input.
 class StopRequests {
  public:

@@ -46,6 +46,7 @@ constexpr std::array kOutlines = {
     Outline{"AddRecords", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
     Outline{"RemoveRecords", kCollection, {3, 1}, {2, 1}},
     Outline{"Release", kCollection, {3, 1}, {2, 1}},
+    Outline{"Search", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
     Outline{"Recover", "name", {3}, {1}},
     Outline{"Refresh", "name", {3}, {1}},
 };

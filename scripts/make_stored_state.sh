@@ -65,6 +65,18 @@ refreshed_state() {
   done
 }
 
+searchable_state() {
+  local owner=(--cluster trial/owner.toml)
+  tercet collection delete notes "${owner[@]}"
+  tercet model policy tiny "${owner[@]}" --lift --weakest-protocol masked
+  tercet collection create found "${owner[@]}" --model tiny --protocol aby3 --epsilon 1 "${delta[@]}" --tokens 8 \
+    --searchable
+  tercet collection add found --cluster trial/contributor.toml "$good" a --id 1 --id 2
+  for party in 0 1 2; do
+    install -m 644 "trial/party$party/data/collections.sqlite" "$out/searchable-party$party.sqlite"
+  done
+}
+
 # What --local keeps of a collection, and the journal. The shares are left out, and so are made again.
 home_state() {
   tercet collection create diary --local --model bert-classifier --epsilon 1e6 "${delta[@]}" --tokens 8 \
@@ -90,6 +102,7 @@ roster_state() {
 start_cluster
 cluster_state
 refreshed_state
+searchable_state
 home_state
 roster_state
 tercet model inspect bert-classifier --json >"$out/encoder-plan.json"

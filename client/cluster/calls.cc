@@ -131,6 +131,7 @@ void Calls::each(const std::function<void(int, rpc::Call&)>& step) {
     guarded(0);
   }
   const std::lock_guard lock(mutex_);
+  if (failure_ && callers_.stop_requested() && !is_cheating(failure_)) throw Cancelled();
   if (failure_) std::rethrow_exception(failure_);
 }
 

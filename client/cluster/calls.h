@@ -11,6 +11,7 @@
 #include <optional>
 #include <stop_token>
 
+#include "client/cancellation.h"
 #include "client/cluster/refusals.h"
 #include "client/deadline.h"
 #include "net/peers.h"
@@ -115,6 +116,8 @@ class Calls {
   std::array<std::unique_ptr<rpc::Call>, kParties> calls_;
   std::exception_ptr failure_;
   std::stop_source stop_;
+  const std::stop_token callers_ = Cancellable::token();
+  const std::stop_callback<std::function<void()>> follow_caller_{callers_, [this] { cancel(); }};
 };
 
 /// Throws `cheating` if it is malformed.

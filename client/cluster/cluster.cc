@@ -154,6 +154,7 @@ std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& mode
 }  // namespace
 
 void Cluster::State::complain() const {
+  const Cancellable even_after_a_stop(std::stop_token{});
   Calls calls(dial(), kComplainMethod, Protocol::aby3);
   const std::future<void> told = std::async(std::launch::async, [&] {
     calls.each([](int /*party*/, rpc::Call& call) { ask<v1::Empty>(call, v1::Empty()); });

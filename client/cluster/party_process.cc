@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "core/files.h"
+#include "core/installation.h"
 #include "net/rpc/stream.h"
 
 namespace tercet {
@@ -19,7 +20,8 @@ namespace fs = std::filesystem;
 
 fs::path find_party_program() {
   if (const char* given = std::getenv("TERCET_PARTY"); given != nullptr && *given != 0) return given;
-  std::vector<fs::path> folders = {program_folder(), program_folder().parent_path() / "bin"};
+  if (const std::optional<fs::path> installed = find_installed("bin", "mpc-party")) return *installed;
+  std::vector<fs::path> folders;
   const char* path = std::getenv("PATH");
   std::istringstream entries(path != nullptr ? path : "");
   for (std::string entry; std::getline(entries, entry, ':');) {
@@ -28,7 +30,7 @@ fs::path find_party_program() {
   for (const fs::path& folder : folders) {
     if (access((folder / "mpc-party").c_str(), X_OK) == 0) return folder / "mpc-party";
   }
-  fail(ErrorKind::bad_input, "mpc-party is neither in ", folders[0].string(),
+  fail(ErrorKind::bad_input, "mpc-party is neither in ", program_folder().string(),
        " nor on the PATH. Set TERCET_PARTY to where it is.");
 }
 

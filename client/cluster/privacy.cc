@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "client/cluster/collection_call.h"
 #include "client/cluster/state.h"
 #include "party/privacy_wire.h"
 
@@ -25,17 +26,6 @@ template <class Reply, class Request>
 Three<Reply> ask_once(Dialer& dialer, const char* method, const Three<Request>& requests,
                       Protocol protocol = Protocol::masked) {
   return ask_all<Reply>(dialer.live_connections(), method, requests, protocol);
-}
-
-/// Under a new session id.
-v1::CollectionCall call_for(const std::string& name, const std::string& id, Protocol protocol) {
-  check_name(name, "collection");
-  v1::CollectionCall call;
-  call.set_protocol(std::string(protocol_name(protocol)));
-  call.set_session(random_id());
-  call.set_name(name);
-  call.set_id(id);
-  return call;
 }
 
 /// Of what three parties say, a value that lies between those of any two. One liar cannot move it outside
@@ -147,6 +137,7 @@ std::optional<Error> disagreement(const Entries& entries) {
                    concat("party ", party, " has another of that name than party 0", kCure));
     }
     if (entry->card_digest() != first->card_digest() || protocol_of(*entry) != protocol_of(*first) ||
+        entry->searcher() != first->searcher() ||
         entry->settings().SerializeAsString() != first->settings().SerializeAsString()) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " give different settings for it"));
     }
@@ -170,6 +161,7 @@ RemoteCollection summary_of(const Entries& entries) {
     collection.settings = {entry->name(), settings.model(), read_promise(settings.budget()),
                            read_layout(settings)};
     collection.id = entry->id();
+    collection.searcher = entry->searcher();
   }
   if (const std::optional<Error> problem = disagreement(entries)) {
     collection.problem = problem->what();
@@ -296,7 +288,12 @@ RemoteCollection Cluster::create_collection(const CollectionSettings& settings) 
   *request.mutable_settings() = to_message(settings.model, settings.budget, settings.layout);
   static_cast<void>(identify_model(settings.model));  // It says best what is wrong with a model.
   ask_once<v1::Empty>(*state_, kCreateCollectionMethod, for_all(request), settings.protocol);
-  return open_collection(settings.name);
+  RemoteCollection made = open_collection(settings.name);
+  if (settings.layout.searchable && !made.settings.layout.searchable) {
+    fail(ErrorKind::refused, "these parties are too old for search, and made a collection \"", settings.name,
+         "\" without it. Delete that, and have their operators upgrade Tercet.");
+  }
+  return made;
 }
 
 RemoteCollection Cluster::open_collection(const std::string& name) const {
@@ -338,6 +335,7 @@ AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBa
                                const std::vector<RecordName>& names) {
   check_batch(collection.card, collection.card.tasks.at(0), batch);
   v1::AddRequest request;
+  request.set_knows_of_search(collection.settings.layout.searchable);
   for (const RecordName& name : names) {
     v1::RecordName& written = *request.add_names();
     written.set_id(name.id);

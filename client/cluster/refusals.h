@@ -26,6 +26,12 @@ inline bool is_other_sharing(const Error& error) {
          (mentions(error, "another sharing of model") || mentions(error, "different sharings of model"));
 }
 
+/// That, or a second trio turns out to have another model than the one that was opened.
+inline bool is_replaced_model(const Error& error) {
+  return is_other_sharing(error) ||
+         (error.kind() == ErrorKind::bad_input && mentions(error, "their cards differ"));
+}
+
 /// A party has no shares of the model for this protocol.
 inline bool is_missing_model(const Error& error) {
   return error.kind() == ErrorKind::refused &&

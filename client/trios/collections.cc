@@ -67,9 +67,7 @@ std::size_t choose_home(Trios& trios, const CollectionSettings& settings) {
 
 bool is_as_asked(const CollectionSettings& found, const CollectionSettings& asked) {
   const auto fields = [](const CollectionSettings& each) {
-    const RecordLayout& layout = each.layout;
-    return std::tie(each.model, each.budget, each.protocol, layout.tokens, layout.labels, layout.embedding,
-                    layout.terms, layout.records_per_subject);
+    return std::tie(each.model, each.budget, each.protocol, each.layout);
   };
   return fields(found) == fields(asked);
 }
@@ -117,6 +115,12 @@ AddResult add_records(Trios& trios, const HomedCollection& collection, const Tok
                       const std::vector<RecordName>& names) {
   return ask_home(trios, collection, [&](Attempt& attempt) {
     return attempt.cluster.add_records(collection.remote, batch, names);
+  });
+}
+
+SearchResult search(Trios& trios, const HomedCollection& collection, const TokenBatch& query, int matches) {
+  return ask_home(trios, collection, [&](Attempt& attempt) {
+    return attempt.cluster.search(collection.remote, query, matches);
   });
 }
 

@@ -32,4 +32,6 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id);
 
+SearchResult search(Trios& trios, const HomedCollection& collection, const TokenBatch& query, int matches);
+
 }  // namespace tercet

@@ -4,6 +4,8 @@
 #include <random>
 #include <utility>
 
+#include "client/cancellation.h"
+
 namespace tercet {
 namespace {
 
@@ -30,6 +32,7 @@ std::optional<std::size_t> Roster::pick(const TrioSet& among, const Wait& wait) 
   std::unique_lock lock(mutex_);
   const auto has_news = [&](std::size_t trio) { return entries_[trio].heard >= wait.news_since; };
   for (; Clock::now() < wait.at_most; changed_.wait_for(lock, kTick)) {
+    Cancellable::check();
     for (const std::size_t trio : among) check_if_due(trio);
     const std::optional<std::size_t> best = likeliest(among);
     if (best && !entries_[*best].asked) {

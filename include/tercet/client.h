@@ -50,6 +50,9 @@ struct RunOptions {
   /// The most tokens in one request, padding included. A longer record goes alone.
   int batch_tokens = 1024;
   Aggregation aggregation = Aggregation::simple;
+  /// Run a record that is too long in overlapping windows, and merge their results. The parties see how many
+  /// windows there are.
+  bool chunk = false;
 };
 
 struct TokenizeOptions {
@@ -324,6 +327,9 @@ class Model {
 
   /// A conversation that starts with `history`. Refuses a model whose chat template is missing or unknown.
   [[nodiscard]] Chat chat(std::vector<Message> history = {}) const;
+
+  /// The assistant's next turn after `messages`. Unlike a Chat, it refuses a conversation that is too long.
+  Generation reply(const std::vector<Message>& messages, const GenerateOptions& options = {}) const;
 
   /// These need the task "score". The first gives a record for each token of a text that fits the context.
   [[nodiscard]] Results<Prediction> logits(std::string_view text, const TokenizeOptions& options = {}) const;

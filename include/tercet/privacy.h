@@ -126,6 +126,8 @@ struct CollectionOptions {
   std::vector<Statistic> statistics{};
   /// Makes the promise for subjects instead of records, and refuses a subject's records beyond this many.
   std::optional<int> max_per_subject{};
+  /// Lets its creator call search(). Against that owner, the collection then promises nothing.
+  bool searchable = false;
 };
 
 struct CollectionInfo {
@@ -138,6 +140,7 @@ struct CollectionInfo {
   std::string problem;                   ///< Empty if the collection can be used.
   Protocol protocol = Protocol::masked;  ///< Its creator's. Nothing is added or released under a weaker one.
   std::string cluster{};                 ///< The file of the trio that it lives in.
+  std::string searcher{};                ///< If it is searchable, the owner who may search it.
 };
 
 /// The parties see the id, and can test a guess of the subject, so neither may say anything of the text.
@@ -194,7 +197,24 @@ struct Release {
   std::string request_id{};  ///< With which it can be had again.
 };
 
-/// Texts of many contributors, of which the parties keep shares and release only noised statistics. Copies
+struct SearchOptions {
+  int top_k = 10;  ///< Up to 256.
+  bool truncate =
+      false;  ///< Cut a query that is longer than the collection's records, instead of refusing it.
+};
+
+struct Match {
+  std::string id;
+  double score = 0;  ///< The cosine of the record's embedding with the query's.
+};
+
+struct Matches {
+  std::vector<Match> matches;  ///< Best first.
+  std::uint64_t records = 0;   ///< How many were searched.
+  Cost cost;
+};
+
+/// Texts of many contributors, of which the parties keep shares and release noised statistics. Copies
 /// share it, it keeps its client's parties alive, and calls are thread-safe.
 class Collection {
  public:
@@ -218,6 +238,10 @@ class Collection {
   /// Spends `promise` from the budget, or throws `refused`.
   [[nodiscard]] Release release(Statistic statistic, const Promise& promise,
                                 const ReleaseOptions& options = {}) const;
+
+  /// For the owner of a searchable collection. No party learns the query or the matches. It adds no noise,
+  /// and spends no budget.
+  [[nodiscard]] Matches search(const std::string& query, const SearchOptions& options = {}) const;
 
  private:
   struct State;

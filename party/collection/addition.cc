@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "models/search.h"
 #include "party/collection/agreement.h"
 
 namespace tercet::collection {
@@ -100,8 +101,9 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
         }
       }
       if (missing.empty()) {
-        if (!ready.empty() && store.count(collection.id) + ready.size() > privacy::kMostRecords) {
-          fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", privacy::kMostRecords,
+        const std::uint64_t most = collection.layout.searchable ? kMostSearched : privacy::kMostRecords;
+        if (!ready.empty() && store.count(collection.id) + ready.size() > most) {
+          fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", most,
                " records. Make another.");
         }
         put_together(meeting, store, collection, ready);

@@ -11,6 +11,7 @@ void write_settings(const Settings& collection, v1::CollectionEntry& entry) {
   *entry.mutable_settings() = to_message(collection.model, collection.budget, collection.layout);
   entry.set_protocol(std::string(protocol_name(collection.protocol)));
   entry.set_card_digest(collection.card_digest);
+  entry.set_searcher(collection.searcher);
 }
 
 Settings read_settings(const v1::CollectionEntry& entry) {
@@ -20,13 +21,15 @@ Settings read_settings(const v1::CollectionEntry& entry) {
           .card_digest = entry.card_digest(),
           .budget = read_promise(entry.settings().budget()),
           .layout = read_layout(entry.settings()),
-          .protocol = parse_protocol(entry.protocol())};
+          .protocol = parse_protocol(entry.protocol()),
+          .searcher = entry.searcher()};
 }
 
 std::string Settings::fingerprint() const {
   return concat(name, ' ', id, ' ', model, ' ', card_digest, ' ', std::hexfloat, budget.epsilon, ' ',
                 budget.delta, ' ', layout.tokens, ' ', layout.labels, layout.embedding, layout.terms, ' ',
-                layout.records_per_subject, protocol_suffix(protocol));
+                layout.records_per_subject, protocol_suffix(protocol),
+                layout.searchable ? " searchable by " + searcher : "");
 }
 
 Settings Settings::answers() const {

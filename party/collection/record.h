@@ -26,6 +26,7 @@ struct Settings {
   privacy::Promise budget;
   RecordLayout layout;
   Protocol protocol = Protocol::masked;  ///< Nothing is added or released under a weaker one.
+  std::string searcher{};                ///< Who created it, if it is searchable.
 
   /// All of the above, for the parties to compare.
   [[nodiscard]] std::string fingerprint() const;

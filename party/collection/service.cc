@@ -89,7 +89,8 @@ std::vector<rpc::Method> Service::methods() {
           {kDeleteCollectionMethod, std::bind_front(&Service::erase, this)},
           {kAddRecordsMethod, std::bind_front(&Service::add, this)},
           {kRemoveRecordsMethod, std::bind_front(&Service::withdraw, this)},
-          {kReleaseMethod, std::bind_front(&Service::release, this)}};
+          {kReleaseMethod, std::bind_front(&Service::release, this)},
+          {kSearchMethod, std::bind_front(&Service::search, this)}};
 }
 
 Settings Service::open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request) {
@@ -144,7 +145,9 @@ void Service::create(rpc::ServerCall& call) {
                                  .card_digest = model.header().card_digest(),
                                  .budget = read_promise(request.settings().budget()),
                                  .layout = read_layout(request.settings()),
-                                 .protocol = meeting.protocol()};
+                                 .protocol = meeting.protocol(),
+                                 .searcher = request.settings().searchable() ? identity_of(call) : ""};
+    allow_search(collection);
     allow_protocol(meeting, collection);
     require_shared_for(model.header(), collection.protocol);
     privacy::check_promise(collection.budget);
@@ -219,6 +222,10 @@ void Service::add(rpc::ServerCall& call) {
     for (const v1::RecordName& name : request.names()) names.insert(names.end(), {name.id(), name.subject()});
     const Settings collection = open(meeting, target, "add " + framed(names));
     allow_protocol(meeting, collection);
+    if (collection.layout.searchable && !request.knows_of_search()) {
+      fail(ErrorKind::refused, collection.title(), " can be searched by its owner, without noise, and this ",
+           "client is too old to say so. Upgrade Tercet to add records to it.");
+    }
     const auto contribute = [&](const BatchShare& part) {
       const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
       if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });

@@ -9,7 +9,8 @@ class CollectionCall;
 
 namespace tercet::collection {
 
-/// The calls of privacy.proto for collections. Stored shares leave it through privacy::release() alone.
+/// The calls of privacy.proto for collections. Stored shares leave it through privacy::release(), and those
+/// of a searchable collection through search() too.
 ///
 /// A call waits for things in one order: an account, a turn to compute, a collection's Turn.
 class Service {
@@ -27,12 +28,16 @@ class Service {
   void add(rpc::ServerCall& call);
   void withdraw(rpc::ServerCall& call);
   void release(rpc::ServerCall& call);
+  void search(rpc::ServerCall& call);
 
   /// Confirms that all three were sent this `request`, and hold the collection with the same settings.
   Settings open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request);
 
   /// Throws `refused` if the call's protocol is weaker than the collection's, or than a policy allows.
   void allow_protocol(const Meeting& meeting, const Settings& collection) const;
+
+  /// Throws `refused` if it is searchable, and its model has a policy.
+  void allow_search(const Settings& collection) const;
 
   /// Throws `refused` unless all three hold one sharing of the collection's model, with its card.
   std::shared_ptr<const SharedModel> model_of(Meeting& meeting, const Settings& collection);

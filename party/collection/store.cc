@@ -63,6 +63,11 @@ ALTER TABLE records ADD COLUMN seal BLOB NOT NULL DEFAULT x'';
 CREATE TABLE changes (collection TEXT PRIMARY KEY, applied TEXT NOT NULL, staged TEXT NOT NULL) WITHOUT ROWID
 )";
 
+/// A collection without a row is not searchable.
+constexpr int kWithSearchers = 4;
+constexpr const char* kSearchersTable =
+    "CREATE TABLE searchers (collection TEXT PRIMARY KEY, searcher TEXT NOT NULL) WITHOUT ROWID";
+
 /// Follows the id in the `collection` of a staged record.
 constexpr const char* kStaged = " staged";
 
@@ -90,8 +95,9 @@ Digest checksum(std::int64_t party, const Settings& collection, const HeldRecord
 Store::Store(const std::filesystem::path& data_folder, int party)
     : file_(data_folder / "collections.sqlite"),
       party_(party),
-      database_(file_, kVersion, kSchema,
-                {.page_bytes = kPageBytes, .upgrades = {kProtocolsTable, kSealsAndChanges}}) {}
+      database_(
+          file_, kVersion, kSchema,
+          {.page_bytes = kPageBytes, .upgrades = {kProtocolsTable, kSealsAndChanges, kSearchersTable}}) {}
 
 std::vector<Settings> Store::find(const std::string& name) {
   std::vector<Settings> found;
@@ -110,6 +116,7 @@ std::vector<Settings> Store::find(const std::string& name) {
            " does not belong here: it has party ", row.integer(12), "'s ", row.text(11), " shares of ",
            found.back().title(), ". ", privacy::kDamageCure);
     found.back().protocol = protocol_of(found.back());
+    read_searcher(found.back());
   };
   database_.run(
       "SELECT name, id, model, card_digest, epsilon, delta, tokens, labels, embedding, terms, "
@@ -137,7 +144,19 @@ Protocol Store::protocol_of(const Settings& collection) {
   }
 }
 
+void Store::read_searcher(Settings& collection) {
+  if (database_.format() < kWithSearchers) return;
+  database_.run("SELECT searcher FROM searchers WHERE collection = ?", {collection.id}, [&](const Row& row) {
+    collection.layout.searchable = true;
+    collection.searcher = row.text(0);
+  });
+}
+
 void Store::erase_settings(const std::string& name) {
+  if (database_.format() >= kWithSearchers) {
+    database_.run("DELETE FROM searchers WHERE collection = (SELECT id FROM collections WHERE name = ?)",
+                  {name});
+  }
   if (database_.format() >= kWithProtocols) {
     database_.run("DELETE FROM protocols WHERE collection = (SELECT id FROM collections WHERE name = ?)",
                   {name});
@@ -171,11 +190,15 @@ std::uint64_t Store::count(const std::string& collection_id) {
 
 void Store::create(const Settings& collection, const std::string& card) {
   database_.transaction([&] {
-    const auto& [name, id, model, card_digest, budget, layout, protocol] = collection;
+    const auto& [name, id, model, card_digest, budget, layout, protocol, searcher] = collection;
     erase_settings(name);
     if (protocol != Protocol::masked) {
       database_.upgrade(kWithProtocols);
       database_.run("INSERT INTO protocols VALUES (?, ?)", {id, protocol_name(protocol)});
+    }
+    if (layout.searchable) {
+      database_.upgrade(kWithSearchers);
+      database_.run("INSERT INTO searchers VALUES (?, ?)", {id, searcher});
     }
     database_.run("INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                   {name, id, kRecordScheme, party_, model, budget.epsilon, budget.delta,

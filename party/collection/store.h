@@ -67,6 +67,7 @@ class Store {
  private:
   [[nodiscard]] bool has_seals();
   [[nodiscard]] Protocol protocol_of(const Settings& collection);
+  void read_searcher(Settings& collection);
   void insert(const Settings& collection, const std::string& place, std::span<const HeldRecord> records);
   [[noreturn]] void damaged(const Settings& collection, const Record& record) const;
   void erase_settings(const std::string& name);

@@ -86,7 +86,7 @@ class PrivacyCluster : public testing::Test {
   }
 
   [[nodiscard]] privacy::Database database(int party, const std::string& file) const {
-    return {data(party, file), 1, "", {.upgrades = {"", ""}}};
+    return {data(party, file), 1, "", {.upgrades = {"", "", ""}}};
   }
 
   /// Kills the three parties, and starts them again after `meanwhile`.

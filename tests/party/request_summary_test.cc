@@ -78,6 +78,9 @@ TEST(RequestSummary, AgreesWithEveryMessage) {
   EXPECT_EQ(outline(kCreateCollectionMethod, with_call<v1::CreateRequest>()), "collection n s 0 0 0");
   EXPECT_EQ(outline(kRemoveRecordsMethod, with_call<v1::WithdrawRequest>()), "collection n s 0 0 0");
   EXPECT_EQ(outline(kReleaseMethod, with_call<v1::ReleaseRequest>()), "collection n s 0 0 0");
+  auto search = with_call<v1::SearchRequest>();
+  *search.mutable_query() = run_request(1, 4);
+  EXPECT_EQ(outline(kSearchMethod, search), "collection n s 1 4 0");
   auto upkeep = with_name<v1::UpkeepRequest>();
   upkeep.set_session("s");
   for (const char* method : {"/tercet.v1.Upkeep/Recover", "/tercet.v1.Upkeep/Refresh"})

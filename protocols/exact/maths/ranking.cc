@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/error.h"
+#include "core/fixed_point.h"
 #include "protocols/exact/gates.h"
 
 namespace tercet::exact {
@@ -110,6 +111,18 @@ class Network {
 
 Bits largest(Scheme& scheme, const Bits& keys, const Runs& runs, std::size_t count) {
   return Network(scheme, keys, runs, std::bit_ceil(count)).largest(count);
+}
+
+Ranked best_of(Scheme& scheme, const Bits& scores, std::size_t width, std::size_t count) {
+  Indices inverted(scores.count);
+  for (std::size_t i = 0; i < inverted.size(); ++i) inverted[i] = ~(i % width);
+  const int place_bits = index_bits(width);
+  const Bits keys = {
+      join(scheme.device(), std::array{scheme.known_bits(inverted, place_bits).parts, scores.parts}),
+      scores.count};
+  const Bits best = largest(scheme, keys, Runs(scores.count / width, width), count);
+  const Function invert = {"not", [](Circuit&, const Wires& bits) { return flipped(bits); }};
+  return {best.slice(place_bits, scores.planes()), scheme.evaluate(invert, {best.slice(0, place_bits)})};
 }
 
 }  // namespace tercet::exact

@@ -9,4 +9,12 @@ namespace tercet::exact {
 /// bitonic network. A run with too few is filled with zeros.
 Bits largest(Scheme& scheme, const Bits& keys, const Runs& runs, std::size_t count = 1);
 
+struct Ranked {
+  Bits scores;
+  Bits places;
+};
+
+/// The best `count` of each row. A score carries its inverted place below it, so that the earlier wins a tie.
+Ranked best_of(Scheme& scheme, const Bits& scores, std::size_t width, std::size_t count);
+
 }  // namespace tercet::exact

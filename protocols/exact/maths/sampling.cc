@@ -29,24 +29,6 @@ Bits digits_of(Scheme& scheme, const Fixed& x, int fraction) {
   return split_rounded(scheme, x, {1 + integer_bits + fraction, fraction}, 0, same_bits()).bits;
 }
 
-struct Ranked {
-  Bits scores;
-  Bits places;
-};
-
-/// The best `count` of each row. A score carries its inverted place below it, so that the earlier wins a tie.
-Ranked best_of(Scheme& scheme, const Bits& scores, std::size_t width, std::size_t count) {
-  Indices inverted(scores.count);
-  for (std::size_t i = 0; i < inverted.size(); ++i) inverted[i] = ~(i % width);
-  const int place_bits = index_bits(width);
-  const Bits keys = {
-      join(scheme.device(), std::array{scheme.known_bits(inverted, place_bits).parts, scores.parts}),
-      scores.count};
-  const Bits best = largest(scheme, keys, Runs(scores.count / width, width), count);
-  const Function invert = {"not", [](Circuit&, const Wires& bits) { return flipped(bits); }};
-  return {best.slice(place_bits, scores.planes()), scheme.evaluate(invert, {best.slice(0, place_bits)})};
-}
-
 /// The logits times log2(e) / temperature, with `extra` fraction bits beyond an exponent's.
 Bits scaled_scores(Scheme& scheme, const Fixed& logits, double scale, int extra) {
   const int factor_bits = std::min(kFactorBits, kMaxSplitBits - 1 - logits.format.bits);

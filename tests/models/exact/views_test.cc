@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "models/search.h"
 #include "privacy/exact/curator.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
@@ -73,6 +74,38 @@ TEST_P(WholeExactRequest, SoDoesEveryRelease) {
     expect_only_pads(release(1 << 17));
     EXPECT_TRUE(outline(release(1 << 17)) == outline(release(1)));
   }
+}
+
+TEST_P(WholeExactRequest, SoDoesASearchWhicheverRecordsMatch) {
+  if (GetParam() == Protocol::bgw) GTEST_SKIP() << "a search under bgw runs under replicated";
+  ModelCard card = {.config = {.width = 2}};
+  card.plan.tensors["embed.result"] = {24, 16};
+  const RecordLayout plain = {.tokens = 2, .embedding = true};
+  constexpr std::int64_t kOne = 1 << privacy::kUnitFormat.fraction;
+  const Numbers records = {0, 0, kOne, 0, 0, 0, 0, kOne, 0, 0, -kOne, 0};
+  const auto search = [&](const Numbers& query) {
+    return [&, query](ExactParty& party) {
+      RecordShares towards = party.components(query, privacy::kReleaseRing);
+      const RecordShares unit = unit_rows(party.scheme, card, plain, towards);
+      for (std::size_t side = 0; side < 2; ++side)
+        towards.at(side).insert(towards.at(side).end(), unit.at(side).begin(), unit.at(side).end());
+      const auto read = [&](std::size_t, std::size_t) {
+        return party.components(records, privacy::kReleaseRing);
+      };
+      party.show(best_matches(party.scheme, {card, query_layout(plain), 3, read}, towards, 2));
+    };
+  };
+  const auto places = [&](const Numbers& query) {
+    Numbers found = run_exact(GetParam(), search(query)).values;
+    for (std::int64_t& key : found) key &= 0xFFFFFF;
+    return found;
+  };
+  const Numbers east = {5 << 16, 1 << 16};
+  const Numbers south_west = {-(3 << 16), -(4 << 16)};
+  expect_only_pads(search(east));
+  EXPECT_TRUE(outline(search(east)) == outline(search(south_west)));
+  EXPECT_THAT(places(east), testing::ElementsAre(0, 1));
+  EXPECT_THAT(places(south_west), testing::ElementsAre(2, 0));
 }
 
 }  // namespace

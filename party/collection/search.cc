@@ -1,0 +1,91 @@
+// The call that searches a collection.
+
+#include "models/search.h"
+
+#include <algorithm>
+
+#include "party/bounded_request.h"
+#include "party/collection/agreement.h"
+#include "party/collection/service.h"
+#include "party/privacy_wire.h"
+
+namespace tercet::collection {
+namespace {
+
+constexpr RequestBounds kSearchBounds = {1 << 20, 2, v1::SearchRequest::kQueryFieldNumber};
+
+void require_searcher(const rpc::ServerCall& call, const Settings& collection) {
+  if (identity_of(call) == collection.searcher || has_role(call, kAdminRole)) return;
+  fail(ErrorKind::refused, collection.title(), " was created by \"", collection.searcher,
+       "\", and no other owner may search it");
+}
+
+/// Puts the rows in the order of their ids, which says nothing of subjects. Returns those ids, a line each.
+std::string order_by_id(Store& store, const Settings& collection, std::vector<std::int64_t>& rows) {
+  std::ranges::sort(rows);
+  std::vector<std::int64_t> ordered;
+  std::string ids;
+  store.each_after(collection, "", privacy::kMostRecords, [&](std::int64_t row, const Record& record) {
+    if (!std::ranges::binary_search(rows, row)) return;
+    ordered.push_back(row);
+    ids.append(record.id).push_back('\n');
+  });
+  rows = std::move(ordered);
+  return ids;
+}
+
+}  // namespace
+
+void Service::allow_search(const Settings& collection) const {
+  if (!collection.layout.searchable || !host_.policies.find(collection.model)) return;
+  fail(ErrorKind::refused, "the policy of model \"", collection.model,
+       "\" allows only noised results, and a search has no noise. Lift it with `tercet model policy`, or use "
+       "another model.");
+}
+
+void Service::search(rpc::ServerCall& call) {
+  require_role(call, {kOwnerRole}, "search a collection");
+  const auto request = read_bounded<v1::SearchRequest>(call, kSearchBounds);
+  const v1::CollectionCall& target = request.call();
+  const CallTimer timer;
+  v1::SearchReply reply;
+  std::size_t searched = 0;
+  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
+    Admission::Ticket ticket(host_.admission);
+    const Settings collection = open(meeting, target, concat("search ", request.matches()));
+    check_search(collection.layout, request.matches());
+    require_searcher(call, collection);
+    allow_protocol(meeting, collection);
+    allow_search(collection);
+    if (request.query().records() != 1) fail(ErrorKind::bad_input, "a search has one query");
+
+    const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
+    if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
+    const std::string context = concat(meeting.id(), '/', collection.id);
+    const RecordShares query = model->contribute(meeting.peers(), context, query_layout(collection.layout),
+                                                 read_input(request.query()));
+
+    const Turn turn(meeting, store_, collection);
+    Snapshot snapshot = take_snapshot(meeting, store_, collection);
+    std::string ids = order_by_id(store_, collection, snapshot.rows);
+    searched = snapshot.rows.size();
+    const std::size_t words = record_words(model->card(), collection.layout);
+    const auto read = [&](std::size_t first, std::size_t count) {
+      return store_.read(collection, std::span(snapshot.rows).subspan(first, count), words);
+    };
+    const std::string agreed = concat(context, ' ', snapshot.digest);
+    const ResultShare matches =
+        searched == 0
+            ? ResultShare()
+            : tercet::search({meeting.peers(), model->device(), meeting.protocol(), agreed},
+                             {model->card(), collection.layout, searched, read}, query, request.matches());
+    *reply.mutable_result() = to_reply(matches, meeting.peers().traffic());
+    reply.set_ids_digest(to_hex(Sha256().add(ids).finish()));
+    if (meeting.leads()) reply.set_ids(std::move(ids));
+  });
+  call.write(rpc::encode(reply));
+  host_.log_deed(call, "searched ", searched, " records of collection ", target.name(), " for the best ",
+                 request.matches(), timer.text());
+}
+
+}  // namespace tercet::collection
