@@ -9,6 +9,7 @@
 #include "bench/model_bench.h"
 #include "bench/noise_bench.h"
 #include "bench/op_command.h"
+#include "bench/search_bench.h"
 #include "bench/trace_file.h"
 #include "bench/utility_command.h"
 #include "client/command/json.h"
@@ -228,6 +229,7 @@ void add_bench_commands(Command tercet) {
   add_link_bench(bench);
   add_op_command(bench);
   add_noise_bench(bench);
+  add_search_bench(bench);
   add_utility_command(bench);
   bench.add<BenchModel>("model", "Time one request through three parties, and check its result",
                         "tercet bench model --model google-bert/bert-base-uncased --tokens 128 --json");

@@ -9,6 +9,7 @@
 #include "client/command/status_command.h"
 #include "client/command/text.h"
 #include "client/command/upkeep_commands.h"
+#include "client/command/verify_command.h"
 #include "client/command/where.h"
 #include "core/error.h"
 
@@ -245,7 +246,7 @@ void add_admin_commands(Command tercet) {
   add_status_command(cluster);
 
   const Command model =
-      tercet.group("model", "Share, list, inspect and remove models, and set their policies");
+      tercet.group("model", "Share, list, inspect, verify and remove models, and set their policies");
   model.add<ModelShare>(
       "share", "Split a checkpoint's weights among the parties",
       "tercet model share dslim/bert-base-NER --name names --tasks tag --cluster trial/admin.toml");
@@ -253,6 +254,7 @@ void add_admin_commands(Command tercet) {
                        "tercet model list --cluster trial/client.toml");
   model.add<ModelInspect>("inspect", "Show a model's public card and number plan",
                           "tercet model inspect google-bert/bert-base-uncased");
+  add_verify_command(model);
   model.add<ModelRemove>("remove", "Delete a model's shares",
                          "tercet model remove names --cluster trial/admin.toml");
   model.add<ModelPolicy>("policy",

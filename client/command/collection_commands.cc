@@ -2,6 +2,7 @@
 
 #include "client/command/collection_command.h"
 #include "client/command/commands.h"
+#include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
 #include "client/command/text.h"
@@ -37,6 +38,8 @@ struct Create : CollectionCommand {
     command.list("--statistics LIST", statistics, "Allow only these of labels, mean, terms and attention");
     command.count("--max-per-subject N", options.max_per_subject,
                   "Make the promise for subjects, such as patients, with at most N records each");
+    command.flag("--searchable", options.searchable,
+                 "Let you search it, without noise. Contributors are told that it hides nothing from you");
   }
 
   void run() {
@@ -123,6 +126,32 @@ struct Release : CollectionCommand {
   }
 };
 
+struct Search : CollectionCommand {
+  std::string query;
+  std::optional<int> top_k;
+  sdk::SearchOptions options;
+
+  void declare(Command command) {
+    declare_collection(command);
+    command.required("--query TEXT", query, "What to look for. No party sees it");
+    command.count("--top-k K", top_k, "How many records to find, up to 256 (default: 10)");
+    command.flag("--truncate", options.truncate, "Cut a query that is too long, instead of stopping");
+  }
+
+  void run() {
+    options.top_k = top_k.value_or(options.top_k);
+    const sdk::Matches found = open().search(query, options);
+    std::vector<std::vector<std::string>> table = {{"rank", "score", "id"}};
+    for (const sdk::Match& match : found.matches) {
+      if (json)
+        terminal.result(json_line({{"id", match.id}, {"score", match.score}, {"rank", table.size()}}));
+      table.push_back({concat(table.size()), decimal(match.score, 4), match.id});
+    }
+    if (!json) terminal.result(format_table(table));
+    terminal.say("cost", concat(describe_cost(found.cost), ", to search ", counted(found.records, "record")));
+  }
+};
+
 struct Budget : CollectionCommand {
   void declare(Command command) { declare_collection(command); }
 
@@ -176,7 +205,7 @@ sdk::Client CollectionCommand::connect() {
 
 void add_collection_commands(Command tercet) {
   const Command group =
-      tercet.group("collection", "Gather texts from many clients, and release only noised statistics");
+      tercet.group("collection", "Gather texts from many clients, for noised statistics or private search");
   group.add<Create>("create", "Make a collection, with its privacy budget",
                     "tercet collection create reviews --model sentiment --epsilon 3 --delta 1e-5 --cluster "
                     "trial/admin.toml");
@@ -184,6 +213,9 @@ void add_collection_commands(Command tercet) {
   group.add<Release>("release", "Spend some of the budget on a noised statistic",
                      "tercet collection release reviews --statistic labels --epsilon 1 --delta 1e-5 "
                      "--cluster trial/admin.toml");
+  group.add<Search>(
+      "search", "Find the records most like a secret query, as a searchable collection's owner",
+      "tercet collection search notes --query \"chest pain\" --top-k 5 --cluster trial/owner.toml");
   group.add<Budget>("budget", "Show what a collection holds, has spent and can afford",
                     "tercet collection budget reviews --cluster trial/admin.toml");
   group.add<List>("list", "List the collections", "tercet collection list --cluster trial/client.toml");

@@ -66,7 +66,9 @@ std::pair<const CLI::App*, std::string> reached(const CLI::App& root) {
 }  // namespace
 
 Command Command::group(const std::string& name, const std::string& help) const {
-  return Command(*app_->add_subcommand(name, help)->require_subcommand(1));
+  return Command(*app_->add_subcommand(name, help)
+                      ->footer("Each command's --help has its flags and an example.")
+                      ->require_subcommand(1));
 }
 
 Command Command::leaf(const std::string& name, const std::string& help, const std::string& example,
@@ -152,6 +154,11 @@ void run_command_line(int argc, const char* const* argv, const std::function<voi
   CLI::App app("Private transformer inference: three parties compute on shares of the weights and the input.",
                "tercet");
   app.set_version_flag("--version", "tercet " + sdk::version(), "Print the version");
+  app.footer(
+      "Examples:\n"
+      "  tercet embed --local --model sentence-transformers/all-MiniLM-L6-v2 \"Hello, world\"\n"
+      "  tercet gateway --local --model HuggingFaceTB/SmolLM2-135M-Instruct --port 8080\n"
+      "Each command's --help has its flags and an example.");
   app.require_subcommand(1);
   declare(Command(app));
   try {

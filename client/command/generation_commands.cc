@@ -3,6 +3,7 @@
 #include <map>
 
 #include "client/command/commands.h"
+#include "client/command/csv.h"
 #include "client/command/interrupt.h"
 #include "client/command/json.h"
 #include "client/command/source.h"
@@ -10,6 +11,9 @@
 #include "client/command/turn_reader.h"
 #include "client/command/where.h"
 #include "client/cost.h"
+#include "client/model_state.h"
+#include "client/prompt.h"
+#include "client/reply.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -18,12 +22,9 @@ namespace {
 constexpr int kChatTokens = 256;
 
 Json to_json(const sdk::Generation& reply) {
-  const sdk::FinishReason reason = reply.finish_reason;
   return {{"text", reply.text},
           {"ids", reply.ids},
-          {"finish_reason", reason == sdk::FinishReason::stop     ? "stop"
-                            : reason == sdk::FinishReason::length ? "length"
-                                                                  : "cancelled"},
+          {"finish_reason", finish_name(reply.finish_reason)},
           {"prompt_tokens", reply.prompt_tokens}};
 }
 
@@ -85,24 +86,38 @@ class Generate : Replies {
   void declare(Command command) {
     declare_model(command);
     source_.declare_records(command);
+    source_.declare_skipping(command);
     declare_reply(command);
+    command.flag("--csv", csv_, "Print a table for a spreadsheet, with each prompt's row number");
   }
 
   void run() {
     settle_options();
+    if (json && csv_) fail(ErrorKind::bad_input, "give --json or --csv, not both");
     const sdk::Client client = where.connect(terminal);
     input_ = source_.read_records(terminal);
+    const sdk::Model model = client.open(model_name);
+    if (source_.skip_bad_rows) skip_bad(model);
     options.on_token = [&](const sdk::Piece& piece) {
       stop_if_interrupted();
-      if (!json) stream(piece.index, piece.text);
+      if (!json && !csv_) stream(piece.index, piece.text);
       return true;
     };
     const auto finish = [&](std::size_t index, const sdk::Generation& reply) { end(index, reply); };
-    say_cost(client.open(model_name).generate_each(input_.records, finish, options));
+    say_cost(model.generate_each(input_.records, finish, options));
     interrupt.reset();
+    input_.report_skipped();
   }
 
  private:
+  void skip_bad(const sdk::Model& model) {
+    const ModelCard& card = sdk::Internals::of(model).card();
+    check_generation(card, options);
+    input_.skip_bad(
+        [&](const sdk::Record& record) { prompt_to_continue(card, model.tokenize(record.text), options); },
+        terminal);
+  }
+
   /// Shows the text of the earliest unfinished reply, and keeps that of later ones.
   void stream(std::size_t index, const std::string& text) {
     if (index != showing_) {
@@ -121,11 +136,17 @@ class Generate : Replies {
       object["row"] = input_.rows[index];
       return terminal.result(json_line(object));
     }
+    if (csv_) {
+      return terminal.result(concat(index == 0 ? "row,finish_reason,prompt,text\n" : "",
+                                    csv_line({concat(input_.rows[index]), finish_name(reply.finish_reason),
+                                              csv_text(input_.records[index].text), csv_text(reply.text)})));
+    }
     terminal.result("\n");
     if (const auto kept = later_.extract(++showing_)) stream(showing_, kept.mapped());
   }
 
   Source source_;
+  bool csv_ = false;
   NumberedRecords input_;
   std::size_t showing_ = 0;
   std::map<std::size_t, std::string> later_;

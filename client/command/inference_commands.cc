@@ -2,12 +2,15 @@
 #include <iomanip>
 
 #include "client/command/commands.h"
+#include "client/command/csv.h"
 #include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
 #include "client/command/source.h"
 #include "client/command/text.h"
 #include "client/command/where.h"
+#include "client/model_state.h"
+#include "client/privacy_terms.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -41,13 +44,17 @@ class Inference {
     source.declare_records(command);
     declare_own(command);
     command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
+    command.flag("--chunk", options.chunk, "Run texts that are too long in overlapping windows");
+    source.declare_skipping(command);
     command.count("--pad-to N", options.pad_to, "Pad every record to N tokens, to hide all lengths");
     command.count("--batch-tokens N", batch_tokens_, "The most padded tokens in one request (default: 1024)");
     command.flag("--json", json, "Print one JSON object a record");
+    command.flag("--csv", csv, "Print a table for a spreadsheet, with each record's row number");
   }
 
   void run() {
     options.batch_tokens = batch_tokens_.value_or(options.batch_tokens);
+    if (json && csv) fail(ErrorKind::bad_input, "give --json or --csv, not both");
     noise = noise_flags.read();
     if (noise && where_.clear) {
       fail(ErrorKind::bad_input,
@@ -55,18 +62,28 @@ class Inference {
     }
     const sdk::Client client = where_.connect(terminal);
     input = source.read_records(terminal);
-    const sdk::Cost cost = infer(client.open(model_name_));
+    const sdk::Model model = client.open(model_name_);
+    if (source.skip_bad_rows) skip_bad(sdk::Internals::of(model));
+    const sdk::Cost cost = infer(model);
     terminal.say("cost", concat(describe_cost(cost), ", for ", counted(input.records.size(), "record"),
                                 " in ", counted(cost.requests, "request")));
+    input.report_skipped();
   }
 
  protected:
+  virtual sdk::Record as_sent(const sdk::Record& record) const { return record; }
   virtual void declare_own(Command /*command*/) {}
   virtual sdk::Cost infer(const sdk::Model& model) = 0;
 
   void print_json(std::size_t index, Json result) {
     result["row"] = input.rows[index];
     terminal.result(json_line(result));
+  }
+
+  /// A line of CSV, after its row number. The first brings the header.
+  std::string csv_row(std::size_t index, const std::string& header, std::vector<std::string> cells) {
+    cells.insert(cells.begin(), concat(input.rows[index]));
+    return (std::exchange(has_header_, true) ? "" : "row," + header + '\n') + csv_line(cells);
   }
 
   /// Shows results that have their values under `field` in JSON, and are otherwise what `line` makes of them.
@@ -85,8 +102,18 @@ class Inference {
   NoiseFlags noise_flags;
   std::optional<sdk::Noise> noise;
   bool json = false;
+  bool csv = false;
 
  private:
+  void skip_bad(const Pipeline& model) {
+    sdk::RunOptions sent = options;
+    if (noise && !sent.pad_to) sent.pad_to = default_fixed_length(model.card());
+    const RecordEncoder encoder = model.encoder(sent);
+    input.skip_bad([&](const sdk::Record& record) { static_cast<void>(encoder.encode(as_sent(record))); },
+                   terminal);
+  }
+
+  bool has_header_ = false;
   std::string model_name_;
   Where where_;
   std::optional<int> batch_tokens_;
@@ -101,6 +128,11 @@ class Classify final : public Inference {
   sdk::Cost infer(const sdk::Model& model) override {
     const std::size_t width = widest_label(model);
     const auto line = [&](std::size_t index, const std::string& label, std::optional<double> score) {
+      if (csv) {
+        return csv_row(
+            index, "label,score,text",
+            {csv_text(label), score ? csv_number(*score) : "", csv_text(input.records[index].text)});
+      }
       return concat(padded(label, width), score ? decimal(*score, 4) + "  " : "", echo(input.records[index]),
                     '\n');
     };
@@ -126,15 +158,28 @@ class Embed final : public Inference {
 
   sdk::Cost infer(const sdk::Model& model) override {
     if (noise) {
-      const auto show = show_noised(
-          "embedding", [](std::size_t, const sdk::Noised& result) { return number_line(result.values); });
+      const auto show = show_noised("embedding", [&](std::size_t index, const sdk::Noised& result) {
+        return line(index, result.values);
+      });
       return sdk::embed_noised(model, input.records, *noise, show, options);
     }
     const auto show = [&](std::size_t index, const sdk::Embedding& result) {
       if (json) return print_json(index, {{"embedding", result.values}});
-      terminal.result(number_line(result.values));
+      terminal.result(line(index, result.values));
     };
     return model.embed_each(input.records, show, options);
+  }
+
+  template <class Number>
+  std::string line(std::size_t index, const std::vector<Number>& values) {
+    if (!csv) return number_line(values);
+    std::vector<std::string> names;
+    std::vector<std::string> cells;
+    for (const Number value : values) {
+      names.push_back(concat('e', cells.size()));
+      cells.push_back(csv_number(value));
+    }
+    return csv_row(index, join(names, ","), cells);
   }
 };
 
@@ -148,9 +193,21 @@ class Tag final : public Inference {
     if (aggregation_ == "first") options.aggregation = sdk::Aggregation::first;
     const auto show = [&](std::size_t index, const sdk::Tagging& result) {
       if (json) return print_json(index, {{"entities", to_json(result.entities)}});
+      if (csv) return print_csv(index, result.entities);
       terminal.result(concat(echo(input.records[index]), '\n', to_table(result.entities)));
     };
     return model.tag_each(input.records, show, options);
+  }
+
+  /// A record without entities has a line too, so that it is seen to have run.
+  void print_csv(std::size_t index, const std::vector<sdk::Entity>& entities) {
+    const std::string header = "label,score,start,end,text";
+    if (entities.empty()) terminal.result(csv_row(index, header, std::vector<std::string>(5)));
+    for (const sdk::Entity& entity : entities) {
+      terminal.result(csv_row(index, header,
+                              {csv_text(entity.label), csv_number(entity.score), concat(entity.start),
+                               concat(entity.end), csv_text(entity.text)}));
+    }
   }
 
   static Json to_json(const std::vector<sdk::Entity>& entities) {
@@ -184,6 +241,8 @@ class Rerank final : public Inference {
     command.required("--query TEXT", query_, "What the texts are scored against");
   }
 
+  sdk::Record as_sent(const sdk::Record& record) const override { return {query_, record.text}; }
+
   sdk::Cost infer(const sdk::Model& model) override {
     const sdk::Results<sdk::Relevance> results = model.rerank(query_, input.records, options);
     std::vector<std::vector<std::string>> table(results.records.size() + 1);
@@ -194,12 +253,16 @@ class Rerank final : public Inference {
         print_json(
             index,
             {{"index", index}, {"score", result.score}, {"logit", result.logit}, {"rank", result.rank}});
+      } else if (csv) {
+        terminal.result(
+            csv_row(index, "rank,score,text",
+                    {concat(result.rank), csv_number(result.score), csv_text(input.records[index].text)}));
       } else {
         table[result.rank] = {concat(result.rank), decimal(result.score, 4), concat(input.rows[index]),
                               echo(input.records[index])};
       }
     }
-    if (!json) terminal.result(format_table(table));
+    if (!json && !csv) terminal.result(format_table(table));
     return results.cost;
   }
 

@@ -116,6 +116,8 @@ std::string to_table(const sdk::CollectionInfo& collection) {
       {"promise", options.max_per_subject
                       ? "for each subject, of at most " + counted(*options.max_per_subject, "record")
                       : "for each record"}};
+  if (options.searchable)
+    table.push_back({"searchable", concat("by \"", collection.searcher, "\", from whom it hides nothing")});
   add_rows(table, collection.budget);
   return format_table(table);
 }
@@ -124,9 +126,11 @@ std::string to_table(const std::vector<sdk::CollectionInfo>& collections, bool w
   Table table = {{"name", "model", "protocol", "records", "statistics", "epsilon", "spent", "state"}};
   if (with_clusters) table[0].emplace_back("cluster");
   for (const sdk::CollectionInfo& each : collections) {
-    table.push_back({each.name, each.model, sdk::protocol_name(each.protocol), concat(each.records),
-                     join(names_of(each.options.statistics), ","), concat(each.budget.total.epsilon),
-                     spent(each.budget), each.problem.empty() ? "ready" : each.problem});
+    table.push_back(
+        {each.name, each.model, sdk::protocol_name(each.protocol), concat(each.records),
+         join(names_of(each.options.statistics), ",") + (each.options.searchable ? ",search" : ""),
+         concat(each.budget.total.epsilon), spent(each.budget),
+         each.problem.empty() ? "ready" : each.problem});
     if (with_clusters) table.back().push_back(each.cluster);
   }
   return format_table(table);
@@ -160,7 +164,9 @@ std::string json_line(const sdk::CollectionInfo& collection) {
                   {"budget", to_json(collection.budget)},
                   {"problem", collection.problem},
                   {"protocol", sdk::protocol_name(collection.protocol)},
-                  {"cluster", collection.cluster}});
+                  {"cluster", collection.cluster},
+                  {"searchable", options.searchable},
+                  {"searcher", options.searchable ? Exact(collection.searcher) : Exact()}});
 }
 
 std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {

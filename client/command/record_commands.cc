@@ -21,6 +21,7 @@ struct Add : CollectionCommand {
   std::vector<std::string> ids;
   std::optional<std::string> subject;
   bool again = false;
+  bool unless_searchable = false;
   sdk::RunOptions options;
   std::optional<int> batch_tokens;
 
@@ -36,6 +37,8 @@ struct Add : CollectionCommand {
     command.repeated("--id ID", ids, "A record's id: once for each TEXT");
     command.option("--subject NAME", subject, "Whom all these records are about");
     command.flag("--again", again, "Add texts without ids anew, though this command has added them before");
+    command.flag("--unless-searchable", unless_searchable,
+                 "Add nothing if its owner can search the collection");
     command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
     command.count("--batch-tokens N", batch_tokens, "The most padded tokens in one request (default: 1024)");
   }
@@ -83,6 +86,8 @@ struct Add : CollectionCommand {
     const sdk::Client client = connect();
     NumberedRecords input = read_input();
     const sdk::Collection collection = sdk::Collection::open(client, name);
+    if (unless_searchable && collection.info().options.searchable)
+      fail(ErrorKind::refused, "collection \"", name, "\" is searchable by its owner, so nothing was added");
     const bool has_ids = !input.ids.empty();
     if (!has_ids) input.ids = Journal(collection.info(), where.local, input).ids(again);
 

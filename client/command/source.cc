@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "client/checks.h"
+#include "client/command/text.h"
 #include "client/input/records.h"
 #include "core/error.h"
 #include "core/files.h"
@@ -67,6 +69,28 @@ void declare_input(Command command, Source& source) {
 
 }  // namespace
 
+void NumberedRecords::skip_bad(const std::function<void(const sdk::Record&)>& check, Terminal& terminal) {
+  ensure(ids.empty() && subjects.empty(), "named records cannot be skipped");
+  NumberedRecords good = {.skipped = skipped};
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    try {
+      check(records[index]);
+      good.records.push_back(records[index]);
+      good.rows.push_back(rows[index]);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::bad_input) throw;
+      ++good.skipped;
+      terminal.say("skipped", concat(record_name(records, index), ": ", error.what()));
+    }
+  }
+  *this = std::move(good);
+}
+
+void NumberedRecords::report_skipped() const {
+  if (skipped == 0) return;
+  fail(ErrorKind::bad_input, "skipped ", counted(skipped, "bad row"), ", and ran the other ", records.size());
+}
+
 void Source::declare_text(Command command) {
   declare_texts(command, *this);
   declare_input(command, *this);
@@ -87,6 +111,11 @@ void Source::declare_file(Command command) {
 void Source::declare_names(Command command) {
   command.option("--id-column NAME", id_column, "The column with each record's id, which the parties see");
   command.option("--subject-column NAME", subject_column, "The column that says whom each record is about");
+}
+
+void Source::declare_skipping(Command command) {
+  command.flag("--skip-bad-rows", skip_bad_rows,
+               "Run the other rows, and exit 2 at the end, instead of at once");
 }
 
 void Source::declare_pairs(Command command) {
@@ -113,7 +142,13 @@ NumberedRecords Source::read_records(Terminal& terminal) const {
   }
   if (!input) return numbered;
 
-  const InputOptions options = {to_format(format), column, pair_column, id_column, subject_column, ids_only};
+  InputOptions options = {to_format(format), column, pair_column, id_column, subject_column, ids_only};
+  if (skip_bad_rows) {
+    options.on_bad_row = [&](const std::string& problem) {
+      ++numbered.skipped;
+      terminal.say("skipped", problem);
+    };
+  }
   for (InputRecord& found : parse_records(read_text(terminal), name_of(*input), options, warn_on(terminal))) {
     sdk::Record& record = numbered.records.emplace_back(std::move(found.text));
     record.pair = pair ? pair : found.pair;

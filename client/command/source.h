@@ -16,6 +16,13 @@ struct NumberedRecords {
   std::vector<std::size_t> rows;      ///< Of the file, or places among the arguments. From 1.
   std::vector<std::string> ids;       ///< For each record of a file, and empty without the column,
   std::vector<std::string> subjects;  ///< as these are.
+  std::size_t skipped = 0;            ///< Bad rows that were left out.
+
+  /// Leaves out, with a warning, each record for which `check` throws bad_input.
+  void skip_bad(const std::function<void(const sdk::Record&)>& check, Terminal& terminal);
+
+  /// For when the work is done. Throws bad_input if any row was left out.
+  void report_skipped() const;
 };
 
 /// The flags that give a command its text.
@@ -30,6 +37,7 @@ struct Source {
   std::optional<std::string> id_column;
   std::optional<std::string> subject_column;
   bool ids_only = false;  ///< The file need have no texts.
+  bool skip_bad_rows = false;
 
   /// For read_text(): TEXT, --input and --encoding.
   void declare_text(Command command);
@@ -42,6 +50,9 @@ struct Source {
 
   /// --id-column and --subject-column.
   void declare_names(Command command);
+
+  /// --skip-bad-rows. The command must call NumberedRecords::report_skipped().
+  void declare_skipping(Command command);
 
   /// --pair and --pair-column.
   void declare_pairs(Command command);

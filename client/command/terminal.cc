@@ -88,6 +88,11 @@ void Terminal::ask(std::string_view marker) {
   to_stderr(marker);
 }
 
+void Terminal::hide_progress() {
+  const std::lock_guard lock(mutex_);
+  hides_progress_ = true;
+}
+
 sdk::ClientOptions Terminal::callbacks() {
   return {.on_progress = [this](const sdk::Progress& progress) { show(progress); },
           .on_notice = [this](const std::string& text) { say("note", text); }};
@@ -103,7 +108,7 @@ void Terminal::show(const sdk::Progress& progress) {
     started_ = last_shown_ = now;
   }
   if (progress.done == progress.total) return clear_bar();
-  if (is_mid_line_) return;
+  if (is_mid_line_ || hides_progress_) return;
   if (now - last_shown_ < (is_terminal_ ? 100ms : 10s) && !(is_new && is_terminal_)) return;
   last_shown_ = now;
 

@@ -36,6 +36,9 @@ class Terminal {
   /// Writes to stderr, with no line end.
   void ask(std::string_view marker);
 
+  /// From now on, for a server whose requests run side by side.
+  void hide_progress();
+
   /// Callbacks that report here, and so must not outlive this object.
   sdk::ClientOptions callbacks();
 
@@ -50,6 +53,7 @@ class Terminal {
   bool shows_results_;        ///< stdout is a terminal too.
   bool is_mid_line_ = false;  ///< Its cursor follows a result, which a bar would erase.
   bool has_bar_ = false;
+  bool hides_progress_ = false;
   std::string activity_;
   std::uint64_t done_at_start_ = 0;
   Clock::time_point started_;

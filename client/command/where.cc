@@ -94,6 +94,10 @@ void Where::check(Terminal& terminal) const {
   }
 }
 
+sdk::Device Where::chosen_device() const {
+  return device == "cpu" ? sdk::Device::cpu : device == "cuda" ? sdk::Device::cuda : sdk::Device::automatic;
+}
+
 sdk::Client Where::connect(Terminal& terminal) const {
   check(terminal);
   sdk::ClientOptions client = terminal.callbacks();
@@ -103,10 +107,7 @@ sdk::Client Where::connect(Terminal& terminal) const {
   client.protocol = protocol.read();
   client.faults = faults.read();
   if (!clusters.empty()) return sdk::Client::connect_all({clusters.begin(), clusters.end()}, client);
-  sdk::LocalOptions options;
-  if (device == "cpu") options.device = sdk::Device::cpu;
-  if (device == "cuda") options.device = sdk::Device::cuda;
-  return sdk::Client::local(options, client);
+  return sdk::Client::local({chosen_device()}, client);
 }
 
 }  // namespace tercet

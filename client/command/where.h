@@ -66,6 +66,8 @@ struct Where {
   /// Throws bad_input for flags that do not go together.
   void check(Terminal& terminal) const;
 
+  [[nodiscard]] sdk::Device chosen_device() const;
+
   /// Checks the flags. Starts no party.
   [[nodiscard]] sdk::Client connect(Terminal& terminal) const;
 

@@ -76,13 +76,20 @@ std::vector<InputRecord> parse_json_lines(std::string_view text, const std::stri
                                           const InputOptions& options) {
   std::vector<InputRecord> records;
   std::size_t row = 0;
+  const auto take = [&](const json& object) {
+    try {
+      records.push_back(to_record(object, row, name, options));
+    } catch (const Error& error) {
+      options.reject_row(error);
+    }
+  };
   if (const json whole = parse_or_discard(text); whole.is_array()) {
-    for (const json& object : whole) records.push_back(to_record(object, ++row, name, options));
+    for (row = 1; row <= whole.size(); ++row) take(whole[row - 1]);
     return records;
   }
   for (const std::string_view line : split_lines(text)) {
     ++row;
-    if (!trim(line).empty()) records.push_back(to_record(parse_or_discard(line), row, name, options));
+    if (!trim(line).empty()) take(parse_or_discard(line));
   }
   return records;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "client/input/decode.h"
+#include "tercet/error.h"
 
 namespace tercet {
 
@@ -19,9 +20,16 @@ struct InputOptions {
   std::optional<std::string> id_column;
   std::optional<std::string> subject_column;
   bool ids_only = false;  ///< Read no text. A row is then found by its id.
+  Warn on_bad_row{};      ///< If set, it hears what is wrong with a row, and the other rows are still read.
 
   [[nodiscard]] bool names_columns() const { return column || pair_column || id_column || subject_column; }
   [[nodiscard]] std::string text_column() const { return column.value_or("text"); }
+
+  /// Throws `error`, unless bad rows are to be left out.
+  void reject_row(const Error& error) const {
+    if (!on_bad_row) throw error;
+    on_bad_row(error.what());
+  }
 
   /// The column that every record has.
   [[nodiscard]] std::string main_column() const {

@@ -151,8 +151,12 @@ std::vector<InputRecord> parse_table(std::string_view text, const std::string& n
     if (filled_cells(row) == 0) continue;
     if (row.size() > width &&
         filled_cells({row.begin() + static_cast<std::ptrdiff_t>(width), row.end()}) > 0) {
-      fail(ErrorKind::bad_input, name, " row ", index + 1, " has ", row.size(), " cells, and the header has ",
-           width, ". Put a text that holds the separator in double quotes, and double any quote inside it.");
+      options.reject_row(
+          {ErrorKind::bad_input,
+           concat(
+               name, " row ", index + 1, " has ", row.size(), " cells, and the header has ", width,
+               ". Put a text that holds the separator in double quotes, and double any quote inside it.")});
+      continue;
     }
     if (row.size() < width && !warned_of_short_row) {
       warn(

@@ -213,6 +213,26 @@ TEST_F(CheatingCluster, ACollectionNeitherStoresNorReleasesWhatACheaterTouched) 
   expect_one_neutral(results(release).at(0));
 }
 
+TEST_F(CheatingCluster, NoPartyChangesWhatASearchFinds) {
+  share("bert-classifier");
+  results(collection("create") + aby3 +
+          Words{"--model", "tiny", "--epsilon", "1", "--delta", "1e-5", "--tokens", "4", "--searchable"});
+  results(collection("add") + Words{"good", "a", "--id", "1", "--id", "2"});
+  const Words search = collection("search") + Words{"--query", "a", "--top-k", "1"};
+  const auto change_reply = [&](int cheater, const std::function<void(v1::SearchReply&)>& change) {
+    cluster.set_conduct(cheater, {.reply = changing(kSearchMethod, change)});
+    const Outcome outcome = tercet(search);
+    cluster.set_conduct(cheater, {});
+    EXPECT_EQ(outcome.code, kCheatingCode) << outcome.err;
+    EXPECT_EQ(outcome.out, "");
+  };
+  change_reply(0, [](v1::SearchReply& reply) { reply.set_ids("2\n1\n"); });
+  change_reply(1, [](v1::SearchReply& reply) { shift(*reply.mutable_result()); });
+  for (int proofs = 0; proofs < 3; ++proofs)  // In the query's embedding, its direction, and the ranking.
+    EXPECT_EQ(expect_refusal(proofs, flipping_a_term(proofs, proofs), search), "");
+  EXPECT_EQ(results(search).at(0).at("id"), "2");
+}
+
 TEST_F(CheatingCluster, NoLieAboutALedgerChangesARelease) {
   if (!full_run()) GTEST_SKIP() << "it makes hundreds of releases";
   sweep(make_collection(), 12, expect_one_neutral);
