@@ -24,7 +24,9 @@ build/bin/tercet model inspect google-bert/bert-large-uncased --json >$stage/ber
 build/bin/tercet model inspect openai-community/gpt2 --json >$stage/gpt2.json
 build/bin/tercet model inspect HuggingFaceTB/SmolLM2-135M-Instruct --json >$stage/smollm2.json
 install -D --target-directory $stage/stories ../shared/data/stories260K*
-python3 scripts/small_checkpoint.py make build/bin/tercet $stage/minilm
+python3 scripts/check_search.py passages ../shared/data $stage/passages.jsonl
+python3 scripts/small_checkpoint.py make build/bin/tercet $stage/minilm --also $stage/passages.jsonl \
+  --also scripts/check_search.py
 python3 -m pip install --quiet --no-deps --no-compile --target $stage/crypten \
   crypten==0.4.1 omegaconf==2.3.0 antlr4-python3-runtime==4.9.3
 

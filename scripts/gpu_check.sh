@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
-#   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [llama] [sanitizer]   (all by default)
+#   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -129,6 +129,17 @@ check_privacy() {
     "$tercet" privacy audit --mechanism all --device $device
 }
 
+check_search() {
+  local records sizes=(10000 100000)
+  [[ $device == cuda ]] || { sizes=(100) && sed -i '13,$d' "$bundle/passages.jsonl"; }
+  python3 scripts/check_search.py check "$tercet" "$bundle/minilm" "$bundle/passages.jsonl" --device $device || return
+  for records in "${sizes[@]}"; do
+    "$tercet" bench search --model "$bundle/minilm" --records "$records" --device $device --json || return
+  done
+  [[ $device == cpu ]] ||
+    "$tercet" bench search --model "$bundle/minilm" --records "${sizes[0]}" --protocol aby3 --device $device --json
+}
+
 check_stories() {
   python3 scripts/check_generation.py stories "$tercet" "$bundle/stories" --device $device
 }
@@ -154,7 +165,7 @@ check_llama() {
 }
 
 (($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
-  llama sanitizer
+  search llama sanitizer
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"

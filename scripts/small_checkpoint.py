@@ -1,6 +1,6 @@
 """A copy of all-MiniLM-L6-v2 small enough to take to a GPU machine, and a check of Tercet on it.
 
-The copy has the real weights in F16, and only the vocabulary that the reference texts use.
+The copy has the real weights in F16, and only the vocabulary of the reference texts and of --also.
 """
 
 import argparse
@@ -62,15 +62,16 @@ def halve(source: Path, target: Path, kept_rows: list[int]) -> None:
     target.write_bytes(len(text).to_bytes(8, "little") + text + data)
 
 
-def make(program: str, folder: Path) -> None:
+def make(program: str, folder: Path, also: list[str]) -> None:
     model = REFERENCE["model"]
     tercet(program, "model", "inspect", model, "--json")  # Downloads it.
     source = cached_folder(model)
-    vocabulary = (source / "vocab.txt").read_text().split("\n")
+    rows = json.loads((source / "tokenizer.json").read_text())["model"]["vocab"]
+    vocabulary = sorted(rows, key=rows.get)
     used = {
         row
-        for text in TEXTS
-        for row in tercet(program, "tokenize", "--model", model, "--json", text)[0]["ids"]
+        for text in [*([text] for text in TEXTS), *(["--input", file] for file in also)]
+        for row in tercet(program, "tokenize", "--model", model, "--json", *text)[0]["ids"]
     }
     kept = sorted(used | {row for row, token in enumerate(vocabulary) if token in SPECIAL_TOKENS})
 
@@ -101,9 +102,10 @@ def main() -> None:
     parser.add_argument("program", help="the tercet command")
     parser.add_argument("folder", type=Path)
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--also", action="append", default=[], help="a file whose tokens make keeps too")
     arguments = parser.parse_args()
     if arguments.action == "make":
-        make(arguments.program, arguments.folder)
+        make(arguments.program, arguments.folder, arguments.also)
     else:
         check(arguments.program, arguments.folder, arguments.device)
 
