@@ -1,0 +1,128 @@
+#include "client/gateway/models.h"
+
+#include <algorithm>
+
+#include "client/checks.h"
+#include "client/command/text.h"
+#include "client/gateway/problem.h"
+#include "client/model_state.h"
+#include "client/together.h"
+#include "core/error.h"
+
+namespace tercet::gateway {
+namespace {
+
+bool suits(const ModelCard& card, Use use) {
+  if (use == Use::generate || use == Use::embed)
+    return card.offers(use == Use::embed ? Task::embed : Task::generate);
+  return card.offers(Task::classify) && (use == Use::classify || card.labels.size() == 1);
+}
+
+const char* verb(Use use) {
+  return std::array{"generate text", "embed", "classify", "rerank"}.at(static_cast<std::size_t>(use));
+}
+
+/// A classifier can embed too, but a model that is made for that does it better.
+bool suits_best(const ModelCard& card, Use use) {
+  if (use == Use::embed) return suits(card, use) && card.tasks.size() == 1;
+  return suits(card, use) && (use != Use::classify || card.labels.size() > 1);
+}
+
+}  // namespace
+
+const ModelCard& NamedModel::card() const {
+  return sdk::Internals::of(model).card();
+}
+
+Models::Models(sdk::Client client, const std::vector<std::string>& names,
+               const std::vector<std::string>& aliases, std::optional<int> pad_to)
+    : client_(std::move(client)), names_(names) {
+  for (const std::string& alias : aliases) {
+    const std::size_t equals = alias.find('=');
+    const std::string name = alias.substr(0, equals);
+    const std::string target = equals != std::string::npos ? alias.substr(equals + 1)
+                               : names.size() == 1         ? names[0]
+                                                           : "";
+    if (name.empty() || std::ranges::count(names, target) == 0)
+      fail(ErrorKind::bad_input, "--alias ", alias, " must be NAME=M, where M is given with --model");
+    if (std::ranges::count(names, name) > 0 || !aliases_.emplace(name, target).second)
+      fail(ErrorKind::bad_input, "two models would be called \"", name, '"');
+  }
+  for (const std::string& name : names) {
+    if (!open_.emplace(name, client_.open(name)).second)
+      fail(ErrorKind::bad_input, "--model ", name, " is given twice");
+  }
+  for (const auto& [name, model] : open_) check_pad_to(sdk::Internals::of(model).card(), pad_to);
+  for (const auto& [name, model] : open_) sdk::Internals::of(model).runner().prepare();
+}
+
+std::vector<std::string> Models::names() const {
+  std::vector<std::string> all = names_;
+  for (const auto& [alias, name] : aliases_) all.push_back(alias);
+  return all;
+}
+
+NamedModel Models::find(const std::optional<std::string>& name, Use use) const {
+  const std::lock_guard lock(mutex_);
+  // Hugging Face's clients send these where their user names no model.
+  const bool is_placeholder =
+      (name == "dummy" || name == "tgi") && !aliases_.contains(*name) && !open_.contains(*name);
+  if (!name || is_placeholder) {
+    for (const auto fits : {suits_best, suits}) {
+      for (const std::string& each : names_) {
+        if (NamedModel found = {each, open_.at(each)}; fits(found.card(), use)) return found;
+      }
+    }
+    throw Problem(Cause::wrong_model, concat("this gateway has no model that can ", verb(use)));
+  }
+  const auto model = open_.find(aliases_.contains(*name) ? aliases_.at(*name) : *name);
+  if (model == open_.end()) {
+    throw Problem(Cause::no_model,
+                  concat("this gateway has no model \"", printable(*name, 200),
+                         "\" (it has: ", join(names(), ", "), "). Its --alias gives a model another name."),
+                  "model");
+  }
+  NamedModel found = {*name, model->second};
+  if (!suits(found.card(), use))
+    throw Problem(Cause::wrong_model, concat("model \"", *name, "\" cannot ", verb(use)), "model");
+  return found;
+}
+
+Use Models::main_use() const {
+  const std::lock_guard lock(mutex_);
+  const ModelCard& card = sdk::Internals::of(open_.at(names_.front())).card();
+  return suits(card, Use::rerank) ? Use::rerank : suits(card, Use::classify) ? Use::classify : Use::embed;
+}
+
+void Models::reopen() {
+  const std::unique_lock alone(reopening_, std::try_to_lock);
+  if (!alone) return;
+  for (const std::string& name : names_) {
+    try {
+      sdk::Model model = client_.open(name);
+      const std::lock_guard lock(mutex_);
+      open_.insert_or_assign(name, std::move(model));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+}
+
+bool Models::is_healthy() const {
+  const sdk::Internals::ClientState& state = sdk::Internals::of(client_);
+  if (!state.parties) return true;
+  Trios& trios = state.trios();
+  const Deadline deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  std::stop_source answered;
+  run_together(trios.size(), [&](std::size_t trio) {
+    try {
+      trios.cluster(trio).until(deadline).check_health(answered.get_token());
+      answered.request_stop();
+    } catch (const Error&) {
+      return;
+    }
+  });
+  return answered.stop_requested();
+}
+
+}  // namespace tercet::gateway

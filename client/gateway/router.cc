@@ -1,0 +1,161 @@
+#include "client/gateway/router.h"
+
+#include <openssl/crypto.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "client/cancellation.h"
+#include "client/cluster/refusals.h"
+#include "client/cost.h"
+#include "client/gateway/json.h"
+#include "core/digest.h"
+#include "core/error.h"
+
+namespace tercet::gateway {
+namespace {
+
+constexpr std::string_view kModelsPath = "/v1/models";
+constexpr int kCallerLeft = 499;
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view digits = text.substr(at + 1, 2);
+    unsigned char value = 0;
+    const bool is_escape = text[at] == '%' && digits.size() == 2 &&
+                           std::from_chars(digits.begin(), digits.end(), value, 16).ptr == digits.end();
+    decoded += is_escape ? static_cast<char>(value) : text[at];
+    if (is_escape) at += 2;
+  }
+  return decoded;
+}
+
+/// Its time depends on neither the key nor its length.
+bool is_same_key(std::string_view given, std::string_view key) {
+  const Digest left = Sha256().add(given).finish();
+  const Digest right = Sha256().add(key).finish();
+  return CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
+}
+
+}  // namespace
+
+/// It runs a model for a POST, or else shows something for a GET.
+struct Router::Route {
+  std::string_view path;
+  Dialect dialect;
+  void (*run)(Call&) = nullptr;
+  void (Router::*show)(Exchange&) = nullptr;
+};
+
+const Router::Route* Router::find_route(const std::string& path) {
+  using enum Dialect;
+  static constexpr std::array<Route, 10> kRoutes = {{{kModelsPath, openai, nullptr, &Router::list_models},
+                                                     {"/v1/completions", openai, complete},
+                                                     {"/v1/chat/completions", openai, chat},
+                                                     {"/v1/embeddings", openai, create_embeddings},
+                                                     {"/", tei, run_main_task},
+                                                     {"/predict", tei, predict},
+                                                     {"/embed", tei, embed},
+                                                     {"/rerank", tei, rerank},
+                                                     {"/health", tei, nullptr, &Router::show_health},
+                                                     {"/metrics", tei, nullptr, &Router::show_metrics}}};
+  if (path.starts_with(concat(kModelsPath, '/'))) return &kRoutes.front();
+  const auto* found = std::ranges::find(kRoutes, path, &Route::path);
+  return found == kRoutes.end() ? nullptr : found;
+}
+
+void Router::authorise(const Exchange& exchange) const {
+  if (api_key_.empty()) {
+    // Any web page can make a browser call loopback, and the browser then names the page.
+    if (exchange.header("Origin").empty()) return;
+    throw Problem(Cause::forbidden,
+                  "the gateway serves no web page. Call it from your application's server.");
+  }
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string given = exchange.header("Authorization");
+  if (strncasecmp(given.c_str(), kScheme.data(), kScheme.size()) != 0)
+    throw Problem(Cause::no_key,
+                  "this gateway needs its API key, in the header \"Authorization: Bearer KEY\"");
+  if (!is_same_key(std::string_view(given).substr(kScheme.size()), api_key_))
+    throw Problem(Cause::no_key, "that is not this gateway's API key");
+}
+
+void Router::list_models(Exchange& exchange) {
+  const std::string wanted = percent_decoded(exchange.path()).substr(kModelsPath.size());
+  Json list = Json::array();
+  for (const std::string& name : models_.names()) {
+    list.push_back({{"id", name}, {"object", "model"}, {"created", started_}, {"owned_by", "tercet"}});
+    if (wanted == '/' + name) return exchange.reply(200, kJsonType, to_text(list.back()));
+  }
+  if (wanted.size() > 1)
+    throw Problem(Cause::no_model, "this gateway has no such model. See /v1/models.", "model");
+  exchange.reply(200, kJsonType, to_text({{"object", "list"}, {"data", list}}));
+}
+
+void Router::show_health(Exchange& exchange) {
+  // This route needs no key, so it does not say where the parties are.
+  if (!models_.is_healthy())
+    throw Problem(Cause::unavailable, "the parties are not serving. See `tercet cluster status`.");
+  exchange.reply(200, kJsonType, R"({"status":"ok"})");
+}
+
+void Router::show_metrics(Exchange& exchange) {
+  exchange.reply(200, "text/plain; version=0.0.4", metrics_.text());
+}
+
+Usage Router::serve(Exchange& exchange, const Route* route) {
+  if (route == nullptr || route->show != &Router::show_health) authorise(exchange);
+  if (route == nullptr) {
+    throw Problem(Cause::no_route,
+                  "this gateway has no such route. An OpenAI client's base URL ends in /v1, and "
+                  "docs/gateway.md lists the routes.");
+  }
+  const std::string method = exchange.method();
+  if (route->run != nullptr ? method != "POST" : method != "GET" && method != "HEAD")
+    throw Problem(Cause::wrong_method,
+                  concat(route->path, " takes ", route->run != nullptr ? "POST" : "GET"));
+  if (route->run == nullptr) {
+    (this->*route->show)(exchange);
+    return {};
+  }
+  Call call = {exchange, Parameters::parse(exchange.read_body()), models_, defaults_};
+  // Hugging Face's clients put the options there.
+  if (route->dialect == Dialect::tei) call.parameters.flatten("parameters");
+  route->run(call);
+  return call.usage;
+}
+
+int Router::answer_failure(Exchange& exchange, const Route* route, const std::exception& error) try {
+  if (dynamic_cast<const Cancelled*>(&error) != nullptr) return kCallerLeft;
+  // An owner has replaced the model. The caller is told to try again, and then meets the new one.
+  if (const auto* known = dynamic_cast<const Error*>(&error); known != nullptr && is_replaced_model(*known))
+    models_.reopen();
+  const Dialect dialect = route != nullptr ? route->dialect : Dialect::openai;
+  const Problem problem = Problem::of(error);
+  if (problem.status(Dialect::openai) >= 500 && route != nullptr && route->run != nullptr)
+    warn_(concat(route->path, " failed: ", problem.what()));
+  exchange.is_streaming() ? exchange.send_event(problem.body(dialect))
+                          : exchange.reply(problem.status(dialect), kJsonType, problem.body(dialect));
+  return problem.status(dialect);
+} catch (const Cancelled&) {
+  return kCallerLeft;
+}
+
+void Router::handle(Exchange& exchange) {
+  const Route* route = find_route(exchange.path());
+  const Stopwatch stopwatch;
+  metrics_.begin();
+  Usage usage;
+  int status = 200;
+  try {
+    usage = serve(exchange, route);
+  } catch (const std::exception& error) {
+    status = answer_failure(exchange, route, error);
+  }
+  metrics_.end(std::string(route != nullptr ? route->path : "other"), status, stopwatch.seconds(), usage);
+  if (status == kCallerLeft) throw Cancelled();
+}
+
+}  // namespace tercet::gateway
