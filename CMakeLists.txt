@@ -3,6 +3,7 @@ project(Tercet VERSION 0.1.0 LANGUAGES CXX)
 
 option(TERCET_TESTS "Build the tests" ON)
 option(TERCET_CUDA "Build the CUDA module when nvcc is found" ON)
+option(TERCET_PYTHON "Build the Python package" OFF)
 option(TERCET_FUZZ "Link the fuzz targets with libFuzzer (needs TERCET_SANITIZE)" OFF)
 set(TERCET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -12,6 +13,8 @@ include(cmake/Settings.cmake)
 foreach(folder core sharing gpu net protocols privacy models party client bench examples)
   add_subdirectory(${folder})
 endforeach()
+
+include(cmake/Install.cmake)
 
 if(TERCET_TESTS)
   enable_testing()

@@ -42,6 +42,20 @@ install_packages() {
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2
 }
 
+# make_venv FOLDER REQUIREMENTS: a virtual environment with just those packages, unless it is there already.
+make_venv() {
+  ! cmp -s "$2" "$1/requirements.txt" || return 0
+  install_packages python3-venv
+  python3 -m venv --clear "$1" && "$1/bin/pip" install --quiet --disable-pip-version-check -r "$2" &&
+    cp "$2" "$1/requirements.txt"
+}
+
+# run_pytest ARGUMENT...: the tests that are written in Python. TERCET_BUILD names the build to try.
+run_pytest() {
+  make_venv build/test-venv scripts/test-requirements.txt
+  build/test-venv/bin/pytest -q -p no:cacheprovider --timeout 1800 -W ignore::DeprecationWarning "$@"
+}
+
 # build TARGET [CMAKE_OPTION...]: installs what the build needs, and builds TARGET into build/.
 build() {
   local target=$1 generator=(-G Ninja)

@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages clang-format python3-venv shellcheck
+install_packages clang-format shellcheck
 
 # sources REGEX: the project's files whose paths end so, each followed by a NUL.
 sources() {
@@ -23,14 +23,11 @@ check_shell() {
 
 check_python() {
   local venv=build/lint/venv
-  if ! cmp -s scripts/lint-requirements.txt $venv/requirements.txt; then
-    python3 -m venv --clear $venv &&
-      $venv/bin/pip install --quiet --disable-pip-version-check -r scripts/lint-requirements.txt &&
-      cp scripts/lint-requirements.txt $venv/requirements.txt || return
-  fi
-  sources '\.py' | xargs -0 -r $venv/bin/ruff check --no-cache --config scripts/ruff.toml &&
-    sources '\.py' | xargs -0 -r $venv/bin/ruff format --check --no-cache --config scripts/ruff.toml &&
-    sources '\.py' | xargs -0 -r $venv/bin/mypy --strict --ignore-missing-imports --cache-dir build/lint/mypy
+  make_venv $venv scripts/lint-requirements.txt || return
+  sources '\.pyi?' | xargs -0 -r $venv/bin/ruff check --no-cache --config scripts/ruff.toml &&
+    sources '\.pyi?' | xargs -0 -r $venv/bin/ruff format --check --no-cache --config scripts/ruff.toml &&
+    sources '\.pyi?' | grep -zv '^tests/python/' |
+    xargs -0 -r $venv/bin/mypy --strict --ignore-missing-imports --cache-dir build/lint/mypy
 }
 
 # Parsed once, for all files. One check walks all that is precompiled, so a header that few files use, such
@@ -62,7 +59,7 @@ tidy_each() {
 
 check_cpp() {
   # clang-tidy needs the compile commands and the generated headers.
-  build all -DTERCET_TESTS=ON || return
+  install_packages pybind11-dev python3-dev && build all -DTERCET_TESTS=ON -DTERCET_PYTHON=ON || return
   # The commands are GCC's. Clang does not know some of its code-generation flags and warnings.
   sed -E 's/ (-f[a-z][^ "]*|--param[= ][^ "]*|-Werror|-pthread)//g' build/compile_commands.json \
     >build/lint/compile_commands.json

@@ -19,4 +19,8 @@ fi
 for preset in "${presets[@]}"; do
   build_sanitized "$preset" all
   ctest --preset "$preset" --parallel "$jobs" "${@:2}"
+  if (($# == 0)); then
+    UBSAN_OPTIONS=print_stacktrace=1 TSAN_OPTIONS=halt_on_error=1 TERCET_BUILD=build-$preset \
+      run_pytest tests/python/test_{files,gateway_routes,gateway_server}.py
+  fi
 done

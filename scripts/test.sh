@@ -4,7 +4,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-options=(-DTERCET_TESTS=ON)
+options=(-DTERCET_TESTS=ON -DTERCET_PYTHON=ON)
 for argument in "$@"; do
   case $argument in
     --full) export TERCET_FULL=1 ;;
@@ -17,11 +17,14 @@ for argument in "$@"; do
   esac
 done
 
+install_packages pybind11-dev python3-dev
 build all "${options[@]}"
 ctest --test-dir build --output-on-failure --no-tests=error --parallel "$jobs"
+run_pytest tests/python
 scripts/check_deploy.sh rules unit
 if [[ -v TERCET_FULL ]]; then
   scripts/check_deploy.sh image scrape manifests
+  scripts/check_installs.sh
   scripts/chaos.sh --trios 2 --rounds 10
   scripts/soak.sh --requests 2000
 fi

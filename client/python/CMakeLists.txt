@@ -1,0 +1,21 @@
+if(NOT TERCET_PYTHON)
+  return()
+endif()
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 2.10 CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+Python_add_library(tercet_python MODULE WITH_SOABI ${sources})
+target_link_libraries(tercet_python PRIVATE tercet_client pybind11::headers)
+target_compile_options(tercet_python PRIVATE -O1 -fvisibility=hidden)
+target_link_options(tercet_python PRIVATE LINKER:--exclude-libs,ALL)
+
+# The build tree has the package too, for PYTHONPATH=build/python.
+set(package ${PROJECT_BINARY_DIR}/python/tercet)
+set_target_properties(tercet_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB files CONFIGURE_DEPENDS tercet/*.py tercet/*.pyi tercet/py.typed)
+foreach(file ${files} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+  get_filename_component(name ${file} NAME)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()

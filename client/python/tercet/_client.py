@@ -1,0 +1,145 @@
+import logging
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, get_args
+
+from . import _native
+from ._arguments import choice, strings
+from ._calls import Session
+from ._collection import STATISTICS, Collection, describe
+from ._model import Model
+from ._results import CollectionInfo, ModelInfo, Party, SharedModel, Statistic
+
+Path = str | os.PathLike[str]
+Protocol = Literal["masked", "replicated", "aby3", "bgw"]
+Device = Literal["auto", "cpu", "cuda"]
+Engine = Literal["float", "fixed", "exact"]
+OnProgress = Callable[[str, int, int], None]
+"""Gets an activity, how much of it is done, and the total. Any thread may call it."""
+
+
+class Client:
+    """Where models run. `local`, `connect` and `clear` make one, for a `with` statement."""
+
+    def __init__(self, native: _native.Client) -> None:
+        self._session = Session()
+        self._native = self._session.own(native)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Cancels running calls, closes its models and collections, and stops any local parties."""
+        self._session.close()
+
+    def open(self, model: Path) -> Model:
+        """A Hugging Face id, a folder or a .gguf file; on a cluster, the name it was shared under."""
+        session = self._session
+        return Model(
+            session, session.run(lambda stop: session.own(self._native.open(stop, os.fspath(model))))
+        )
+
+    def status(self) -> list[Party]:
+        return [Party(**each) for each in self._session.run(self._native.status)]
+
+    def share(
+        self, checkpoint: Path, name: str, *, tasks: Iterable[str] = (), protocols: Iterable[Protocol] = ()
+    ) -> ModelInfo:
+        """Splits the weights among the parties: by default for all tasks, and this client's protocol."""
+        arguments = os.fspath(checkpoint), name, strings(tasks, "a task"), strings(protocols, "a protocol")
+        return ModelInfo(**self._session.run(lambda stop: self._native.share(stop, *arguments)))
+
+    def list_models(self) -> list[SharedModel]:
+        return [SharedModel(**each) for each in self._session.run(self._native.list_models)]
+
+    def remove_model(self, name: str) -> None:
+        self._session.run(lambda stop: self._native.remove_model(stop, name))
+
+    def create_collection(
+        self,
+        name: str,
+        model: Path,
+        *,
+        epsilon: float,
+        delta: float,
+        tokens: int | None = None,
+        statistics: Iterable[Statistic] = (),
+        max_per_subject: int | None = None,
+        searchable: bool = False,
+    ) -> Collection:
+        """The budget is for its lifetime. A searchable collection promises nothing against you, its owner."""
+        kinds = [choice(each, STATISTICS, "statistic") for each in strings(statistics, "a statistic")]
+        options = dict(
+            tokens=tokens, statistics=kinds, max_per_subject=max_per_subject, searchable=searchable
+        )
+        return self._collection(_native.Collection.create, name, os.fspath(model), epsilon, delta, options)
+
+    def open_collection(self, name: str) -> Collection:
+        return self._collection(_native.Collection.open, name)
+
+    def list_collections(self) -> list[CollectionInfo]:
+        return [
+            describe(each)
+            for each in self._session.run(lambda stop: _native.list_collections(self._native, stop))
+        ]
+
+    def delete_collection(self, name: str) -> None:
+        self._session.run(lambda stop: _native.delete_collection(self._native, stop, name))
+
+    def _collection(self, make: Callable[..., _native.Collection], *arguments: object) -> Collection:
+        session = self._session
+        return Collection(
+            session, session.run(lambda stop: session.own(make(self._native, stop, *arguments)))
+        )
+
+
+def _options(**given: object) -> dict[str, Any]:
+    log = logging.getLogger("tercet")
+    return given | {"on_notice": lambda text: log.warning("%s", text.decode(errors="replace"))}
+
+
+def local(
+    *,
+    device: Device = "auto",
+    folder: Path = "",
+    protocol: Protocol | None = None,
+    on_progress: OnProgress | None = None,
+) -> Client:
+    """Three parties on this machine, which gives no separation of trust. They start when first needed.
+
+    Their shares stay in `folder` between runs: by default `local` under $TERCET_HOME.
+    """
+    kind = choice(device, get_args(Device), "device")
+    return Client(
+        _native.Client.local(kind, os.fspath(folder), _options(protocol=protocol, on_progress=on_progress))
+    )
+
+
+def connect(
+    cluster: Path,
+    *others: Path,
+    protocol: Protocol | None = None,
+    timeout: float | None = None,
+    patience: float | None = None,
+    wait_when_busy: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Client:
+    """A running cluster, from its client.toml or admin.toml. Given several, it balances and fails over."""
+    options = _options(
+        protocol=protocol,
+        timeout=timeout,
+        patience=patience,
+        wait_when_busy=wait_when_busy,
+        on_progress=on_progress,
+    )
+    return Client(_native.Client.connect([os.fspath(each) for each in (cluster, *others)], options))
+
+
+def clear(engine: Engine = "float", *, on_progress: OnProgress | None = None) -> Client:
+    """A reference engine, with no parties and no privacy."""
+    return Client(
+        _native.Client.clear(choice(engine, get_args(Engine), "engine"), _options(on_progress=on_progress))
+    )

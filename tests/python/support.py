@@ -1,0 +1,134 @@
+import contextlib
+import http.client
+import json
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(os.environ.get("TERCET_BUILD", ROOT / "build")).resolve()
+TINY = ROOT / "tests/data/tiny"
+
+
+def tercet(*arguments, code=0, text=None):
+    done = subprocess.run(
+        [BUILD / "bin/tercet", *map(str, arguments)], input=text, capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def results(*arguments, **options):
+    return [json.loads(line) for line in tercet(*arguments, "--json", **options).stdout.splitlines()]
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        return [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+def write_reranker(folder):
+    """The tiny classifier, with only its first logit."""
+    shutil.copytree(TINY / "bert-classifier", folder, dirs_exist_ok=True)
+    config = json.loads((folder / "config.json").read_text())
+    config.update(id2label={"0": "relevant"}, label2id={"relevant": 0})
+    (folder / "config.json").write_text(json.dumps(config))
+    whole = (folder / "model.safetensors").read_bytes()
+    start = 8 + struct.unpack_from("<Q", whole)[0]
+    header, data = json.loads(whole[8:start]), b""
+    header.pop("__metadata__", None)
+    for name, tensor in header.items():
+        first, end = tensor["data_offsets"]
+        if name.startswith("classifier."):
+            end, tensor["shape"][0] = first + (end - first) // tensor["shape"][0], 1
+        tensor["data_offsets"] = [len(data), len(data) + end - first]
+        data += whole[start + first : start + end]
+    text = json.dumps(header).encode()
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+    return folder
+
+
+class Trio(contextlib.AbstractContextManager):
+    def __init__(self, folder):
+        self.folder = folder / "trial"
+        tercet(
+            "cluster", "init", self.folder, "--hosts", ",".join(f"127.0.0.1:{port}" for port in free_ports(3))
+        )
+        self.parties = [self.start(party) for party in range(3)]
+        self.await_ready()
+
+    def start(self, party):
+        command = [
+            BUILD / "bin/mpc-party",
+            "--stop-with-stdin",
+            "--config",
+            self.folder / f"party{party}/party.toml",
+        ]
+        with open(self.folder / f"party{party}.log", "a") as log:
+            return subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log)
+
+    def await_ready(self):
+        status = [BUILD / "bin/tercet", "cluster", "status", *self.flags()]
+        eventually(lambda: subprocess.run(status, capture_output=True).returncode == 0)
+
+    def config(self, role="client"):
+        return self.folder / f"{role}.toml"
+
+    def flags(self, role="client"):
+        return ["--cluster", self.config(role)]
+
+    def is_idle(self):
+        return all(party["cache"]["pages"] == 0 for party in results("cluster", "status", *self.flags()))
+
+    def __exit__(self, *_):
+        for party in self.parties:
+            party.communicate()
+        assert [party.returncode for party in self.parties] == [0, 0, 0]
+
+
+class Gateway(contextlib.AbstractContextManager):
+    def __init__(self, *flags):
+        command = [BUILD / "bin/tercet", "gateway", "--port", "0", *map(str, flags)]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        self.url = self.process.stdout.readline().strip()
+        assert self.url.endswith("/v1")
+        self.root, self.port = self.url.removesuffix("/v1"), urlsplit(self.url).port
+
+    def send(self, path, body=None, **headers):
+        """Returns the status and the body. Any body but bytes goes as JSON."""
+        data = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as connection:
+            connection.request("GET" if body is None else "POST", path, data, headers)
+            reply = connection.getresponse()
+            is_json = reply.getheader("Content-Type") == "application/json"
+            return reply.status, json.load(reply) if is_json else reply.read().decode()
+
+    def begin(self, path, body, version="1.1"):
+        """A socket on which a request has been sent."""
+        data = json.dumps(body)
+        caller = socket.create_connection(("127.0.0.1", self.port))
+        caller.sendall(f"POST {path} HTTP/{version}\r\nContent-Length: {len(data)}\r\n\r\n{data}".encode())
+        return caller
+
+    def metric(self, name):
+        values = dict(line.rsplit(" ", 1) for line in self.send("/metrics")[1].splitlines())
+        return float(values.get(f"tercet_gateway_{name}", 0))
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        self.process.communicate()
+        assert self.process.returncode == 0
