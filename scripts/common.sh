@@ -12,6 +12,9 @@ build_packages=(
 
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
+# pip's build would take the compiler by another name, and so find nothing in ccache.
+export CXX=${CXX:-c++}
+
 # install_packages NAME...: installs those of the Debian packages that are missing.
 install_packages() {
   if ! command -v apt-get >/dev/null; then
