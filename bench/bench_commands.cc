@@ -55,6 +55,7 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
                               {"noise_seconds", report.cut->noise_seconds},
                               {"norm_seconds", report.cut->norm_seconds}});
   }
+  if (report.baseline) object["baseline"] = baseline_json(*report.baseline, measured);
   if (options.link) {
     object["link"] = link_json(*options.link);
     object["link"]["setting"] = link_name(options.link->kind());
@@ -126,6 +127,7 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
     std::transform(figure.bytes.begin(), figure.bytes.end(), sizes.begin(), byte_size);
     table.push_back({figure.title, join(sizes, ", ")});
   }
+  if (report.baseline) table.push_back({"in float", describe_baseline(*report.baseline, measured)});
   table.push_back({"against float", describe_check(report)});
   return format_table(table) + breakdown_tables("operator", measured.operators) +
          (measured.per_token ? breakdown_tables("per token", measured.per_token->operators) : "");
@@ -143,6 +145,7 @@ struct BenchModel {
   std::optional<std::string> trace;
   bool prepared = false;
   bool threads = false;
+  bool baseline = false;
   Where where;
   bool json = false;
 
@@ -162,6 +165,8 @@ struct BenchModel {
     command.flag("--prepared", prepared,
                  "Have the preprocessing ready before each timed request to an encoder");
     command.flag("--threads", threads, "Run the parties as threads of one process, still over TLS");
+    command.flag("--baseline", baseline,
+                 "Also time the float engine on the same device, and give the multiple");
     where.declare_parties(command);
     where.declare_engine(command);
     command.flag("--json", json, "Print a JSON object");
@@ -181,6 +186,9 @@ struct BenchModel {
            "--link shapes only parties that this command starts, and those of --cluster have real links. "
            "Leave one of the two out.");
     }
+    if (baseline && cluster)
+      fail(ErrorKind::bad_input,
+           "--baseline needs the parties' own device. Leave out --baseline or --cluster.");
     if (prepared && cut_layer) {
       fail(ErrorKind::bad_input, "noised requests cannot be prepared. Leave out --prepared or --cut-layer.");
     }
@@ -215,7 +223,8 @@ struct BenchModel {
         .link = link ? std::optional(LinkShape::parse(*link)) : std::nullopt,
         .prepared = prepared,
         .threads = threads,
-        .protocol = protocol};
+        .protocol = protocol,
+        .baseline = baseline};
     const ModelBenchReport report = bench_model(options, Reporter(terminal.callbacks()));
     terminal.result(json ? to_json(options, report) : to_table(options, report));
   }

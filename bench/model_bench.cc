@@ -43,6 +43,11 @@ Workload draw(const ModelCard& card, const ModelBenchOptions& options) {
     fail(ErrorKind::bad_input, "this model is a decoder, and only an encoder's requests can be prepared. ",
          "Leave --prepared out.");
   }
+  if (card.decoder && options.baseline && options.records > 1) {
+    fail(ErrorKind::bad_input,
+         "the float engine does not batch a decoder's requests, so it would be an unfair ",
+         "baseline. Leave out --baseline or --batch.");
+  }
   if (!card.decoder && !options.new_tokens) return draw_workload(card, options.records, options.tokens);
   return draw_prompts(card, options.records, options.tokens, options.new_tokens.value_or(1));
 }
@@ -104,6 +109,9 @@ ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model,
 /// Shares the subject under a name of its own, and removes it afterwards.
 ModelBenchReport share_and_time(Cluster& cluster, Subject subject, const ModelBenchOptions& options,
                                 const Reporter& reporter, Shaper* shaper = nullptr) {
+  std::optional<Baseline> baseline;
+  if (options.baseline)
+    baseline = measure_baseline(subject.model, subject.workload, options.device, reporter);
   std::array<std::byte, 6> suffix{};
   random_bytes(suffix);
   const std::string name = "bench-" + to_hex(suffix);
@@ -123,6 +131,7 @@ ModelBenchReport share_and_time(Cluster& cluster, Subject subject, const ModelBe
     throw;
   }
   report.upload_bytes = upload_bytes;
+  report.baseline = std::move(baseline);
   cluster.remove_model(name);
   return report;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/baseline.h"
 #include "bench/cut_bench.h"
 #include "bench/link_shape.h"
 #include "bench/measure.h"
@@ -30,12 +31,14 @@ struct ModelBenchOptions {
   bool prepared = false;          ///< Times requests whose preprocessing is ready. Not with `cut_layer`.
   bool threads = false;           ///< The parties are threads of one process. Not with `cluster`.
   Protocol protocol = Protocol::masked;  ///< Only masked goes with `cut_layer` or `prepared`.
+  bool baseline = false;                 ///< Also time the float engine on `device`. It needs the weights.
 };
 
 struct ModelBenchReport {
   Task task = Task::embed;
   Measurement measurement;
   std::optional<CutReport> cut;
+  std::optional<Baseline> baseline;
   std::vector<std::string> devices;
   std::optional<std::uint64_t> upload_bytes;  ///< Unless the model was shared already.
   PartyMemory memory;                         ///< If the parties were started here.

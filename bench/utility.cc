@@ -10,7 +10,6 @@
 #include "models/encoder.h"
 #include "models/noised.h"
 #include "privacy/rehearsal.h"
-#include "protocols/clear/clear_engine.h"
 
 namespace tercet {
 namespace {
@@ -41,8 +40,9 @@ struct Trial {
 
 class Study {
  public:
-  Study(const Model& model, const UtilityOptions& options, const Device& device, const Reporter& reporter)
-      : model_(model), card_(model.card), options_(options), device_(device), reporter_(reporter) {
+  Study(const FloatModel& model, const UtilityOptions& options, const Device& device,
+        const Reporter& reporter)
+      : model_(model), card_(model.card()), options_(options), device_(device), reporter_(reporter) {
     for (const auto& record : records()) tokens_ = std::max(tokens_, static_cast<int>(record.size()));
   }
 
@@ -174,23 +174,21 @@ class Study {
     const int layer = card_.config.layers - 1;
     const std::size_t repeat = options_.repeat;
     const std::size_t copies = options_.epsilons.size() * repeat;
+    ReferenceEngine& engine = model_.engine();
     const auto noised_copies = [&](const Value& state) {
-      const std::vector<float>& numbers = state.as<ClearTensor<float>>().numbers;
+      const std::vector<float> numbers = engine.output(state);
       const KnownRecords known = {.count = state.shape().records,
                                   .vectors = {numbers.begin(), numbers.end()}};
-      ClearTensor<float> noised;
+      std::vector<float> noised;
       for (std::size_t copy = 0; copy < copies; ++copy) {
         const Query query = {.statistic = Statistic::state, .layer = layer};
         const privacy::Answer answer =
             privacy::rehearse(plan(Task::classify, query, options_.epsilons[copy / repeat]), known, device_);
-        noised.numbers.insert(noised.numbers.end(), answer.values.begin(), answer.values.end());
+        noised.insert(noised.end(), answer.values.begin(), answer.values.end());
       }
-      return Value::of({copies * known.count, 1, state.shape().width}, std::move(noised));
+      return engine.input({copies * known.count, 1, state.shape().width}, noised);
     };
 
-    ThreadPool threads;
-    ClearWeights<float> weights(model_.weights, {card_.plan, threads});
-    CleartextEngine engine(weights);
     const std::size_t width = card_.labels.size();
     std::vector<std::vector<double>> logits(copies, std::vector<double>(records().size() * width));
     for (const Request& request : plan_requests(records(), {card_.config.max_tokens, std::nullopt, 1024})) {
@@ -207,7 +205,7 @@ class Study {
       row.samples[copy / repeat].push_back(measure.of(logits[copy]));
   }
 
-  const Model& model_;
+  const FloatModel& model_;
   const ModelCard& card_;
   const UtilityOptions& options_;
   const Device& device_;
@@ -218,10 +216,10 @@ class Study {
 
 }  // namespace
 
-std::vector<UtilityRow> measure_utility(const Model& model, const UtilityOptions& options,
+std::vector<UtilityRow> measure_utility(const FloatModel& model, const UtilityOptions& options,
                                         const Device& device, const Reporter& reporter) {
   Study study(model, options, device, reporter);
-  return model.card.offers(Task::classify) ? study.of_classifier() : study.of_embedder();
+  return model.card().offers(Task::classify) ? study.of_classifier() : study.of_embedder();
 }
 
 }  // namespace tercet

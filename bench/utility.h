@@ -33,7 +33,7 @@ struct UtilityRow {
 
 /// For a classifier: one record's logits, label and cut state, and the histogram. For any other encoder: one
 /// record's embedding, the mean, attention and terms. `model` has its plan.
-std::vector<UtilityRow> measure_utility(const Model& model, const UtilityOptions& options,
+std::vector<UtilityRow> measure_utility(const FloatModel& model, const UtilityOptions& options,
                                         const Device& device, const Reporter& reporter);
 
 }  // namespace tercet

@@ -116,7 +116,8 @@ struct BenchUtility {
     command.number("--delta D", delta, "Of each release (default: 1e-5)");
     command.number("--clip C", clip, "The uniform clip, which needs no profile (default: 1)");
     command.count("--repeat N", repeat, concat("Releases for each figure (default: ", kDefaultRepeat, ")"));
-    command.choice("--device", device, {"auto", "cpu", "cuda"}, "Where the releases run (default: auto)");
+    command.choice("--device", device, {"auto", "cpu", "cuda"},
+                   "Where the model and the releases run (default: auto)");
     command.flag("--json", json, "Print a JSON object for each figure");
   }
 
@@ -148,22 +149,25 @@ struct BenchUtility {
     if (card.decoder) fail(ErrorKind::bad_input, "this model is a decoder, and noise needs an encoder");
     const bool classifies = card.offers(Task::classify);
     if (classifies && source.pair_column) options.labels = read_labels(halves[1], card);
-    const std::unique_ptr<Device> opened = open_device(parse_device_choice(device.value_or("auto")));
+    const DeviceChoice choice = parse_device_choice(device.value_or("auto"));
+    const std::unique_ptr<Device> opened = open_device(choice);
     const Model loaded = load_with_plan(path, reporter);
+    const FloatModel floats(loaded, choice);
+    if (!floats.notice().empty()) reporter.notice(floats.notice());
 
     const auto add_profile = [&](const char* name, const std::vector<sdk::Record>& text) {
-      options.profiles.push_back(fit_profile(name, card, observe(loaded, text, reporter), kDefaultQuantile));
+      options.profiles.push_back(fit_profile(name, card, observe(floats, text, reporter), kDefaultQuantile));
     };
     add_profile("profiled", halves[0]);
     if (other) add_profile("other profile", others);
-    options.released = observe(loaded, halves[1], reporter);
+    options.released = observe(floats, halves[1], reporter);
     if (!classifies) {
-      options.query = observe(loaded, std::vector{sdk::Record(query.value_or(kDefaultQuery))}, reporter);
+      options.query = observe(floats, std::vector{sdk::Record(query.value_or(kDefaultQuery))}, reporter);
     } else if (!source.pair_column) {
       for (const double label : largest_in_rows(options.released.logits, card.labels.size()))
         options.labels.push_back(static_cast<std::size_t>(label));
     }
-    const std::vector<UtilityRow> rows = measure_utility(loaded, options, *opened, reporter);
+    const std::vector<UtilityRow> rows = measure_utility(floats, options, *opened, reporter);
     terminal.result(json ? to_json(rows, options) : to_table(rows, options));
   }
 };

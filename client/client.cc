@@ -76,7 +76,7 @@ std::unique_ptr<Runner> Client::State::make_runner(const std::string& model) con
   if (is_remote()) return make_remote_runner(parties, model, protocol(), reporter);
   const std::filesystem::path path = find_checkpoint(model, reporter);
   return parties ? make_local_runner(parties, path, protocol(), reporter)
-                 : make_clear_runner(path, engine, reporter);
+                 : make_clear_runner(path, engine, clear_device, reporter);
 }
 
 ShareReport Client::State::share(const std::string& checkpoint, const std::string& name,
@@ -134,6 +134,11 @@ Client Client::clear(ClearEngine engine, const ClientOptions& options) {
                       : engine == ClearEngine::fixed ? tercet::ClearEngine::fixed
                                                      : tercet::ClearEngine::floating;
   return Client(std::make_shared<State>(State{Reporter(options), nullptr, chosen}));
+}
+
+Client Client::clear_on(Device device, const ClientOptions& options) {
+  return Client(
+      std::make_shared<State>(State{.reporter = Reporter(options), .clear_device = to_choice(device)}));
 }
 
 Model Client::open(const std::string& model) const {

@@ -14,6 +14,7 @@ struct Client::State {
   std::shared_ptr<Parties> parties;  ///< Null for a clear client.
   tercet::ClearEngine engine = tercet::ClearEngine::floating;
   std::optional<tercet::Protocol> chosen_protocol;
+  DeviceChoice clear_device = DeviceChoice::cpu;
 
   [[nodiscard]] tercet::Protocol protocol() const {
     return chosen_protocol.value_or(tercet::Protocol::masked);

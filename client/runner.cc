@@ -14,8 +14,12 @@ namespace fs = std::filesystem;
 
 class ClearRunner final : public Runner {
  public:
-  ClearRunner(const fs::path& path, ClearEngine engine, Reporter reporter)
-      : path_(path), engine_(engine), reporter_(std::move(reporter)), card_(read_card(path)) {}
+  ClearRunner(const fs::path& path, ClearEngine engine, DeviceChoice device, Reporter reporter)
+      : path_(path),
+        engine_(engine),
+        device_(device),
+        reporter_(std::move(reporter)),
+        card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
 
@@ -23,7 +27,8 @@ class ClearRunner final : public Runner {
     const std::lock_guard lock(preparing_);
     if (model_) return;
     Model model = engine_ == ClearEngine::floating ? load_model(path_) : load_with_plan(path_, reporter_);
-    model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_);
+    model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_, device_);
+    if (!model_->notice().empty()) reporter_.notice(model_->notice());
   }
 
   ServedModel& served() override {
@@ -48,6 +53,7 @@ class ClearRunner final : public Runner {
  private:
   fs::path path_;
   ClearEngine engine_;
+  DeviceChoice device_;
   Reporter reporter_;
   ModelCard card_;
 
@@ -117,9 +123,9 @@ class LocalRunner final : public PartyRunner {
 
 }  // namespace
 
-std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engine,
+std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engine, DeviceChoice device,
                                           const Reporter& reporter) {
-  return std::make_unique<ClearRunner>(path, engine, reporter);
+  return std::make_unique<ClearRunner>(path, engine, device, reporter);
 }
 
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,

@@ -30,7 +30,7 @@ class Runner {
 };
 
 std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& path, ClearEngine engine,
-                                          const Reporter& reporter);
+                                          DeviceChoice device, const Reporter& reporter);
 
 /// For the model that running clusters have under `name`.
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,

@@ -4,6 +4,8 @@
 
 namespace tercet {
 
+class FloatDevice;
+
 /// What the GPU's own kernels are measured against.
 struct CudaBaseline {
   std::unique_ptr<Device> device;                                  ///< Leaves every product to cuBLAS.
@@ -20,4 +22,5 @@ std::unique_ptr<CudaBaseline> open_cuda_baseline();
 extern "C" {
 __attribute__((visibility("default"))) tercet::Device* tercet_open_gpu(const char* version, int number);
 __attribute__((visibility("default"))) tercet::CudaBaseline* tercet_open_cuda_baseline(const char* version);
+__attribute__((visibility("default"))) tercet::FloatDevice* tercet_open_float_gpu(const char* version);
 }

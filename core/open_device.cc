@@ -3,6 +3,7 @@
 #include "core/cpu_device.h"
 #include "core/cuda_module.h"
 #include "core/error.h"
+#include "core/float_device.h"
 #include "core/gpu_card.h"
 #include "core/installation.h"
 
@@ -31,6 +32,18 @@ std::unique_ptr<Device> open_gpu(int number) {
   return open_in_module<Device>("tercet_open_gpu", number);
 }
 
+/// What `open` gives, or null if the choice falls on the CPU.
+template <class Open>
+auto open_if_chosen(DeviceChoice choice, const Open& open) -> decltype(open()) {
+  if (choice == DeviceChoice::cpu) return nullptr;
+  try {
+    return open();
+  } catch (const Error& error) {
+    if (choice == DeviceChoice::automatic) return nullptr;
+    fail(ErrorKind::bad_input, "cannot use a GPU: ", error.what(), ". Choose the device cpu or auto.");
+  }
+}
+
 }  // namespace
 
 DeviceChoice parse_device_choice(std::string_view name) {
@@ -41,13 +54,12 @@ DeviceChoice parse_device_choice(std::string_view name) {
 }
 
 std::unique_ptr<Device> open_device(DeviceChoice choice) {
-  if (choice == DeviceChoice::cpu) return make_cpu_device();
-  try {
-    return open_gpu(0);
-  } catch (const Error& error) {
-    if (choice == DeviceChoice::automatic) return make_cpu_device();
-    fail(ErrorKind::bad_input, "cannot use a GPU: ", error.what(), ". Choose the device cpu or auto.");
-  }
+  std::unique_ptr<Device> gpu = open_if_chosen(choice, [] { return open_gpu(0); });
+  return gpu ? std::move(gpu) : make_cpu_device();
+}
+
+std::unique_ptr<FloatDevice> open_float_device(DeviceChoice choice) {
+  return open_if_chosen(choice, [] { return open_in_module<FloatDevice>("tercet_open_float_gpu"); });
 }
 
 std::string why_no_gpu() try {

@@ -24,12 +24,42 @@ endif()
 
 set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake knows this flag only from 3.25.2.
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
-file(GLOB sources CONFIGURE_DEPENDS *.cu)
-add_library(tercet_cuda MODULE ${sources})
-set_target_properties(tercet_cuda PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+
+# gpu_library(TARGET KIND SOURCE...)
+function(gpu_library target kind)
+  add_library(${target} ${kind} ${ARGN})
+  set_target_properties(${target} PROPERTIES
+    CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden CXX_VISIBILITY_PRESET hidden)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  set(options -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+  if(TERCET_WERROR)
+    list(APPEND options --Werror=all-warnings)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
+  target_link_libraries(${target} PRIVATE CUDA::cublas)
+endfunction()
+
+# The float kernels, for the module and for the C library.
+file(GLOB float_sources CONFIGURE_DEPENDS floats/*.cu)
+gpu_library(tercet_floats STATIC ${float_sources})
+
+# Those on 16-bit numbers need compute capability 8.0, and lose nothing to fast arithmetic.
+file(GLOB tiled_sources CONFIGURE_DEPENDS tiled/*.cu)
+gpu_library(tercet_tiled STATIC ${tiled_sources})
+target_compile_options(tercet_tiled PRIVATE --use_fast_math)
+list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^75-virtual$" "80-virtual" OUTPUT_VARIABLE tiled_architectures)
+set_target_properties(tercet_tiled PROPERTIES CUDA_ARCHITECTURES "${tiled_architectures}")
+
+file(GLOB module_sources CONFIGURE_DEPENDS *.cu)
+gpu_library(tercet_cuda MODULE ${module_sources})
 target_compile_definitions(tercet_cuda PRIVATE TERCET_VERSION="${PROJECT_VERSION}")
-target_compile_options(tercet_cuda PRIVATE -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
-if(TERCET_WERROR)
-  target_compile_options(tercet_cuda PRIVATE --Werror=all-warnings)
-endif()
-target_link_libraries(tercet_cuda PRIVATE tercet_core CUDA::cublas ${CMAKE_DL_LIBS})
+target_link_libraries(tercet_cuda PRIVATE tercet_floats tercet_core ${CMAKE_DL_LIBS})
+
+file(GLOB c_sources CONFIGURE_DEPENDS c_api/*.cc)
+gpu_library(tercet_kernels SHARED ${c_sources})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/c_api/exports.map)
+set_target_properties(tercet_kernels PROPERTIES SOVERSION 1 EXPORT_NAME kernels LINK_DEPENDS ${exports})
+target_include_directories(tercet_kernels INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(tercet_kernels PRIVATE tercet_floats tercet_tiled CUDA::cudart_static)
+target_link_options(tercet_kernels PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)

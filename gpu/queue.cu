@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "gpu/card_setup.cuh"
 #include "gpu/queue.cuh"
 #include "gpu/runtime.cuh"
 
@@ -20,10 +21,6 @@ void release_pinned(void* block) {
 
 }  // namespace
 
-void check(cublasStatus_t status, const char* doing) {
-  ensure(status == CUBLAS_STATUS_SUCCESS, "cuBLAS failed while ", doing, ": ", cublasGetStatusString(status));
-}
-
 Queue::Queue() {
   cudaStream_t new_stream = nullptr;
   check(cudaStreamCreateWithFlags(&new_stream, cudaStreamNonBlocking), "creating a stream");
@@ -36,23 +33,11 @@ Queue::Queue() {
 
 Card::Card(int number)
     : number_(number),
+      name_(usable_card_name(number)),
       pinned_(std::make_shared<BlockPool>(
           BlockPool::Source{allocate_pinned, release_pinned, std::size_t{2} << 30})) {
-  cudaDeviceProp properties = {};
-  check(cudaGetDeviceProperties(&properties, number_), "looking for a GPU");
   select();
-  name_ = properties.name;
-  ensure(properties.major * 10 + properties.minor >= 75, name_, " is older than compute capability 7.5");
-
-  cudaMemPoolProps settings = {};
-  settings.allocType = cudaMemAllocationTypePinned;
-  settings.location = {cudaMemLocationTypeDevice, number_};
-  cudaMemPool_t pool = nullptr;
-  check(cudaMemPoolCreate(&pool, &settings), "creating a memory pool");
-  memory_.reset(pool);
-  std::uint64_t keep_all = UINT64_MAX;
-  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_all),
-        "setting up a memory pool");
+  memory_.reset(create_memory_pool(number_));
 }
 
 void Card::select() const {

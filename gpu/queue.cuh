@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cublas_v2.h>
 #include <cuda_runtime.h>
 
 #include <memory>
@@ -10,10 +9,9 @@
 
 #include "core/block_pool.h"
 #include "core/gpu_card.h"
+#include "gpu/blas.cuh"
 
 namespace tercet::gpu {
-
-void check(cublasStatus_t status, const char* doing);
 
 /// A stream and its cuBLAS handle. Both are slow to create, so the card recycles them.
 struct Queue {

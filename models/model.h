@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "core/device.h"
 #include "models/card.h"
 #include "models/sequence.h"
 #include "protocols/protocol.h"
@@ -57,8 +58,13 @@ enum class ClearEngine { floating, fixed, exact };
 /// It keeps each weight from its first use on: 4 bytes a value for `floating`, and up to 8 for the others.
 class ClearModel {
  public:
-  ClearModel(std::shared_ptr<const Model> model, ClearEngine engine);
+  /// Only `floating` runs on a GPU. FloatModel says how `device` is chosen.
+  ClearModel(std::shared_ptr<const Model> model, ClearEngine engine, DeviceChoice device = DeviceChoice::cpu);
   ~ClearModel();
+
+  /// As FloatModel's.
+  [[nodiscard]] std::string device() const;
+  [[nodiscard]] std::string notice() const;
 
   /// outputs_per_record() numbers for each record: an embedding, logits, or [tokens, labels] logits with
   /// zeros for the padding.

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "protocols/clear/clear_engine.h"
+#include "protocols/clear/reference_engine.h"
 
 namespace tercet {
 
-/// The float engine, for a subclass to watch or alter some of its operations.
+/// A float engine, for a subclass to watch or alter some of its operations.
 class WatchedEngine : public DecoderEngine {
  public:
-  explicit WatchedEngine(ClearWeights<float>& weights) : clear_(weights) {}
+  explicit WatchedEngine(ReferenceEngine& clear) : clear_(clear) {}
 
   /// For its ways in and out.
-  [[nodiscard]] const CleartextEngine<float>& clear() const { return clear_; }
+  [[nodiscard]] const ReferenceEngine& clear() const { return clear_; }
 
   Value embed(const Value& ids, const std::string& name) override { return clear_.embed(ids, name); }
   Value positions(const Value& ids, const std::string& name) override { return clear_.positions(ids, name); }
@@ -53,7 +53,7 @@ class WatchedEngine : public DecoderEngine {
   }
 
  private:
-  CleartextEngine<float> clear_;
+  ReferenceEngine& clear_;
 };
 
 }  // namespace tercet

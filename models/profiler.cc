@@ -15,9 +15,6 @@
 namespace tercet {
 namespace {
 
-/// The most tokens in one step of a decoder, which bounds the memory of its scores.
-constexpr std::size_t kStepTokens = 96;
-
 /// Counts lengths by their first 9 significant bits, so that its size does not grow with the text.
 class Histogram {
  public:
@@ -55,8 +52,8 @@ using Histograms = std::vector<std::array<Histogram, kHeadParts.size()>>;
 /// For one pass through the layers.
 class HeadWatcher final : public WatchedEngine {
  public:
-  HeadWatcher(ClearWeights<float>& weights, std::span<const std::int32_t> lengths, Histograms& histograms)
-      : WatchedEngine(weights), lengths_(lengths), histograms_(histograms) {}
+  HeadWatcher(ReferenceEngine& clear, std::span<const std::int32_t> lengths, Histograms& histograms)
+      : WatchedEngine(clear), lengths_(lengths), histograms_(histograms) {}
 
   Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
                   const std::string& name) override {
@@ -77,7 +74,7 @@ class HeadWatcher final : public WatchedEngine {
     const std::size_t head_width = parts[0]->shape().width / heads;
     for (std::size_t part = 0; part < parts.size(); ++part) {
       const auto [records, tokens, width] = parts[part]->shape();
-      const std::vector<float>& numbers = parts[part]->as<ClearTensor<float>>().numbers;
+      const std::vector<float> numbers = clear().output(*parts[part]);
       const double factor = part == 0 ? softmax_factor(static_cast<int>(head_width)) : 1;
       const std::size_t group = heads * head_width / width;
       for (std::size_t row = 0; row < records * tokens; ++row) {
@@ -100,14 +97,14 @@ class HeadWatcher final : public WatchedEngine {
 }  // namespace
 
 struct Profiler::State {
-  explicit State(const Model& model)
-      : card(model.card),
-        weights(model.weights, {card.plan, threads}),
+  explicit State(const FloatModel& model)
+      : model(model),
+        card(model.card()),
         histograms(static_cast<std::size_t>(card.config.layers) * card.config.heads) {}
 
   ClearResults encode_batch(const TokenBatch& batch) {
     check_batch(card, card.tasks.front(), batch);
-    HeadWatcher engine(weights, batch.lengths, histograms);
+    HeadWatcher engine(model.engine(), batch.lengths, histograms);
     const Inputs inputs = engine.clear().input(batch);
     const Value states = encode(engine, card.config, inputs, /*first_only=*/false);
     const auto result = [&](Task task) {
@@ -120,13 +117,13 @@ struct Profiler::State {
   void decode_text(const DecoderConfig& decoder, std::span<const std::int32_t> ids) {
     check_prompt(card, {.shape = {.task = Task::score, .prompt_tokens = static_cast<int>(ids.size())},
                         .ids = {ids.begin(), ids.end()}});
-    ClearCache<float> cache;
-    for (std::size_t first = 0; first < ids.size(); first += kStepTokens) {
-      const Stretch stretch = {&cache, first, std::min(kStepTokens, ids.size() - first)};
+    const std::unique_ptr<SequenceCache> cache = model.engine().new_cache();
+    for (std::size_t first = 0; first < ids.size(); first += model.step_tokens()) {
+      const Stretch stretch = {cache.get(), first, std::min(model.step_tokens(), ids.size() - first)};
       std::vector<std::int32_t> positions(stretch.count);
       std::iota(positions.begin(), positions.end(), static_cast<std::int32_t>(first));
       const auto length = static_cast<std::int32_t>(stretch.count);
-      HeadWatcher engine(weights, {&length, 1}, histograms);
+      HeadWatcher engine(model.engine(), {&length, 1}, histograms);
       decode(engine, card.config, decoder,
              {engine.clear().input(ids.subspan(first, stretch.count)),
               engine.clear().input(positions),
@@ -134,13 +131,12 @@ struct Profiler::State {
     }
   }
 
+  const FloatModel& model;
   const ModelCard& card;
-  ThreadPool threads;
-  ClearWeights<float> weights;
   Histograms histograms;
 };
 
-Profiler::Profiler(const Model& model) : state_(std::make_unique<State>(model)) {}
+Profiler::Profiler(const FloatModel& model) : state_(std::make_unique<State>(model)) {}
 
 Profiler::~Profiler() = default;
 

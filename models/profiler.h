@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "models/model.h"
+#include "models/float_model.h"
 
 namespace tercet {
 
@@ -36,7 +36,7 @@ struct ClearResults {
 class Profiler {
  public:
   /// `model` must outlive this.
-  explicit Profiler(const Model& model);
+  explicit Profiler(const FloatModel& model);
   ~Profiler();
 
   /// Throws bad_input as check_batch() does.

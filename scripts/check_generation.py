@@ -1,8 +1,8 @@
 """Checks of generation through three local parties, for a machine with a GPU and no network.
 
-`stories` runs every line of stories260K-greedy.jsonl under every protocol. `llama` writes a random
-checkpoint of TinyLlama's shape, compares Tercet with transformers and with the float engine, and reports
-the GPU's memory.
+`stories` runs every line of stories260K-greedy.jsonl under every protocol, and `floats` on the float engine.
+`llama` writes a random checkpoint of TinyLlama's shape, compares Tercet with transformers and with the float
+engine, and reports the GPU's memory.
 """
 
 import argparse
@@ -52,31 +52,39 @@ def trial_cluster(program: str, device: str) -> Iterator[Path]:
         yield folder
 
 
+def read_cases(folder: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in (folder / "stories260K-greedy.jsonl").read_text().splitlines()]
+
+
+def check_cases(program: str, engine: str, cases: list[dict[str, Any]], flags: list[str], models: Path) -> None:
+    def continues_rightly(case: dict[str, Any]) -> bool:
+        request = ["--model", str(models / case["model"]), "--max-tokens", str(len(case["ids"])), "--json"]
+        (reply,) = tercet(program, "generate", *flags, *request, case["prompt"])
+        return (reply["ids"], reply["text"]) == (case["ids"], case["text"])
+
+    start = time.monotonic()
+    # All at once, since they mostly wait for their turn on the card.
+    with ThreadPoolExecutor(len(cases)) as pool:
+        right = sum(pool.map(continues_rightly, cases))
+    print(f"{engine}: {right} of {len(cases)} lines as expected, in {time.monotonic() - start:.0f} s")
+    if right < len(cases):
+        sys.exit(f"error: {engine} continued a prompt differently")
+
+
+def check_floats(program: str, folder: Path, device: str) -> None:
+    check_cases(program, f"float on {device}", read_cases(folder), ["--clear", "float", "--device", device], folder)
+
+
 def check_stories(program: str, folder: Path, device: str) -> None:
-    cases = [json.loads(line) for line in (folder / "stories260K-greedy.jsonl").read_text().splitlines()]
-    with trial_cluster(program, device) as cluster, ThreadPoolExecutor(len(cases)) as pool:
+    cases = read_cases(folder)
+    with trial_cluster(program, device) as cluster:
         admin = ["--cluster", str(cluster / "admin.toml")]
         subprocess.run([program, "cluster", "status", *admin], check=True)
         for model in sorted({case["model"] for case in cases}):
             share = ["model", "share", folder / model, "--name", model, "--protocol", ",".join(PROTOCOLS)]
             subprocess.run([program, *share, *admin], check=True, capture_output=True)
-
-        def continues_rightly(protocol: str, case: dict[str, Any]) -> bool:
-            flags = [*admin, "--protocol", protocol, "--model", case["model"], "--json"]
-            (reply,) = tercet(
-                program, "generate", *flags, "--max-tokens", str(len(case["ids"])), case["prompt"]
-            )
-            return (reply["ids"], reply["text"]) == (case["ids"], case["text"])
-
-        # All at once, since the parties mostly wait for their turn on the card.
         for protocol in PROTOCOLS:
-            start = time.monotonic()
-            right = sum(pool.map(functools.partial(continues_rightly, protocol), cases))
-            print(
-                f"{protocol}: {right} of {len(cases)} lines as expected, in {time.monotonic() - start:.0f} s"
-            )
-            if right < len(cases):
-                sys.exit(f"error: {protocol} continued a prompt differently")
+            check_cases(program, protocol, cases, [*admin, "--protocol", protocol], Path())
 
 
 def ask_gpu(query: str) -> list[list[str]]:
@@ -135,12 +143,12 @@ def check_llama(program: str, folder: Path, device: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["stories", "llama"])
+    parser.add_argument("check", choices=["stories", "floats", "llama"])
     parser.add_argument("program", help="the tercet command")
     parser.add_argument("folder", type=Path, help="where stories260K is, or where to write the checkpoint")
     parser.add_argument("--device", default="cuda")
     arguments = parser.parse_args()
-    check = check_stories if arguments.check == "stories" else check_llama
+    check = {"stories": check_stories, "floats": check_floats, "llama": check_llama}[arguments.check]
     check(arguments.program, arguments.folder, arguments.device)
 
 

@@ -12,10 +12,10 @@ stage=build/gpu-bundle
 rm -rf build/gpu-bundle
 mkdir -p $stage/{bin,lib,tests} .gpu-bundle
 install -s build/bin/{tercet,mpc-party} $stage/bin
-install -s build/tests/{core,gpu,party}_test $stage/tests
-install -s build/lib/libtercet_cuda.so $stage/lib
-# The other machine has its own C and C++ libraries.
-ldd $stage/bin/* $stage/tests/* | awk '/=>/ && $1 !~ /^lib(c|m|stdc\+\+|gcc_s)\.so/ {print $3}' | sort -u |
+install -s build/tests/{core,gpu,kernels,party}_test $stage/tests
+install -s build/lib/libtercet_cuda.so build/lib/libtercet_kernels.so.1 $stage/lib
+# The other machine has its own C, C++ and CUDA libraries.
+ldd $stage/bin/* $stage/tests/* | awk '/=>/ && $1 !~ /^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s|cublas(Lt)?|tercet_kernels)\.so/ {print $3}' | sort -u |
   xargs cp --dereference --target-directory $stage/lib
 
 # These models are too large to take along, so their plans go, and weights that fit them are drawn there.

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
-#   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]   (all by default)
+#   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]
+#   [floats] [float_commands] [float_kernels] [float_sanitizer]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -45,9 +46,12 @@ time_model() {
 
 check_tests() {
   "$bundle/tests/core_test" --gtest_brief=1 &&
-    "$bundle/tests/gpu_test" &&
+    "$bundle/tests/gpu_test" --gtest_filter='-FloatEngine.*' &&
     "$bundle/tests/party_test" --gtest_filter='Cluster.*:*SeveralDevices*' --gtest_brief=1
 }
+
+# Tensors come from pools, in which an overrun would otherwise land in a neighbour.
+memcheck_flags=(--padding 4096 --track-stream-ordered-races all)
 
 check_sanitizer() {
   [[ $device == cuda ]] || return 0
@@ -55,14 +59,56 @@ check_sanitizer() {
   for tool in memcheck initcheck synccheck racecheck; do
     # Running out of memory on purpose would count as an error. And racecheck slows the ring GEMM, the
     # only code here with shared memory, too much for a whole model or for every size.
-    skipped='*OutOfMemory'
+    skipped='*OutOfMemory:FloatEngine.*'
     [[ $tool != racecheck ]] || skipped+=':*WholeModel*:*.Large*:*/1:*/211'
     flags=()
-    [[ $tool != memcheck ]] || flags=(--padding 4096 --track-stream-ordered-races all)
+    [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
     echo "$tool (at $SECONDS s)"
     timeout 300 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
       "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="-$skipped" || return
   done
+}
+
+check_floats() {
+  local status=0
+  "$bundle/tests/kernels_test" --gtest_brief=1 || status=1
+  # From PTX, a Hopper card runs the tiled kernel that other cards get.
+  CUDA_FORCE_PTX_JIT=1 "$bundle/tests/kernels_test" --gtest_brief=1 --gtest_filter='Tiled.*' || status=1
+  "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter='FloatEngine.*' || status=1
+  python3 scripts/check_generation.py floats "$tercet" "$bundle/stories" --device $device || status=1
+  return $status
+}
+
+check_float_commands() {
+  local records=200
+  [[ $device == cuda ]] || records=3
+  head -n $records "$bundle/passages.jsonl" >"$bundle/public.jsonl"
+  "$tercet" privacy profile --model "$bundle/minilm" --input "$bundle/public.jsonl" --device $device | tail -n 8 &&
+    head -n 8 "$bundle/public.jsonl" >"$bundle/own.jsonl" &&
+    "$tercet" model verify "$bundle/minilm" --input "$bundle/own.jsonl" --truncate --tolerance 0.01 --device $device
+}
+
+check_float_kernels() {
+  record float_kernel python3 scripts/bench_kernels.py "$bundle/lib/libtercet_kernels.so.1" --bert --device $device
+}
+
+check_float_sanitizer() {
+  [[ $device == cuda ]] || return 0
+  local tool flags status=0
+  # sanitize TEST FILTER
+  sanitize() {
+    timeout 100 compute-sanitizer --tool "$tool" "${flags[@]}" --error-exitcode 1 --print-limit 3 \
+      "$bundle/tests/$1" --gtest_brief=1 --gtest_filter="$2" || status=1
+  }
+  for tool in memcheck initcheck synccheck racecheck; do
+    flags=()
+    [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
+    echo "$tool (at $SECONDS s)"
+    sanitize kernels_test '-*Large*'
+    CUDA_FORCE_PTX_JIT=1 sanitize kernels_test 'Tiled.*Fp16-*Large*'
+    sanitize gpu_test 'FloatEngine.GivesTransformers*'
+  done
+  return $status
 }
 
 check_checkpoint() {
@@ -70,11 +116,12 @@ check_checkpoint() {
 }
 
 check_bench() {
-  time_model bert-base 128 1 9 && time_model bert-base 128 1 9 --prepared
+  time_model bert-base 128 1 9 --baseline && time_model bert-base 128 1 9 --prepared
 }
 
 check_growth() {
-  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 && time_model bert-base 128 10 3
+  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 --baseline &&
+    time_model bert-base 128 10 3 --baseline
 }
 
 check_kernels() {
@@ -83,7 +130,7 @@ check_kernels() {
 }
 
 check_large() {
-  time_model bert-large 128 1 3
+  time_model bert-large 128 1 3 --baseline
 }
 
 check_links() {
@@ -145,18 +192,19 @@ check_stories() {
 }
 
 check_decoding() {
-  time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 16 32 2 --new-tokens 9
+  time_model gpt2 128 1 3 --new-tokens 9 --baseline && time_model gpt2 16 32 2 --new-tokens 9
 }
 
 check_smollm2() {
-  time_model smollm2 128 1 2 --new-tokens 5
+  time_model smollm2 128 1 2 --new-tokens 5 --baseline
 }
 
 # Needs 20 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
 check_billion() {
   local layers=22
   [[ $device == cuda ]] || layers=1
-  python3 scripts/random_llama.py "$bundle/llama" --layers $layers && time_model llama 128 1 2 --new-tokens 5
+  python3 scripts/random_llama.py "$bundle/llama" --layers $layers &&
+    time_model llama 128 1 2 --new-tokens 5 --baseline
 }
 
 # Needs transformers, 25 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
@@ -165,7 +213,7 @@ check_llama() {
 }
 
 (($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
-  search llama sanitizer
+  search llama sanitizer floats float_commands float_kernels float_sanitizer
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"

@@ -163,6 +163,20 @@ def generating_part(results: list[Result]) -> list[str]:
     return [table([row(each) for each in results if each["name"] in DECODERS])]
 
 
+def baseline_part(results: list[Result]) -> list[str]:
+    def row(result: Result, what: str, secure: Result, clear: Result) -> dict[str, str]:
+        times = {"Secure, ms": rounded(1000 * secure["seconds"]), "Float, ms": rounded(1000 * clear["seconds"])}
+        return request(result) | {"Timed": what} | times | {"Multiple": rounded(clear["multiple"])}
+
+    rows = []
+    for each in (each for each in results if "baseline" in each):
+        whole = f"Reply of {each['new_tokens']}" if "per_token" in each else "Request"
+        rows.append(row(each, whole, each, each["baseline"]))
+        if "per_token" in each:
+            rows.append(row(each, "Step", each["per_token"], each["baseline"]["per_token"]))
+    return [table(rows)]
+
+
 def growth_part(results: list[Result]) -> list[str]:
     shapes = plain(results, {"bert-base": ""})
     memory = {
@@ -231,6 +245,7 @@ PARTS = {
     "models": models_part,
     "encoding": encoding_part,
     "generating": generating_part,
+    "baseline": baseline_part,
     "growth": growth_part,
     "peers": peers_part,
     "links": links_part,

@@ -12,6 +12,7 @@
 #include "client/command/profile_text.h"
 #include "client/command/source.h"
 #include "client/command/text.h"
+#include "client/command/where.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -130,6 +131,7 @@ struct ProfileCommand {
   std::optional<std::string> output;
   std::optional<std::string> plot;
   double quantile = kDefaultQuantile;
+  std::optional<std::string> device;
   bool json = false;
 
   void declare(Command command) {
@@ -141,6 +143,7 @@ struct ProfileCommand {
     command.number(
         "--quantile Q", quantile,
         concat("The part of the records that each clip leaves whole (default: ", kDefaultQuantile, ")"));
+    command.choice("--device", device, {"auto", "cpu", "cuda"}, "What the model runs on (default: auto)");
     command.flag("--json", json, "Print a JSON object");
   }
 
@@ -172,7 +175,10 @@ struct ProfileCommand {
       terminal.say("warning", concat("a profile of ", counted(records.size(), "record"),
                                      " is rough. Give some hundreds."));
 
-    const Observations seen = observe(loaded, records, reporter);
+    explain_float_device(device, terminal);
+    const FloatModel floats(loaded, parse_device_choice(device.value_or("auto")));
+    if (!floats.notice().empty()) reporter.notice(floats.notice());
+    const Observations seen = observe(floats, records, reporter);
     // One text has a table, though nothing can be fitted to it.
     const Profile profile = output || records.size() > 1
                                 ? fit_profile(model, loaded.card, seen, quantile)

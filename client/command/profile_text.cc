@@ -63,8 +63,9 @@ void put_rows(const std::vector<float>& rows, const Request& request, std::size_
 
 }  // namespace
 
-Observations observe(const Model& model, std::span<const sdk::Record> records, const Reporter& reporter) {
-  Observations seen = {.records = tokenize(model.card, records, reporter)};
+Observations observe(const FloatModel& model, std::span<const sdk::Record> records,
+                     const Reporter& reporter) {
+  Observations seen = {.records = tokenize(model.card(), records, reporter)};
   Profiler profiler(model);
   sdk::Progress progress = {"running in cleartext", 0, records.size(), sdk::Progress::Unit::records};
   reporter.progress(progress);

@@ -21,7 +21,7 @@ struct Observations {
 };
 
 /// Cuts a record that is too long for the model, and says so.
-Observations observe(const Model& model, std::span<const sdk::Record> records, const Reporter& reporter);
+Observations observe(const FloatModel& model, std::span<const sdk::Record> records, const Reporter& reporter);
 
 /// `name` is what the profile calls the model. Throws bad_input if the results do not vary.
 Profile fit_profile(const std::string& name, const ModelCard& card, const Observations& seen,

@@ -1,5 +1,7 @@
 #include "client/command/verify_command.h"
 
+#include <utility>
+
 #include "client/checks.h"
 #include "client/command/json.h"
 #include "client/command/source.h"
@@ -48,10 +50,13 @@ class Verify {
       fail(ErrorKind::bad_input,
            "--cluster FILE and --name NAME go together. Without them, local parties run M.");
     if (where_.clusters.empty() && !where_.clear) where_.local = true;
+    const sdk::Device float_device = where_.chosen_device();
+    // Where the other side has no use for --device, it is the float engine's alone.
+    if (!where_.clusters.empty() || where_.clear == "fixed")
+      explain_float_device(std::exchange(where_.device, {}), terminal_);
     const sdk::Client client = where_.connect(terminal_);
     input_ = source_.read_records(terminal_);
-    const sdk::Model reference =
-        sdk::Client::clear(sdk::ClearEngine::floating, terminal_.callbacks()).open(checkpoint_);
+    const sdk::Model reference = sdk::Client::clear_on(float_device, terminal_.callbacks()).open(checkpoint_);
     const sdk::Model secure = client.open(name_.value_or(checkpoint_));
 
     const ModelCard& card = sdk::Internals::of(secure).card();

@@ -1,6 +1,8 @@
 #include "client/command/where.h"
 
 #include "core/error.h"
+#include "core/float_device.h"
+#include "core/gpu_card.h"
 
 namespace tercet {
 
@@ -39,6 +41,11 @@ sdk::FaultOptions FaultFlags::read() const {
   return {patience.value_or(sdk::FaultOptions().patience), timeout, wait_when_busy};
 }
 
+void explain_float_device(const std::optional<std::string>& device, Terminal& terminal) {
+  if (device == "auto" && !open_float_device(DeviceChoice::automatic))
+    terminal.say("note", "the float engine computes on the CPU, because " + why_no_gpu());
+}
+
 void Where::declare_clusters(Command command) {
   command.repeated("--cluster FILE", clusters,
                    "Use a running cluster, from its client.toml or admin.toml. Repeat it for several trios");
@@ -58,7 +65,7 @@ void Where::declare_parties(Command command) {
 
 void Where::declare_engine(Command command) {
   command.choice("--device", device, {"auto", "cpu", "cuda"},
-                 "What local parties compute on (default: auto)");
+                 "What local parties and the float engine compute on (default: auto)");
   protocol.declare(command);
 }
 
@@ -77,8 +84,9 @@ void Where::check(Terminal& terminal) const {
          offers_clear_ ? "--local, --cluster FILE and --clear float|fixed" : "--local and --cluster FILE");
   }
   static_cast<void>(ProtocolFlags{protocol.name, protocol.exact && !clear}.read());
-  if (clear && device == "cuda") {
-    fail(ErrorKind::bad_input, "the --clear engines run on the CPU only. Use --local with --device cuda.");
+  if (clear == "fixed" && device == "cuda") {
+    fail(ErrorKind::bad_input,
+         "--clear fixed runs on the CPU only. Use --clear float or --local with --device cuda.");
   }
   if (clear && protocol.name)
     terminal.say("warning", "--protocol has no effect with --clear, which has no privacy");
@@ -101,7 +109,10 @@ sdk::Device Where::chosen_device() const {
 sdk::Client Where::connect(Terminal& terminal) const {
   check(terminal);
   sdk::ClientOptions client = terminal.callbacks();
-  if (clear == "float") return sdk::Client::clear(sdk::ClearEngine::floating, client);
+  if (clear == "float") {
+    explain_float_device(device, terminal);
+    return sdk::Client::clear_on(chosen_device(), client);
+  }
   if (clear)
     return sdk::Client::clear(protocol.exact ? sdk::ClearEngine::exact : sdk::ClearEngine::fixed, client);
   client.protocol = protocol.read();

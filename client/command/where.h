@@ -39,6 +39,9 @@ struct FaultFlags {
   [[nodiscard]] sdk::FaultOptions read() const;
 };
 
+/// Says why the float engine has no GPU, if --device auto was spelled out and finds none.
+void explain_float_device(const std::optional<std::string>& device, Terminal& terminal);
+
 /// The flags that say where and how a model runs.
 struct Where {
   bool local = false;

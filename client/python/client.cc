@@ -41,6 +41,10 @@ Client clear(int engine, const py::dict& options) {
   return Client(sdk::Client::clear(static_cast<sdk::ClearEngine>(engine), to_options(options)));
 }
 
+Client clear_on(int device, const py::dict& options) {
+  return Client(sdk::Client::clear_on(static_cast<sdk::Device>(device), to_options(options)));
+}
+
 py::dict share(const Client& client, const Stop& stop, const std::string& checkpoint, const std::string& name,
                const std::vector<std::string>& tasks, const std::vector<std::string>& protocols) {
   sdk::ShareOptions options = {tasks};
@@ -72,6 +76,7 @@ void bind_client(py::module_& module) {
       .def_static("connect", connect)
       .def_static("local", local)
       .def_static("clear", clear)
+      .def_static("clear_on", clear_on)
       .def("close", &Client::close)
       .def("open",
            [](const Client& client, const Stop& stop, const std::string& name) {

@@ -429,8 +429,11 @@ class Client {
   /// needed, and stop with the last copy of this client and of its models.
   static Client local(const LocalOptions& local = {}, const ClientOptions& options = {});
 
-  /// A reference engine, with no parties and no privacy.
+  /// A reference engine on the CPU, with no parties and no privacy.
   static Client clear(ClearEngine engine = ClearEngine::floating, const ClientOptions& options = {});
+
+  /// The `floating` engine on `device`. `automatic` takes a GPU if there is one with room for the model.
+  static Client clear_on(Device device, const ClientOptions& options = {});
 
   /// On a cluster, `model` is the name that it was shared under. Otherwise it is a checkpoint, whose weights
   /// are loaded, or shared if the local parties lack them, by the first call that needs them.

@@ -54,11 +54,22 @@ Value CleartextEngine<Number>::input(std::span<const std::int32_t> ids) const {
 }
 
 template <class Number>
-std::vector<float> CleartextEngine<Number>::output(const Value& finished) const {
-  const auto& x = finished.as<Tensor>();
-  std::vector<float> values(x.numbers.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(x.real(i));
+Value CleartextEngine<Number>::input(const Shape& shape, std::span<const float> numbers) const {
+  ensure(!kFixed<Number>, "a tensor from outside has no format in the plan");
+  return Value::of(shape, Tensor{{numbers.begin(), numbers.end()}});
+}
+
+template <class Number>
+std::vector<float> CleartextEngine<Number>::output(const Value& x) const {
+  const auto& tensor = x.as<Tensor>();
+  std::vector<float> values(tensor.numbers.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(tensor.real(i));
   return values;
+}
+
+template <class Number>
+std::unique_ptr<SequenceCache> CleartextEngine<Number>::new_cache() const {
+  return std::make_unique<ClearCache<Number>>();
 }
 
 template <class Number>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "protocols/clear/clear_weights.h"
-#include "protocols/decoder_engine.h"
+#include "protocols/clear/reference_engine.h"
 
 namespace tercet {
 
@@ -20,23 +20,22 @@ struct ClearCache final : SequenceCache {
   std::map<std::size_t, Layer> layers;
 };
 
-/// A reference engine with no privacy.
+/// The reference engine on the CPU.
 ///
 /// With `float` it ignores the plan. With `std::int64_t` it keeps every tensor in the plan's format,
 /// rounds to nearest where a secure engine rounds, evaluates non-linear functions exactly before rounding
 /// them, and throws `internal` if any value leaves its format.
 template <class Number>
-class CleartextEngine final : public DecoderEngine {
+class CleartextEngine final : public ReferenceEngine {
  public:
   explicit CleartextEngine(ClearWeights<Number>& weights)
       : weights_(weights), arithmetic_(weights.arithmetic()) {}
 
-  [[nodiscard]] Inputs input(const TokenBatch& batch) const;
-
-  /// The ids or positions of a decoder's step. Its stretches must have caches of the kind ClearCache.
-  [[nodiscard]] Value input(std::span<const std::int32_t> ids) const;
-
-  [[nodiscard]] std::vector<float> output(const Value& finished) const;
+  [[nodiscard]] Inputs input(const TokenBatch& batch) const override;
+  [[nodiscard]] Value input(std::span<const std::int32_t> ids) const override;
+  [[nodiscard]] Value input(const Shape& shape, std::span<const float> numbers) const override;
+  [[nodiscard]] std::vector<float> output(const Value& x) const override;
+  [[nodiscard]] std::unique_ptr<SequenceCache> new_cache() const override;
 
   Value embed(const Value& ids, const std::string& name) override;
   Value positions(const Value& ids, const std::string& name) override;

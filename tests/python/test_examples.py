@@ -77,6 +77,27 @@ def test_a_cmake_project_finds_the_installed_sdk(tmp_path):
     )
 
 
+@pytest.mark.skipif(not (BUILD / "lib/libtercet_kernels.so").exists(), reason="built without CUDA")
+def test_a_c_project_finds_the_installed_kernels(tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\nproject(own C)\nfind_package(Tercet REQUIRED)\n"
+        "add_executable(own own.c)\ntarget_link_libraries(own Tercet::kernels)\n"
+    )
+    (tmp_path / "own.c").write_text(
+        "#include <stdio.h>\n#include <tercet/kernels.h>\n"
+        'int main(void) { int code = cuda_gemm(0, 1, 1, 0, 0, 0); printf("%d %s", code, '
+        "tercet_kernels_last_error()); }\n"
+    )
+    for command in (
+        ["--install", BUILD, "--prefix", tmp_path / "prefix"],
+        ["-G", "Ninja", "-S", tmp_path, "-B", tmp_path / "own", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix"],
+        ["--build", tmp_path / "own"],
+    ):
+        subprocess.run(["cmake", *command], check=True, stdout=subprocess.DEVNULL)
+    output = subprocess.check_output(tmp_path / "own/own", text=True)
+    assert output == "1 cuda_gemm: M is 0, and must be positive"
+
+
 def test_every_command_has_an_example():
     pending = [[]]
     while pending:

@@ -165,3 +165,10 @@ def test_a_call_releases_the_gil_and_stops_on_ctrl_c(trio):
             script.kill()
             trio.parties[1].send_signal(signal.SIGCONT)
     trio.await_ready()
+
+
+def test_only_the_float_engine_takes_a_gpu():
+    anywhere = tercet.clear(device="auto").open(TINY / "bert-classifier").embed(TEXTS)
+    assert np.allclose(anywhere, tercet.clear().open(TINY / "bert-classifier").embed(TEXTS), atol=1e-4)
+    with pytest.raises(tercet.BadInputError, match="CPU only"):
+        tercet.clear("fixed", device="cuda")

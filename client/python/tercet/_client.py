@@ -7,6 +7,7 @@ from . import _native
 from ._arguments import choice, strings
 from ._calls import Session
 from ._collection import STATISTICS, Collection, describe
+from ._errors import BadInputError
 from ._model import Model
 from ._results import CollectionInfo, ModelInfo, Party, SharedModel, Statistic
 
@@ -138,8 +139,13 @@ def connect(
     return Client(_native.Client.connect([os.fspath(each) for each in (cluster, *others)], options))
 
 
-def clear(engine: Engine = "float", *, on_progress: OnProgress | None = None) -> Client:
-    """A reference engine, with no parties and no privacy."""
-    return Client(
-        _native.Client.clear(choice(engine, get_args(Engine), "engine"), _options(on_progress=on_progress))
-    )
+def clear(engine: Engine = "float", *, device: Device = "cpu", on_progress: OnProgress | None = None) -> Client:
+    """A reference engine, with no parties and no privacy. Only "float" runs on a GPU."""
+    kind = choice(engine, get_args(Engine), "engine")
+    place = choice(device, get_args(Device), "device")
+    options = _options(on_progress=on_progress)
+    if engine == "float":
+        return Client(_native.Client.clear_on(place, options))
+    if device == "cuda":
+        raise BadInputError(f'the engine "{engine}" runs on the CPU only')
+    return Client(_native.Client.clear(kind, options))

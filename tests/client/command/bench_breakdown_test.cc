@@ -114,6 +114,22 @@ TEST_F(BenchBreakdown, ADecodersOperatorsAddUpForTheRequestAndForAToken) {
   EXPECT_THAT(checked_trace(read_json(file)), IsSupersetOf({"sample", "rotate", "PagedScores"}));
 }
 
+TEST_F(BenchBreakdown, TheBaselineIsTheFloatEngineOnTheSameRequest) {
+  const auto expect_multiple = [](const json& secure, const json& clear) {
+    EXPECT_NEAR(clear.at("multiple").get<double>() * clear.at("seconds").get<double>(), secure.at("seconds"),
+                1e-6);
+  };
+  const Words bench = {"bench", "model", "--baseline", "--device", "cpu", "--tokens", "5", "--repeat", "1"};
+  const Words decoder = bench + Words{"--model", tiny("qwen2"), "--new-tokens", "3"};
+  const json cost = results(decoder).at(0);
+  EXPECT_EQ(cost.at("baseline").at("device"), "cpu");
+  expect_multiple(cost, cost.at("baseline"));
+  expect_multiple(cost.at("per_token"), cost.at("baseline").at("per_token"));
+  EXPECT_THAT(tercet(bench + Words{"--model", tiny()}).out,
+              ContainsRegex("in float +on cpu: .* times as long"));
+  expect_failure(2, decoder + Words{"--batch", "2"}, "unfair");
+}
+
 TEST_F(BenchBreakdown, OpTimesEachOperationAlone) {
   const Words sizes = {"--width", "24", "--hidden-width", "19",  "--heads",  "3",
                        "--top-k", "3",  "--vocabulary",   "111", "--repeat", "1"};

@@ -24,6 +24,16 @@ TEST_F(Clear, EnginesGiveTransformersOutputs) {
   }
 }
 
+TEST_F(Clear, FloatTakesADeviceAndSaysWhyItHasNoGpu) {
+  const auto on = [&](const char* device) { return tercet(classify + Words{"--device", device, "a"}); };
+  EXPECT_THAT(on("cpu").err, Not(HasSubstr("because")));
+  if (on("cuda").out.empty()) {
+    expect_failure(2, classify + Words{"--device", "cuda", "a"}, "cannot use a GPU");
+    EXPECT_THAT(on("auto").err, HasSubstr("the float engine computes on the CPU, because "));
+  }
+  EXPECT_EQ(on("auto").out, on("cpu").out);
+}
+
 TEST_F(Clear, LabelAndScoreFollowTheLogits) {
   const json result = results(classify + Words{"The film was good."}).at(0);
   const std::vector<double> logits = numbers(result.at("logits"));
@@ -113,7 +123,7 @@ TEST_F(Clear, BadUsageExitsWithTwo) {
   expect_failure(2, model + Words{"--clear", "double"}, "float|fixed");
   expect_failure(2, model + Words{"--local", "--exact", "--protocol", "masked"}, "--exact");
   expect_failure(2, model + Words{"--local", "--protocol", "aby2"}, "known: masked, replicated, aby3, bgw");
-  expect_failure(2, model + Words{"--clear", "float", "--device", "cuda"}, "CPU only");
+  expect_failure(2, model + Words{"--clear", "fixed", "--device", "cuda"}, "CPU only");
   expect_failure(2, model + Words{"--local", "--pad-to", "65"}, "from 1 to 64");
   expect_failure(2, model + Words{"--local", "--pad-to", "x"}, "whole number");
   expect_failure(2, model + Words{"--local", "--input", "-"}, "not both");
