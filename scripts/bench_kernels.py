@@ -189,7 +189,7 @@ def main() -> None:
         rmsnorm(bench, rows, width)
     for name, width in (("rope", 128), ("rope_neox", 128), ("rope_neox", 64)):
         rope(bench, name, width)
-    for case in ((64, 4096, 8, 128), (16, 4096, 32, 128), (64, 4096, 8, 64), (4, 32768, 4, 128)):
+    for case in ((64, 4096, 8, 128), (16, 4096, 32, 128), (64, 4096, 8, 64), (8, 32768, 4, 128)):
         paged_decode(bench, *case)
     if arguments.bert:
         pytorch_bert(bench)

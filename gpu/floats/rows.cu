@@ -1,4 +1,4 @@
-// The kernels that sum over a row, and then read it again from the cache.
+// The kernels that sum over a row before they write it.
 
 #include "gpu/floats/lanes.cuh"
 #include "gpu/floats/launch.h"
@@ -8,8 +8,11 @@ namespace {
 
 constexpr int kThreads = 256;
 
-/// A shorter row gets a warp, and not a block.
-constexpr int kLongRow = 1024;
+/// The packs that a thread keeps in registers. Any more are read twice.
+constexpr int kHeld = 8;
+
+/// A row that a warp can hold gets no more.
+constexpr int kShortRow = kLanes * kHeld * 4;
 
 template <int Threads>
 __device__ std::size_t own_row() {
@@ -25,24 +28,35 @@ __global__ void __launch_bounds__(kThreads) norm_rows(Norm step) {
   auto* out = reinterpret_cast<Pack<Count>*>(step.out + row * step.width);
   const unsigned packs = step.width / Count;
 
-  float squares = 0;
-#pragma unroll 4
-  for (unsigned i = threadIdx.x % Threads; i < packs; i += Threads) {
-    const Pack<Count> pack = x[i];
-    for (const float number : pack.at) squares += number * number;
+  const unsigned own = threadIdx.x % Threads;
+
+  Pack<Count> held[kHeld] = {};
+#pragma unroll
+  for (int i = 0; i < kHeld; ++i) {
+    if (own + i * Threads < packs) held[i] = x[own + i * Threads];
   }
+  float squares = 0;
+  const auto measure = [&](const Pack<Count> pack) {
+    for (const float number : pack.at) squares += number * number;
+  };
+  for (const Pack<Count>& pack : held) measure(pack);
+  for (unsigned i = own + kHeld * Threads; i < packs; i += Threads) measure(x[i]);
   squares = across_threads<Threads>(squares, Sum()) + step.width * step.epsilon;
+
   const float factor = squares == 0 ? 0 : step.length / sqrtf(squares);
-#pragma unroll 4
-  for (unsigned i = threadIdx.x % Threads; i < packs; i += Threads) {
-    Pack<Count> pack = x[i];
+  const auto write = [&](unsigned i, Pack<Count> pack) {
     for (float& number : pack.at) number *= factor;
     if (gain != nullptr) {
       const Pack<Count> gains = gain[i];
       for (int j = 0; j < Count; ++j) pack.at[j] *= gains.at[j];
     }
     out[i] = pack;
+  };
+#pragma unroll
+  for (int i = 0; i < kHeld; ++i) {
+    if (own + i * Threads < packs) write(own + i * Threads, held[i]);
   }
+  for (unsigned i = own + kHeld * Threads; i < packs; i += Threads) write(i, x[i]);
 }
 
 template <int Threads>
@@ -66,7 +80,7 @@ __global__ void __launch_bounds__(kThreads) rescale_rows(Rescale step) {
 }  // namespace
 
 void launch(const Norm& step) {
-  step.width < kLongRow ? launch_norm<kLanes>(step) : launch_norm<kThreads>(step);
+  step.width <= kShortRow ? launch_norm<kLanes>(step) : launch_norm<kThreads>(step);
 }
 
 void launch(const Rescale& step) {

@@ -5,6 +5,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <curand_kernel.h>
+#include <math_constants.h>
 
 #include <cstring>
 #include <type_traits>
@@ -73,14 +74,23 @@ __device__ __forceinline__ float clip_factor(const SimulatedNoise& noise, float 
   return min(1.0F, noise.clip * rsqrtf(squares));
 }
 
+/// Box and Muller's method, with 20 bits of a word for the radius and 12 for the angle. That is finer than
+/// the results, and reaches 5.4 deviations. curand_normal4() takes twice the bits, which are most of the
+/// cost.
+template <Halves Type>
+__device__ __forceinline__ std::uint32_t normal_pair(std::uint32_t bits, float sigma) {
+  const float radius = sigma * sqrtf(fabsf(2 * CUDART_LN2_F * log2f(fmaf(bits >> 12, 0x1p-20F, 0x1p-21F))));
+  const float angle = fmaf(bits & 0xFFF, CUDART_PI_F / 2048, CUDART_PI_F * -2047.5F / 2048);
+  return pack<Type>(radius * cosf(angle), radius * sinf(angle));
+}
+
 template <Halves Type>
 __device__ __forceinline__ Line draw_line(const SimulatedNoise& noise, unsigned row, unsigned line) {
   curandStatePhilox4_32_10_t state;
-  curand_init(noise.seed, row, line * kLineWidth, &state);
-  const float4 a = curand_normal4(&state);
-  const float4 b = curand_normal4(&state);
-  const auto word = [&](float low, float high) { return pack<Type>(noise.sigma * low, noise.sigma * high); };
-  return {word(a.x, a.y), word(a.z, a.w), word(b.x, b.y), word(b.z, b.w)};
+  curand_init(noise.seed, row, 4 * line, &state);
+  const uint4 bits = curand4(&state);
+  const auto pair = [&](std::uint32_t word) { return normal_pair<Type>(word, noise.sigma); };
+  return {pair(bits.x), pair(bits.y), pair(bits.z), pair(bits.w)};
 }
 
 }  // namespace tercet::floats

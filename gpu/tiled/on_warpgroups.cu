@@ -1,6 +1,5 @@
 // Tiled attention for Hopper. Two groups of four warps multiply, each at its own pace, so that one's softmax
-// overlaps the other's products. In a third group, one thread feeds the copy engine and three warps draw any
-// noise in the gaps that the others leave.
+// overlaps the other's products. One thread of a third group feeds the copy engine.
 
 #include "gpu/tiled/hopper.cuh"
 
@@ -9,9 +8,8 @@
 namespace tercet::floats {
 namespace {
 
-constexpr int kHelperWarps = 4;
-constexpr int kThreads = (kHelperWarps + kQueryWarps) * kLanes;
-constexpr int kNoiseThreads = (kHelperWarps - 1) * kLanes;
+constexpr int kFeeder = kQueryWarps * kLanes;
+constexpr int kThreads = kFeeder + 4 * kLanes;
 constexpr int kTileKeys = kBlockQueries;  // So one form of map serves queries and keys.
 constexpr int kStages = 2;
 constexpr int kSwizzleBytes = 1024;
@@ -34,16 +32,15 @@ struct Ring {
   }
 };
 
-template <int Width>
+template <Halves Type, int Width>
 struct Shared {
   Tile<kBlockQueries, Width> queries;
   Tile<kTileKeys, Width> keys[kStages];
   Tile<kTileKeys, Width> values[kStages];
-  Line noise[kBlockQueries][Width / kLineWidth];
+  Noise<Type, Width> noise;
   Ring key_ring;
   Ring value_ring;
   Barrier queries_filled;
-  Barrier noise_drawn;
 
   __device__ void prepare() {
     for (int stage = 0; stage < kStages; ++stage) {
@@ -53,13 +50,12 @@ struct Shared {
       value_ring.used[stage].prepare(kQueryWarps);
     }
     queries_filled.prepare(1);
-    noise_drawn.prepare(kNoiseThreads);
     gpu::show_to_warpgroups();
   }
 };
 
-template <int Width>
-__device__ __forceinline__ void feed(const Maps& maps, const Share& share, Shared<Width>& shared) {
+template <Halves Type, int Width>
+__device__ __forceinline__ void feed(const Maps& maps, const Share& share, Shared<Type, Width>& shared) {
   start_filling(shared.queries, maps.q, share.record, share.first, share.head, shared.queries_filled);
   for (int tile = 0; tile * kTileKeys < share.keys; ++tile) {
     const int stage = tile % kStages;
@@ -73,22 +69,13 @@ __device__ __forceinline__ void feed(const Maps& maps, const Share& share, Share
 }
 
 template <Halves Type, int Width>
-__device__ __forceinline__ void draw_noise(const TiledAttend& step, const Share& share,
-                                           Shared<Width>& shared) {
-  constexpr unsigned kLines = Width / kLineWidth;
-  const unsigned own = threadIdx.x - kLanes;
-  for (int query = own / kLines; query < share.queries; query += kNoiseThreads / kLines)
-    shared.noise[query][own % kLines] =
-        draw_line<Type>(step.noise, share.row_of(step.shape, query), own % kLines);
-  shared.noise_drawn.arrive();
-}
-
-template <Halves Type, int Width>
-__device__ __forceinline__ void attend(const TiledAttend& step, const Share& share, Shared<Width>& shared) {
+__device__ __forceinline__ void attend(const TiledAttend& step, const Share& share,
+                                       Shared<Type, Width>& shared) {
   constexpr int kRowLines = kPanelWidth / kLineWidth;
   constexpr int kPanelLines = kTileKeys * kRowLines;
+  shared.noise.draw(step, share);
   shared.queries_filled.wait(0);
-  QueryRows<Type, Width> rows(step, share, shared.queries, threadIdx.x / kLanes - kHelperWarps);
+  QueryRows<Type, Width> rows(step, share, shared.queries);
   Panel scores[kTileKeys / kPanelWidth] = {};
   for (int tile = 0; tile * kTileKeys < share.keys; ++tile) {
     const unsigned keys = gpu::shared_address(&shared.keys[tile % kStages]) / sizeof(Line) % (1 << 14);
@@ -111,8 +98,7 @@ __device__ __forceinline__ void attend(const TiledAttend& step, const Share& sha
     shared.value_ring.release(tile);
   }
   rows.finish();
-  if (step.noise.clip > 0) shared.noise_drawn.wait(0);
-  rows.store([&](int query, int line) { return shared.noise[query][line]; });
+  rows.store(shared.noise);
 }
 
 /// The bound on its threads tells the host whether it has a body.
@@ -122,14 +108,13 @@ __global__ void __launch_bounds__(gpu::kHasWarpgroups ? kThreads : kLanes, 1)
   if constexpr (gpu::kHasWarpgroups) {
     extern __shared__ Line memory[];
     const unsigned skipped = -gpu::shared_address(memory) % kSwizzleBytes / sizeof(Line);
-    auto& shared = *reinterpret_cast<Shared<Width>*>(memory + skipped);
+    auto& shared = *reinterpret_cast<Shared<Type, Width>*>(memory + skipped);
     const Share share(step.shape);
-    if (threadIdx.x == 0) shared.prepare();
+    if (threadIdx.x == kFeeder) shared.prepare();
     __syncthreads();
-    if (threadIdx.x < kHelperWarps * kLanes) {
+    if (threadIdx.x >= kFeeder) {
       asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
-      if (threadIdx.x == 0) feed(maps, share, shared);
-      if (threadIdx.x >= kLanes && step.noise.clip > 0) draw_noise<Type>(step, share, shared);
+      if (threadIdx.x == kFeeder) feed(maps, share, shared);
     } else {
       asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
       attend<Type>(step, share, shared);
@@ -178,7 +163,7 @@ bool launch_on_warpgroups(const TiledAttend& step) {
     const Maps maps = {map_of(step.q, shape.batch, shape.queries, shape.heads, shape.width),
                        map_of(step.k, shape.batch, shape.keys, shape.key_heads, shape.width),
                        map_of(step.v, shape.batch, shape.keys, shape.key_heads, shape.width)};
-    start_shares(kernel, kThreads, sizeof(Shared<width()>) + kSwizzleBytes, step, maps);
+    start_shares(kernel, kThreads, sizeof(Shared<type(), width()>) + kSwizzleBytes, step, maps);
     return true;
   });
 }

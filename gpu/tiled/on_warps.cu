@@ -91,7 +91,7 @@ __global__ void __launch_bounds__(kThreads) attend_on_warps(const __grid_constan
     start_filling(tiles.queries, step.q, share.row_of(shape, 0), share.queries, shape.heads, shape.width);
     start_tile(0);
     await_tiles();
-    QueryRows<Type, Width> rows(step, share, tiles.queries, threadIdx.x / kLanes);
+    QueryRows<Type, Width> rows(step, share, tiles.queries);
     for (int key = 0; key < share.keys; key += kTileKeys) {
       const int stage = key / kTileKeys % 2;
       if (key + kTileKeys < share.keys) start_tile(key + kTileKeys);
@@ -107,8 +107,11 @@ __global__ void __launch_bounds__(kThreads) attend_on_warps(const __grid_constan
       await_tiles();
     }
     rows.finish();
-    rows.store(
-        [&](int query, int line) { return draw_line<Type>(step.noise, share.row_of(shape, query), line); });
+    // Some cards have no room for the noise until the keys are done with.
+    auto& noise = reinterpret_cast<Noise<Type, Width>&>(tiles.keys);
+    static_assert(sizeof noise <= sizeof tiles.keys);
+    noise.draw(step, share);
+    rows.store(noise);
   }
 }
 

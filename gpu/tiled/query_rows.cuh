@@ -1,8 +1,8 @@
 #pragma once
 
 // What both tiled kernels share. A block has 128 queries of one head, and goes through that head's keys a
-// tile at a time. Each of eight warps keeps 16 of the queries, their running softmax and their output in
-// registers.
+// tile at a time. Each of its first eight warps keeps 16 of the queries, their running softmax and their
+// output in registers.
 
 #include "gpu/tensor_core.cuh"
 #include "gpu/tiled/halves.cuh"
@@ -62,6 +62,45 @@ struct Share {
   int keys;
 };
 
+/// The lines of the output that the calling thread writes. They are among its warp's rows.
+template <int Width>
+struct OutputTurns {
+  static constexpr int kLines = Width / kLineWidth;
+  static constexpr int kCount = kWarpQueries * kLines / kLanes;
+
+  __device__ static unsigned line() { return threadIdx.x % kLines; }
+
+  __device__ static int query(int turn) {
+    return threadIdx.x / kLanes * kWarpQueries + (turn * kLanes + threadIdx.x % kLanes) / kLines;
+  }
+};
+
+/// The noise of a block's output, in shared memory. A thread reads only what it drew.
+template <Halves Type, int Width>
+class Noise {
+ public:
+  /// Its arithmetic would hold up the softmax, so it is for the time in which the first tiles are on their
+  /// way.
+  __device__ __forceinline__ void draw(const TiledAttend& step, const Share& share) {
+    if (step.noise.clip == 0) return;
+#pragma unroll
+    for (int turn = 0; turn < Turns::kCount; ++turn)
+      lines_[turn][threadIdx.x] =
+          draw_line<Type>(step.noise, share.row_of(step.shape, Turns::query(turn)), Turns::line());
+  }
+
+  __device__ __forceinline__ void add_to(Line (&finished)[OutputTurns<Width>::kCount]) const {
+#pragma unroll
+    for (int turn = 0; turn < Turns::kCount; ++turn)
+      finished[turn] = add_lines<Type>(finished[turn], lines_[turn][threadIdx.x]);
+  }
+
+ private:
+  using Turns = OutputTurns<Width>;
+
+  Line lines_[Turns::kCount][kQueryWarps * kLanes];
+};
+
 template <Halves Type, int Width>
 class QueryRows {
  public:
@@ -69,9 +108,8 @@ class QueryRows {
   static constexpr int kPanels = Width / kPanelWidth;
 
   /// `tile` holds the block's queries. This warp's rows of it are its own from now on.
-  __device__ QueryRows(const TiledAttend& step, const Share& share, Tile<kBlockQueries, Width>& tile,
-                       int warp)
-      : step_(step), share_(share), tile_(tile), first_(warp * kWarpQueries) {
+  __device__ QueryRows(const TiledAttend& step, const Share& share, Tile<kBlockQueries, Width>& tile)
+      : step_(step), share_(share), tile_(tile) {
 #pragma unroll
     for (int i = 0; i < kSteps; ++i)
       gpu::load_fragment(q[i], &tile.at(first_ + lane_ % 16, 2 * i + lane_ / 16));
@@ -127,19 +165,20 @@ class QueryRows {
     __syncwarp();
   }
 
-  /// Writes them out, each line with noise_of(query, line) added if there is noise.
-  template <class NoiseOf>
-  __device__ __forceinline__ void store(const NoiseOf& noise_of) {
-    constexpr int kLines = Width / kLineWidth;
+  /// Writes them out, with the block's `noise` if it has any.
+  __device__ __forceinline__ void store(const Noise<Type, Width>& noise) {
     const int lines = step_.shape.width / kLineWidth;
-    const int line = lane_ % kLines;
+    Line finished[Turns::kCount];
 #pragma unroll
-    for (int i = 0; i < kWarpQueries; i += kLanes / kLines) {
-      const int query = first_ + i + lane_ / kLines;
-      if (query >= share_.queries || line >= lines) continue;
-      Line finished = tile_.at(query, line);
-      if (step_.noise.clip > 0) finished = add_lines<Type>(finished, noise_of(query, line));
-      static_cast<Line*>(step_.out)[share_.row_of(step_.shape, query) * lines + line] = finished;
+    for (int turn = 0; turn < Turns::kCount; ++turn)
+      finished[turn] = tile_.at(Turns::query(turn), Turns::line());
+    if (step_.noise.clip > 0) noise.add_to(finished);
+#pragma unroll
+    for (int turn = 0; turn < Turns::kCount; ++turn) {
+      if (Turns::query(turn) < share_.queries && Turns::line() < lines)
+        static_cast<Line*>(
+            step_.out)[share_.row_of(step_.shape, Turns::query(turn)) * lines + Turns::line()] =
+            finished[turn];
     }
   }
 
@@ -147,6 +186,8 @@ class QueryRows {
   Panel out[kPanels] = {};
 
  private:
+  using Turns = OutputTurns<Width>;
+
   __device__ int own_row(int half) const {
     return first_ + 8 * half + lane_ / 4;
   }
@@ -162,7 +203,7 @@ class QueryRows {
   const TiledAttend& step_;
   const Share& share_;
   Tile<kBlockQueries, Width>& tile_;
-  int first_;
+  int first_ = threadIdx.x / kLanes * kWarpQueries;
   int lane_ = threadIdx.x % kLanes;
   float most_[2] = {-INFINITY, -INFINITY};
   float sums_[2] = {};  ///< Of this lane's weights alone.

@@ -70,7 +70,7 @@ TEST_F(Kernels, RopeMatchesFloat64) {
 
 TEST_F(Kernels, RmsNormMatchesFloat64AndWorksInPlace) {
   constexpr int kRows = 3 * 7;
-  for (const int width : {1, 3, 64, 1023, 1024, 4099, 20000}) {
+  for (const int width : {1, 3, 64, 1023, 1024, 1028, 4099, 20000}) {
     for (const float epsilon : {0.0F, 0.5F}) {
       Floats x = draw(kRows * width);
       std::fill_n(x.begin(), width, 0);
