@@ -1,13 +1,15 @@
 """Times libtercet_kernels against PyTorch and against a copy, on one GPU. Prints a JSON object a case.
 
-The contestants of a case take turns, and each figure is the median over the turns. With --device cpu it
-rehearses: the sizes are tiny, and the library must get as far as looking for a GPU.
+The contestants of a case take turns in a random order, since the card's clock drifts. A time is the median over
+the turns, and so is a ratio. With --device cpu it rehearses: the sizes are tiny, and the library must get as
+far as looking for a GPU.
 """
 
 import argparse
 import ctypes
 import functools
 import json
+import random
 import statistics
 import sys
 import time
@@ -18,6 +20,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Work = Callable[[], object]
+Times = dict[str, list[float]]
 DTYPES = {torch.float16: 1, torch.bfloat16: 2}
 NO_GPU = 2
 
@@ -50,7 +53,7 @@ class Bench:
 
         return work
 
-    def milliseconds(self, contestants: dict[str, Work], turns: int = 15, calls: int = 5) -> dict[str, float]:
+    def milliseconds(self, contestants: dict[str, Work], turns: int = 15, calls: int = 5) -> Times:
         def timed(work: Work) -> float:
             work()  # So the clock starts with the card already busy.
             if not self.on_gpu:
@@ -63,13 +66,17 @@ class Bench:
             end.synchronize()
             return float(start.elapsed_time(end)) / calls
 
-        times: dict[str, list[float]] = {name: [] for name in contestants}
+        times: Times = {name: [] for name in contestants}
         order = list(contestants)
         for _ in range(turns if self.on_gpu else 1):
-            order.reverse()
+            random.shuffle(order)
             for name in order:
                 times[name].append(timed(contestants[name]))
-        return {name: statistics.median(each) for name, each in times.items()}
+        return times
+
+
+def ratio(above: list[float], below: list[float]) -> float:
+    return statistics.median(a / b for a, b in zip(above, below, strict=True))
 
 
 def report(**fields: object) -> None:
@@ -107,7 +114,7 @@ def attention(bench: Bench, tokens: int, width: int, key_heads: int, dtype: Any,
     fused = bench.call("cuda_attention_tiled_simulate_noise", *arguments, *noise)
     noised = bench.milliseconds(
         {"plain": plain, "epilogue": fused, "pass": lambda: (plain(), separate())},
-        turns=41 if tokens <= 2048 else 11,
+        turns=101 if tokens <= 2048 else 21,
         calls=3,
     )
     operations = 4 * batch * heads * tokens**2 * width / (2 if causal else 1)
@@ -118,9 +125,9 @@ def attention(bench: Bench, tokens: int, width: int, key_heads: int, dtype: Any,
         key_heads=key_heads,
         dtype=str(dtype).removeprefix("torch."),
         causal=causal,
-        **{f"{name}_tflops": operations / each / 1e9 for name, each in times.items()},
-        of_fastest=min(each for name, each in times.items() if name != "tercet") / times["tercet"],
-        **{f"{name}_adds": noised[name] / noised["plain"] - 1 for name in ("epilogue", "pass")},
+        **{f"{name}_tflops": operations / statistics.median(each) / 1e9 for name, each in times.items()},
+        of_fastest=min(ratio(each, times["tercet"]) for name, each in times.items() if name != "tercet"),
+        **{f"{name}_adds": ratio(noised[name], noised["plain"]) - 1 for name in ("epilogue", "pass")},
     )
 
 
@@ -128,8 +135,11 @@ def against_copy(bench: Bench, kernel: str, shape: str, work: Work, moved: int) 
     """`moved` is the floats that must be read or written."""
     source, target = (torch.ones(bench.scaled(2**28), device=bench.device) for _ in range(2))
     times = bench.milliseconds({"tercet": work, "copy": lambda: target.copy_(source)})
-    rate, copy_rate = 4e-6 * moved / times["tercet"], 8e-6 * source.numel() / times["copy"]
-    report(kernel=kernel, shape=shape, gb_per_second=rate, copy_gb_per_second=copy_rate, of_copy=rate / copy_rate)
+    rate = 4e-6 * moved / statistics.median(times["tercet"])
+    copy_rate = 8e-6 * source.numel() / statistics.median(times["copy"])
+    report(
+        kernel=kernel, shape=shape, gb_per_second=rate, copy_gb_per_second=copy_rate, of_copy=rate / copy_rate
+    )
 
 
 def rmsnorm(bench: Bench, rows: int, width: int) -> None:
@@ -162,7 +172,9 @@ def pytorch_bert(bench: Bench) -> None:
     from transformers import BertConfig, BertModel
 
     with torch.device(bench.device):
-        model = BertModel(BertConfig(num_hidden_layers=12 if bench.on_gpu else 1), add_pooling_layer=False).eval()
+        model = BertModel(
+            BertConfig(num_hidden_layers=12 if bench.on_gpu else 1), add_pooling_layer=False
+        ).eval()
     ids = torch.randint(30000, (1, 128))
     times = []
     for _ in range(51 if bench.on_gpu else 1):
@@ -189,8 +201,9 @@ def main() -> None:
         rmsnorm(bench, rows, width)
     for name, width in (("rope", 128), ("rope_neox", 128), ("rope_neox", 64)):
         rope(bench, name, width)
-    for case in ((64, 4096, 8, 128), (16, 4096, 32, 128), (64, 4096, 8, 64), (8, 32768, 4, 128)):
+    for case in ((64, 4096, 8, 128), (16, 4096, 32, 128), (64, 4096, 8, 64), (64, 4096, 4, 128)):
         paged_decode(bench, *case)
+    paged_decode(bench, 4, 32768, 4, 128)
     if arguments.bert:
         pytorch_bert(bench)
 

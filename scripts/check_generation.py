@@ -56,7 +56,9 @@ def read_cases(folder: Path) -> list[dict[str, Any]]:
     return [json.loads(line) for line in (folder / "stories260K-greedy.jsonl").read_text().splitlines()]
 
 
-def check_cases(program: str, engine: str, cases: list[dict[str, Any]], flags: list[str], models: Path) -> None:
+def check_cases(
+    program: str, engine: str, cases: list[dict[str, Any]], flags: list[str], models: Path
+) -> None:
     def continues_rightly(case: dict[str, Any]) -> bool:
         request = ["--model", str(models / case["model"]), "--max-tokens", str(len(case["ids"])), "--json"]
         (reply,) = tercet(program, "generate", *flags, *request, case["prompt"])
@@ -72,7 +74,9 @@ def check_cases(program: str, engine: str, cases: list[dict[str, Any]], flags: l
 
 
 def check_floats(program: str, folder: Path, device: str) -> None:
-    check_cases(program, f"float on {device}", read_cases(folder), ["--clear", "float", "--device", device], folder)
+    check_cases(
+        program, f"float on {device}", read_cases(folder), ["--clear", "float", "--device", device], folder
+    )
 
 
 def check_stories(program: str, folder: Path, device: str) -> None:

@@ -165,7 +165,10 @@ def generating_part(results: list[Result]) -> list[str]:
 
 def baseline_part(results: list[Result]) -> list[str]:
     def row(result: Result, what: str, secure: Result, clear: Result) -> dict[str, str]:
-        times = {"Secure, ms": rounded(1000 * secure["seconds"]), "Float, ms": rounded(1000 * clear["seconds"])}
+        times = {
+            "Secure, ms": rounded(1000 * secure["seconds"]),
+            "Float, ms": rounded(1000 * clear["seconds"]),
+        }
         return request(result) | {"Timed": what} | times | {"Multiple": rounded(clear["multiple"])}
 
     rows = []

@@ -138,9 +138,14 @@ __global__ void __launch_bounds__(kWarps* kLanes, Queries > 4 ? 2 : 3)
 
   const int first = span * spans.tokens;
   const int count = broken ? 0 : min(spans.tokens, length - first);
+  const auto look_up = [&](int done) {
+    return find_token(step, record, first + min(done + lane, count - 1));
+  };
+  int upcoming = count > 0 ? look_up(0) : 0;
 #pragma unroll 1
   for (int done = 0; done < count; done += kLanes) {
-    const int own = find_token(step, record, first + min(done + lane, count - 1));
+    const int own = upcoming;
+    upcoming = look_up(done + kLanes);
     broken = __any_sync(kAllLanes, own < 0);
     if (broken) break;
 #pragma unroll 1
@@ -154,6 +159,17 @@ __global__ void __launch_bounds__(kWarps* kLanes, Queries > 4 ? 2 : 3)
       for (int i = 0; i < 2 * kTurns; ++i) {
         const int place = __shfl_sync(kAllLanes, own, token + i % kTurns * kTeams) + key_head * shape.width;
         i < kTurns ? places.load(v[i], step.v + place) : places.load(k[i - kTurns], step.k + place);
+      }
+      // Eight queries' registers leave too few warps to hide the memory's delay, so it is asked a turn ahead.
+      if constexpr (Queries > 4) {
+        constexpr int kLines = Team / kTurns;  // Of 32 floats, in a token.
+        const int next = part + kTurns * kTeams;
+        const int token_start =
+            __shfl_sync(kAllLanes, next < kLanes ? own : upcoming, next % kLanes + lane / kLines);
+        const int place =
+            max(token_start, 0) + key_head * shape.width + min(lane % kLines * 32, shape.width - 1);
+        for (const float* cache : {step.k, step.v})
+          asm volatile("prefetch.global.L2 [%0];" ::"l"(cache + place));
       }
 #pragma unroll
       for (Query<Team>& query : queries) query.absorb(k, v, count - done - token);

@@ -73,7 +73,11 @@ __device__ __forceinline__ void attend(const TiledAttend& step, const Share& sha
                                        Shared<Type, Width>& shared) {
   constexpr int kRowLines = kPanelWidth / kLineWidth;
   constexpr int kPanelLines = kTileKeys * kRowLines;
-  shared.noise.draw(step, share);
+  // Noise that is drawn between tiles holds up the softmax. So half is drawn while the first tiles are on
+  // their way, and each group draws the rest while the other multiplies: one before its tiles, and one after.
+  const bool leads = threadIdx.x < kFeeder / 2;
+  shared.noise.draw(step, share, 0);
+  if (!leads) shared.noise.draw(step, share, 1);
   shared.queries_filled.wait(0);
   QueryRows<Type, Width> rows(step, share, shared.queries);
   Panel scores[kTileKeys / kPanelWidth] = {};
@@ -98,6 +102,7 @@ __device__ __forceinline__ void attend(const TiledAttend& step, const Share& sha
     shared.value_ring.release(tile);
   }
   rows.finish();
+  if (leads) shared.noise.draw(step, share, 1);
   rows.store(shared.noise);
 }
 

@@ -110,7 +110,8 @@ __global__ void __launch_bounds__(kThreads) attend_on_warps(const __grid_constan
     // Some cards have no room for the noise until the keys are done with.
     auto& noise = reinterpret_cast<Noise<Type, Width>&>(tiles.keys);
     static_assert(sizeof noise <= sizeof tiles.keys);
-    noise.draw(step, share);
+    noise.draw(step, share, 0);
+    noise.draw(step, share, 1);
     rows.store(noise);
   }
 }

@@ -79,12 +79,11 @@ struct OutputTurns {
 template <Halves Type, int Width>
 class Noise {
  public:
-  /// Its arithmetic would hold up the softmax, so it is for the time in which the first tiles are on their
-  /// way.
-  __device__ __forceinline__ void draw(const TiledAttend& step, const Share& share) {
+  /// Draws half 0 or 1 of the calling thread's lines, if `step` has noise.
+  __device__ __forceinline__ void draw(const TiledAttend& step, const Share& share, int half) {
     if (step.noise.clip == 0) return;
 #pragma unroll
-    for (int turn = 0; turn < Turns::kCount; ++turn)
+    for (int turn = half * Turns::kCount / 2; turn < (half + 1) * Turns::kCount / 2; ++turn)
       lines_[turn][threadIdx.x] =
           draw_line<Type>(step.noise, share.row_of(step.shape, Turns::query(turn)), Turns::line());
   }

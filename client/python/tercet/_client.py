@@ -139,7 +139,9 @@ def connect(
     return Client(_native.Client.connect([os.fspath(each) for each in (cluster, *others)], options))
 
 
-def clear(engine: Engine = "float", *, device: Device = "cpu", on_progress: OnProgress | None = None) -> Client:
+def clear(
+    engine: Engine = "float", *, device: Device = "cpu", on_progress: OnProgress | None = None
+) -> Client:
     """A reference engine, with no parties and no privacy. Only "float" runs on a GPU."""
     kind = choice(engine, get_args(Engine), "engine")
     place = choice(device, get_args(Device), "device")
