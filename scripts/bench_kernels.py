@@ -1,8 +1,8 @@
 """Times libtercet_kernels against PyTorch and against a copy, on one GPU. Prints a JSON object a case.
 
-The contestants of a case take turns in a random order, since the card's clock drifts. A time is the median over
-the turns, and so is a ratio. With --device cpu it rehearses: the sizes are tiny, and the library must get as
-far as looking for a GPU.
+The contestants of a case take turns in a random order, since the card's clock drifts. A time is the median
+over the turns, and so is a ratio. With --device cpu it rehearses: the sizes are tiny, and the library must
+get as far as looking for a GPU.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
 #   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]
-#   [floats] [float_commands] [float_kernels] [float_sanitizer]   (all by default)
+#   [floats] [float_commands] [float_kernels] [float_sanitizer] [baselines]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -116,12 +116,11 @@ check_checkpoint() {
 }
 
 check_bench() {
-  time_model bert-base 128 1 9 --baseline && time_model bert-base 128 1 9 --prepared
+  time_model bert-base 128 1 9 && time_model bert-base 128 1 9 --prepared
 }
 
 check_growth() {
-  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 --baseline &&
-    time_model bert-base 128 10 3 --baseline
+  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 && time_model bert-base 128 10 3
 }
 
 check_kernels() {
@@ -130,7 +129,7 @@ check_kernels() {
 }
 
 check_large() {
-  time_model bert-large 128 1 3 --baseline
+  time_model bert-large 128 1 3
 }
 
 check_links() {
@@ -192,19 +191,24 @@ check_stories() {
 }
 
 check_decoding() {
-  time_model gpt2 128 1 3 --new-tokens 9 --baseline && time_model gpt2 16 32 2 --new-tokens 9
+  time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 16 32 2 --new-tokens 9
 }
 
 check_smollm2() {
-  time_model smollm2 128 1 2 --new-tokens 5 --baseline
+  time_model smollm2 128 1 2 --new-tokens 5
 }
 
 # Needs 20 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
 check_billion() {
   local layers=22
   [[ $device == cuda ]] || layers=1
-  python3 scripts/random_llama.py "$bundle/llama" --layers $layers &&
-    time_model llama 128 1 2 --new-tokens 5 --baseline
+  python3 scripts/random_llama.py "$bundle/llama" --layers $layers && time_model llama 128 1 2 --new-tokens 5 "$@"
+}
+
+check_baselines() {
+  time_model bert-base 128 1 5 --baseline && time_model bert-large 128 1 3 --baseline &&
+    time_model gpt2 128 1 3 --new-tokens 9 --baseline && time_model smollm2 128 1 2 --new-tokens 5 --baseline &&
+    check_billion --baseline && time_model bert-base 128 10 3 --baseline
 }
 
 # Needs transformers, 25 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
@@ -213,7 +217,7 @@ check_llama() {
 }
 
 (($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
-  search llama sanitizer floats float_commands float_kernels float_sanitizer
+  search llama sanitizer floats float_commands float_kernels float_sanitizer baselines
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"

@@ -57,7 +57,8 @@ def setting(result: Result) -> tuple[Any, ...]:
     rate = -result["link"]["mbit"] if "link" in result else -sys.maxsize
     size = result.get("batch", 1), result["tokens"]
     engine = PROTOCOLS.index(protocol(result))
-    return machine(result) == "CPU", place, size, rate, tuple(arrangement(result)), link(result), engine
+    flags = (*arrangement(result), *(["baseline"] if "baseline" in result else []))
+    return machine(result) == "CPU", place, size, rate, flags, link(result), engine
 
 
 def rounded(value: float) -> str:
@@ -172,7 +173,7 @@ def baseline_part(results: list[Result]) -> list[str]:
         return request(result) | {"Timed": what} | times | {"Multiple": rounded(clear["multiple"])}
 
     rows = []
-    for each in (each for each in results if "baseline" in each):
+    for each in results:
         whole = f"Reply of {each['new_tokens']}" if "per_token" in each else "Request"
         rows.append(row(each, whole, each, each["baseline"]))
         if "per_token" in each:
@@ -307,6 +308,8 @@ def main() -> None:
 
     def refreshed(match: re.Match[str]) -> str:
         shown = [each for each in results if match[1] == "engines" or protocol(each) == "masked"]
+        # A multiple needs both times from one run, so those runs are kept apart.
+        shown = [each for each in shown if ("baseline" in each) == (match[1] == "baseline")]
         return "\n".join(
             [f"<!-- {match[1]}: refreshed -->\n", *filter(None, PARTS[match[1]](shown)), "<!-- end -->"]
         )
