@@ -106,7 +106,7 @@ def attention(bench: Bench, tokens: int, width: int, key_heads: int, dtype: Any,
     error = float((out.float() - theirs().transpose(1, 2).float()).abs().max())
     if bench.on_gpu and not error < 8 * torch.finfo(dtype).eps:
         sys.exit(f"error: attention differs from PyTorch's by {error}")
-    contestants = {"tercet": plain, "default": theirs}
+    contestants: dict[str, Work] = {"tercet": plain, "default": theirs}
     contestants["flash"] = functools.partial(with_backend, SDPBackend.FLASH_ATTENTION)
     if bench.on_gpu:
         contestants["cudnn"] = functools.partial(with_backend, SDPBackend.CUDNN_ATTENTION)
