@@ -63,6 +63,8 @@ function(sanitize_folder folder)
     target_precompile_headers(${target} REUSE_FROM tercet_headers_${level})
     if(type STREQUAL EXECUTABLE AND TARGET tercet_tsan)
       target_sources(${target} PRIVATE $<TARGET_OBJECTS:tercet_tsan>)
+      # Also where gRPC comes only with the SDK's library.
+      target_link_options(${target} PRIVATE LINKER:--export-dynamic-symbol=_ZN4absl*)
     endif()
     if(TERCET_FUZZ)
       guide_fuzzers(${target})
