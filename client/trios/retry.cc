@@ -177,7 +177,10 @@ Error Trios::Retry::failure() const {
   Failures failures = failures_;
   for (const std::size_t trio : left_) failures.emplace(trio, problem_of(trio));
   Error error = join_failures(trios_, failures);
-  if (!timed_out()) return error;
+  // A pause that would outlast the timeout is not sat out.
+  const bool has_no_time = error.kind() == ErrorKind::unavailable && !left_.empty() && deadline_ &&
+                           not_before_ >= *deadline_ && end_of_patience() == *deadline_;
+  if (!timed_out() && !has_no_time) return error;
   return {ErrorKind::unavailable, concat("the request was not done within its --timeout of ",
                                          trios_.options_.timeout.value_or(0), " s: ", error.what())};
 }
