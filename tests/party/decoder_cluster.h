@@ -8,6 +8,7 @@
 
 #include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 
@@ -30,7 +31,7 @@ class DecoderCluster : public testing::Test {
     /// Waits for a token that is yet to come. Throws what the request throws.
     void await_token() {
       const int before = count_;
-      eventually([&] {
+      wait_until([&] {
         return count_ > before || cost_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
       });
       if (count_ == before) cost_.get();
@@ -77,7 +78,7 @@ class DecoderCluster : public testing::Test {
 
   /// Waits until each party says that it holds this many pages.
   void await_pages(std::uint64_t pages) const {
-    eventually([&] {
+    wait_until([&] {
       const std::array<PartyStatus, kParties> statuses = client.status();
       return std::all_of(statuses.begin(), statuses.end(), [&](const PartyStatus& status) {
         return status.ready && status.cache.pages == pages;

@@ -8,6 +8,7 @@
 #include "party/wire.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 #include "tests/support/paths.h"
 
 namespace tercet::test {
@@ -68,7 +69,7 @@ TEST_F(ScriptedParties, OneThatIsFarAheadIsNotKeptWaiting) {
   constexpr int kRow = 1 << 17;
   model.card.config.vocabulary = kRow;
   start([&](int party, rpc::ServerCall& call) {
-    if (party != 2) eventually([&] { return helper_done.load(); });
+    if (party != 2) wait_until([&] { return helper_done.load(); });
     for (int row = 0; row < 40; ++row) write_zeros(call, kRow);  // More than a connection buffers.
     helper_done = true;
   });

@@ -7,6 +7,7 @@
 #include "tests/party/raw_requests.h"
 #include "tests/party/scrape.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -32,17 +33,17 @@ class Drain : public DecoderCluster {
   [[nodiscard]] RawRun leave_a_call_open() const {
     RawRun run(parties.path("client.toml"), model);
     run.send({2});
-    eventually([&] { return metric(monitor, "tercet_calls_open") == 1; });
+    wait_until([&] { return metric(monitor, "tercet_calls_open") == 1; });
     return run;
   }
 
   void begin_drain() {
     kill(parties.process(2).id(), SIGTERM);
-    eventually([&] { return http_get(monitor, "/readyz").starts_with("HTTP/1.1 503"); });
+    wait_until([&] { return http_get(monitor, "/readyz").starts_with("HTTP/1.1 503"); });
   }
 
   int await_exit() {
-    eventually([&] { return parties.process(2).exit_code().has_value(); });
+    wait_until([&] { return parties.process(2).exit_code().has_value(); });
     return *parties.process(2).exit_code();
   }
 
@@ -59,7 +60,7 @@ TEST_F(Drain, CallsInProgressFinishAndNewOnesAreRefused) {
   reply.await_token();
   RawRun early(parties.path("client.toml"), tiny);
   early.send({2});
-  eventually([&] { return metric(monitor, "tercet_calls_open") == 2; });
+  wait_until([&] { return metric(monitor, "tercet_calls_open") == 2; });
 
   begin_drain();
   EXPECT_FALSE(rpc::is_serving(helper, 60s));

@@ -7,6 +7,7 @@
 #include "party/wire.h"
 #include "tests/party/decoder_cluster.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -139,7 +140,7 @@ TEST_F(OneLoadedModel, AReplyOutlivesItsModelsEvictionReplacementAndRemoval) {
     Background second(*this);
     second.await_token();
     const Background third(*this);
-    eventually([&] { return client.status()[0].cache.waiting == 1; });
+    wait_until([&] { return client.status()[0].cache.waiting == 1; });
     second.expect_unharmed();
   }
   owner.share_model("decoder", *tiny_decoder());
@@ -166,7 +167,7 @@ TEST_F(SmallCache, RequestsWaitOrAreRefusedClearly) {
                              fails_with(ErrorKind::refused, "cache_mib")));
   filling.await_token();
   std::future<void> waiting = std::async(std::launch::async, [&] { expect_right_reply(); });
-  eventually([&] { return client.status()[0].cache.waiting == 1; });
+  wait_until([&] { return client.status()[0].cache.waiting == 1; });
   EXPECT_THAT([&] { expect_right_reply(); }, fails_with(ErrorKind::unavailable, "max_requests"));
   filling.expect_unharmed();
   waiting.get();

@@ -8,6 +8,7 @@
 #include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -33,7 +34,7 @@ class LyingParty : public testing::Test {
   }
 
   void await_security_event(int party, const std::string& text) {
-    eventually([&] { return parties.take_log(party).find("security event: " + text) != std::string::npos; });
+    wait_until([&] { return parties.take_log(party).find("security event: " + text) != std::string::npos; });
   }
 
   InterposedCluster parties;

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "tests/models/fixtures/shared_trio.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 
@@ -70,7 +71,7 @@ std::unique_ptr<SessionChannel> MemorySchedulers::open(int party, const std::str
   const bool leads = party == schedule::kLeader;
   const bool batch = id.starts_with("batch");
   if (leads && batch) {
-    eventually([&] { return admitted_ >= hold_until; });
+    wait_until([&] { return admitted_ >= hold_until; });
     ++batches;
   }
   const std::lock_guard lock(mutex_);
@@ -87,7 +88,7 @@ std::shared_ptr<const SharedModel> MemorySchedulers::model(int party) const {
 }
 
 void MemorySchedulers::await_sequences(std::uint64_t count) {
-  eventually([&] {
+  wait_until([&] {
     return std::all_of(schedulers_.begin(), schedulers_.end(),
                        [&](const auto& scheduler) { return scheduler->use().sequences == count; });
   });
@@ -100,7 +101,7 @@ MemoryClient::MemoryClient(MemorySchedulers& parties, const std::array<PromptSha
   const std::string id = concat("request ", ++requests);
   for (int party = 0; party < kParties; ++party) {
     const auto deliver = [this, party](const schedule::Delivery& delivery) {
-      if (party == 1) eventually([&] { return reads_party_one || gone[1]; });
+      if (party == 1) wait_until([&] { return reads_party_one || gone[1]; });
       deliveries_.at(party).push_back(delivery);
       if (party == 0) ++results;
       return true;

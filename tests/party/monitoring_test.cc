@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/party/watched_cluster.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -22,7 +23,7 @@ class Monitoring : public WatchedCluster {
   /// Waits for a line of the party's log that has all of `wanted`.
   json await_event(int party, const json& wanted) {
     json found;
-    eventually([&] {
+    wait_until([&] {
       std::istringstream lines(logs.at(party) += parties.take_log(party));
       for (std::string line; found.is_null() && std::getline(lines, line);) {
         json event = json::parse(line);
@@ -188,7 +189,7 @@ TEST(EventLog, LinesAreWholeForAnyBytesAndAFloodIsCut) {
   EXPECT_LT(lines.size(), 500);
   log.write(EventLog::Flood::violations, {.message = "other"});
   EXPECT_THAT(lines.back(), HasSubstr("other"));
-  eventually([&] {
+  wait_until([&] {
     log.write(EventLog::Flood::logins, {.message = "again"});
     ++written;
     return json::parse(lines.back()).contains("dropped");

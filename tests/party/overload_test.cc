@@ -1,6 +1,7 @@
 #include <list>
 
 #include "tests/party/watched_cluster.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -67,7 +68,7 @@ TEST_F(Overload, AVanishedClientFreesItsPlaceInTheQueue) {
   std::optional<Hold> hold(std::in_place, parties);
   RawRun first = request();
   first.send();
-  eventually([&] { return hold->held() == 1; });
+  wait_until([&] { return hold->held() == 1; });
   std::optional<RawRun> second = request();
   second->send();
   await_metric(0, "tercet_requests_queued", 1);

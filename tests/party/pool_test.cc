@@ -8,6 +8,7 @@
 #include "tests/party/raw_requests.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -77,7 +78,7 @@ class HeldPool : public PoolOf<InterposedCluster> {
     hold.emplace(parties);
     RawRun run(parties.path("client.toml"), model);
     run.send();
-    eventually([&] { return hold->held() == 1; });
+    wait_until([&] { return hold->held() == 1; });
     return run;
   }
 

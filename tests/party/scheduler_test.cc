@@ -3,6 +3,7 @@
 #include "net/three_parties.h"
 #include "tests/party/memory_schedulers.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -79,7 +80,7 @@ TEST(Scheduler, ACancellationAtAnyMomentOfAdmissionHarmsNoOther) {
   MemorySchedulers parties({kAmple, kAmple, kAmple});
   const Prompt prompt = random_prompt(3, kEndless);
   MemoryClient bystander(parties, prompt);
-  eventually([&] { return bystander.results > 0; });
+  wait_until([&] { return bystander.results > 0; });
   for (int attempt = 0; attempt < 30; ++attempt) {
     MemoryClient client(parties, random_prompt(1, 64));
     std::this_thread::sleep_for(std::chrono::microseconds(attempt * attempt * 5));
@@ -95,7 +96,7 @@ TEST(Scheduler, ASlowReaderIsPausedAloneAndLosesNothing) {
   MemorySchedulers parties({kAmple, kAmple, kAmple}, 0);
   const Prompt prompt = random_prompt(4, 6);
   MemoryClient slow(parties, prompt, false);
-  eventually([&] { return slow.results == 2; });
+  wait_until([&] { return slow.results == 2; });
   EXPECT_EQ(MemoryClient(parties, random_prompt(4, 6, 1)).tokens().size(), 6);
   EXPECT_EQ(slow.results, 2);
   slow.reads_party_one = true;
@@ -113,7 +114,7 @@ TEST(Scheduler, TheLeastLimitsOfTheThreeCount) {
   MemoryClient first(parties, random_prompt(8, 4), false);
   parties.await_sequences(1);
   MemoryClient second(parties, random_prompt(8, 2));
-  eventually([&] { return parties[0].waiting() == 1; });
+  wait_until([&] { return parties[0].waiting() == 1; });
   first.reads_party_one = true;
   EXPECT_EQ(second.tokens().size(), 2);
 }
@@ -123,7 +124,7 @@ TEST(Scheduler, StoppingFailsRunningAndWaitingRequests) {
   MemoryClient running(parties, random_prompt(8, kEndless));
   parties.await_sequences(1);
   MemoryClient waiting(parties, random_prompt(8, kEndless));
-  eventually([&] { return parties[0].waiting() == 1; });
+  wait_until([&] { return parties[0].waiting() == 1; });
   parties[0].stop();
   for (int party = 0; party < kParties; ++party) {
     EXPECT_THAT([&] { running.end(party); }, fails_with(ErrorKind::unavailable, "cancelled"));

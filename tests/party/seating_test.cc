@@ -3,8 +3,8 @@
 #include <future>
 
 #include "core/error.h"
-#include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::schedule {
 namespace {
@@ -29,7 +29,7 @@ class SeatingTest : public testing::Test {
   std::future<Seat> queue(const std::shared_ptr<int>& model, std::uint64_t pages) {
     const std::size_t before = seating.waiting();
     auto seat = std::async(std::launch::async, [this, model, pages] { return take(model, pages, [] {}); });
-    eventually([&] { return seating.waiting() > before; });
+    test::wait_until([&] { return seating.waiting() > before; });
     return seat;
   }
 

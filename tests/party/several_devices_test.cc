@@ -6,6 +6,7 @@
 #include "tests/party/scrape.h"
 #include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 namespace {
@@ -37,7 +38,7 @@ class SeveralDevices : public testing::TestWithParam<DeviceChoice> {
     init_cluster(folder.path(), {first.text(), second.text(), third.text()});
     for (int party = kParties - 1; party >= 0; --party) start(party);
     const Cluster client(folder.path() / "client.toml");
-    eventually([&] { return std::ranges::all_of(client.status(), &PartyStatus::ready); });
+    wait_until([&] { return std::ranges::all_of(client.status(), &PartyStatus::ready); });
   }
 
   void start(int party) {
@@ -104,7 +105,7 @@ TEST_P(SeveralDevices, EachModelGoesToTheEmptierAndIsServedThere) {
   };
   const auto classify = [&] {
     expect_right_answer(admin);
-    eventually([&] { return admin.status()[0].pool.ready == 2; });
+    wait_until([&] { return admin.status()[0].pool.ready == 2; });
     expect_right_answer(admin);
   };
   EXPECT_EQ(uses(generate), kFirst);

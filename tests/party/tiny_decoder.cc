@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <random>
-#include <thread>
 
-#include "core/error.h"
 #include "core/portable.h"
 #include "tests/support/paths.h"
 
@@ -55,14 +53,6 @@ void expect_greedy(const Prompt& prompt, const Tokens& reply) {
   for (std::size_t index = 0; index < reply.size(); ++index) {
     const auto row = std::span(logits).subspan((prompt.ids.size() - 1 + index) * width, width);
     EXPECT_NEAR(row[reply[index]], *std::max_element(row.begin(), row.end()), 0.05) << "token " << index;
-  }
-}
-
-void eventually(const std::function<bool()>& holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(3);
-  while (!holds()) {
-    ensure(std::chrono::steady_clock::now() < deadline, "what the test waited for never happened");
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <vector>
 
@@ -21,8 +20,5 @@ std::vector<float> float_logits(const Tokens& ids);
 
 /// Expects each token to be the `float` engine's choice after those before it, near-ties aside.
 void expect_greedy(const Prompt& prompt, const Tokens& reply);
-
-/// Waits for something that other threads or processes are bringing about. Throws if it never holds.
-void eventually(const std::function<bool()>& holds);
 
 }  // namespace tercet::test

@@ -6,6 +6,7 @@
 #include "tests/party/scrape.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet::test {
 
@@ -27,7 +28,7 @@ class WatchedCluster : public testing::Test {
   [[nodiscard]] RawRun request() const { return {connections, model}; }
 
   void await_metric(int party, const std::string& series, double value) const {
-    eventually([&] { return metric(monitors.at(party), series) == value; });
+    wait_until([&] { return metric(monitors.at(party), series) == value; });
   }
 
   std::array<rpc::Address, kParties> monitors;
