@@ -42,7 +42,7 @@ fuzz() {
     "-artifact_prefix=$folder/" -max_len=32768 -malloc_limit_mb=512 -timeout=60 -print_final_stats=1 \
     "$folder/inputs" 2>"$folder/log" || status=$?
   if ((status != 0)); then
-    grep -v '^#[0-9]' "$folder/log" | tail -n 80 >&2
+    grep -vE '^#[0-9]|NEW_FUNC' "$folder/log" | tail -n 80 >&2
     echo "error: $1 has a finding. To repeat it: build-asan-ubsan/bin/fuzz-$1 FILE" >&2
     return 1
   fi

@@ -353,7 +353,8 @@ std::string date_text(std::chrono::sys_seconds time) {
   const std::time_t seconds = time.time_since_epoch().count();
   std::tm parts{};
   if (gmtime_r(&seconds, &parts) == nullptr) return "an impossible date";
-  return concat(std::put_time(&parts, "%F"));
+  // %F would not pad the year, and TOML needs four digits.
+  return concat(std::setfill('0'), std::setw(4), parts.tm_year + 1900, std::put_time(&parts, "-%m-%d"));
 }
 
 }  // namespace tercet::rpc

@@ -100,5 +100,15 @@ TEST(Roster, IsReadBackAndNoShorterTextPassesForIt) {
   }
 }
 
+TEST(Roster, AnExpiryOfAnyYearIsReadBack) {
+  const TemporaryFolder folder;
+  const std::string digest(64, 'a');
+  for (const int year : {0, 985, 9999}) {
+    const std::chrono::sys_days expiry = std::chrono::year(year) / 2 / 3;
+    const std::string text = roster_text({{{digest, {"zoe", {"client"}, digest, expiry}}}, {}});
+    EXPECT_EQ(load_roster(folder.write("roster.toml", text)).clients.at(digest).expiry, expiry) << text;
+  }
+}
+
 }  // namespace
 }  // namespace tercet::test
