@@ -9,8 +9,8 @@
 namespace tercet::schedule {
 namespace {
 
-using test::eventually;
 using test::fails_with;
+using test::wait_until;
 using Seat = std::unique_ptr<Seating::Seat>;
 
 constexpr std::uint64_t kPage = 1 << 20;
@@ -29,7 +29,7 @@ class SeatingTest : public testing::Test {
   std::future<Seat> queue(const std::shared_ptr<int>& model, std::uint64_t pages) {
     const std::size_t before = seating.waiting();
     auto seat = std::async(std::launch::async, [this, model, pages] { return take(model, pages, [] {}); });
-    test::wait_until([&] { return seating.waiting() > before; });
+    wait_until([&] { return seating.waiting() > before; });
     return seat;
   }
 
