@@ -8,9 +8,10 @@
 
 namespace tercet::test {
 
-/// Waits up to three minutes for `condition`.
-[[nodiscard]] inline bool eventually(const std::function<bool()>& condition) {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(3);
+/// Waits up to `limit` for `condition`.
+[[nodiscard]] inline bool eventually(const std::function<bool()>& condition,
+                                     std::chrono::minutes limit = std::chrono::minutes(1)) {
+  const auto end = std::chrono::steady_clock::now() + limit;
   for (; !condition(); std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     if (std::chrono::steady_clock::now() > end) return false;
   }
@@ -19,7 +20,7 @@ namespace tercet::test {
 
 /// The same where a test cannot go on without it. Throws if it never holds.
 inline void wait_until(const std::function<bool()>& condition) {
-  ensure(eventually(condition), "what the test waited for never happened");
+  ensure(eventually(condition, std::chrono::minutes(3)), "what the test waited for never happened");
 }
 
 }  // namespace tercet::test
