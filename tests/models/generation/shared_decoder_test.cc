@@ -44,9 +44,10 @@ INSTANTIATE_TEST_SUITE_P(Masked, EachDecoder, testing::Values("gpt2", "llama3", 
 TEST_P(EachDecoder, GivesTheLogitsOfTransformersInOneStepOrFromTheCache) {
   // A step takes 128 tokens of prompts, so the later copies are cut in two at different places.
   const std::vector<Scheduled> copies(128 / tiny.ids.size() * 2 + 2, prompt_to_score(tiny.ids));
-  EXPECT_GE(run_batch(trio, copies).steps.size(), 3);
   // Rounding is random, and under fresh keys gpt2's worst logit is past the bound once in some hundred runs.
-  for (const std::vector<float>& logits : logits_under_fixed_keys(*tiny.model, copies))
+  const FixedKeyRun run = run_under_fixed_keys(*tiny.model, copies);
+  EXPECT_GE(run.steps, 3);
+  for (const std::vector<float>& logits : run.logits)
     EXPECT_THAT(logits, Pointwise(FloatNear(kLogitError), tiny.logits));
 }
 
