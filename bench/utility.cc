@@ -71,7 +71,7 @@ class Study {
   }
 
   std::vector<UtilityRow> of_embedder() {
-    const std::size_t width = card_.config.width;
+    const std::size_t width = card_.config.embedding_width();
     KnownRecords embeddings = {.count = records().size(), .vectors = options_.released.embeddings};
     const auto cosine_with = [width](Numbers exact) {
       return Measure{"cosine", [=](Numbers found) { return mean_cosine(found, exact, width); }};

@@ -173,8 +173,13 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
   texts.reserve(records.size());
   for (const Contribution& each : records) texts.push_back(each.record);
   check_contributions(collection.settings, records, texts);
-  const RecordEncoder encoder = {collection.card.config, state_->tokenizer, tokens, "this collection takes",
-                                 options.truncate};
+  if (options.prompt_name)
+    fail(ErrorKind::bad_input, "a collection chooses its own prompt. Leave `prompt_name` out.");
+  const TextPrompt prompt = collection.settings.layout.searchable
+                                ? document_prompt(collection.card, state_->tokenizer)
+                                : named_prompt(collection.card, state_->tokenizer);
+  const RecordEncoder encoder = {collection.card, state_->tokenizer,       prompt,
+                                 tokens,          "this collection takes", options.truncate};
   encoder.check(texts);
   if (records.empty()) return {};
   if (collection.settings.layout.searchable) tell_of_search(collection, state_->reporter());

@@ -5,6 +5,7 @@
 #include "client/collection_state.h"
 #include "client/cost.h"
 #include "client/privacy_terms.h"
+#include "client/text_prompt.h"
 #include "core/error.h"
 #include "models/tokenizer/spellings.h"
 
@@ -34,9 +35,16 @@ void check_options(Statistic statistic, const ReleaseOptions& options) {
   }
 }
 
-std::vector<std::int32_t> query_ids(const ModelConfig& config, const Tokenizer& tokenizer,
+std::vector<std::int32_t> query_ids(const ModelCard& card, const Tokenizer& tokenizer,
                                     const std::string& text) {
-  std::vector<std::int32_t> ids = token_ids(tokenizer, text, {});
+  const ModelConfig& config = card.config;
+  const TextPrompt prompt = query_prompt(card, tokenizer);
+  if (prompt.pooled_from > 0) {
+    fail(ErrorKind::bad_input,
+         "attention is not supported with a model that leaves its query's prompt out of the mean "
+         "(include_prompt). Release the mean instead.");
+  }
+  std::vector<std::int32_t> ids = token_ids(tokenizer, prompt.text + text, {});
   if (std::ssize(ids) > config.max_tokens) {
     fail(ErrorKind::bad_input, "--query has ", ids.size(), " tokens, and the model takes at most ",
          config.max_tokens, ". Shorten it.");
@@ -56,7 +64,8 @@ privacy::Query make_query(const RemoteCollection& collection, const Tokenizer& t
   }
   query.term_cap = options.cap.value_or(std::min(query.term_cap, collection.settings.layout.tokens));
   query.term_repeats = options.repeats.value_or(query.term_repeats);
-  if (statistic == Statistic::attention) query.query_ids = query_ids(config, tokenizer, options.query);
+  if (statistic == Statistic::attention)
+    query.query_ids = query_ids(collection.card, tokenizer, options.query);
   query.temperature = options.temperature.value_or(query.temperature);
   query.saturation = options.saturation.value_or(query.saturation);
   return query;

@@ -1,4 +1,3 @@
-#include "client/batching.h"
 #include "client/collection_state.h"
 #include "client/cost.h"
 #include "client/record_encoder.h"
@@ -15,14 +14,15 @@ Matches Collection::search(const std::string& query, const SearchOptions& option
     fail(ErrorKind::bad_input, "the query is empty");
   Record record(query);
   record.name = "the query";
-  const RecordEncoder encoder = {collection.card.config, state_->tokenizer, tokens, "this collection takes",
-                                 options.truncate};
+  const RecordEncoder encoder = {
+      collection.card, state_->tokenizer,       query_prompt(collection.card, state_->tokenizer),
+      tokens,          "this collection takes", options.truncate};
   const std::array encoded = {encoder.encode(std::span(&record, 1), 0)};
   state_->prepare_model();
 
   const Stopwatch stopwatch;
   const SearchResult result =
-      tercet::search(state_->trios(), *state_, pad_batch(encoded, {tokens, {0}}), options.top_k);
+      tercet::search(state_->trios(), *state_, encoder.batch(encoded, {tokens, {0}}), options.top_k);
   Matches found = {.records = result.records, .cost = {.seconds = stopwatch.seconds()}};
   add_request(found.cost, result.traffic);
   for (const auto& [id, cosine] : result.matches) found.matches.push_back({id, cosine});

@@ -42,7 +42,8 @@ ModelInfo describe(const ModelCard& card) {
                     .width = card.config.width,
                     .layers = card.config.layers,
                     .heads = card.config.heads,
-                    .json = card_to_json(card, /*with_tokenizer=*/false)};
+                    .json = card_to_json(card, /*with_tokenizer=*/false),
+                    .embedding_width = card.config.embedding_width()};
   if (card.decoder) {
     info.decoder = true;
     info.key_heads = card.decoder->key_heads;

@@ -74,9 +74,12 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
   check_batch_tokens(options.batch_tokens);
   refuse_chunks(options, "noise");
   const privacy::Query query = make_query(card, task, noise, pipeline.reporter());
-  const RecordEncoder encoder = {card.config, pipeline.tokenizer(),
+  const RecordEncoder encoder = {card,
+                                 pipeline.tokenizer(),
+                                 named_prompt(card, pipeline.tokenizer(), options.prompt_name),
                                  options.pad_to.value_or(default_fixed_length(card)),
-                                 "a noised request's one length (--pad-to) allows", options.truncate};
+                                 "a noised request's one length (--pad-to) allows",
+                                 options.truncate};
   encoder.check(records);
   if (records.empty()) return {};
 

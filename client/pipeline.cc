@@ -32,7 +32,7 @@ std::vector<float> merge(const ModelCard& card, Task task, const Chunks& record,
   // One logit is a relevance, and a document is as relevant as its best passage.
   if (task == Task::classify && card.labels.size() == 1) return std::ranges::max(outputs);
   std::vector<float> mean = record.mean(outputs);
-  if (task == Task::embed && card.config.normalize) normalise(mean);
+  if (task == Task::embed && card.config.has_unit_embeddings()) normalise(mean);
   return mean;
 }
 
@@ -69,8 +69,9 @@ RecordEncoder Pipeline::encoder(const sdk::RunOptions& options) const {
   check_pad_to(card(), options.pad_to);
   check_batch_tokens(options.batch_tokens);
   if (options.truncate && options.chunk) fail(ErrorKind::bad_input, "give --truncate or --chunk, not both");
-  return {card().config,
+  return {card(),
           tokenizer_,
+          named_prompt(card(), tokenizer_, options.prompt_name),
           options.pad_to.value_or(card().config.max_tokens),
           options.pad_to ? "--pad-to allows" : "the model takes",
           options.truncate,
@@ -98,7 +99,7 @@ sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const s
     try {
       std::size_t done = 0;
       for (const Request& request : plan_requests(group.windows, limits)) {
-        const BatchResult result = runner_->run(task, pad_batch(group.windows, request));
+        const BatchResult result = runner_->run(task, record_encoder.batch(group.windows, request));
         auto parts = split_outputs(result.outputs, request.records.size(),
                                    card().outputs_per_record(task, request.tokens));
         for (std::size_t part = 0; part < parts.size(); ++part)

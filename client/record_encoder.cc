@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "client/batching.h"
 #include "client/checks.h"
 #include "client/chunks.h"
 #include "client/cost.h"
@@ -13,8 +12,11 @@ namespace tercet {
 std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
   const std::size_t most = limit;
   std::vector<Token> tokens = tokenizer.encode(
-      record.text, record.pair, {.truncate_to = truncate ? std::optional(most) : std::nullopt});
+      prompt.text + record.text, record.pair, {.truncate_to = truncate ? std::optional(most) : std::nullopt});
   if (tokens.empty()) fail(ErrorKind::bad_input, "the text has no tokens");
+  if (std::ssize(tokens) <= prompt.pooled_from)
+    fail(ErrorKind::bad_input, "the model's prompt leaves no room for the text");
+  prompt.mark(tokens);
   if (tokens.size() > most && chunk == true) {
     static_cast<void>(Chunks(tokens, most));
   } else if (tokens.size() > most) {
@@ -23,7 +25,13 @@ std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
          chunk ? " or --chunk to run it in windows." : ".");
   }
   // No party can check an id, so a tokenizer that does not fit its model must be noticed here.
+  const ModelConfig& config = card.config;
   for (Token& token : tokens) {
+    if (token.id == card.unplaced_id) {
+      fail(ErrorKind::bad_input,
+           "the text spells out the model's padding token (<pad>), which would shift the positions of all "
+           "that follows. Remove it from the text.");
+    }
     if (config.token_types == 0) token.type_id = 0;
     if (token.id >= config.vocabulary) {
       fail(ErrorKind::bad_input, "the tokenizer has a token that the model has no embedding for");
@@ -46,6 +54,12 @@ void RecordEncoder::check(std::span<const sdk::Record> records) const {
   for (std::size_t index = 0; index < records.size(); ++index) (void)encode(records, index);
 }
 
+TokenBatch RecordEncoder::batch(std::span<const std::vector<Token>> records, const Request& request) const {
+  TokenBatch padded = pad_batch(records, request);
+  padded.pooled_from = prompt.pooled_from;
+  return padded;
+}
+
 sdk::Cost RecordEncoder::send_padded(std::span<const sdk::Record> records, int batch_tokens,
                                      const Reporter& reporter, const Send& send) const {
   const std::size_t capacity = std::max(1, batch_tokens / limit);
@@ -60,7 +74,7 @@ sdk::Cost RecordEncoder::send_padded(std::span<const sdk::Record> records, int b
       request.records.push_back(encoded.size());
       encoded.push_back(encode(records, progress.done + encoded.size()));
     }
-    add_request(cost, send(progress.done, pad_batch(encoded, request)));
+    add_request(cost, send(progress.done, batch(encoded, request)));
     progress.done += encoded.size();
     reporter.progress(progress);
   }

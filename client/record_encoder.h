@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "client/batching.h"
 #include "client/reporter.h"
+#include "client/text_prompt.h"
 #include "models/card.h"
 #include "models/tokenizer/tokenizer.h"
 #include "net/peers.h"
@@ -14,17 +16,20 @@ namespace tercet {
 
 /// Turns records into tokens that a model can take. Throws bad_input, naming the record.
 struct RecordEncoder {
-  const ModelConfig& config;
+  const ModelCard& card;
   const Tokenizer& tokenizer;
+  TextPrompt prompt;
   int limit = 0;
   std::string limited_by;  ///< For an error, such as "the model takes".
   bool truncate = false;
-  std::optional<bool>
-      chunk{};  ///< Whether a longer record is kept whole, for Chunks. Absent where it cannot be.
+  /// Whether a longer record is kept whole, for Chunks. Absent where it cannot be.
+  std::optional<bool> chunk{};
 
   [[nodiscard]] std::vector<Token> encode(const sdk::Record& record) const;
   [[nodiscard]] std::vector<Token> encode(std::span<const sdk::Record> records, std::size_t index) const;
   void check(std::span<const sdk::Record> records) const;
+
+  [[nodiscard]] TokenBatch batch(std::span<const std::vector<Token>> records, const Request& request) const;
 
   /// Sends a request, whose first record has this index.
   using Send = std::function<Traffic(std::size_t first, const TokenBatch& batch)>;

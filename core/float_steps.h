@@ -86,6 +86,7 @@ struct Padded {
 struct Mean {
   Padded in;
   float* out = nullptr;
+  int first = 0;  ///< The first token that counts, whatever the length.
 };
 
 struct ClearPadding {

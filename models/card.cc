@@ -13,9 +13,10 @@ namespace {
 
 using nlohmann::json;
 
-// An encoder's card keeps the first version, so that older programs can read it.
+// A card has the least version that can say it, so the card of a checkpoint never changes without cause.
 constexpr int kEncoderVersion = 1;
 constexpr int kDecoderVersion = 2;
+constexpr int kSentenceVersion = 3;  // An encoder's, with the fields of write_sentence().
 
 // In the order of each enumeration.
 constexpr std::array<std::string_view, 5> kTasks = {"embed", "classify", "tag", "generate", "score"};
@@ -127,6 +128,33 @@ DecoderConfig read_decoder(const json& object) {
   return decoder;
 }
 
+/// What a card of version 1 means.
+std::optional<std::int32_t> usual_unplaced_id(const std::string& architecture) {
+  return architecture == "roberta" ? std::optional(1) : std::nullopt;
+}
+
+void write_sentence(const ModelCard& card, json& object) {
+  if (card.prompts == Prompts() && card.config.kept_width == 0 &&
+      card.unplaced_id == usual_unplaced_id(card.architecture))
+    return;
+  object["version"] = kSentenceVersion;
+  object["config"]["kept_width"] = card.config.kept_width;
+  object["prompts"] = {
+      {"texts", card.prompts.texts}, {"usual", card.prompts.usual}, {"pooled", card.prompts.pooled}};
+  object["unplaced_id"] = card.unplaced_id ? json(*card.unplaced_id) : json();
+}
+
+void read_sentence(const json& object, ModelCard& card) {
+  card.config.kept_width = bounded(object.at("config"), "kept_width", 0, INT_MAX);
+  const json& prompts = object.at("prompts");
+  card.prompts = {prompts.at("texts").get<std::map<std::string, std::string>>(),
+                  prompts.at("usual").get<std::string>(), prompts.at("pooled").get<bool>()};
+  if (!card.prompts.usual.empty() && !card.prompts.texts.contains(card.prompts.usual))
+    fail(ErrorKind::bad_input, "the model card's usual prompt is none of its prompts");
+  card.unplaced_id.reset();
+  if (!object.at("unplaced_id").is_null()) card.unplaced_id = bounded(object, "unplaced_id", 0, INT_MAX);
+}
+
 void check_size(const char* what, int value, int least, int most) {
   if (value >= least && value <= most) return;
   fail(ErrorKind::bad_input, "the model's ", what, " is ", value, ", and must be from ", least, " to ", most);
@@ -178,7 +206,7 @@ void ModelCard::require(Task task) const {
 }
 
 std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {
-  if (task == Task::embed) return config.width;
+  if (task == Task::embed) return config.embedding_width();
   return labels.size() * (task == Task::tag ? tokens : 1);
 }
 
@@ -187,6 +215,7 @@ void check_config(const ModelConfig& config, const std::optional<DecoderConfig>&
   check_size("number of token types", config.token_types, 0, 1 << 10);
   check_size("longest input", config.max_tokens, 1, 1 << 16);
   check_size("width", config.width, 1, 1 << 15);
+  check_size("kept width", config.kept_width, 0, config.width - 1);
   check_size("number of layers", config.layers, 1, 1 << 10);
   check_size("number of heads", config.heads, 1, 1 << 10);
   check_size("hidden width", config.hidden_width, 1, 1 << 17);
@@ -227,6 +256,7 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
   };
   for (const Task task : card.tasks) object["tasks"].push_back(task_name(task));
   if (card.decoder) object["decoder"] = write_decoder(*card.decoder);
+  if (!card.decoder) write_sentence(card, object);
   if (with_tokenizer) object["tokenizer_files"] = card.tokenizer_files;
   try {
     return object.dump();
@@ -237,11 +267,12 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
 
 ModelCard card_from_json(std::string_view text) try {
   const json object = parse_checked_json(text, "the model card");
-  const bool decodes = object.at("version") == kDecoderVersion;
-  if (!decodes && object.at("version") != kEncoderVersion) {
-    fail(ErrorKind::bad_input, "the model card has version ", bounded(object, "version", 0, INT_MAX),
-         ", and this Tercet reads up to version ", kDecoderVersion, ". Upgrade Tercet.");
+  const int version = bounded(object, "version", kEncoderVersion, INT_MAX);
+  if (version > kSentenceVersion) {
+    fail(ErrorKind::bad_input, "the model card has version ", version,
+         ", and this Tercet reads up to version ", kSentenceVersion, ". Upgrade Tercet.");
   }
+  const bool decodes = version == kDecoderVersion;
   ModelCard card = {
       .architecture = object.at("architecture").get<std::string>(),
       .config = read_config(object.at("config")),
@@ -251,6 +282,8 @@ ModelCard card_from_json(std::string_view text) try {
       .tokenizer_files = object.value("tokenizer_files", std::map<std::string, std::string>{}),
       .plan = {read_formats(object.at("plan").at("weights")), read_formats(object.at("plan").at("tensors"))},
   };
+  card.unplaced_id = usual_unplaced_id(card.architecture);
+  if (version == kSentenceVersion) read_sentence(object, card);
   if (decodes) card.decoder = read_decoder(object.at("decoder"));
   check_config(card.config, card.decoder);
   for (const json& name : object.at("tasks")) {

@@ -33,7 +33,11 @@ struct ModelConfig {
   Activation activation = Activation::gelu;
   Activation head_activation = Activation::tanh;  ///< Between the two layers of a `classify` head.
   Pooling pooling = Pooling::mean;                ///< For `embed`.
-  bool normalize = false;                         ///< Whether `embed` gives vectors of length 1.
+  bool normalize = false;                         ///< Whether `embed` scales vectors to length 1.
+  int kept_width = 0;  ///< If not 0, `embed` then keeps only this many columns, which is fewer than `width`.
+
+  [[nodiscard]] int embedding_width() const { return kept_width > 0 ? kept_width : width; }
+  [[nodiscard]] bool has_unit_embeddings() const { return normalize && kept_width == 0; }
 };
 
 /// The longest context. A checkpoint that allows more is served up to this.
@@ -57,6 +61,15 @@ struct DecoderConfig {
 /// How logits become scores.
 enum class Scoring { softmax, sigmoid, identity };
 
+/// What a sentence model puts before a text.
+struct Prompts {
+  std::map<std::string, std::string> texts;  ///< By name.
+  std::string usual;                         ///< The name of the one that is used unasked, if any.
+  bool pooled = true;                        ///< Whether a prompt's tokens count in the mean.
+
+  bool operator==(const Prompts&) const = default;
+};
+
 /// Everything about a model that the parties and its clients may know.
 struct ModelCard {
   std::string architecture;  ///< "bert", "distilbert", "roberta", "gpt2", "llama" or "qwen2".
@@ -68,6 +81,9 @@ struct ModelCard {
   Scoring rerank_scoring = Scoring::sigmoid;           ///< For a one-logit model used as a reranker.
   std::map<std::string, std::string> tokenizer_files;  ///< File name to content.
   NumberPlan plan;
+  Prompts prompts{};
+  /// RoBERTa's padding token, which would take no position. So a text must not have it.
+  std::optional<std::int32_t> unplaced_id{};
 
   [[nodiscard]] bool offers(Task task) const;
 

@@ -68,26 +68,31 @@ Value encode(Engine& engine, const ModelConfig& config, const Inputs& inputs, bo
 }
 
 Value apply_head(Engine& engine, const ModelConfig& config, Task task, const Value& states,
-                 const Value& present) {
+                 const Inputs& inputs) {
   if (task == Task::classify) {
     const Value dense = engine.linear(engine.first_token(states), "classify.dense");
     const Value hidden = engine.activate(dense, config.head_activation, "classify.hidden");
     return engine.finish(engine.linear(hidden, "classify.output"), "classify.result");
   }
   if (task == Task::tag) {
-    return engine.finish(engine.clear_padding(engine.linear(states, "tag.output"), present, "tag.cleared"),
-                         "tag.result");
+    return engine.finish(
+        engine.clear_padding(engine.linear(states, "tag.output"), inputs.present, "tag.cleared"),
+        "tag.result");
   }
-  const Value pooled = config.pooling == Pooling::first ? engine.first_token(states)
-                                                        : engine.mean(states, present, "embed.mean");
+  const Value pooled = config.pooling == Pooling::first
+                           ? engine.first_token(states)
+                           : engine.mean(states, inputs.present, inputs.pooled_from, "embed.mean");
   Value embedding = engine.scale(pooled, "embed.output");
   if (config.normalize) embedding = engine.norm(embedding, {.epsilon = 0, .length = 1}, "embed.unit");
+  if (config.kept_width > 0) embedding = engine.linear(embedding, "embed.kept");
   return engine.finish(embedding, "embed.result");
 }
 
 Value forward(Engine& engine, const ModelConfig& config, Task task, const Inputs& inputs, const Cut* cut) {
   const Value states = encode(engine, config, inputs, reads_first_token_only(config, task), cut);
-  return apply_head(engine, config, task, states, cut != nullptr ? cut->present : inputs.present);
+  Inputs after = inputs;
+  if (cut != nullptr) after.present = cut->present;
+  return apply_head(engine, config, task, states, after);
 }
 
 std::vector<TensorInfo> list_encoder_tensors(const ModelCard& card) {
@@ -119,6 +124,9 @@ std::vector<TensorInfo> list_encoder_tensors(const ModelCard& card) {
       add_vectors(name + skip, {".gain", ".bias", ".centre"});
   }
   if (card.offers(Task::embed)) add_vectors("embed.output", {".gain", ".bias"});
+  if (card.offers(Task::embed) && config.kept_width > 0)
+    tensors.push_back(
+        {"embed.kept.weight", static_cast<std::size_t>(config.kept_width), width, WeightUse::matrix});
   if (card.offers(Task::tag)) add_linear("tag.output", card.labels.size(), width);
   if (card.offers(Task::classify)) {
     add_linear("classify.dense", width, width);

@@ -31,7 +31,7 @@ Value encode(Engine& engine, const ModelConfig& config, const Inputs& inputs, bo
 
 /// The finished result of `task`, from encode()'s states.
 Value apply_head(Engine& engine, const ModelConfig& config, Task task, const Value& states,
-                 const Value& present);
+                 const Inputs& inputs);
 
 /// encode(), with no more than the task needs, then apply_head().
 Value forward(Engine& engine, const ModelConfig& config, Task task, const Inputs& inputs,

@@ -19,7 +19,9 @@ struct Request {
       : scheme(scheme),
         engine(scheme, model.weights, model.card.plan),
         words(take_input(scheme, batch.share, batch.words())),
-        inputs(engine.input(words, batch.records, batch.tokens)) {}
+        inputs(engine.input(words, batch.records, batch.tokens)) {
+    inputs.pooled_from = batch.pooled_from;
+  }
 
   /// A finished value as a record has it.
   Number kept(const Value& finished) {

@@ -40,7 +40,7 @@ void prove_plan(Model& model);
 Model draw_model(const ModelCard& card, std::uint64_t seed);
 
 /// Throws bad_input unless the model offers `task` on a batch of this shape.
-void check_request(const ModelCard& card, Task task, int records, int tokens);
+void check_request(const ModelCard& card, Task task, int records, int tokens, int pooled_from = 0);
 
 /// check_request(), and that the batch is well formed and its ids are in the model's tables.
 void check_batch(const ModelCard& card, Task task, const TokenBatch& batch);

@@ -54,9 +54,11 @@ void check_layout(const ModelCard& card, const RecordLayout& layout) {
 
 RecordParts record_parts(const ModelCard& card, const RecordLayout& layout) {
   return {layout.labels ? card.labels.size() : 0,
-          layout.embedding ? static_cast<std::size_t>(card.config.width) : 0,
+          layout.embedding ? static_cast<std::size_t>(card.config.embedding_width()) : 0,
           layout.terms ? static_cast<std::size_t>(layout.tokens) : 0, layout.terms ? 1U : 0U,
-          layout.searchable && !is_own_direction(card) ? static_cast<std::size_t>(card.config.width) : 0};
+          layout.searchable && !is_own_direction(card)
+              ? static_cast<std::size_t>(card.config.embedding_width())
+              : 0};
 }
 
 std::size_t record_words(const ModelCard& card, const RecordLayout& layout) {
@@ -70,8 +72,8 @@ std::vector<Value> record_results(Engine& engine, const ModelConfig& config, con
   if (!layout.labels && !layout.embedding) return results;
   const Value states =
       encode(engine, config, inputs, !layout.embedding || reads_first_token_only(config, Task::embed));
-  if (layout.labels) results.push_back(apply_head(engine, config, Task::classify, states, inputs.present));
-  if (layout.embedding) results.push_back(apply_head(engine, config, Task::embed, states, inputs.present));
+  if (layout.labels) results.push_back(apply_head(engine, config, Task::classify, states, inputs));
+  if (layout.embedding) results.push_back(apply_head(engine, config, Task::embed, states, inputs));
   return results;
 }
 

@@ -145,7 +145,8 @@ class Planner final : public DecoderEngine {
     return Value::of({1, tokens.size(), x.shape().width}, x.as<Proven>());
   }
 
-  Value mean(const Value& x, const Value& /*present*/, const std::string& name) override {
+  Value mean(const Value& x, const Value& /*present*/, std::size_t /*first*/,
+             const std::string& name) override {
     return Value::of(x.shape().pooled(), averaged(name, bounds_of(x), kMeanFraction));
   }
 
@@ -243,7 +244,7 @@ NumberPlan plan_numbers(const Model& model, const NumberPlan* given) {
     const Value any = Value::of({1, tokens, 1}, Proven{});
     const Inputs inputs = {any, any, any};
     const Value states = encode(planner, card.config, inputs, false);
-    for (const Task task : card.tasks) apply_head(planner, card.config, task, states, inputs.present);
+    for (const Task task : card.tasks) apply_head(planner, card.config, task, states, inputs);
   }
   return planner.plan();
 }

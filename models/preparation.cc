@@ -156,7 +156,9 @@ Preparation::Outcome Preparation::serve(const SharedModel& model, Peers& peers, 
                                         Task task, const BatchShare& batch, const Take& take, Meter* meter) {
   const SharedModel::State& state = *model.state_;
   const Agenda agenda = state.agenda(context, task, batch);
-  std::unique_ptr<Preparation> taken = peers.self() == kLeader ? take("") : nullptr;
+  // A preparation is made for a mean of all tokens.
+  const bool may_suit = batch.pooled_from == 0;
+  std::unique_ptr<Preparation> taken = peers.self() == kLeader && may_suit ? take("") : nullptr;
   std::string id = taken ? taken->held_->id : "";
   if (taken) offer(peers, id);
 
@@ -167,7 +169,7 @@ Preparation::Outcome Preparation::serve(const SharedModel& model, Peers& peers, 
 
   const auto suits = [&](const Agenda& made_for) {
     const Agenda needed = state.agenda(describe({task, batch.records, batch.tokens}) + id, {});
-    return made_for.request == needed.request && made_for.weights == needed.weights;
+    return may_suit && made_for.request == needed.request && made_for.weights == needed.weights;
   };
   if (id.empty() || !all_hold(peers, taken && suits(taken->held_->agenda))) {
     taken.reset();

@@ -30,8 +30,8 @@ class WatchedEngine : public DecoderEngine {
     return clear_.attention(q, k, v, options, name);
   }
   Value first_token(const Value& x) override { return clear_.first_token(x); }
-  Value mean(const Value& x, const Value& present, const std::string& name) override {
-    return clear_.mean(x, present, name);
+  Value mean(const Value& x, const Value& present, std::size_t first, const std::string& name) override {
+    return clear_.mean(x, present, first, name);
   }
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override {
     return clear_.clear_padding(x, present, name);

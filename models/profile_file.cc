@@ -103,6 +103,7 @@ std::string describe_shape(const ModelCard& card) {
                             " heads, width ", config.width, ", vocabulary ", config.vocabulary,
                             config.pooling == Pooling::mean ? ", mean" : ", first token",
                             config.normalize ? " of length 1" : "");
+  if (config.kept_width > 0) text += concat(" cut to ", config.kept_width);
   for (std::size_t i = 0; i < card.labels.size(); ++i) text += (i == 0 ? ", labels " : "/") + card.labels[i];
   return text;
 }

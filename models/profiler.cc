@@ -109,7 +109,7 @@ struct Profiler::State {
     const Value states = encode(engine, card.config, inputs, /*first_only=*/false);
     const auto result = [&](Task task) {
       if (!card.offers(task)) return std::vector<float>();
-      return engine.clear().output(apply_head(engine, card.config, task, states, inputs.present));
+      return engine.clear().output(apply_head(engine, card.config, task, states, inputs));
     };
     return {.logits = result(Task::classify), .embeddings = result(Task::embed)};
   }

@@ -5,7 +5,7 @@
 
 namespace tercet {
 
-void check_request(const ModelCard& card, Task task, int records, int tokens) {
+void check_request(const ModelCard& card, Task task, int records, int tokens, int pooled_from) {
   card.require(task);
   if (card.decoder) {
     fail(ErrorKind::bad_input, "this model is a decoder: it takes one prompt at a time to ", task_name(task),
@@ -16,6 +16,10 @@ void check_request(const ModelCard& card, Task task, int records, int tokens) {
   if (tokens > card.config.max_tokens) {
     fail(ErrorKind::bad_input, "records of ", tokens, " tokens are longer than the ", card.config.max_tokens,
          " that this model takes");
+  }
+  if (pooled_from < 0 || pooled_from >= (card.prompts.pooled ? 1 : tokens)) {
+    fail(ErrorKind::bad_input, "this model cannot leave a prompt of ", pooled_from,
+         " tokens out of the mean of ", tokens);
   }
   // Attention scores take most of a request's memory.
   constexpr std::int64_t kMaxScores = 1 << 25;
@@ -28,7 +32,7 @@ void check_request(const ModelCard& card, Task task, int records, int tokens) {
 }
 
 void check_batch(const ModelCard& card, Task task, const TokenBatch& batch) {
-  check_request(card, task, batch.records, batch.tokens);
+  check_request(card, task, batch.records, batch.tokens, batch.pooled_from);
   check_sizes(batch);
   const auto check_ids = [](const std::vector<std::int32_t>& ids, int rows, const char* what) {
     if (std::all_of(ids.begin(), ids.end(), [&](int id) { return id >= 0 && id < rows; })) return;

@@ -83,7 +83,7 @@ exact::Fixed cosines(exact::Scheme& scheme, const StoredRecords& records, const 
 }  // namespace
 
 bool is_own_direction(const ModelCard& card) {
-  return card.config.normalize && 2 * embedding_format(card).fraction + 2 <= exact::kMaxSplitBits;
+  return card.config.has_unit_embeddings() && 2 * embedding_format(card).fraction + 2 <= exact::kMaxSplitBits;
 }
 
 RecordShares unit_rows(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,

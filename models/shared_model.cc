@@ -67,8 +67,8 @@ ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task, 
 }
 
 Agenda SharedModel::State::agenda(std::string_view context, Task task, const BatchShare& batch) const {
-  check_request(card, task, batch.records, batch.tokens);
-  return agenda(concat(task_name(task), " ", batch.records, " ", batch.tokens, " ", context), batch.share);
+  check_request(card, task, batch.records, batch.tokens, batch.pooled_from);
+  return agenda(concat(task_name(task), " ", batch.shape(), " ", context), batch.share);
 }
 
 ResultShare SharedModel::State::run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch,

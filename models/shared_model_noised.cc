@@ -37,11 +37,11 @@ ResultShare noise_each(masked::Local local, privacy::Curator& curator, const pri
 }  // namespace
 
 privacy::Computation SharedModel::noised(Task task, BatchShare batch, const privacy::Query& query) const {
-  check_request(card(), task, batch.records, batch.tokens);
+  check_request(card(), task, batch.records, batch.tokens, batch.pooled_from);
   const auto plan =
       std::make_shared<const privacy::ReleasePlan>(plan_release(card(), task, batch.tokens, query));
-  const Agenda agenda = state_->agenda(
-      concat(plan->fingerprint(), " ", task_name(task), " ", batch.records, " ", batch.tokens), batch.share);
+  const Agenda agenda =
+      state_->agenda(concat(plan->fingerprint(), " ", task_name(task), " ", batch.shape()), batch.share);
   const privacy::Charge charge = plan->charge() * batch.records;
 
   const auto run = [this, plan, task, batch = std::move(batch)](Peers& peers, const PairKeys& keys) {
@@ -74,12 +74,12 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
     return with_directions({peers, device(), protocol(), context}, card(), plain,
                            contribute(peers, context, plain, batch));
   }
-  check_request(card(), card().tasks.front(), batch.records, batch.tokens);
+  check_request(card(), card().tasks.front(), batch.records, batch.tokens, batch.pooled_from);
   if (batch.tokens != layout.tokens)
     fail(ErrorKind::bad_input, "this collection's records are padded to ", layout.tokens, " tokens, not ",
          batch.tokens);
   const std::string request = concat("contribute 1 ", layout.labels, layout.embedding, layout.terms, " ",
-                                     batch.records, " ", batch.tokens, " ", context);
+                                     batch.shape(), " ", context);
   const std::unique_ptr<Device> device = state_->device->fork();
   const PairKeys keys = agree_on_keys(peers, state_->agenda(request, batch.share));
   if (state_->exact) return state_->exact->contribute(*state_->scheme(peers, *device, keys), layout, batch);

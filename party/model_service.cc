@@ -99,7 +99,7 @@ v1::RunReply ModelService::compute(const v1::RunRequest& request, Meeting& meeti
   const Task task = parse_task(request.task());
   const std::shared_ptr<const SharedModel> model =
       host_.catalogue.get(request.model(), request.sharing(), meeting.protocol());
-  check_request(model->card(), task, request.records(), request.tokens());
+  check_request(model->card(), task, request.records(), request.tokens(), request.pooled_from());
   const BatchShare input = read_input(request);
   if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
   if (meeting.protocol() == Protocol::masked) return pool_.serve(request, model, input, meeting);

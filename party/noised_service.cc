@@ -56,7 +56,7 @@ void NoisedService::run(rpc::ServerCall& call) {
            "\" needs more noise: each record may have at ", "most ", describe(rule->floor),
            ". Lower --epsilon or --delta.");
     }
-    check_request(model->card(), task, request.records(), request.tokens());
+    check_request(model->card(), task, request.records(), request.tokens(), request.pooled_from());
     BatchShare input = read_input(request);
 
     meeting.confirm(concat("noised ", name, ' ', request.sharing(), ' ', to_hex(query.digest())));

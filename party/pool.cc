@@ -115,7 +115,7 @@ v1::RunReply Pool::serve(const v1::RunRequest& request, const std::shared_ptr<co
         return entry ? std::move(entry->preparation) : nullptr;
       },
       &meter);
-  if (meeting.leads() && most_blocks_ > 0) wish_for({kind, model});
+  if (meeting.leads() && most_blocks_ > 0 && input.pooled_from == 0) wish_for({kind, model});
   v1::RunReply reply = to_reply(outcome.share, outcome.traffic);
   reply.set_prepared(outcome.prepared);
   if (metering != Metering::off) write_readings(readings_of(meter, outcome), *reply.mutable_readings());

@@ -148,11 +148,13 @@ std::string card_digest(std::string_view card_json) {
 void write_input(const BatchShare& batch, v1::RunRequest& request) {
   request.set_records(batch.records);
   request.set_tokens(batch.tokens);
+  request.set_pooled_from(batch.pooled_from);
   write_share(batch.share, *request.mutable_input());
 }
 
 BatchShare read_input(const v1::RunRequest& request) {
-  BatchShare batch = {request.records(), request.tokens(), read_share(request.input())};
+  BatchShare batch = {request.records(), request.tokens(), read_share(request.input()),
+                      request.pooled_from()};
   for (const Component& component : batch.share) {
     if (component.words.size() != (component.seed ? 0 : batch.words())) {
       fail(ErrorKind::bad_input, "the input share does not fit ", batch.records, " records of ", batch.tokens,

@@ -17,18 +17,25 @@ std::vector<Word> words_of(const TokenBatch& batch) {
 
 }  // namespace
 
+std::string BatchShare::shape() const {
+  return concat(records, " ", tokens, pooled_from > 0 ? concat("-", pooled_from) : "");
+}
+
 std::array<BatchShare, 3> share_batch(const TokenBatch& batch) {
   auto [first, second, third] = share_replicated(words_of(batch));
-  return {{{batch.records, batch.tokens, std::move(first)},
-           {batch.records, batch.tokens, std::move(second)},
-           {batch.records, batch.tokens, std::move(third)}}};
+  return {{{batch.records, batch.tokens, std::move(first), batch.pooled_from},
+           {batch.records, batch.tokens, std::move(second), batch.pooled_from},
+           {batch.records, batch.tokens, std::move(third), batch.pooled_from}}};
 }
 
 BatchShare public_batch(const TokenBatch& batch, int party) {
   // The middle component is the batch, and the other two are zeros.
   const Component middle = {.words = words_of(batch)};
   const Component zeros = {.words = std::vector<Word>(middle.words.size())};
-  return {batch.records, batch.tokens, {party == 1 ? middle : zeros, party == 0 ? middle : zeros}};
+  return {batch.records,
+          batch.tokens,
+          {party == 1 ? middle : zeros, party == 0 ? middle : zeros},
+          batch.pooled_from};
 }
 
 std::array<ResultShare, 3> compare_copies(std::array<ResultShare, 3> shares, Protocol protocol) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "protocols/operations.h"
@@ -16,11 +17,15 @@ struct BatchShare {
   int records = 0;
   int tokens = 0;
   ReplicatedShare share;
+  int pooled_from = 0;  ///< As TokenBatch's.
 
   /// How many words a component has.
   [[nodiscard]] std::size_t words() const {
     return static_cast<std::size_t>(records) * (2 * static_cast<std::size_t>(tokens) + 1);
   }
+
+  /// All that is public, for the parties to agree on.
+  [[nodiscard]] std::string shape() const;
 };
 
 /// What one party sends the client: a freshly randomised summand of each output, modulo 2^bits. Where

@@ -60,6 +60,7 @@ struct Inputs {
   Value ids;
   Value type_ids;
   Value present;
+  std::size_t pooled_from = 0;  ///< As TokenBatch's.
 };
 
 struct NormOptions {
@@ -108,8 +109,9 @@ class Engine {
 
   virtual Value first_token(const Value& x) = 0;
 
-  /// The mean of each record's tokens.
-  virtual Value mean(const Value& x, const Value& present, const std::string& name) = 0;
+  /// The mean of each record's tokens from `first` on. That one counts even if it is padding, so that no
+  /// length can make the mean empty.
+  virtual Value mean(const Value& x, const Value& present, std::size_t first, const std::string& name) = 0;
 
   /// Zeroes the rows of padding.
   virtual Value clear_padding(const Value& x, const Value& present, const std::string& name) = 0;

@@ -17,8 +17,9 @@ void check_sizes(const TokenBatch& batch) {
          " tokens has the wrong number of ids, type ids or lengths");
   }
   for (const int length : batch.lengths) {
-    if (length < 1 || length > batch.tokens) {
-      fail(ErrorKind::bad_input, "a record's length must be from 1 to the batch's ", batch.tokens, " tokens");
+    if (length <= batch.pooled_from || length > batch.tokens) {
+      fail(ErrorKind::bad_input, "a record's length must be from ", batch.pooled_from + 1, " to the batch's ",
+           batch.tokens, " tokens");
     }
   }
 }

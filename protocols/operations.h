@@ -43,6 +43,7 @@ struct TokenBatch {
   std::vector<std::int32_t> ids;       ///< [records, tokens]; any valid id will do as padding.
   std::vector<std::int32_t> type_ids;  ///< [records, tokens]
   std::vector<std::int32_t> lengths;   ///< [records], each from 1 to `tokens`.
+  int pooled_from = 0;                 ///< A mean leaves out the tokens before this one. It is public.
 };
 
 /// A batch of one text with no padding.

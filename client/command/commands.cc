@@ -21,6 +21,7 @@ int run_tercet(int argc, const char* const* argv, const std::function<void(Comma
   std::signal(SIGPIPE, SIG_IGN);
   run_command_line(argc, argv, [&](Command tercet) {
     add_inference_commands(tercet);
+    add_tokenize_command(tercet);
     add_generation_commands(tercet);
     add_admin_commands(tercet);
     add_operator_commands(tercet);

@@ -6,8 +6,10 @@
 
 namespace tercet {
 
-/// classify, embed, tag, rerank and tokenize.
+/// classify, embed, tag and rerank.
 void add_inference_commands(Command tercet);
+
+void add_tokenize_command(Command tercet);
 
 /// generate, chat and perplexity.
 void add_generation_commands(Command tercet);

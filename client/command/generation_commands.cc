@@ -158,11 +158,15 @@ class Chat : Replies {
     options.max_tokens = kChatTokens;
     declare_model(command);
     command.option("--system TEXT", system_, "Instructions that stand before the conversation");
+    command.choice(
+        "--thinking", thinking_, {"on", "off"},
+        "Whether a model that can reason before it answers should (default: as its template says)");
     declare_reply(command);
   }
 
   void run() {
     settle_options();
+    if (thinking_) options.enable_thinking = thinking_ == "on";
     std::vector<sdk::Message> history;
     if (system_) history.push_back({"system", *system_});
     sdk::Chat chat = where.connect(terminal).open(model_name).chat(history);
@@ -200,6 +204,7 @@ class Chat : Replies {
   }
 
   std::optional<std::string> system_;
+  std::optional<std::string> thinking_;
   sdk::Cost cost_;
 };
 

@@ -75,6 +75,11 @@ class Inference {
   virtual void declare_own(Command /*command*/) {}
   virtual sdk::Cost infer(const sdk::Model& model) = 0;
 
+  void declare_prompt(Command command) {
+    command.option("--prompt-name NAME", options.prompt_name,
+                   "Put this prompt of a sentence model before each text");
+  }
+
   void print_json(std::size_t index, Json result) {
     result["row"] = input.rows[index];
     terminal.result(json_line(result));
@@ -122,6 +127,7 @@ class Inference {
 class Classify final : public Inference {
   void declare_own(Command command) override {
     source.declare_pairs(command);
+    declare_prompt(command);
     noise_flags.declare(command, /*has_labels=*/true);
   }
 
@@ -154,7 +160,10 @@ class Classify final : public Inference {
 };
 
 class Embed final : public Inference {
-  void declare_own(Command command) override { noise_flags.declare(command, /*has_labels=*/false); }
+  void declare_own(Command command) override {
+    declare_prompt(command);
+    noise_flags.declare(command, /*has_labels=*/false);
+  }
 
   sdk::Cost infer(const sdk::Model& model) override {
     if (noise) {
@@ -186,11 +195,11 @@ class Embed final : public Inference {
 class Tag final : public Inference {
   void declare_own(Command command) override {
     command.choice("--aggregation", aggregation_, {"simple", "first"},
-                   "Label each token (simple, the default), or each word by its first token");
+                   "Label each word by its first token (first, the default), or each token by itself");
   }
 
   sdk::Cost infer(const sdk::Model& model) override {
-    if (aggregation_ == "first") options.aggregation = sdk::Aggregation::first;
+    if (aggregation_ == "simple") options.aggregation = sdk::Aggregation::simple;
     const auto show = [&](std::size_t index, const sdk::Tagging& result) {
       if (json) return print_json(index, {{"entities", to_json(result.entities)}});
       if (csv) return print_csv(index, result.entities);
@@ -239,6 +248,7 @@ class Tag final : public Inference {
 class Rerank final : public Inference {
   void declare_own(Command command) override {
     command.required("--query TEXT", query_, "What the texts are scored against");
+    declare_prompt(command);
   }
 
   sdk::Record as_sent(const sdk::Record& record) const override { return {query_, record.text}; }
@@ -269,32 +279,6 @@ class Rerank final : public Inference {
   std::string query_;
 };
 
-struct Tokenize {
-  std::string model;
-  std::optional<std::string> cluster;
-  Source source;
-  bool no_special = false;
-  bool json = false;
-
-  void declare(Command command) {
-    command.required("--model M", model, kModelHelp);
-    command.option("--cluster FILE", cluster, "Take the tokenizer from this cluster; the text stays here");
-    source.declare_text(command);
-    command.flag("--no-special", no_special, "Neither add special tokens nor parse those in the text");
-    command.flag("--json", json, "Print a JSON object");
-  }
-
-  void run() const {
-    Terminal terminal;
-    const std::string text = source.read_text(terminal);
-    const sdk::TokenizeOptions options = {.special = !no_special};
-    const std::vector<std::int32_t> ids =
-        cluster ? sdk::Client::connect(*cluster).open(model).tokenize(text, options)
-                : sdk::tokenize(model, text, options, terminal.callbacks());
-    terminal.result(json ? json_line({{"ids", ids}}) : number_line(ids));
-  }
-};
-
 }  // namespace
 
 void add_inference_commands(Command tercet) {
@@ -311,8 +295,6 @@ void add_inference_commands(Command tercet) {
       "rerank", "Order texts by their relevance to a query",
       "tercet rerank --local --model cross-encoder/ms-marco-MiniLM-L6-v2 --query \"egg timing\" "
       "--input passages.txt");
-  tercet.add<Tokenize>("tokenize", "Print the token ids of one text",
-                       "tercet tokenize --model google-bert/bert-base-uncased \"Hello, world\"");
 }
 
 }  // namespace tercet

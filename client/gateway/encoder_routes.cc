@@ -62,7 +62,7 @@ sdk::RunOptions finish_with_truncation(Call& call) {
 }
 
 void require_full_width(Parameters& given, const NamedModel& model) {
-  given.allow_only("dimensions", concat(model.card().config.width).c_str());
+  given.allow_only("dimensions", concat(model.card().config.embedding_width()).c_str());
 }
 
 /// One text, or a list of one or two.

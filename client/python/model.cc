@@ -97,13 +97,14 @@ std::vector<sdk::Record> to_records(const Texts& texts) {
 
 sdk::RunOptions to_run_options(const py::dict& options) {
   sdk::RunOptions run;
-  bool whole_words = false;
+  bool whole_words = true;
   read(options, "truncate", run.truncate);
   read(options, "chunk", run.chunk);
   read(options, "pad_to", run.pad_to);
   read(options, "batch_tokens", run.batch_tokens);
   read(options, "whole_words", whole_words);
-  if (whole_words) run.aggregation = sdk::Aggregation::first;
+  read(options, "prompt_name", run.prompt_name);
+  if (!whole_words) run.aggregation = sdk::Aggregation::simple;
   return run;
 }
 
@@ -114,7 +115,8 @@ py::dict to_dict(const sdk::Cost& cost) {
 
 py::dict to_dict(const sdk::ModelInfo& info) {
   return py::dict("architecture"_a = info.architecture, "tasks"_a = info.tasks, "labels"_a = info.labels,
-                  "vocabulary"_a = info.vocabulary, "max_tokens"_a = info.max_tokens, "width"_a = info.width);
+                  "vocabulary"_a = info.vocabulary, "max_tokens"_a = info.max_tokens, "width"_a = info.width,
+                  "embedding_width"_a = info.embedding_width);
 }
 
 void bind_model(py::module_& module) {

@@ -40,11 +40,11 @@ __device__ void compute(const Divide& step, int i) {
 __device__ void compute(const Mean& step, int i) {
   const Padded& in = step.in;
   const int record = i / in.width;
-  const int length = in.lengths[record];
+  const int end = max(in.lengths[record], step.first + 1);
   float sum = 0;
-  for (int token = 0; token < length; ++token)
+  for (int token = step.first; token < end; ++token)
     sum += in.x[(record * in.tokens + token) * in.width + i % in.width];
-  step.out[i] = sum / length;
+  step.out[i] = sum / (end - step.first);
 }
 
 __device__ void compute(const ClearPadding& step, int i) {

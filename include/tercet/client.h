@@ -49,10 +49,14 @@ struct RunOptions {
   std::optional<int> pad_to{};
   /// The most tokens in one request, padding included. A longer record goes alone.
   int batch_tokens = 1024;
-  Aggregation aggregation = Aggregation::simple;
+  Aggregation aggregation = Aggregation::first;
   /// Run a record that is too long in overlapping windows, and merge their results. The parties see how many
   /// windows there are.
   bool chunk = false;
+  /// Which of a sentence model's prompts goes before each text; by default the model's own choice.
+  std::optional<std::string> prompt_name{};
+  /// Otherwise the `_each` forms deliver each result as soon as it is ready.
+  bool in_order = true;
 };
 
 struct TokenizeOptions {
@@ -81,6 +85,10 @@ struct GenerateOptions {
   std::optional<int> pad_to{};
   /// Sees each token as it comes, and returns whether its reply should go on. An exception ends the call.
   std::function<bool(const Piece&)> on_token{};
+  /// For the chat template: a JSON list of the tools that the model may call,
+  std::string tools{};
+  /// and whether a model that can reason before it answers should; by default as its template says.
+  std::optional<bool> enable_thinking{};
 };
 
 /// A turn of a conversation.
@@ -209,6 +217,7 @@ struct ModelInfo {
   bool decoder = false;            ///< It continues text. Only then are the next two filled.
   int key_heads = 0;
   std::vector<std::int32_t> stop_ids;
+  int embedding_width = 0;  ///< `width`, unless the model keeps only the start of an embedding.
 };
 
 struct ModelEntry {

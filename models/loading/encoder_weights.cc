@@ -109,6 +109,13 @@ Weights find_encoder_weights(StoredTensors& file, const CheckpointConfig& checkp
 
   weights.defer("embed.output.gain", norm.weight);
   weights.defer("embed.output.bias", norm.bias);
+  if (const std::size_t kept = card.config.kept_width; kept > 0) {
+    weights.defer("embed.kept.weight", [kept, width] {
+      Weight first_columns = {kept, width, std::vector<float>(kept * width)};
+      for (std::size_t row = 0; row < kept; ++row) first_columns.values[row * width + row] = 1;
+      return first_columns;
+    });
+  }
   if (card.offers(Task::tag)) {
     put_linear(weights, "tag.output", after_norm(norm, file.linear("classifier", card.labels.size(), width)));
   }

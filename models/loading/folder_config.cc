@@ -27,7 +27,8 @@ void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
   config.head_activation = distilled ? Activation::relu : Activation::tanh;
 
   checkpoint.position_rows = file.get<int>("max_position_embeddings", 512);
-  checkpoint.first_position = roberta ? file.get<int>("pad_token_id", 1) + 1 : 0;
+  if (roberta) checkpoint.card.unplaced_id = file.get<int>("pad_token_id", 1);
+  checkpoint.first_position = checkpoint.card.unplaced_id.value_or(-1) + 1;
   config.max_tokens = checkpoint.position_rows - checkpoint.first_position;
   // A table of one row is a constant, which the loader adds to the positions.
   checkpoint.type_rows = distilled ? 0 : file.get<int>("type_vocab_size", 2);

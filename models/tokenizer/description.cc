@@ -141,6 +141,8 @@ Json describe_byte_level(const TokenizerFiles& files, Json& config) {
 
 /// What tokenizer_config.json states wins over tokenizer.json, unless it names the generic class.
 void apply_settings(const Json& config, Json& description) {
+  if (const std::string side = member_or(config, "truncation_side", std::string()); !side.empty())
+    description["truncation"] = {{"direction", side == "left" ? "Left" : "Right"}};
   const std::string name = tokenizer_class(config);
   if (name == "PreTrainedTokenizer" || name == "TokenizersBackend") return;
   const auto apply = [&](const char* setting, const char* part, const char* type, const char* field) {

@@ -14,8 +14,8 @@ std::size_t count(const std::vector<TemplateItem>& items, Kind kind) {
                        [&](const TemplateItem& item) { return item.kind == kind; });
 }
 
-void truncate(std::vector<Token>& first, std::vector<Token>& second, std::size_t limit,
-              std::size_t reserved) {
+void truncate(std::vector<Token>& first, std::vector<Token>& second, std::size_t limit, std::size_t reserved,
+              bool cut_start) {
   if (limit < reserved) {
     fail(ErrorKind::bad_input, "cannot cut a text to ", limit, " tokens: the special tokens alone take ",
          reserved, ".");
@@ -24,8 +24,13 @@ void truncate(std::vector<Token>& first, std::vector<Token>& second, std::size_t
   const bool first_is_longer = first.size() > second.size();
   std::vector<Token>& shorter = first_is_longer ? second : first;
   std::vector<Token>& longer = first_is_longer ? first : second;
-  shorter.resize(std::min(shorter.size(), room / 2));
-  longer.resize(std::min(longer.size(), room - shorter.size()));
+  const auto keep = [&](std::vector<Token>& tokens, std::size_t most) {
+    const std::size_t kept = std::min(tokens.size(), most);
+    if (cut_start) tokens.erase(tokens.begin(), tokens.end() - static_cast<std::ptrdiff_t>(kept));
+    tokens.resize(kept);
+  };
+  keep(shorter, room / 2);
+  keep(longer, room - shorter.size());
 }
 
 }  // namespace
@@ -53,7 +58,8 @@ std::vector<Token> lay_out(const TemplateSpec& spec, std::vector<Token> first,
   const std::vector<TemplateItem>& items = second ? spec.pair : spec.single;
   std::vector<Token> other = std::move(second).value_or(std::vector<Token>());
   if (options.truncate_to) {
-    truncate(first, other, *options.truncate_to, options.special ? count(items, Kind::token) : 0);
+    truncate(first, other, *options.truncate_to, options.special ? count(items, Kind::token) : 0,
+             spec.cut_start);
   }
   std::vector<Token> tokens;
   tokens.reserve(first.size() + other.size() + items.size());

@@ -85,6 +85,7 @@ struct TemplateSpec {
   std::vector<TemplateItem> pair;
   bool trim_offsets = false;      ///< A token's offsets leave out the spaces at its ends.
   bool keep_first_space = false;  ///< Except the one that add_prefix_space may have put first.
+  bool cut_start = false;         ///< Truncation keeps the end of a text.
 };
 
 /// How tokens become text again.

@@ -38,7 +38,8 @@ struct Tokenizer::State {
         word_model(
             std::visit([&](const auto& model) { return make_word_model(model, std::move(spec.vocabulary)); },
                        spec.word_model)),
-        layout(std::move(spec.layout)) {
+        layout(std::move(spec.layout)),
+        marks_subwords(std::holds_alternative<WordPieceSpec>(spec.word_model)) {
     check_template(layout);
     for (const AddedToken& token : spec.added_tokens) {
       const Text content = decode_utf8(token.content, "an added token");
@@ -51,7 +52,8 @@ struct Tokenizer::State {
   }
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const EncodeOptions& options) const {
-    return tokenize(text, std::vector<bool>(text.size(), options.special), options.truncate_to);
+    return tokenize(text, std::vector<bool>(text.size(), options.special),
+                    layout.cut_start ? std::nullopt : options.truncate_to);
   }
 
   /// `markup` says of each character whether it may be part of a special token.
@@ -106,6 +108,7 @@ struct Tokenizer::State {
   std::unique_ptr<PreTokenizer> pre_tokenizer;
   std::unique_ptr<WordModel> word_model;
   TemplateSpec layout;
+  bool marks_subwords;
 };
 
 Tokenizer::Tokenizer(const TokenizerFiles& files)
@@ -134,6 +137,14 @@ std::vector<std::int32_t> Tokenizer::encode_parts(std::span<const TextPart> part
   std::vector<std::int32_t> ids;
   for (const Token& token : state_->tokenize(text, markup, std::nullopt)) ids.push_back(token.id);
   return ids;
+}
+
+bool Tokenizer::cuts_start() const {
+  return state_->layout.cut_start;
+}
+
+bool Tokenizer::marks_subwords() const {
+  return state_->marks_subwords;
 }
 
 std::shared_ptr<const Spellings> Tokenizer::spellings() const {

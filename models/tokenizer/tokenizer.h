@@ -53,6 +53,12 @@ class Tokenizer {
   /// The ids of the parts as one text, with no token added.
   [[nodiscard]] std::vector<std::int32_t> encode_parts(std::span<const TextPart> parts) const;
 
+  /// Whether truncation keeps the end of a text.
+  [[nodiscard]] bool cuts_start() const;
+
+  /// Whether its vocabulary tells the pieces that go on with a word from those that start one, as "##" does.
+  [[nodiscard]] bool marks_subwords() const;
+
   /// For TextStream.
   [[nodiscard]] std::shared_ptr<const Spellings> spellings() const;
 

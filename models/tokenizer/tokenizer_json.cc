@@ -128,6 +128,7 @@ TokenizerSpec read_tokenizer_spec(const TokenizerFiles& files) {
     spec.layout = template_between({}, {});
     bool templated = false;
     read_post_processor(description["post_processor"], spec.layout, templated);
+    spec.layout.cut_start = member_or(description["truncation"], "direction", std::string()) == "Left";
     const auto& vocabulary = description.at("model").at("vocab").get_ref<const Json::object_t&>();
     spec.vocabulary.reserve(vocabulary.size());
     for (const auto& [token, id] : vocabulary) spec.vocabulary.emplace(token, read_index(id));

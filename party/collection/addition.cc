@@ -64,7 +64,7 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
 
 BatchShare select_records(const BatchShare& batch, const std::vector<std::size_t>& chosen) {
   const std::size_t tokens = batch.tokens;
-  BatchShare part = {static_cast<int>(chosen.size()), batch.tokens};
+  BatchShare part = {static_cast<int>(chosen.size()), batch.tokens, {}, batch.pooled_from};
   for (std::size_t side = 0; side < 2; ++side) {
     const std::vector<std::uint64_t> words = expand(batch.share.at(side), batch.words());
     std::vector<std::uint64_t>& kept = part.share.at(side).words;

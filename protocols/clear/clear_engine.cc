@@ -45,7 +45,8 @@ Inputs CleartextEngine<Number>::input(const TokenBatch& batch) const {
   for (int record = 0; record < batch.records; ++record) {
     std::fill_n(present.begin() + record * batch.tokens, batch.lengths[record], 1);
   }
-  return {Value::of(shape, batch.ids), Value::of(shape, batch.type_ids), Value::of(shape, present)};
+  return {Value::of(shape, batch.ids), Value::of(shape, batch.type_ids), Value::of(shape, present),
+          static_cast<std::size_t>(batch.pooled_from)};
 }
 
 template <class Number>
@@ -176,15 +177,17 @@ Value CleartextEngine<Number>::first_token(const Value& x) {
 }
 
 template <class Number>
-Value CleartextEngine<Number>::mean(const Value& x, const Value& present, const std::string& name) {
+Value CleartextEngine<Number>::mean(const Value& x, const Value& present, std::size_t first,
+                                    const std::string& name) {
   const auto [records, tokens, width] = x.shape();
   const auto& rows = x.as<Tensor>();
   const auto& counted = present.as<Indices>();
   Tensor means = arithmetic_.zeros(records * width, name);
   for (std::size_t i = 0; i < means.numbers.size(); ++i) {
-    double sum = 0;
-    int count = 0;
-    for (std::size_t row = i / width * tokens; row < (i / width + 1) * tokens; ++row) {
+    const std::size_t start = i / width * tokens + first;
+    double sum = rows.real(start * width + i % width);
+    int count = 1;
+    for (std::size_t row = start + 1; row < (i / width + 1) * tokens; ++row) {
       sum += counted[row] * rows.real(row * width + i % width);
       count += counted[row];
     }

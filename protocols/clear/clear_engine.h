@@ -47,7 +47,7 @@ class CleartextEngine final : public ReferenceEngine {
   Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
                   const std::string& name) override;
   Value first_token(const Value& x) override;
-  Value mean(const Value& x, const Value& present, const std::string& name) override;
+  Value mean(const Value& x, const Value& present, std::size_t first, const std::string& name) override;
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override;
   Value finish(const Value& x, const std::string& name) override;
 

@@ -88,7 +88,7 @@ class GpuEngine final : public ReferenceEngine {
   [[nodiscard]] Inputs input(const TokenBatch& batch) const override {
     const Shape shape = {static_cast<std::size_t>(batch.records), static_cast<std::size_t>(batch.tokens), 1};
     return {Value::of(shape, upload<int>(batch.ids)), Value::of(shape, upload<int>(batch.type_ids)),
-            Value::of(shape, upload<int>(batch.lengths))};
+            Value::of(shape, upload<int>(batch.lengths)), static_cast<std::size_t>(batch.pooled_from)};
   }
 
   [[nodiscard]] Value input(std::span<const std::int32_t> ids) const override {
@@ -186,9 +186,9 @@ class GpuEngine final : public ReferenceEngine {
                   {.table = numbers(x), .period = narrow(shape.records), .stride = narrow(shape.tokens)});
   }
 
-  Value mean(const Value& x, const Value& present, const std::string& /*name*/) override {
+  Value mean(const Value& x, const Value& present, std::size_t first, const std::string& /*name*/) override {
     Value y = fresh(x.shape().pooled());
-    device_.run(floats::Mean{padded(x, present), numbers(y)});
+    device_.run(floats::Mean{padded(x, present), numbers(y), narrow(first)});
     return y;
   }
 

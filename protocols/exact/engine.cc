@@ -9,6 +9,7 @@
 #include "protocols/exact/maths/inputs.h"
 #include "protocols/exact/maths/norm.h"
 #include "protocols/numerics.h"
+#include "protocols/pooled_tokens.h"
 
 namespace tercet::exact {
 namespace {
@@ -295,11 +296,16 @@ Value ExactEngine::first_token(const Value& x) {
                                    content(x).format});
 }
 
-Value ExactEngine::mean(const Value& x, const Value& present, const std::string& name) {
+Value ExactEngine::mean(const Value& x, const Value& present, std::size_t first, const std::string& name) {
   const Format& format = plan_.tensor(name);
+  const PooledTokens pooled(x.shape(), first);
+  const auto [records, tokens, width] = x.shape();
+  Fixed rows = content(x);
+  rows.number = scheme_.gather(rows.number.slice(first * width, rows.size() - first * width),
+                               {{records, tokens * width}, {pooled.shape.tokens * width, 1}});
+  const Bits padding = scheme_.take(present.as<Bits>(), pooled.flags);
   return result(x.shape().pooled(),
-                exact::mean(scheme_, content(x), present.as<Bits>(), x.shape().tokens, format, operand_ring_),
-                format);
+                exact::mean(scheme_, rows, padding, pooled.shape.tokens, format, operand_ring_), format);
 }
 
 Value ExactEngine::clear_padding(const Value& x, const Value& present, const std::string& name) {

@@ -71,7 +71,7 @@ class ExactEngine final : public DecoderEngine {
                          const std::string& name) override;
   Value take_tokens(const Value& x, std::span<const std::size_t> tokens) override;
   Value first_token(const Value& x) override;
-  Value mean(const Value& x, const Value& present, const std::string& name) override;
+  Value mean(const Value& x, const Value& present, std::size_t first, const std::string& name) override;
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override;
   Value finish(const Value& x, const std::string& name) override;
 

@@ -9,6 +9,7 @@
 #include "protocols/masked/norm.h"
 #include "protocols/masked/sampling.h"
 #include "protocols/numerics.h"
+#include "protocols/pooled_tokens.h"
 
 namespace tercet::masked {
 namespace {
@@ -43,7 +44,8 @@ Inputs MaskedEngine::input(const BatchShare& batch) {
   const Format whole = {.bits = 32, .fraction = 0};
   return {wrap(shape, part(0, shape.size()), whole), wrap(shape, part(1, shape.size()), whole),
           wrap(shape, as_terms(presence(session_, part(2, shape.records), shape.tokens)),
-               {.bits = 2, .fraction = 0})};
+               {.bits = 2, .fraction = 0}),
+          static_cast<std::size_t>(batch.pooled_from)};
 }
 
 HeldInputs MaskedEngine::hold(const BatchShare& batch, std::span<const std::string> tables) {
@@ -275,11 +277,13 @@ Value MaskedEngine::first_token(const Value& x) {
               x.as<Tensor>().format);
 }
 
-Value MaskedEngine::mean(const Value& x, const Value& present, const std::string& name) {
+Value MaskedEngine::mean(const Value& x, const Value& present, std::size_t first, const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const Operand rows = operand(x, kFullRing);
-  const Masked means =
-      masked::mean(session_, rows, operand(present, kFullRing), x.shape(), x.as<Tensor>().format, format);
+  const PooledTokens pooled(x.shape(), first);
+  const Local local = session_.local();
+  const Operand rows = local.take(operand(x, kFullRing), pooled.rows, x.shape().width);
+  const Operand counted = local.take(operand(present, kFullRing), pooled.flags, 1);
+  const Masked means = masked::mean(session_, rows, counted, pooled.shape, x.as<Tensor>().format, format);
   return wrap(x.shape().pooled(), as_terms(means), format);
 }
 

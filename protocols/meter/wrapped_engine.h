@@ -51,8 +51,8 @@ class WrappedEngine final : public DecoderEngine {
   Value first_token(const Value& x) override {
     return wrap_("select", "", [&] { return inner_.first_token(x); });
   }
-  Value mean(const Value& x, const Value& present, const std::string& name) override {
-    return wrap_("mean", name, [&] { return inner_.mean(x, present, name); });
+  Value mean(const Value& x, const Value& present, std::size_t first, const std::string& name) override {
+    return wrap_("mean", name, [&] { return inner_.mean(x, present, first, name); });
   }
   Value clear_padding(const Value& x, const Value& present, const std::string& name) override {
     return wrap_("padding", name, [&] { return inner_.clear_padding(x, present, name); });

@@ -52,22 +52,35 @@ class Model:
         return Classes(found["labels"], _rows(found["scores"], width), _rows(found["logits"], width))
 
     def embed(
-        self, texts: Texts, *, truncate: bool = False, chunk: bool = False, pad_to: int | None = None
+        self,
+        texts: Texts,
+        *,
+        prompt_name: str | None = None,
+        truncate: bool = False,
+        chunk: bool = False,
+        pad_to: int | None = None,
     ) -> Floats:
-        """A row for each text, even if there is just one."""
-        found = self._run(self._native.embed, records(texts), truncate=truncate, chunk=chunk, pad_to=pad_to)
-        return _rows(found["values"], self.info.width)
+        """A row for each text, even if there is just one. `prompt_name` picks one of the model's prompts."""
+        found = self._run(
+            self._native.embed,
+            records(texts),
+            prompt_name=prompt_name,
+            truncate=truncate,
+            chunk=chunk,
+            pad_to=pad_to,
+        )
+        return _rows(found["values"], self.info.embedding_width)
 
     def tag(
         self,
         texts: str | Iterable[str],
         *,
-        whole_words: bool = False,
+        whole_words: bool = True,
         truncate: bool = False,
         chunk: bool = False,
         pad_to: int | None = None,
     ) -> list[list[Entity]]:
-        """Each text's entities. With `whole_words`, a word has the label of its first token."""
+        """Each text's entities. A word has the label of its first token, unless `whole_words` is off."""
         found = self._run(
             self._native.tag,
             records(texts),

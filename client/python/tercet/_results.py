@@ -29,6 +29,7 @@ class ModelInfo:
     vocabulary: int
     max_tokens: int
     width: int
+    embedding_width: int
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,57 @@
+#include "client/text_prompt.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/error.h"
+
+namespace tercet {
+namespace {
+
+TextPrompt first_known(const ModelCard& card, const Tokenizer& tokenizer,
+                       std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (card.prompts.texts.contains(name)) return named_prompt(card, tokenizer, name);
+  }
+  return {};
+}
+
+}  // namespace
+
+void TextPrompt::mark(std::span<Token> record) const {
+  const std::size_t characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+  auto token = std::ranges::find_if(record, [](const Token& each) { return each.word >= 0; });
+  for (; token != record.end() && token->word >= 0 && token->start < characters && token->end <= characters;
+       ++token)
+    token->word = -1;
+}
+
+TextPrompt named_prompt(const ModelCard& card, const Tokenizer& tokenizer,
+                        const std::optional<std::string>& name) {
+  const auto& [texts, usual, pooled] = card.prompts;
+  const auto found = texts.find(name.value_or(usual));
+  if (found == texts.end()) {
+    // As in sentence-transformers, every model has these two, if only empty.
+    std::set<std::string> names = {"document", "query"};
+    if (!name || names.contains(*name)) return {};
+    for (const auto& [each, text] : texts) names.insert(each);
+    std::string known;
+    for (const std::string& each : names) known += concat(known.empty() ? "" : ", ", each);
+    fail(ErrorKind::bad_input, "the model has no prompt named \"", *name, "\" (it has: ", known, ")");
+  }
+  const std::string& text = found->second;
+  if (pooled || text.empty()) return {text};
+  const std::vector<Token> alone = tokenizer.encode(text);
+  const bool has_end_token = !alone.empty() && alone.back().word < 0;
+  return {text, static_cast<int>(alone.size()) - (has_end_token ? 1 : 0)};
+}
+
+TextPrompt query_prompt(const ModelCard& card, const Tokenizer& tokenizer) {
+  return first_known(card, tokenizer, {"query"});
+}
+
+TextPrompt document_prompt(const ModelCard& card, const Tokenizer& tokenizer) {
+  return first_known(card, tokenizer, {"document", "passage", "corpus"});
+}
+
+}  // namespace tercet
