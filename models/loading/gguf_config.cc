@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "models/gguf.h"
 #include "models/loading/decoder_config.h"
+#include "models/tokenizer/gguf_roles.h"
 
 namespace tercet {
 namespace {
@@ -33,9 +34,19 @@ class Header {
   }
 
   [[nodiscard]] int size(const char* key, std::optional<std::int64_t> otherwise = std::nullopt) const {
-    const auto value = get<std::int64_t>(key, otherwise);
-    if (value < 0 || value > 1 << 30) refuse("its \"", architecture_, ".", key, "\" is not a usable size");
-    return static_cast<int>(value);
+    return usable(key, get<std::int64_t>(key, otherwise));
+  }
+
+  /// A size that may also be a list, with an entry for each layer.
+  [[nodiscard]] int layer_size(const char* key, std::optional<std::int64_t> otherwise = std::nullopt) const {
+    const auto found = file_.settings().find(concat(architecture_, ".", key));
+    const auto* list =
+        found == file_.settings().end() ? nullptr : std::get_if<std::vector<std::int64_t>>(&found->second);
+    if (list == nullptr) return size(key, otherwise);
+    if (list->empty() || std::ssize(*list) != size("block_count") ||
+        std::ranges::count(*list, list->front()) != std::ssize(*list))
+      refuse("layers of different sizes (", key, ") are not supported");
+    return usable(key, list->front());
   }
 
   template <class... Parts>
@@ -44,6 +55,11 @@ class Header {
   }
 
  private:
+  [[nodiscard]] int usable(const char* key, std::int64_t value) const {
+    if (value < 0 || value > 1 << 30) refuse("its \"", architecture_, ".", key, "\" is not a usable size");
+    return static_cast<int>(value);
+  }
+
   const Gguf& file_;
   std::vector<std::string> tensors_;
   std::string architecture_;
@@ -67,7 +83,7 @@ Rotation read_rotation(const Header& header, int head_width) {
   }
   const auto kind = header.get<std::string>("rope.scaling.type", "linear");
   if (kind != "linear" && kind != "none")
-    header.refuse("RoPE scaling of type \"", kind, "\" is not supported (supported: none, linear)");
+    header.refuse("rope.scaling.type \"", kind, "\" is not supported (supported: none, linear)");
   if (header.get<double>("rope.scaling.attn_factor", 1) != 1)
     header.refuse("rope.scaling.attn_factor is not supported");
   const auto factor = header.get<double>("rope.scaling.factor", header.get<double>("rope.scale_linear", 0));
@@ -88,24 +104,41 @@ Rotation read_rotation(const Header& header, int head_width) {
   return rotation;
 }
 
-void read_llama(const Header& header, DecoderConfig& decoder) {
-  decoder.key_heads = header.size("attention.head_count_kv", decoder.key_heads);
+void read_heads(const Header& header, DecoderConfig& decoder) {
+  decoder.key_heads = header.layer_size("attention.head_count_kv", decoder.key_heads);
   decoder.head_width = header.size("attention.key_length", decoder.head_width);
   if (header.size("attention.value_length", decoder.head_width) != decoder.head_width)
     header.refuse("keys and values of different widths (attention.value_length) are not supported");
-  decoder.query_key_value_bias = header.architecture() == "qwen2" || header.has_tensor("blk.0.attn_q.bias");
-  decoder.attention_output_bias = header.has_tensor("blk.0.attn_output.bias");
-  decoder.mlp_bias = header.has_tensor("blk.0.ffn_up.bias");
+}
+
+void read_llama(const Header& header, DecoderConfig& decoder) {
+  if (const char* fused = "blk.0.attn_qkv.weight"; header.has_tensor(fused))
+    header.refuse("queries, keys and values in one tensor (", fused, ") are supported only for gpt2");
+  const bool llama = header.architecture() == "llama";
+  decoder.query_key_value_bias = header.has_tensor("blk.0.attn_q.bias");
+  decoder.attention_output_bias = llama && header.has_tensor("blk.0.attn_output.bias");
+  decoder.mlp_bias = llama && header.has_tensor("blk.0.ffn_up.bias");
   decoder.rotation = read_rotation(header, decoder.head_width);
 }
 
-void refuse_variants(const Header& header, int context) {
+void refuse_variants(const Header& header) {
+  if (const auto* type = header.file().find<std::string>("general.type");
+      type != nullptr && *type == "adapter") {
+    header.refuse("it is an adapter (general.type), not a model. Merge it into its base model with ",
+                  "llama-export-lora, and give that file.");
+  }
   if (header.size("expert_count", 0) > 0)
     header.refuse("a mixture of experts (expert_count) is not supported");
   if (!header.get<bool>("attention.causal", true))
     header.refuse("attention that is not causal (attention.causal) is not supported");
-  if (const int window = header.size("attention.sliding_window", 0); window > 0 && window < context)
-    header.refuse("a sliding window of ", window, " tokens (attention.sliding_window) is not supported");
+  if (header.size("nextn_predict_layers", 0) > 0)
+    header.refuse("layers that predict further tokens (nextn_predict_layers) are not supported");
+  if (header.architecture() != "llama" && header.has_tensor(kRotationDivisors))
+    header.refuse("the tensor ", kRotationDivisors, " is supported only for llama");
+  const char* suppress = "tokenizer.ggml.suppress_tokens";
+  if (const auto* ids = header.file().find<std::vector<std::int64_t>>(suppress);
+      ids != nullptr && !ids->empty())
+    header.refuse("tokens that must never be generated (", suppress, ") are not supported");
 }
 
 }  // namespace
@@ -116,24 +149,22 @@ CheckpointConfig read_gguf_config(const Gguf& file) {
     header.refuse("the architecture \"", header.architecture(),
                   "\" is not supported (supported in GGUF: gpt2, llama, qwen2)");
   }
+  refuse_variants(header);
   const bool gpt2 = header.architecture() == "gpt2";
   CheckpointConfig checkpoint = {.card = {.architecture = header.architecture()}};
   ModelConfig& config = checkpoint.card.config;
   config.vocabulary = read_vocabulary(header);
   config.width = header.size("embedding_length");
   config.layers = header.size("block_count");
-  config.heads = header.size("attention.head_count");
-  config.hidden_width = header.size("feed_forward_length");
+  config.heads = header.layer_size("attention.head_count");
+  config.hidden_width = header.layer_size("feed_forward_length");
   config.norm_epsilon =
       header.get<double>(gpt2 ? "attention.layer_norm_epsilon" : "attention.layer_norm_rms_epsilon");
   config.activation = gpt2 ? Activation::gelu_tanh : Activation::silu;
   DecoderConfig& decoder = begin_decoder(checkpoint, header.size("context_length"));
-  refuse_variants(header, config.max_tokens);
+  read_heads(header, decoder);
   if (!gpt2) read_llama(header, decoder);
-  for (const char* kind : {"eos", "eot", "eom"}) {
-    if (const auto* id = file.find<std::int64_t>(concat("tokenizer.ggml.", kind, "_token_id")))
-      add_stop_id(decoder, config, *id);
-  }
+  for (const std::int32_t id : read_gguf_roles(file).ends) add_stop_id(decoder, config, id);
   try {
     check_config(config, decoder);
   } catch (const Error& error) {

@@ -1,5 +1,7 @@
 // GGUF names a kind of tokenizer rather than listing its parts. Here each kind gets them.
 
+#include <set>
+#include <unordered_set>
 #include <utility>
 
 #include "models/checked_json.h"
@@ -61,51 +63,75 @@ TemplateSpec read_layout(const Json& stored, bool add_start) {
                           id_if(member_or(stored, "add_eos_token", false), "eos"));
 }
 
-TokenizerSpec read_sentence_piece(const Json& stored, const std::vector<StoredToken>& tokens) {
-  if (member_or(stored, "remove_extra_whitespaces", false)) {
-    unsupported("option", "remove_extra_whitespaces", "add_bos_token, add_eos_token, add_space_prefix");
+WordModelSpec read_pieces(const Json& stored, const Json& options, const std::vector<StoredToken>& tokens) {
+  FallbackSpec fallback{.bytes = true, .fuse_unknown = true};
+  if (const auto unknown = named_id(stored, "unknown")) fallback.unknown = tokens[*unknown].text;
+  if (options.contains("merges")) {
+    // As with scores, text forms only normal tokens.
+    std::unordered_set<std::string_view> others;
+    for (const auto& [text, type] : tokens) {
+      if (type != GgufTokenType::normal) others.insert(text);
+    }
+    BpeSpec model{.merges = read_merges(options.at("merges")), .fallback = fallback};
+    std::erase_if(model.merges, [&](const auto& merge) {
+      return others.contains(merge.first) || others.contains(merge.second) ||
+             others.contains(merge.first + merge.second);
+    });
+    return model;
   }
-  TokenizerSpec spec{.layout = read_layout(stored, true),
-                     .decoder = {.byte_tokens = true, .space_mark = std::string(space_mark)}};
-  if (member_or(stored, "add_space_prefix", true)) {
-    spec.normalizer.push_back({Step::prepend, U' '});
-    spec.decoder.start = DecoderSpec::Start::without_one_space;
-  }
-  spec.normalizer.push_back({Step::replace, U'\u2581', U' '});
-  ScoredBpeSpec model{.fallback = {.bytes = true, .fuse_unknown = true}};
-  if (const auto unknown = named_id(stored, "unknown")) model.fallback.unknown = tokens[*unknown].text;
+  ScoredBpeSpec model{.fallback = fallback};
   for (std::size_t id = 0; id < tokens.size(); ++id) {
     if (tokens[id].type == GgufTokenType::normal) {
       model.scores.emplace_back(tokens[id].text, stored.at("scores").at(id).get<double>());
     }
   }
-  spec.word_model = std::move(model);
+  return model;
+}
+
+TokenizerSpec read_sentence_piece(const Json& stored, const Json& options,
+                                  const std::vector<StoredToken>& tokens) {
+  const std::string scheme = member_or(options, "prepend_scheme", std::string("always"));
+  if (scheme != "always" && scheme != "first" && scheme != "never")
+    unsupported("metaspace.prepend_scheme", scheme, "always, first, never");
+  TokenizerSpec spec{.word_model = read_pieces(stored, options, tokens),
+                     .layout = read_layout(stored, true),
+                     .decoder = {.byte_tokens = true, .space_mark = std::string(space_mark)}};
+  if (member_or(stored, "add_space_prefix", true)) {
+    spec.decoder.start = DecoderSpec::Start::without_one_space;
+    if (scheme == "first") {
+      spec.pre_tokenizer.emplace_back(
+          MetaspaceSpec{.mark = U'\u2581', .prefix = MetaspaceSpec::Prefix::first, .split = false});
+      return spec;
+    }
+    spec.normalizer.push_back({Step::prepend, U' '});
+  }
+  spec.normalizer.push_back({Step::replace, U'\u2581', U' '});
   return spec;
 }
 
-TokenizerSpec read_byte_level(const Json& stored) {
+TokenizerSpec read_byte_level(const Json& stored, const Json& options) {
+  if (const auto scheme = member_or(options, "prepend_scheme", std::string("never")); scheme != "never")
+    unsupported("metaspace.prepend_scheme", scheme, "never, for a byte-level vocabulary");
   const auto kind = stored.at("pre").get<std::string>();
   const bool llama3 = kind == "llama-bpe" || kind == "llama3" || kind == "llama-v3";
   TokenizerSpec spec{.layout = read_layout(stored, llama3), .decoder = {.byte_level = true}};
-  ByteLevelSpec bytes{.add_prefix_space = member_or(stored, "add_space_prefix", false)};
-  if (llama3 || kind == "qwen2") {
-    if (!llama3) spec.normalizer.push_back({Step::nfc});
+  if (kind == "qwen2") spec.normalizer.push_back({Step::nfc});
+  const bool own_pattern = llama3 || kind == "qwen2";
+  if (own_pattern) {
     spec.pre_tokenizer.emplace_back(SplitSpec{llama3 ? llama3_pattern : qwen2_pattern});
-    bytes = {.split = false};
   } else if (kind == "smollm") {
     spec.pre_tokenizer.emplace_back(SplitSpec{digit_pattern});
-    bytes = {};
   } else if (kind != "gpt-2") {
     unsupported("pre-tokenizer", kind, "gpt-2, llama-bpe, llama3, llama-v3, qwen2, smollm");
   }
-  spec.pre_tokenizer.emplace_back(bytes);
+  spec.pre_tokenizer.emplace_back(ByteLevelSpec{.split = !own_pattern});
   spec.word_model = BpeSpec{.merges = read_merges(stored.at("merges")), .ignore_merges = llama3};
   return spec;
 }
 
-/// GGUF marks the tokens that start a word, and this moves the marks to those that continue one. It does not
-/// record whether the model is cased, but only a cased one has words with capitals.
-TokenizerSpec read_word_piece(const Json& stored, std::vector<StoredToken>& tokens) {
+/// GGUF marks the tokens that start a word, and this moves the marks to those that continue one. Most files
+/// do not record whether the model is cased, but only a cased one has words with capitals.
+TokenizerSpec read_word_piece(const Json& stored, const Json& options, std::vector<StoredToken>& tokens) {
   bool cased = false;
   for (auto& [text, type] : tokens) {
     if (type != GgufTokenType::normal || (text.starts_with('[') && text.ends_with(']'))) continue;
@@ -122,12 +148,23 @@ TokenizerSpec read_word_piece(const Json& stored, std::vector<StoredToken>& toke
                      .layout = template_between(needed_id(stored, "bos"), needed_id(stored, "eos")),
                      .decoder = {.spaced = true, .continuation_prefix = "##", .tidy_punctuation = true}};
   spec.layout.pair.erase(spec.layout.pair.begin() + 3);  // The second text has no [CLS].
-  if (!cased)
-    spec.normalizer.insert(spec.normalizer.end(), {{Step::nfd}, {Step::strip_accents}, {Step::lowercase}});
+  const bool lowercase = member_or(options, "lowercase", !cased);
+  if (member_or(options, "strip_accents", lowercase))
+    spec.normalizer.insert(spec.normalizer.end(), {{Step::nfd}, {Step::strip_accents}});
+  if (lowercase) spec.normalizer.push_back({Step::lowercase});
   return spec;
 }
 
-void add_tokens(const std::vector<StoredToken>& tokens, TokenizerSpec& spec) {
+std::set<std::int32_t> listed_ids(const Json& options, const char* name) {
+  std::set<std::int32_t> ids;
+  for (const Json& id : options.value(name, Json())) ids.insert(read_index(id));
+  return ids;
+}
+
+void add_tokens(const std::vector<StoredToken>& tokens, const Json& options, TokenizerSpec& spec) {
+  const std::set<std::int32_t> strip_left = listed_ids(options, "strip_left");
+  const std::set<std::int32_t> keep_right = listed_ids(options, "strip_right_except");
+  const bool strip_right = options.contains("strip_right_except");
   spec.vocabulary.reserve(tokens.size());
   std::int32_t id = -1;
   for (const auto& [text, type] : tokens) {
@@ -138,7 +175,11 @@ void add_tokens(const std::vector<StoredToken>& tokens, TokenizerSpec& spec) {
     }
     const bool special = type == GgufTokenType::control || type == GgufTokenType::unknown;
     if ((special || type == GgufTokenType::user_defined) && is_utf8(text)) {
-      spec.added_tokens.push_back({.content = text, .id = id, .special = special});
+      spec.added_tokens.push_back({.content = text,
+                                   .id = id,
+                                   .special = special,
+                                   .strip_left = strip_left.contains(id),
+                                   .strip_right = strip_right && !keep_right.contains(id)});
     }
   }
 }
@@ -148,22 +189,24 @@ void add_tokens(const std::vector<StoredToken>& tokens, TokenizerSpec& spec) {
 TokenizerSpec read_gguf_spec(const TokenizerFiles& files) {
   return reading_json("the tokenizer", [&] {
     const Json stored = parse_checked_json(files.at(gguf_tokenizer_file), gguf_tokenizer_file);
-    if (const std::int32_t version = read_index(stored.at("version")); version != gguf_tokenizer_version) {
+    if (const std::int32_t version = read_index(stored.at("version"));
+        version < 1 || version > gguf_tokenizer_version) {
       fail(ErrorKind::bad_input, "the model's tokenizer is stored in version ", version, ". Update Tercet.");
     }
     std::vector<StoredToken> tokens = read_tokens(stored);
     const auto model = stored.at("model").get<std::string>();
+    const Json options = stored.value("options", Json::object());
     TokenizerSpec spec;
     if (model == "llama") {
-      spec = read_sentence_piece(stored, tokens);
+      spec = read_sentence_piece(stored, options, tokens);
     } else if (model == "gpt2") {
-      spec = read_byte_level(stored);
+      spec = read_byte_level(stored, options);
     } else if (model == "bert") {
-      spec = read_word_piece(stored, tokens);
+      spec = read_word_piece(stored, options, tokens);
     } else {
       unsupported("model", model, "llama, gpt2, bert");
     }
-    add_tokens(tokens, spec);
+    add_tokens(tokens, options, spec);
     return spec;
   });
 }

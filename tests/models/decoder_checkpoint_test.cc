@@ -115,7 +115,7 @@ TEST_F(DecoderCheckpoint, StopIdsComeFromBothFilesOrTheGguf) {
   changed("llama3", {{"eos_token_id", {7, 281, 50256, -1}}});
   folder.write("generation_config.json", R"({"eos_token_id": [9, 7]})");
   EXPECT_THAT(decoder_of(folder.path()).stop_ids, testing::ElementsAre(7, 281, 9));
-  EXPECT_THAT(decoder_of(tiny_folder("llama3.gguf")).stop_ids, testing::ElementsAre(281));
+  EXPECT_THAT(decoder_of(tiny_folder("llama3.gguf")).stop_ids, testing::ElementsAre(281, 278));
 }
 
 TEST_F(DecoderCheckpoint, AnInconsistentGgufIsNamed) {

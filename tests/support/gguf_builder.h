@@ -10,7 +10,7 @@ namespace tercet::test {
 /// Writes small GGUF files, sound or not.
 class GgufBuilder {
  public:
-  /// `Value` is bool, std::int32_t, float or std::string.
+  /// `Value` is bool, std::int32_t, std::int64_t, float, double or std::string.
   template <class Value>
   GgufBuilder& set(const std::string& key, const Value& value) {
     settings_.push_back(bytes_of(key) + bytes_of(type_of<Value>()) + bytes_of(value));
@@ -56,6 +56,8 @@ class GgufBuilder {
   static std::uint32_t type_of() {
     if (std::is_same_v<Value, bool>) return 7;
     if (std::is_same_v<Value, std::int32_t>) return 5;
+    if (std::is_same_v<Value, std::int64_t>) return 11;
+    if (std::is_same_v<Value, double>) return 12;
     return std::is_same_v<Value, float> ? 6 : 8;
   }
 

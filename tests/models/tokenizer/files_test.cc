@@ -126,7 +126,11 @@ TokenizerFiles stored_gguf(int version = 1) {
 
 TEST(TokenizerFiles, AGgufTokenizerIsVersioned) {
   EXPECT_THAT(ids(stored_gguf(), "aaa?"), ElementsAre(1, 3, 5, 4, 0, 2));
-  EXPECT_THAT(building(stored_gguf(2)), refused("version 2. Update Tercet"));
+  const char* second = R"({"version": 2, "model": "llama", "bos": 1, "eos": 2, "unknown": 0,
+      "tokens": ["<unk>", "<s>", "</s>", "\u2581", "a", "aa"], "token_type": [2, 3, 3, 1, 1, 1],
+      "options": {"merges": ["a a"], "prepend_scheme": "first", "strip_right_except": [1]}})";
+  EXPECT_THAT(ids({{"gguf_tokenizer.json", second}}, "aaa</s> a"), ElementsAre(1, 3, 5, 4, 2, 4));
+  EXPECT_THAT(building(stored_gguf(3)), refused("version 3. Update Tercet"));
 }
 
 void collect_places(const Json& value, const std::string& place, std::vector<std::string>& places) {

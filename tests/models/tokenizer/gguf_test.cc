@@ -76,9 +76,13 @@ GgufBuilder pieces() {
   return vocabulary("llama", {"<unk>", "<s>", "</s>", "\u2581", "a", "b", "ab", "ba", "\xff", "a\u00e9"});
 }
 
-Tokenizer load(const GgufBuilder& builder) {
+TokenizerFiles files_of(const GgufBuilder& builder) {
   const test::TemporaryFolder folder;
-  return Tokenizer(read_tokenizer_files(folder.write("model.gguf", builder.file())));
+  return read_tokenizer_files(folder.write("model.gguf", builder.file()));
+}
+
+Tokenizer load(const GgufBuilder& builder) {
+  return Tokenizer(files_of(builder));
 }
 
 TEST(GgufTokenizer, SentencePieceSettingsAndTheirDefaults) {
@@ -104,15 +108,67 @@ TEST(GgufTokenizer, TokenTypesDecideWhatIsParsedAndShown) {
   EXPECT_EQ(decoded(tokenizer, {4, 6, 7, 8, 9}), "abaa");
 }
 
+TEST(GgufTokenizer, MergesGiveTheOrderWhereScoresDoNot) {
+  const auto with = [](const auto& scores) {
+    return load(
+        pieces().set("tokenizer.ggml.scores", scores).set("tokenizer.ggml.merges", Texts{"b a", "a b"}));
+  };
+  EXPECT_THAT(ids_of(with(std::vector<float>(10, -1000)), "aba"), ElementsAre(1, 3, 4, 7));
+  EXPECT_THAT(ids_of(with(std::vector{0, 0, 0, -9, -9, -9, -9, -9, -9, -9}), "aba"), ElementsAre(1, 3, 4, 7));
+  EXPECT_THAT(ids_of(with(std::vector{0, 0, 0, 0, 0, 0, -1, -2, 0, 0}), "aba"), ElementsAre(1, 3, 6, 4));
+
+  const Tokenizer forging = load(vocabulary("llama", {"<unk>", "<s>", "</s>", "\u2581", "<", "s", ">", "<s"})
+                                     .set("tokenizer.ggml.merges", Texts{"< s", "<s >"}));
+  EXPECT_THAT(ids_of(forging, "<s>", false), ElementsAre(3, 7, 6));
+}
+
+TEST(GgufTokenizer, SomeTokensHaveATypeByTheirText) {
+  const Tokenizer tokenizer =
+      load(vocabulary("llama", {"<unk>", "<s>", "</s>", "<|im_end|>", "<PRE>", "<|channel|>", "\u2581", "a"})
+               .set("tokenizer.ggml.token_type", std::vector{2, 3, 3, 4, 1, 3, 1, 1})
+               .set("tokenizer.ggml.eos_token_id", 7));
+  EXPECT_THAT(ids_of(tokenizer, "<|im_end|><PRE><|channel|>a"), ElementsAre(1, 3, 4, 5, 6, 7));
+  EXPECT_THAT(ids_of(tokenizer, "<|im_end|>", false), ElementsAre(6, 0));
+  EXPECT_EQ(decoded(tokenizer, {3, 4, 5, 7}), "<|channel|>a");
+}
+
+TEST(GgufTokenizer, SpacesFollowTheSettingsThatLlamaCppActsOn) {
+  EXPECT_THAT(ids_of(load(pieces().set("tokenizer.ggml.remove_extra_whitespaces", true)), "a  b"),
+              ElementsAre(1, 3, 4, 3, 3, 5));
+  EXPECT_THAT(ids_of(load(pieces().set("general.name", std::string("Phi-3 mini"))), "</s>  a<s> b"),
+              ElementsAre(1, 2, 3, 4, 1, 3, 3, 5));
+  EXPECT_THAT(
+      ids_of(load(pieces().set("tokenizer.ggml.metaspace.prepend_scheme", std::string("first"))), " a<s>b"),
+      ElementsAre(1, 3, 4, 1, 5));
+  const GgufBuilder bytes = vocabulary("gpt2", {"a", "b", "ab", "ba", "\u0120"})
+                                .set("tokenizer.ggml.pre", std::string("gpt-2"))
+                                .set("tokenizer.ggml.merges", Texts{"a b", "b a", "a b"})
+                                .set("tokenizer.ggml.add_space_prefix", true);
+  EXPECT_THAT(ids_of(load(bytes), "aba"), ElementsAre(2, 0));
+}
+
+TEST(GgufTokenizer, TheTemplateForToolsTravelsToo) {
+  const TokenizerFiles files = files_of(pieces()
+                                            .set("tokenizer.chat_template", std::string("plain"))
+                                            .set("tokenizer.chat_template.tool_use", std::string("tools")));
+  EXPECT_EQ(files.at("chat_template.jinja"), "plain");
+  EXPECT_EQ(files.at("additional_chat_templates/tool_use.jinja"), "tools");
+}
+
 TEST(GgufTokenizer, ACasedBertStaysCased) {
   const auto bert = [](const char* letter) {
-    return load(vocabulary("bert", {"[UNK]", "[CLS]", "[SEP]", "\u2581a", letter, "b"})
-                    .set("tokenizer.ggml.unknown_token_id", 0)
-                    .set("tokenizer.ggml.bos_token_id", 1)
-                    .set("tokenizer.ggml.seperator_token_id", 2));
+    return vocabulary("bert", {"[UNK]", "[CLS]", "[SEP]", "\u2581a", letter, "b"})
+        .set("tokenizer.ggml.unknown_token_id", 0)
+        .set("tokenizer.ggml.bos_token_id", 1)
+        .set("tokenizer.ggml.seperator_token_id", 2);
   };
-  EXPECT_THAT(ids_of(bert("\u2581A"), "Ab b"), ElementsAre(1, 4, 5, 0, 2));
-  EXPECT_THAT(ids_of(bert("\u2581c"), "Ab b"), ElementsAre(1, 3, 5, 0, 2));
+  EXPECT_THAT(ids_of(load(bert("\u2581A")), "Ab b"), ElementsAre(1, 4, 5, 0, 2));
+  EXPECT_THAT(ids_of(load(bert("\u2581c")), "Ab b"), ElementsAre(1, 3, 5, 0, 2));
+  const auto without = [&](const std::string& option) {
+    return load(bert("\u2581c").set("tokenizer.ggml.normalizer." + option, false));
+  };
+  EXPECT_THAT(ids_of(without("lowercase"), "A a"), ElementsAre(1, 0, 3, 2));
+  EXPECT_THAT(ids_of(without("strip_accents"), "A \u00e1"), ElementsAre(1, 3, 0, 2));
 }
 
 TEST(GgufTokenizer, UnknownAndInconsistentOnesAreRefused) {
@@ -130,6 +186,11 @@ TEST(GgufTokenizer, UnknownAndInconsistentOnesAreRefused) {
                  "needs tokenizer.ggml.bos_token_id");
   expect_refusal(vocabulary("gpt2", {"a"}), "lacks tokenizer.ggml.merges");
   expect_refusal(pieces().set("tokenizer.ggml.scores", std::vector{0.0F}), "1 entries for 10 tokens");
+  expect_refusal(pieces().set("tokenizer.ggml.token_type", std::vector(10, 0)), "unknown type 0");
+  expect_refusal(bytes()
+                     .set("tokenizer.ggml.pre", std::string("qwen2"))
+                     .set("tokenizer.ggml.metaspace.prepend_scheme", std::string("first")),
+                 "prepend_scheme \"first\"");
   expect_refusal(pieces().set("tokenizer.ggml.eos_token_id", 10), "eos_token_id is 10");
   expect_refusal(pieces().set("tokenizer.ggml.add_bos_token", 1), "add_bos_token has the wrong type");
   EXPECT_THAT(ids_of(load(bytes().set("general.architecture", std::string("gpt2"))), "aaa"),
