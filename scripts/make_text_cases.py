@@ -8,6 +8,7 @@ Tokens and decoded text come from the `tokenizers` package, and chat prompts fro
 import hashlib
 import json
 import random
+import re
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +87,8 @@ def sentence_piece(scheme: str | None, split: bool = False) -> Any:
     """Without a scheme it has the normalizer of early Llama 2 files. One that splits has no byte tokens."""
     alphabet = [MARK, *map(chr, range(33, 127))]
     pieces, merges = trained(alphabet, pre_tokenizers.Metaspace(split=False), 180)
+    if not split:  # Nothing else keeps the words apart.
+        merges = [merge for merge in merges if not re.search(f"[^{MARK}]{MARK}", "".join(merge))]
     special = ["<unk>", "<s>", "</s>"]
     tokens = [*special, *(f"<0x{byte:02X}>" for byte in range(0 if split else 256)), *pieces]
     vocabulary = {token: index for index, token in enumerate(tokens)}

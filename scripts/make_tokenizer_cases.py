@@ -76,7 +76,7 @@ def variants() -> dict[str, dict[str, Any]]:
         size = len(json.loads(read_tiny(base)["tokenizer.json"])["model"]["vocab"])
         tokens = [
             {"content": "Oslo", "single_word": True, "normalized": True},
-            {"content": "New York", "lstrip": True, "rstrip": True, "normalized": True},
+            {"content": "York", "lstrip": True, "rstrip": True, "normalized": True},
             {"content": "zip", "rstrip": True, "normalized": False},
             {"content": "zipped", "normalized": False, "special": True},
         ]
@@ -122,7 +122,7 @@ def variants() -> dict[str, dict[str, Any]]:
         "older_added_tokens": {
             "base": bare,
             "patch": {
-                "added_tokens.json": {"New York": size, "zip": size + 1},
+                "added_tokens.json": {"York": size, "zip": size + 1},
                 "special_tokens_map.json": {"additional_special_tokens": ["zip"]},
             },
         },

@@ -161,7 +161,6 @@ std::vector<NormalizerStep> read_normalizer(const Json& part) {
 
 std::vector<PreTokenizerStep> read_pre_tokenizer(const Json& part) {
   std::vector<PreTokenizerStep> steps;
-  bool spelled = false;
   for_each_step(part, "pretokenizers", [&](const std::string& type, const Json& step) {
     if (type == "BertPreTokenizer") {
       steps.emplace_back(BertWordsSpec{});
@@ -170,16 +169,13 @@ std::vector<PreTokenizerStep> read_pre_tokenizer(const Json& part) {
           SplitSpec{concat(digit_pattern, member_or(step, "individual_digits", false) ? "" : "+")});
     } else if (type == "Split") {
       steps.emplace_back(read_split(step));
-    } else if (type != "ByteLevel" && type != "Metaspace") {
-      unsupported("pre-tokenizer", type, "BertPreTokenizer, ByteLevel, Digits, Metaspace, Split, Sequence");
-    } else if (std::exchange(spelled, true)) {
-      // Each could double the text.
-      unsupported("pre-tokenizer", "Sequence", "one ByteLevel or Metaspace among its steps");
     } else if (type == "ByteLevel") {
       steps.emplace_back(
           ByteLevelSpec{member_or(step, "add_prefix_space", true), member_or(step, "use_regex", true)});
-    } else {
+    } else if (type == "Metaspace") {
       steps.emplace_back(read_metaspace(step));
+    } else {
+      unsupported("pre-tokenizer", type, "BertPreTokenizer, ByteLevel, Digits, Metaspace, Split, Sequence");
     }
     limit_steps(steps.size(), "pre-tokenizer");
   });

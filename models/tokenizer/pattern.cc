@@ -22,6 +22,14 @@ std::string error_text(int error) {
   return reinterpret_cast<const char*>(text.data());
 }
 
+using MatchData = std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)>;
+
+MatchData new_match(const pcre2_code* code) {
+  MatchData match(pcre2_match_data_create_from_pattern(code, nullptr), pcre2_match_data_free);
+  ensure(match != nullptr, "out of memory");
+  return match;
+}
+
 /// `ranges` as they are written between the brackets of a character class.
 std::string class_members(std::span<const CodeRange> ranges) {
   std::string members;
@@ -79,11 +87,10 @@ Pattern::Pattern(const std::string& expression) : code_(nullptr, pcre2_code_free
 }
 
 std::vector<TextView> Pattern::split(TextView text) const {
-  const std::unique_ptr<pcre2_match_data, void (*)(pcre2_match_data*)> match(
-      pcre2_match_data_create_from_pattern(code_.get(), nullptr), pcre2_match_data_free);
+  const MatchData match = new_match(code_.get());
   const std::unique_ptr<pcre2_match_context, void (*)(pcre2_match_context*)> limits(
       pcre2_match_context_create(nullptr), pcre2_match_context_free);
-  ensure(match != nullptr && limits != nullptr, "out of memory");
+  ensure(limits != nullptr, "out of memory");
   pcre2_set_heap_limit(limits.get(), max_backtracking_kibibytes);
   const Utf8Word subject(text);
   std::vector<TextView> words;
@@ -106,6 +113,13 @@ std::vector<TextView> Pattern::split(TextView text) const {
   }
   cut_at(subject.bytes.size());
   return words;
+}
+
+bool Pattern::matches(char32_t code) const {
+  std::string subject;
+  append_utf8(subject, code);
+  return pcre2_match(code_.get(), reinterpret_cast<PCRE2_SPTR>(subject.data()), subject.size(), 0,
+                     PCRE2_NOTEMPTY, new_match(code_.get()).get(), nullptr) >= 0;
 }
 
 }  // namespace tercet

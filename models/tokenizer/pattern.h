@@ -21,11 +21,16 @@ class Pattern {
   /// Every match, and every stretch between matches, in order. Safe to call from several threads.
   [[nodiscard]] std::vector<TextView> split(TextView text) const;
 
+  /// Whether it matches in a text of that one character.
+  [[nodiscard]] bool matches(char32_t code) const;
+
  private:
   std::unique_ptr<pcre2_real_code_8, void (*)(pcre2_real_code_8*)> code_;
 };
 
 /// How published tokenizers cut text before they spell its bytes.
+inline constexpr const char* gpt2_pattern =
+    R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 inline constexpr const char* llama3_pattern =
     R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
     R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";

@@ -38,8 +38,7 @@ class Split final : public PreTokenizer {
 /// Spells each word's UTF-8 bytes in the byte alphabet.
 class ByteLevel final : public PreTokenizer {
  public:
-  explicit ByteLevel(const ByteLevelSpec& spec)
-      : spec_(spec), pattern_(R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)") {}
+  explicit ByteLevel(const ByteLevelSpec& spec) : spec_(spec), pattern_(gpt2_pattern) {}
 
   void split(TextView text, const TakeWord& take) const override {
     Text prefixed;

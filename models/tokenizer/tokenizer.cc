@@ -6,6 +6,7 @@
 #include "models/tokenizer/bytes.h"
 #include "models/tokenizer/gguf_tokenizer.h"
 #include "models/tokenizer/layout.h"
+#include "models/tokenizer/locality.h"
 #include "models/tokenizer/normalizer.h"
 #include "models/tokenizer/pre_tokenizer.h"
 #include "models/tokenizer/spellings.h"
@@ -112,8 +113,8 @@ struct Tokenizer::State {
 };
 
 Tokenizer::Tokenizer(const TokenizerFiles& files)
-    : state_(std::make_unique<State>(files.contains(gguf_tokenizer_file) ? read_gguf_spec(files)
-                                                                         : read_tokenizer_spec(files))) {}
+    : state_(std::make_unique<State>(require_locality(
+          files.contains(gguf_tokenizer_file) ? read_gguf_spec(files) : read_tokenizer_spec(files)))) {}
 
 Tokenizer::~Tokenizer() = default;
 
