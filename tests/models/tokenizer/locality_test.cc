@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "core/error.h"
 #include "models/tokenizer/bytes.h"
 #include "models/tokenizer/pattern.h"
 #include "tests/models/tokenizer/helpers.h"
@@ -229,7 +230,7 @@ void expect_local(const Tokenizer& tokenizer, std::mt19937& random) {
     // Alone, a line's last white space may be cut differently. It is a single character here, or none.
     std::vector<std::int32_t> apart = ids_of(tokenizer, left);
     for (const std::int32_t id : ids_of(tokenizer, right)) apart.push_back(id);
-    ASSERT_EQ(ids_of(tokenizer, left + right), apart) << Json(left + "|" + right);
+    ASSERT_EQ(ids_of(tokenizer, left + right), apart) << Json::array({left, right});
     ASSERT_LE(apart.size(), left.size() + right.size());
   }
 }
@@ -284,7 +285,7 @@ TEST(TokenizerLocality, EveryRandomPatternThatPassesIsLocal) {
   for (int trial = 0; trial < 600; ++trial) {
     const std::string first = sequence();
     const std::string second = sequence() + one_of({"|\\s", "|\\s+", "|\\s+(?!\\S)|\\s+"});
-    SCOPED_TRACE(first + " then " + second);
+    SCOPED_TRACE(concat(first, " then ", second));
     try {
       expect_local(description.words({split(first), split(second), byte_level()}).build(), random);
       ++passed;
