@@ -89,16 +89,30 @@ void check_contribution(const CollectionSettings& collection, const Contribution
   }
 }
 
+/// Checks each of some records in turn, but for its text.
+class NameCheck {
+ public:
+  explicit NameCheck(const CollectionSettings& collection) : collection_(collection) {}
+
+  void operator()(const Contribution& each, const std::string& name) {
+    check_contribution(collection_, each);
+    if (const auto [first, is_new] = names_.emplace(each.id, name); !is_new) {
+      fail(ErrorKind::bad_input, "its id \"", each.id, "\" is also that of ", first->second,
+           ". Give every record an id of its own.");
+    }
+  }
+
+ private:
+  const CollectionSettings& collection_;
+  std::unordered_map<std::string, std::string> names_;
+};
+
 void check_contributions(const CollectionSettings& collection, const std::vector<Contribution>& contributions,
                          const std::vector<Record>& records) {
-  std::unordered_map<std::string_view, std::size_t> places;
+  NameCheck check(collection);
   for (std::size_t index = 0; index < records.size(); ++index) {
     try {
-      check_contribution(collection, contributions[index]);
-      if (const auto [first, is_new] = places.emplace(contributions[index].id, index); !is_new) {
-        fail(ErrorKind::bad_input, "its id \"", first->first, "\" is also that of ",
-             record_name(records, first->second), ". Give every record an id of its own.");
-      }
+      check(contributions[index], record_name(records, index));
     } catch (const Error& error) {
       fail(error.kind(), record_name(records, index), ": ", error.what());
     }
@@ -129,6 +143,25 @@ void Collection::State::prepare_model() {
   if (parties.is_local() && !is_prepared)
     restore_local_model(parties, remote.settings.model, remote.protocol, reporter());
   is_prepared = true;
+}
+
+RecordEncoder Collection::State::encoder(const RunOptions& options) const {
+  if (options.prompt_name)
+    fail(ErrorKind::bad_input, "a collection chooses its own prompt. Leave `prompt_name` out.");
+  const RecordLayout& layout = remote.settings.layout;
+  const TextPrompt prompt =
+      layout.searchable ? document_prompt(remote.card, tokenizer) : named_prompt(remote.card, tokenizer);
+  return {remote.card, tokenizer, prompt, layout.tokens, "this collection takes", options.truncate};
+}
+
+std::function<void(const Contribution&)> contribution_check(const Collection& collection,
+                                                            const RunOptions& options) {
+  const auto& state = Internals::state_of(collection);
+  return [encoder = state.encoder(options),
+          check_names = NameCheck(state.remote.settings)](const Contribution& each) mutable {
+    static_cast<void>(encoder.encode(each.record));
+    check_names(each, each.record.name);
+  };
 }
 
 Collection Collection::create(const Client& client, const std::string& name, const std::string& model,
@@ -173,14 +206,8 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
   texts.reserve(records.size());
   for (const Contribution& each : records) texts.push_back(each.record);
   check_contributions(collection.settings, records, texts);
-  if (options.prompt_name)
-    fail(ErrorKind::bad_input, "a collection chooses its own prompt. Leave `prompt_name` out.");
-  const TextPrompt prompt = collection.settings.layout.searchable
-                                ? document_prompt(collection.card, state_->tokenizer)
-                                : named_prompt(collection.card, state_->tokenizer);
-  const RecordEncoder encoder = {collection.card, state_->tokenizer,       prompt,
-                                 tokens,          "this collection takes", options.truncate};
-  encoder.check(texts);
+  const RecordEncoder encoder = state_->encoder(options);
+  encoder.check(texts, state_->reporter());
   if (records.empty()) return {};
   if (collection.settings.layout.searchable) tell_of_search(collection, state_->reporter());
   state_->prepare_model();

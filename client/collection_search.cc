@@ -17,6 +17,7 @@ Matches Collection::search(const std::string& query, const SearchOptions& option
   const RecordEncoder encoder = {
       collection.card, state_->tokenizer,       query_prompt(collection.card, state_->tokenizer),
       tokens,          "this collection takes", options.truncate};
+  encoder.check(std::span(&record, 1), state_->reporter());
   const std::array encoded = {encoder.encode(std::span(&record, 1), 0)};
   state_->prepare_model();
 

@@ -19,6 +19,9 @@ struct Collection::State : HomedCollection {
   [[nodiscard]] Trios& trios() const { return Internals::of(client).trios(); }
   [[nodiscard]] const Reporter& reporter() const { return Internals::of(client).reporter; }
 
+  /// For the records that are added.
+  [[nodiscard]] RecordEncoder encoder(const RunOptions& options) const;
+
   /// Sees to it, once, that local parties can run the model.
   void prepare_model();
 
@@ -28,5 +31,10 @@ struct Collection::State : HomedCollection {
   std::mutex preparing;
   bool is_prepared = false;
 };
+
+/// Given each record in turn, it throws bad_input for those for which Collection::add() would refuse them
+/// all. It must not outlive `collection`.
+std::function<void(const Contribution&)> contribution_check(const Collection& collection,
+                                                            const RunOptions& options);
 
 }  // namespace tercet::sdk

@@ -1,3 +1,5 @@
+#include "client/generate.h"
+
 #include <algorithm>
 #include <atomic>
 #include <map>
@@ -16,11 +18,7 @@ namespace {
 
 constexpr std::size_t kMostAtOnce = 16;
 
-Prompt to_prompt(const Pipeline& model, const std::string& text, const GenerateOptions& options) {
-  return prompt_to_continue(model.card(), token_ids(model.tokenizer(), text, {}), options);
-}
-
-/// Prompts that several threads work through. Their replies reach the sink in order.
+/// Prompts that several threads work through.
 class Job {
  public:
   Job(const Pipeline& model, std::span<const Record> prompts, const Sink<Generation>& sink,
@@ -61,10 +59,8 @@ class Job {
   }
 
   void deliver(std::size_t index, Generation reply) {
-    waiting_.emplace(index, std::move(reply));
-    while (auto due = waiting_.extract(delivered_)) sink_(delivered_++, std::move(due.mapped()));
-    model_.reporter().progress(
-        {"generating", delivered_ + waiting_.size(), prompts_.size(), Progress::Unit::records});
+    sink_(index, std::move(reply));
+    model_.reporter().progress({"generating", ++delivered_, prompts_.size(), Progress::Unit::records});
   }
 
   const Pipeline& model_;
@@ -75,11 +71,19 @@ class Job {
   std::atomic<bool> has_failed_ = false;
 
   std::mutex calling_back_;
-  std::map<std::size_t, Generation> waiting_;  ///< Finished before an earlier one.
   std::size_t delivered_ = 0;
 };
 
 }  // namespace
+
+Prompt to_prompt(const Pipeline& model, const std::string& text, const GenerateOptions& options) {
+  const int context = model.card().config.max_tokens;
+  if (text.size() > most_bytes_for(context)) {
+    fail(ErrorKind::bad_input, "the prompt has ", text.size(), " bytes, and the model's context is ", context,
+         " tokens, reply included. Shorten the prompt.");
+  }
+  return prompt_to_continue(model.card(), token_ids(model.tokenizer(), text, {}), options);
+}
 
 Generation Model::generate(const std::string& prompt, const GenerateOptions& options) const {
   check_generation(state_->card(), options);
@@ -90,22 +94,33 @@ Generation Model::generate(const std::string& prompt, const GenerateOptions& opt
 
 Cost Model::generate_each(const std::vector<Record>& prompts, const Sink<Generation>& sink,
                           const GenerateOptions& options) const {
-  check_generation(state_->card(), options);
+  std::map<std::size_t, Generation> waiting;
+  std::size_t delivered = 0;
+  const auto in_order = [&](std::size_t index, Generation reply) {
+    waiting.emplace(index, std::move(reply));
+    while (auto due = waiting.extract(delivered)) sink(delivered++, std::move(due.mapped()));
+  };
+  return generate_unordered(*state_, prompts, in_order, options);
+}
+
+Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompts,
+                        const Sink<Generation>& sink, const GenerateOptions& options) {
+  check_generation(model.card(), options);
   refuse_pairs(prompts, "generate");
   for (std::size_t index = 0; index < prompts.size(); ++index) {
     try {
-      (void)to_prompt(*state_, prompts[index].text, options);
+      (void)to_prompt(model, prompts[index].text, options);
     } catch (const Error& error) {
       if (prompts.size() == 1 && prompts[index].name.empty()) throw;
       fail(error.kind(), record_name(prompts, index), ": ", error.what());
     }
   }
   if (prompts.empty()) return {};
-  state_->runner().prepare();
+  model.runner().prepare();
 
   const Stopwatch stopwatch;
-  state_->reporter().progress({"generating", 0, prompts.size(), Progress::Unit::records});
-  Job job(*state_, prompts, sink, options);
+  model.reporter().progress({"generating", 0, prompts.size(), Progress::Unit::records});
+  Job job(model, prompts, sink, options);
   std::vector<Cost> threads(std::min(kMostAtOnce, prompts.size()));
   run_together(threads.size(), [&](std::size_t thread) { threads[thread] = job.work(); });
 

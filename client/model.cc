@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "client/checks.h"
 #include "client/entities.h"
@@ -17,19 +16,10 @@ template <class Result>
 Results<Result> collect(const Model& model, Streaming<Result> call, const std::vector<Record>& records,
                         const RunOptions& options) {
   Results<Result> results;
-  const auto keep = [&](std::size_t, Result result) { results.records.push_back(std::move(result)); };
+  results.records.resize(records.size());
+  const auto keep = [&](std::size_t index, Result result) { results.records[index] = std::move(result); };
   results.cost = (model.*call)(records, keep, options);
   return results;
-}
-
-void rank(std::vector<Relevance>& documents) {
-  std::vector<std::size_t> order(documents.size());
-  std::iota(order.begin(), order.end(), 0);
-  // By logit, because a sigmoid rounds the best scores to the same number.
-  std::sort(order.begin(), order.end(), [&](std::size_t left, std::size_t right) {
-    return std::pair(-documents[left].logit, left) < std::pair(-documents[right].logit, right);
-  });
-  for (std::size_t place = 0; place < order.size(); ++place) documents[order[place]].rank = place + 1;
 }
 
 }  // namespace
@@ -112,27 +102,6 @@ Cost Model::tag_each(const std::vector<Record>& records, const Sink<Tagging>& si
   return state_->run(Task::tag, records, options, [&](std::size_t index, auto tokens, const auto& logits) {
     sink(index, {find_entities(records[index].text, tokens, logits, labels, options.aggregation)});
   });
-}
-
-Results<Relevance> Model::rerank(const std::string& query, const std::vector<Record>& documents,
-                                 const RunOptions& options) const {
-  const ModelCard& card = state_->card();
-  require_task(card, Task::classify);
-  if (card.labels.size() != 1) {
-    fail(ErrorKind::bad_input, "a reranker has one logit, and this model has ", card.labels.size(),
-         ". Use a cross-encoder, or classify pairs.");
-  }
-  refuse_pairs(documents, "rerank");
-  std::vector<Record> pairs = documents;
-  for (Record& record : pairs) record.pair = std::exchange(record.text, query);
-
-  Results<Relevance> results;
-  results.cost = state_->run(Task::classify, pairs, options, [&](std::size_t, auto, const auto& logits) {
-    results.records.push_back(
-        {.score = to_scores(logits, card.rerank_scoring).front(), .logit = logits.front()});
-  });
-  rank(results.records);
-  return results;
 }
 
 }  // namespace tercet::sdk

@@ -38,6 +38,7 @@ struct Internals {
 
   static const ClientState& of(const Client& client) { return *client.state_; }
   static const Pipeline& of(const Model& model) { return *model.state_; }
+  static const auto& state_of(const auto& collection) { return *collection.state_; }
 };
 
 /// The first throws bad_input for a value that is none of the enumeration's.

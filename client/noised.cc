@@ -80,7 +80,7 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
                                  options.pad_to.value_or(default_fixed_length(card)),
                                  "a noised request's one length (--pad-to) allows",
                                  options.truncate};
-  encoder.check(records);
+  encoder.check(records, pipeline.reporter());
   if (records.empty()) return {};
 
   ServedModel& served = pipeline.runner().served();

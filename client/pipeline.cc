@@ -36,28 +36,63 @@ std::vector<float> merge(const ModelCard& card, Task task, const Chunks& record,
   return mean;
 }
 
-/// Records whose windows are put in requests by length, and whose results are delivered together.
-struct Group {
-  std::size_t first = 0;
-  std::vector<Chunks> records;
-  std::vector<std::vector<Token>> windows;
-  std::vector<std::vector<float>> outputs;  ///< For each window. Empty until it has run.
+/// Records whose windows are put in requests by length.
+class Group {
+ public:
+  using Finished = std::function<void(std::size_t place, const Chunks& record, Chunks::Outputs outputs)>;
 
   void add(Chunks record) {
-    for (std::size_t index = 0; index < record.count(); ++index) windows.push_back(record.window(index));
-    outputs.resize(windows.size());
-    records.push_back(std::move(record));
+    for (std::size_t index = 0; index < record.count(); ++index) {
+      windows_.push_back(record.window(index));
+      owners_.push_back(members_.size());
+    }
+    members_.push_back({outputs_.size(), record.count(), std::move(record)});
+    outputs_.resize(windows_.size());
   }
 
-  void deliver_finished(const ModelCard& card, Task task, const Pipeline::Deliver& deliver) const {
-    Chunks::Outputs left = outputs;
-    for (std::size_t place = 0; place < records.size(); ++place) {
-      const Chunks::Outputs own = left.first(records[place].count());
-      if (std::ranges::any_of(own, &std::vector<float>::empty)) return;
-      deliver(first + place, records[place].tokens(), merge(card, task, records[place], own));
-      left = left.subspan(own.size());
+  [[nodiscard]] std::size_t size() const { return members_.size(); }
+  [[nodiscard]] std::span<const std::vector<Token>> windows() const { return windows_; }
+
+  /// Runs the windows of each long record close together, so that few records are ever half done.
+  void gather(std::vector<Request>& requests) const {
+    std::ranges::stable_sort(requests, {}, [&](const Request& request) -> std::optional<std::size_t> {
+      for (const std::size_t window : request.records) {
+        if (members_[owners_[window]].record.count() > 1) return window;
+      }
+      return std::nullopt;
+    });
+  }
+
+  void keep(const Request& request, std::vector<std::vector<float>> parts) {
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      outputs_[request.records[part]].swap(parts[part]);
+      --members_[owners_[request.records[part]]].missing;
     }
   }
+
+  /// Gives each finished record once. `in_order` holds back those that follow an unfinished one.
+  void deliver(bool in_order, const Finished& finished) {
+    for (std::size_t place = 0; place < size(); ++place) {
+      Member& member = members_[place];
+      if (member.missing > 0 && in_order) return;
+      if (member.missing > 0 || std::exchange(member.is_delivered, true)) continue;
+      finished(place, member.record,
+               Chunks::Outputs(outputs_).subspan(member.first_window, member.record.count()));
+    }
+  }
+
+ private:
+  struct Member {
+    std::size_t first_window = 0;
+    std::size_t missing = 0;
+    Chunks record;
+    bool is_delivered = false;
+  };
+
+  std::vector<Member> members_;
+  std::vector<std::vector<Token>> windows_;
+  std::vector<std::size_t> owners_;          ///< For each window,
+  std::vector<std::vector<float>> outputs_;  ///< as these are.
 };
 
 }  // namespace
@@ -83,7 +118,7 @@ sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const s
   require_task(card(), task);
   const RecordEncoder record_encoder = encoder(options);
   // Tokenizing twice costs little, and keeps only a group's tokens in memory.
-  record_encoder.check(records);
+  record_encoder.check(records, reporter_);
   if (records.empty()) return {};
   runner_->prepare();
 
@@ -92,29 +127,27 @@ sdk::Cost Pipeline::run(Task task, std::span<const sdk::Record> records, const s
   sdk::Progress progress = {"running", 0, records.size(), sdk::Progress::Unit::records};
   reporter_.progress(progress);
   for (std::size_t first = 0; first < records.size();) {
-    const Stopwatch stopwatch;
-    Group group = {first};
-    while (first < records.size() && group.windows.size() < kGroup)
-      group.add(Chunks(record_encoder.encode(records, first++), record_encoder.limit));
-    try {
-      std::size_t done = 0;
-      for (const Request& request : plan_requests(group.windows, limits)) {
-        const BatchResult result = runner_->run(task, record_encoder.batch(group.windows, request));
-        auto parts = split_outputs(result.outputs, request.records.size(),
-                                   card().outputs_per_record(task, request.tokens));
-        for (std::size_t part = 0; part < parts.size(); ++part)
-          group.outputs[request.records[part]].swap(parts[part]);
-        add_request(cost, result.traffic);
-        done += parts.size();
-        progress.done = group.first + group.records.size() * done / group.windows.size();
-        reporter_.progress(progress);
-      }
-    } catch (const Error&) {
-      group.deliver_finished(card(), task, deliver);
-      throw;
+    Group group;
+    while (first + group.size() < records.size() && group.windows().size() < kGroup)
+      group.add(Chunks(record_encoder.encode(records, first + group.size()), record_encoder.limit));
+    std::vector<Request> requests = plan_requests(group.windows(), limits);
+    if (!options.in_order) group.gather(requests);
+    std::size_t done = 0;
+    for (const Request& request : requests) {
+      const Stopwatch stopwatch;
+      const BatchResult result = runner_->run(task, record_encoder.batch(group.windows(), request));
+      add_request(cost, result.traffic);
+      cost.seconds += stopwatch.seconds();
+      group.keep(request, split_outputs(result.outputs, request.records.size(),
+                                        card().outputs_per_record(task, request.tokens)));
+      group.deliver(options.in_order, [&](std::size_t place, const Chunks& record, Chunks::Outputs outputs) {
+        deliver(first + place, record.tokens(), merge(card(), task, record, outputs));
+      });
+      done += request.records.size();
+      progress.done = first + group.size() * done / group.windows().size();
+      reporter_.progress(progress);
     }
-    cost.seconds += stopwatch.seconds();
-    group.deliver_finished(card(), task, deliver);
+    first += group.size();
   }
   return cost;
 }

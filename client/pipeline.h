@@ -29,8 +29,8 @@ class Pipeline {
   /// Throws bad_input for options that the model cannot take.
   [[nodiscard]] RecordEncoder encoder(const sdk::RunOptions& options) const;
 
-  /// Checks every record before it prepares the model or sends anything. If a request fails, it first
-  /// delivers the results up to the first that is missing.
+  /// Checks every record before it prepares the model or sends anything. After each request it
+  /// delivers what is finished: with `in_order`, up to the first result that is missing.
   sdk::Cost run(Task task, std::span<const sdk::Record> records, const sdk::RunOptions& options,
                 const Deliver& deliver) const;
 

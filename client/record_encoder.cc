@@ -1,6 +1,7 @@
 #include "client/record_encoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/checks.h"
 #include "client/chunks.h"
@@ -9,10 +10,47 @@
 
 namespace tercet {
 
+namespace {
+
+[[noreturn]] void refuse_length(const RecordEncoder& encoder, const std::string& length) {
+  fail(ErrorKind::bad_input, "the text has ", length, ", and ", encoder.limited_by, " at most ",
+       encoder.limit, " tokens. Shorten it, or use --truncate to cut it",
+       encoder.chunk ? " or --chunk to run it in windows." : ".");
+}
+
+/// The part of `text` that is tokenized.
+std::string_view needed_part(const RecordEncoder& encoder, std::string_view text) {
+  std::size_t size = most_bytes_for(encoder.limit);
+  const bool needs_all = encoder.chunk == true || (encoder.truncate && encoder.tokenizer.cuts_start());
+  if (text.size() <= size || needs_all) return text;
+  if (!encoder.truncate) refuse_length(encoder, concat(text.size(), " bytes"));
+  for (int back = 0; back < 3 && (text[size] & 0xC0) == 0x80; ++back) --size;
+  return text.substr(0, size);
+}
+
+/// Cut to `most` tokens if the encoder truncates.
+std::vector<Token> tokenize(const RecordEncoder& encoder, const sdk::Record& record, std::size_t most) {
+  return encoder.tokenizer.encode(
+      encoder.prompt.text + std::string(needed_part(encoder, record.text)),
+      record.pair ? std::optional(needed_part(encoder, *record.pair)) : std::nullopt,
+      {.truncate_to = encoder.truncate ? std::optional(most) : std::nullopt});
+}
+
+/// `tokens` is how many the record has once it is encoded.
+bool is_cut(const RecordEncoder& encoder, const sdk::Record& record, std::size_t tokens) {
+  if (!encoder.truncate) return false;
+  const auto loses_bytes = [&](const std::string& text) {
+    return needed_part(encoder, text).size() < text.size();
+  };
+  if (loses_bytes(record.text) || (record.pair && loses_bytes(*record.pair))) return true;
+  return std::cmp_equal(tokens, encoder.limit) && tokenize(encoder, record, tokens + 1).size() > tokens;
+}
+
+}  // namespace
+
 std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
   const std::size_t most = limit;
-  std::vector<Token> tokens = tokenizer.encode(
-      prompt.text + record.text, record.pair, {.truncate_to = truncate ? std::optional(most) : std::nullopt});
+  std::vector<Token> tokens = tokenize(*this, record, most);
   if (tokens.empty()) fail(ErrorKind::bad_input, "the text has no tokens");
   if (std::ssize(tokens) <= prompt.pooled_from)
     fail(ErrorKind::bad_input, "the model's prompt leaves no room for the text");
@@ -20,9 +58,7 @@ std::vector<Token> RecordEncoder::encode(const sdk::Record& record) const {
   if (tokens.size() > most && chunk == true) {
     static_cast<void>(Chunks(tokens, most));
   } else if (tokens.size() > most) {
-    fail(ErrorKind::bad_input, "the text has ", tokens.size(), " tokens, and ", limited_by, " at most ",
-         limit, ". Shorten it, or use --truncate to cut it",
-         chunk ? " or --chunk to run it in windows." : ".");
+    refuse_length(*this, concat(tokens.size(), " tokens"));
   }
   // No party can check an id, so a tokenizer that does not fit its model must be noticed here.
   const ModelConfig& config = card.config;
@@ -50,8 +86,16 @@ std::vector<Token> RecordEncoder::encode(std::span<const sdk::Record> records, s
   fail(error.kind(), record_name(records, index), ": ", error.what());
 }
 
-void RecordEncoder::check(std::span<const sdk::Record> records) const {
-  for (std::size_t index = 0; index < records.size(); ++index) (void)encode(records, index);
+void RecordEncoder::check(std::span<const sdk::Record> records, const Reporter& reporter) const {
+  std::size_t cut = 0;
+  std::string first;
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    if (is_cut(*this, records[index], encode(records, index).size()) && cut++ == 0)
+      first = record_name(records, index);
+  }
+  if (cut == 0) return;
+  reporter.notice(concat("cut ", cut, " of ", records.size(), records.size() == 1 ? " record" : " records",
+                         " to ", limit, " tokens", cut == 1 ? ": " : ", starting with ", first));
 }
 
 TokenBatch RecordEncoder::batch(std::span<const std::vector<Token>> records, const Request& request) const {

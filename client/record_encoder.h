@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
@@ -14,6 +15,12 @@
 
 namespace tercet {
 
+/// A text of more bytes counts as longer than `tokens`, without being tokenized whole, which takes some forty
+/// times its size in memory.
+inline std::size_t most_bytes_for(std::size_t tokens) {
+  return std::max(std::size_t{1} << 20, 64 * tokens);
+}
+
 /// Turns records into tokens that a model can take. Throws bad_input, naming the record.
 struct RecordEncoder {
   const ModelCard& card;
@@ -27,7 +34,9 @@ struct RecordEncoder {
 
   [[nodiscard]] std::vector<Token> encode(const sdk::Record& record) const;
   [[nodiscard]] std::vector<Token> encode(std::span<const sdk::Record> records, std::size_t index) const;
-  void check(std::span<const sdk::Record> records) const;
+
+  /// Encodes each, and gives notice of how many are cut.
+  void check(std::span<const sdk::Record> records, const Reporter& reporter) const;
 
   [[nodiscard]] TokenBatch batch(std::span<const std::vector<Token>> records, const Request& request) const;
 

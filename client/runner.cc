@@ -4,6 +4,7 @@
 
 #include "client/checkpoint.h"
 #include "client/local_models.h"
+#include "client/local_name.h"
 #include "client/trios/resume.h"
 #include "core/error.h"
 
@@ -22,6 +23,7 @@ class ClearRunner final : public Runner {
         card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
+  [[nodiscard]] std::vector<std::string> fingerprints() const override { return {checkpoint_digest(path_)}; }
 
   void prepare() override {
     const std::lock_guard lock(preparing_);
@@ -83,6 +85,7 @@ class RemoteRunner final : public PartyRunner {
       : parties_(std::move(parties)), model_(parties_->trios(reporter), name, protocol) {}
 
   [[nodiscard]] const ModelCard& card() const override { return model_.card(); }
+  [[nodiscard]] std::vector<std::string> fingerprints() const override { return model_.origins(); }
   ServedModel& served() override { return model_; }
 
  private:
@@ -100,6 +103,7 @@ class LocalRunner final : public PartyRunner {
         card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
+  [[nodiscard]] std::vector<std::string> fingerprints() const override { return {checkpoint_digest(path_)}; }
 
   ServedModel& served() override {
     const std::lock_guard lock(preparing_);

@@ -18,6 +18,9 @@ class Runner {
   /// Known from the start, so that requests can be checked before prepare(). Its plan may be empty.
   [[nodiscard]] virtual const ModelCard& card() const = 0;
 
+  /// Two runners that have one of these in common have the same weights. It may read a whole checkpoint.
+  [[nodiscard]] virtual std::vector<std::string> fingerprints() const = 0;
+
   /// Does whatever slow work must come before a request, unless it is done.
   virtual void prepare() = 0;
 

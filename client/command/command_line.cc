@@ -150,6 +150,18 @@ void Command::rest(const std::string& usage, std::vector<std::string>& values,
       ->expected(CLI::detail::expected_max_vector_size, CLI::detail::expected_max_vector_size);
 }
 
+std::string Command::name() const {
+  return app_->get_name();
+}
+
+std::map<std::string, std::vector<std::string>> Command::given() const {
+  std::map<std::string, std::vector<std::string>> flags;
+  for (const CLI::Option* option : app_->parse_order()) {
+    if (option->nonpositional()) flags.try_emplace(option->get_name(), option->results());
+  }
+  return flags;
+}
+
 void run_command_line(int argc, const char* const* argv, const std::function<void(Command)>& declare) {
   CLI::App app("Private transformer inference: three parties compute on shares of the weights and the input.",
                "tercet");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -52,6 +53,11 @@ class Command {
 
   /// All the positional arguments.
   void rest(const std::string& usage, std::vector<std::string>& values, const std::string& help) const;
+
+  [[nodiscard]] std::string name() const;
+
+  /// After the parse: each flag that was given, with its values.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> given() const;
 
  private:
   Command leaf(const std::string& name, const std::string& help, const std::string& example,

@@ -8,7 +8,7 @@ namespace tercet {
 
 /// A quoted cell that no spreadsheet takes for a formula: an apostrophe goes before a leading =, +, - or @.
 /// That holds after a semicolon, a tab or a line break too, at which a spreadsheet that expects another
-/// separator splits the text whatever its quotes.
+/// separator splits the text whatever its quotes. Other control characters are spelled as escapes.
 std::string csv_text(std::string_view text);
 
 /// The shortest digits that give the same float.

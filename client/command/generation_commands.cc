@@ -1,16 +1,15 @@
 #include <algorithm>
 #include <climits>
+#include <functional>
 #include <map>
 
 #include "client/command/commands.h"
 #include "client/command/csv.h"
-#include "client/command/interrupt.h"
-#include "client/command/json.h"
-#include "client/command/source.h"
+#include "client/command/record_results.h"
 #include "client/command/text.h"
 #include "client/command/turn_reader.h"
-#include "client/command/where.h"
 #include "client/cost.h"
+#include "client/generate.h"
 #include "client/model_state.h"
 #include "client/prompt.h"
 #include "client/reply.h"
@@ -56,13 +55,6 @@ class Replies {
     }
   }
 
-  /// Ctrl-C is caught from the first token on. Before that it ends the program at once, and local parties
-  /// notice that by themselves.
-  void stop_if_interrupted() {
-    if (!interrupt) interrupt.emplace();
-    if (interrupt->happened()) throw Interrupted();
-  }
-
   void say_cost(const sdk::Cost& cost) {
     terminal.say("cost", concat(describe_cost(cost), ", for ", counted(tokens, "token"), " in ",
                                 counted(cost.requests, "request")));
@@ -73,7 +65,6 @@ class Replies {
   Where where;
   sdk::GenerateOptions options;
   bool json = false;
-  std::optional<Interrupt> interrupt;
   std::size_t tokens = 0;
 
  private:
@@ -89,67 +80,69 @@ class Generate : Replies {
     source_.declare_skipping(command);
     declare_reply(command);
     command.flag("--csv", csv_, "Print a table for a spreadsheet, with each prompt's row number");
+    job_.declare(command);
   }
 
   void run() {
     settle_options();
-    if (json && csv_) fail(ErrorKind::bad_input, "give --json or --csv, not both");
+    job_.settle(source_, json, csv_);
     const sdk::Client client = where.connect(terminal);
     input_ = source_.read_records(terminal);
     const sdk::Model model = client.open(model_name);
-    if (source_.skip_bad_rows) skip_bad(model);
-    options.on_token = [&](const sdk::Piece& piece) {
-      stop_if_interrupted();
-      if (!json && !csv_) stream(piece.index, piece.text);
-      return true;
-    };
-    const auto finish = [&](std::size_t index, const sdk::Generation& reply) { end(index, reply); };
-    say_cost(model.generate_each(input_.records, finish, options));
-    interrupt.reset();
+    const Pipeline& pipeline = sdk::Internals::of(model);
+    if (source_.skip_bad_rows) skip_bad(pipeline);
+    job_.begin(input_, Job::of(model));
+    job_.outwait_outages(where, client);
+    if (!job_.is_json() && !job_.is_csv()) {
+      options.on_token = [&](const sdk::Piece& piece) {
+        stream(piece.index, piece.text);
+        return true;
+      };
+    }
+    const auto sink = results_.sink<sdk::Generation>(std::bind_front(&Generate::end, this));
+    sdk::Cost cost;
+    job_.run([&] { cost = sdk::generate_unordered(pipeline, job_.records_left(), sink, options); });
+    say_cost(cost);
     input_.report_skipped();
   }
 
  private:
-  void skip_bad(const sdk::Model& model) {
-    const ModelCard& card = sdk::Internals::of(model).card();
-    check_generation(card, options);
-    input_.skip_bad(
-        [&](const sdk::Record& record) { prompt_to_continue(card, model.tokenize(record.text), options); },
-        terminal);
+  void skip_bad(const Pipeline& model) {
+    check_generation(model.card(), options);
+    input_.skip_bad([&](std::size_t index) { sdk::to_prompt(model, input_.records[index].text, options); },
+                    terminal);
+  }
+
+  std::string& unshown(std::size_t index) {
+    return unshown_.try_emplace(index, results_.margin(index)).first->second;
   }
 
   /// Shows the text of the earliest unfinished reply, and keeps that of later ones.
   void stream(std::size_t index, const std::string& text) {
-    if (index != showing_) {
-      later_[index] += text;
-    } else if (input_.records.size() == 1) {
-      terminal.prose(text);
-    } else {
-      terminal.result(printable(text));  // A line for each prompt.
-    }
+    const bool is_alone = input_.records.size() == 1 && input_.ids.empty();
+    unshown(index) += is_alone ? text : printable(text);  // A line for each prompt.
+    if (index == job_.turn()) terminal.prose(std::exchange(unshown(index), ""));
   }
 
-  void end(std::size_t index, const sdk::Generation& reply) {
+  std::string end(std::size_t index, const sdk::Generation& reply) {
     tokens += reply.ids.size();
-    if (json) {
-      Json object = to_json(reply);
-      object["row"] = input_.rows[index];
-      return terminal.result(json_line(object));
+    if (job_.is_json()) return results_.to_json(index, to_json(reply));
+    if (job_.is_csv()) {
+      return results_.to_csv(
+          index, "finish_reason,prompt,text",
+          {finish_name(reply.finish_reason), csv_text(input_.records[index].text), csv_text(reply.text)});
     }
-    if (csv_) {
-      return terminal.result(concat(index == 0 ? "row,finish_reason,prompt,text\n" : "",
-                                    csv_line({concat(input_.rows[index]), finish_name(reply.finish_reason),
-                                              csv_text(input_.records[index].text), csv_text(reply.text)})));
-    }
-    terminal.result("\n");
-    if (const auto kept = later_.extract(++showing_)) stream(showing_, kept.mapped());
+    std::string rest = unshown(index) + '\n';
+    unshown_.erase(index);
+    return rest;
   }
 
   Source source_;
   bool csv_ = false;
-  NumberedRecords input_;
-  std::size_t showing_ = 0;
-  std::map<std::size_t, std::string> later_;
+  RecordResults results_{terminal};
+  NumberedRecords& input_ = results_.input;
+  Job& job_ = results_.job;
+  std::map<std::size_t, std::string> unshown_;
 };
 
 class Chat : Replies {
@@ -161,6 +154,7 @@ class Chat : Replies {
     command.choice(
         "--thinking", thinking_, {"on", "off"},
         "Whether a model that can reason before it answers should (default: as its template says)");
+    command.option("--encoding NAME", encoding_, kEncodingHelp);
     declare_reply(command);
   }
 
@@ -171,15 +165,15 @@ class Chat : Replies {
     if (system_) history.push_back({"system", *system_});
     sdk::Chat chat = where.connect(terminal).open(model_name).chat(history);
 
-    TurnReader turns(terminal);
+    TurnReader turns(terminal, encoding_.value_or(""));
     if (turns.is_interactive()) terminal.say("note", "Ctrl-C ends a reply, and Ctrl-D ends the chat");
     options.on_token = [&](const sdk::Piece& piece) {
       if (!turns.is_interactive()) stop_if_interrupted();
       if (!json) terminal.prose(piece.text);
-      return !(interrupt && interrupt->happened());
+      return !(interrupt_ && interrupt_->happened());
     };
     while (const std::optional<std::string> turn = turns.next()) {
-      if (turns.is_interactive()) interrupt.emplace();
+      if (turns.is_interactive()) interrupt_.emplace();
       try {
         answer(chat, *turn);
       } catch (const Error& error) {
@@ -189,12 +183,19 @@ class Chat : Replies {
         terminal.say("error", error.what());
       }
       if (!turns.is_interactive()) stop_if_interrupted();
-      interrupt.reset();
+      interrupt_.reset();
     }
     say_cost(cost_);
   }
 
  private:
+  /// Ctrl-C is caught from the first token on. Before that it ends the program at once, and local parties
+  /// notice that by themselves.
+  void stop_if_interrupted() {
+    if (!interrupt_) interrupt_.emplace();
+    if (interrupt_->happened()) throw Interrupted();
+  }
+
   void answer(sdk::Chat& chat, const std::string& turn) {
     const sdk::Generation reply = chat.reply(turn, options);
     terminal.result(json ? json_line(to_json(reply)) : "\n");
@@ -205,6 +206,8 @@ class Chat : Replies {
 
   std::optional<std::string> system_;
   std::optional<std::string> thinking_;
+  std::optional<std::string> encoding_;
+  std::optional<Interrupt> interrupt_;
   sdk::Cost cost_;
 };
 
@@ -214,6 +217,8 @@ struct Perplexity {
   Source source;
   sdk::PerplexityOptions options;
   bool json = false;
+  Terminal terminal;
+  Job job{terminal};
 
   void declare(Command command) {
     command.required("--model M", model, kModelHelp);
@@ -223,15 +228,20 @@ struct Perplexity {
                   "Tokens in each window (default: the model's context, at most 1024)");
     command.count("--windows N", options.windows, "Score only the first N windows");
     command.flag("--json", json, "Print a JSON object");
+    job.declare(command);
   }
 
-  void run() const {
-    Terminal terminal;
+  void run() {
+    job.settle(source, json);
     const sdk::Client client = where.connect(terminal);
     const std::string text = source.read_text(terminal);
-    const sdk::Perplexity result = client.open(model).perplexity(text, options);
-    terminal.result(
-        json
+    const sdk::Model opened = client.open(model);
+    job.begin_one({.records = {text}}, Job::of(opened));
+    if (job.left().empty()) return terminal.say("note", "the file of --output has the result already");
+    job.outwait_outages(where, client);
+    const sdk::Perplexity result = opened.perplexity(text, options);
+    job.write_one(
+        job.is_json()
             ? json_line(
                   {{"perplexity", result.perplexity}, {"tokens", result.tokens}, {"windows", result.windows}})
             : concat("perplexity ", decimal(result.perplexity, 4), " over ", counted(result.tokens, "token"),

@@ -3,14 +3,13 @@
 
 #include "client/command/commands.h"
 #include "client/command/csv.h"
-#include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
-#include "client/command/source.h"
+#include "client/command/record_results.h"
 #include "client/command/text.h"
-#include "client/command/where.h"
 #include "client/model_state.h"
 #include "client/privacy_terms.h"
+#include "client/rerank.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -48,13 +47,15 @@ class Inference {
     source.declare_skipping(command);
     command.count("--pad-to N", options.pad_to, "Pad every record to N tokens, to hide all lengths");
     command.count("--batch-tokens N", batch_tokens_, "The most padded tokens in one request (default: 1024)");
-    command.flag("--json", json, "Print one JSON object a record");
-    command.flag("--csv", csv, "Print a table for a spreadsheet, with each record's row number");
+    command.flag("--json", json_, "Print one JSON object a record");
+    command.flag("--csv", csv_, "Print a table for a spreadsheet, with each record's row number");
+    job.declare(command);
   }
 
   void run() {
     options.batch_tokens = batch_tokens_.value_or(options.batch_tokens);
-    if (json && csv) fail(ErrorKind::bad_input, "give --json or --csv, not both");
+    options.in_order = false;
+    job.settle(source, json_, csv_);
     noise = noise_flags.read();
     if (noise && where_.clear) {
       fail(ErrorKind::bad_input,
@@ -64,61 +65,56 @@ class Inference {
     input = source.read_records(terminal);
     const sdk::Model model = client.open(model_name_);
     if (source.skip_bad_rows) skip_bad(sdk::Internals::of(model));
-    const sdk::Cost cost = infer(model);
-    terminal.say("cost", concat(describe_cost(cost), ", for ", counted(input.records.size(), "record"),
-                                " in ", counted(cost.requests, "request")));
+    job.begin(input, Job::of(model));
+    job.outwait_outages(where_, client);
+    sdk::Cost cost;
+    job.run([&] { cost = infer(model, job.records_left()); });
+    terminal.say("cost", concat(describe_cost(cost), ", for ", counted(job.left().size(), "record"), " in ",
+                                counted(cost.requests, "request")));
     input.report_skipped();
   }
 
  protected:
   virtual sdk::Record as_sent(const sdk::Record& record) const { return record; }
   virtual void declare_own(Command /*command*/) {}
-  virtual sdk::Cost infer(const sdk::Model& model) = 0;
+  virtual sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) = 0;
 
   void declare_prompt(Command command) {
     command.option("--prompt-name NAME", options.prompt_name,
                    "Put this prompt of a sentence model before each text");
   }
 
-  void print_json(std::size_t index, Json result) {
-    result["row"] = input.rows[index];
-    terminal.result(json_line(result));
-  }
-
-  /// A line of CSV, after its row number. The first brings the header.
-  std::string csv_row(std::size_t index, const std::string& header, std::vector<std::string> cells) {
-    cells.insert(cells.begin(), concat(input.rows[index]));
-    return (std::exchange(has_header_, true) ? "" : "row," + header + '\n') + csv_line(cells);
-  }
-
   /// Shows results that have their values under `field` in JSON, and are otherwise what `line` makes of them.
   sdk::Sink<sdk::Noised> show_noised(
       const std::string& field, const std::function<std::string(std::size_t, const sdk::Noised&)>& line) {
-    return [this, field, line](std::size_t index, const sdk::Noised& result) {
-      if (index == 0 && !json) terminal.say("privacy", "each record has " + describe(result.privacy));
-      terminal.result(json ? json_line(result, field, input.rows[index]) : line(index, result));
-    };
+    return results.sink<sdk::Noised>([this, field, line](std::size_t index, const sdk::Noised& result) {
+      if (job.is_json()) return json_line(result, field, input.rows[index], results.id(index));
+      if (index == job.left().front()) terminal.say("privacy", "each record has " + describe(result.privacy));
+      return line(index, result);
+    });
   }
 
   Terminal terminal;
   Source source;
-  NumberedRecords input;
+  RecordResults results{terminal};
+  NumberedRecords& input = results.input;
+  Job& job = results.job;
   sdk::RunOptions options;
   NoiseFlags noise_flags;
   std::optional<sdk::Noise> noise;
-  bool json = false;
-  bool csv = false;
 
  private:
   void skip_bad(const Pipeline& model) {
     sdk::RunOptions sent = options;
     if (noise && !sent.pad_to) sent.pad_to = default_fixed_length(model.card());
     const RecordEncoder encoder = model.encoder(sent);
-    input.skip_bad([&](const sdk::Record& record) { static_cast<void>(encoder.encode(as_sent(record))); },
-                   terminal);
+    input.skip_bad(
+        [&](std::size_t index) { static_cast<void>(encoder.encode(as_sent(input.records[index]))); },
+        terminal);
   }
 
-  bool has_header_ = false;
+  bool json_ = false;
+  bool csv_ = false;
   std::string model_name_;
   Where where_;
   std::optional<int> batch_tokens_;
@@ -131,31 +127,29 @@ class Classify final : public Inference {
     noise_flags.declare(command, /*has_labels=*/true);
   }
 
-  sdk::Cost infer(const sdk::Model& model) override {
+  sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) override {
     const std::size_t width = widest_label(model);
     const auto line = [&](std::size_t index, const std::string& label, std::optional<double> score) {
-      if (csv) {
-        return csv_row(
+      if (job.is_csv()) {
+        return results.to_csv(
             index, "label,score,text",
             {csv_text(label), score ? csv_number(*score) : "", csv_text(input.records[index].text)});
       }
-      return concat(padded(label, width), score ? decimal(*score, 4) + "  " : "", echo(input.records[index]),
-                    '\n');
+      return concat(results.margin(index), padded(label, width), score ? decimal(*score, 4) + "  " : "",
+                    echo(input.records[index]), '\n');
     };
     if (noise) {
       const auto show = show_noised("logits", [&](std::size_t index, const sdk::Noised& result) {
         return line(index, result.label, result.score);
       });
-      return sdk::classify_noised(model, input.records, *noise, show, options);
+      return sdk::classify_noised(model, records, *noise, show, options);
     }
     const auto show = [&](std::size_t index, const sdk::Classification& result) {
-      if (json) {
-        return print_json(index,
-                          {{"label", result.label}, {"score", result.score}, {"logits", result.logits}});
-      }
-      terminal.result(line(index, result.label, result.score));
+      if (!job.is_json()) return line(index, result.label, result.score);
+      return results.to_json(index,
+                             {{"label", result.label}, {"score", result.score}, {"logits", result.logits}});
     };
-    return model.classify_each(input.records, show, options);
+    return model.classify_each(records, results.sink<sdk::Classification>(show), options);
   }
 };
 
@@ -165,30 +159,30 @@ class Embed final : public Inference {
     noise_flags.declare(command, /*has_labels=*/false);
   }
 
-  sdk::Cost infer(const sdk::Model& model) override {
+  sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) override {
     if (noise) {
       const auto show = show_noised("embedding", [&](std::size_t index, const sdk::Noised& result) {
         return line(index, result.values);
       });
-      return sdk::embed_noised(model, input.records, *noise, show, options);
+      return sdk::embed_noised(model, records, *noise, show, options);
     }
     const auto show = [&](std::size_t index, const sdk::Embedding& result) {
-      if (json) return print_json(index, {{"embedding", result.values}});
-      terminal.result(line(index, result.values));
+      return job.is_json() ? results.to_json(index, {{"embedding", result.values}})
+                           : line(index, result.values);
     };
-    return model.embed_each(input.records, show, options);
+    return model.embed_each(records, results.sink<sdk::Embedding>(show), options);
   }
 
   template <class Number>
   std::string line(std::size_t index, const std::vector<Number>& values) {
-    if (!csv) return number_line(values);
+    if (!job.is_csv()) return results.margin(index) + number_line(values);
     std::vector<std::string> names;
     std::vector<std::string> cells;
     for (const Number value : values) {
       names.push_back(concat('e', cells.size()));
       cells.push_back(csv_number(value));
     }
-    return csv_row(index, join(names, ","), cells);
+    return results.to_csv(index, join(names, ","), cells);
   }
 };
 
@@ -198,25 +192,27 @@ class Tag final : public Inference {
                    "Label each word by its first token (first, the default), or each token by itself");
   }
 
-  sdk::Cost infer(const sdk::Model& model) override {
+  sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) override {
     if (aggregation_ == "simple") options.aggregation = sdk::Aggregation::simple;
     const auto show = [&](std::size_t index, const sdk::Tagging& result) {
-      if (json) return print_json(index, {{"entities", to_json(result.entities)}});
-      if (csv) return print_csv(index, result.entities);
-      terminal.result(concat(echo(input.records[index]), '\n', to_table(result.entities)));
+      if (job.is_json()) return results.to_json(index, {{"entities", to_json(result.entities)}});
+      if (job.is_csv()) return to_csv(index, result.entities);
+      return concat(results.margin(index), echo(input.records[index]), '\n', to_table(result.entities));
     };
-    return model.tag_each(input.records, show, options);
+    return model.tag_each(records, results.sink<sdk::Tagging>(show), options);
   }
 
   /// A record without entities has a line too, so that it is seen to have run.
-  void print_csv(std::size_t index, const std::vector<sdk::Entity>& entities) {
+  std::string to_csv(std::size_t index, const std::vector<sdk::Entity>& entities) {
     const std::string header = "label,score,start,end,text";
-    if (entities.empty()) terminal.result(csv_row(index, header, std::vector<std::string>(5)));
+    if (entities.empty()) return results.to_csv(index, header, std::vector<std::string>(5));
+    std::string lines;
     for (const sdk::Entity& entity : entities) {
-      terminal.result(csv_row(index, header,
+      lines += results.to_csv(index, header,
                               {csv_text(entity.label), csv_number(entity.score), concat(entity.start),
-                               concat(entity.end), csv_text(entity.text)}));
+                               concat(entity.end), csv_text(entity.text)});
     }
+    return lines;
   }
 
   static Json to_json(const std::vector<sdk::Entity>& entities) {
@@ -253,27 +249,56 @@ class Rerank final : public Inference {
 
   sdk::Record as_sent(const sdk::Record& record) const override { return {query_, record.text}; }
 
-  sdk::Cost infer(const sdk::Model& model) override {
-    const sdk::Results<sdk::Relevance> results = model.rerank(query_, input.records, options);
-    std::vector<std::vector<std::string>> table(results.records.size() + 1);
-    table.front() = {"rank", "score", "row", "text"};
-    for (std::size_t index = 0; index < results.records.size(); ++index) {
-      const sdk::Relevance& result = results.records[index];
-      if (json) {
-        print_json(
-            index,
-            {{"index", index}, {"score", result.score}, {"logit", result.logit}, {"rank", result.rank}});
-      } else if (csv) {
-        terminal.result(
-            csv_row(index, "rank,score,text",
-                    {concat(result.rank), csv_number(result.score), csv_text(input.records[index].text)}));
-      } else {
-        table[result.rank] = {concat(result.rank), decimal(result.score, 4), concat(input.rows[index]),
-                              echo(input.records[index])};
-      }
+  sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) override {
+    std::vector<sdk::Relevance> all(input.records.size());
+    for (std::size_t index = 0; index < all.size(); ++index) {
+      if (const auto kept = job.kept(index))
+        std::istringstream(*kept) >> all[index].score >> all[index].logit;
     }
-    if (!json && !csv) terminal.result(format_table(table));
-    return results.cost;
+    const auto keep = [&](std::size_t place, const sdk::Relevance& result) {
+      const std::size_t index = job.left()[place];
+      all[index] = result;
+      job.write_for_now(index, line(index, result), to_keep(result));
+    };
+    const sdk::Cost cost = sdk::score_documents(sdk::Internals::of(model), query_, records, keep, options);
+    sdk::rank(all);
+    if (job.is_json() || job.is_csv()) {
+      for (std::size_t index = 0; index < all.size(); ++index)
+        job.write(index, line(index, all[index]), to_keep(all[index]));
+    } else {
+      terminal.result(to_table(all));
+    }
+    return cost;
+  }
+
+  static std::string to_keep(const sdk::Relevance& result) {
+    return csv_number(result.score) + ' ' + csv_number(result.logit);
+  }
+
+  /// A result has no rank until all have their scores.
+  std::string line(std::size_t index, const sdk::Relevance& result) {
+    if (job.is_json()) {
+      const Json rank = result.rank > 0 ? Json(result.rank) : Json();
+      return results.to_json(
+          index, {{"index", index}, {"score", result.score}, {"logit", result.logit}, {"rank", rank}});
+    }
+    if (!job.is_csv()) return format_table({cells(index, result)});
+    return results.to_csv(index, "rank,score,text",
+                          {result.rank > 0 ? concat(result.rank) : "", csv_number(result.score),
+                           csv_text(input.records[index].text)});
+  }
+
+  [[nodiscard]] std::vector<std::string> cells(std::size_t index, const sdk::Relevance& result) const {
+    return {result.rank > 0 ? concat(result.rank) : "-", decimal(result.score, 4),
+            results.id(index).value_or(concat(input.rows[index])), echo(input.records[index])};
+  }
+
+  [[nodiscard]] std::string to_table(const std::vector<sdk::Relevance>& all) const {
+    std::vector<std::vector<std::string>> table(all.size() + 1);
+    table.front() = {"rank", "score", input.ids.empty() ? "row" : "id", "text"};
+    for (std::size_t index = 0; index < all.size(); ++index)
+      table[all[index].rank] = cells(index, all[index]);
+    return format_table(table);
   }
 
   std::string query_;

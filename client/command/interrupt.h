@@ -2,6 +2,8 @@
 
 #include <csignal>
 #include <exception>
+#include <stop_token>
+#include <thread>
 
 namespace tercet {
 
@@ -11,7 +13,8 @@ struct Interrupted : std::exception {};
 /// While it lasts, the first Ctrl-C is only noted, and a second ends the program. One may exist at a time.
 class Interrupt {
  public:
-  Interrupt();
+  /// The first also requests a stop of `work`.
+  explicit Interrupt(std::stop_source work = std::stop_source(std::nostopstate));
   Interrupt(const Interrupt&) = delete;
   Interrupt& operator=(const Interrupt&) = delete;
   ~Interrupt();
@@ -20,6 +23,7 @@ class Interrupt {
 
  private:
   struct sigaction before_ {};
+  std::jthread watcher_;
 };
 
 }  // namespace tercet

@@ -136,13 +136,15 @@ std::string to_table(const std::vector<sdk::CollectionInfo>& collections, bool w
   return format_table(table);
 }
 
-std::string json_line(const sdk::Noised& result, const std::string& field, std::size_t row) {
+std::string json_line(const sdk::Noised& result, const std::string& field, std::size_t row,
+                      const std::optional<std::string>& id) {
   Exact object;
   if (result.score || result.privacy.truth) object["label"] = result.label;
   if (result.score) object["score"] = *result.score;
   if (!result.values.empty()) object[field] = result.values;
   object["privacy"] = to_json(result.privacy);
   object["row"] = row;
+  if (id) object["id"] = *id;
   return line_of(object);
 }
 
@@ -194,9 +196,11 @@ std::string json_line(sdk::Statistic statistic, const sdk::Release& release) {
   return line_of(object);
 }
 
-std::string status_line(const std::string& id, std::string_view status, std::optional<std::size_t> row) {
+std::string status_line(const std::string& id, std::string_view status, std::optional<std::size_t> row,
+                        const std::optional<std::string>& file) {
   Exact object = {{"id", id}, {"status", status}};
   if (row) object["row"] = *row;
+  if (file) object["file"] = *file;
   return line_of(object);
 }
 

@@ -20,13 +20,15 @@ std::string to_table(const sdk::CollectionInfo& collection);
 std::string to_table(const std::vector<sdk::CollectionInfo>& collections, bool with_clusters);
 
 /// The result's values go under `field`.
-std::string json_line(const sdk::Noised& result, const std::string& field, std::size_t row);
+std::string json_line(const sdk::Noised& result, const std::string& field, std::size_t row,
+                      const std::optional<std::string>& id);
 std::string json_line(const std::string& model, const sdk::PolicyInfo& info);
 std::string json_line(const sdk::CollectionInfo& collection);
 std::string json_line(sdk::Statistic statistic, const sdk::Release& release);
 
 /// What became of a record.
 std::string status_line(const std::string& id, std::string_view status,
-                        std::optional<std::size_t> row = std::nullopt);
+                        std::optional<std::size_t> row = std::nullopt,
+                        const std::optional<std::string>& file = std::nullopt);
 
 }  // namespace tercet

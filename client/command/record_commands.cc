@@ -1,10 +1,13 @@
 // A contributor's commands: `collection add` and `collection remove`.
 
 #include <array>
+#include <map>
 #include <set>
 
 #include "client/checks.h"
+#include "client/collection_state.h"
 #include "client/command/collection_command.h"
+#include "client/command/job.h"
 #include "client/command/journal.h"
 #include "client/command/privacy_output.h"
 #include "client/command/text.h"
@@ -16,7 +19,11 @@ namespace {
 /// In the order of sdk::Added.
 constexpr std::array<std::string_view, 4> kStatuses = {"added", "present", "taken", "subject_full"};
 
+constexpr const char* kSeenIdHelp =
+    "The column with each record's id, which the parties see; for a folder, path";
+
 struct Add : CollectionCommand {
+  Job job{terminal};
   Source source;
   std::vector<std::string> ids;
   std::optional<std::string> subject;
@@ -25,15 +32,17 @@ struct Add : CollectionCommand {
   sdk::RunOptions options;
   std::optional<int> batch_tokens;
 
+  std::map<std::size_t, std::string> paths;  ///< By row.
   std::size_t added = 0;
   std::size_t present = 0;
   std::size_t refused = 0;
 
   void declare(Command command) {
     declare_collection(command);
-    source.declare_records(command);
+    source.declare_records(command, kSeenIdHelp);
     source.declare_pairs(command);
-    source.declare_names(command);
+    source.declare_subjects(command);
+    source.declare_skipping(command);
     command.repeated("--id ID", ids, "A record's id: once for each TEXT");
     command.option("--subject NAME", subject, "Whom all these records are about");
     command.flag("--again", again, "Add texts without ids anew, though this command has added them before");
@@ -41,6 +50,7 @@ struct Add : CollectionCommand {
                  "Add nothing if its owner can search the collection");
     command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
     command.count("--batch-tokens N", batch_tokens, "The most padded tokens in one request (default: 1024)");
+    job.declare(command);
   }
 
   NumberedRecords read_input() {
@@ -51,6 +61,12 @@ struct Add : CollectionCommand {
     if (subject && source.subject_column)
       fail(ErrorKind::bad_input, "give --subject or --subject-column, not both");
     NumberedRecords input = source.read_records(terminal);
+    // Parties see ids, and a file's name can say much. So paths are ids only if --id-column says so.
+    if (!source.id_column) {
+      for (std::size_t index = 0; index < input.ids.size(); ++index)
+        paths[input.rows[index]] = input.ids[index];
+      input.ids.clear();
+    }
     if (!ids.empty()) input.ids = ids;
     if (subject) input.subjects.assign(input.records.size(), *subject);
     if (again && !input.ids.empty()) {
@@ -60,10 +76,19 @@ struct Add : CollectionCommand {
     return input;
   }
 
-  void note(const NumberedRecords& input, std::size_t index, sdk::Added outcome) {
-    if (json)
-      terminal.result(
-          status_line(input.ids[index], kStatuses.at(static_cast<std::size_t>(outcome)), input.rows[index]));
+  static sdk::Contribution contribution(const NumberedRecords& input, std::size_t index) {
+    return {input.records[index], input.ids[index], input.subjects.empty() ? "" : input.subjects[index]};
+  }
+
+  void write(const NumberedRecords& input, std::size_t index, sdk::Added outcome) {
+    const std::size_t row = input.rows[index];
+    const std::string status(kStatuses.at(static_cast<std::size_t>(outcome)));
+    const auto path = paths.contains(row) ? std::optional(paths[row]) : std::nullopt;
+    if (job.is_json()) job.write(index, status_line(input.ids[index], status, row, path), status);
+    count(input, index, outcome);
+  }
+
+  void count(const NumberedRecords& input, std::size_t index, sdk::Added outcome) {
     if (outcome == sdk::Added::added || outcome == sdk::Added::present) {
       ++(outcome == sdk::Added::added ? added : present);
       return;
@@ -83,26 +108,37 @@ struct Add : CollectionCommand {
 
   void run() {
     options.batch_tokens = batch_tokens.value_or(options.batch_tokens);
+    job.settle(source, json);
     const sdk::Client client = connect();
     NumberedRecords input = read_input();
     const sdk::Collection collection = sdk::Collection::open(client, name);
     if (unless_searchable && collection.info().options.searchable)
       fail(ErrorKind::refused, "collection \"", name, "\" is searchable by its owner, so nothing was added");
     const bool has_ids = !input.ids.empty();
-    if (!has_ids) input.ids = Journal(collection.info(), where.local, input).ids(again);
+    // Before any are skipped, so that a record has the same id whether or not --truncate lets others in.
+    if (!has_ids) input.ids = Journal(collection.info(), where.local, input).ids(again && !job.resumes());
+    if (source.skip_bad_rows) {
+      const auto check = sdk::contribution_check(collection, options);
+      input.skip_bad([&](std::size_t index) { check(contribution(input, index)); }, terminal);
+    }
+    job.begin(input, [&] { return std::vector{short_digest(collection.info().id)}; });
+    job.outwait_outages(where, client);
 
     std::vector<sdk::Contribution> records;
-    records.reserve(input.records.size());
     for (std::size_t index = 0; index < input.records.size(); ++index) {
-      records.push_back(
-          {input.records[index], input.ids[index], input.subjects.empty() ? "" : input.subjects[index]});
+      const auto* status = std::ranges::find(kStatuses, job.kept(index).value_or(""));
+      if (status != kStatuses.end()) count(input, index, static_cast<sdk::Added>(status - kStatuses.begin()));
     }
+    const std::size_t earlier = present += std::exchange(added, 0);
+    records.reserve(job.left().size());
+    for (const std::size_t index : job.left()) records.push_back(contribution(input, index));
+    const auto sink = [&](std::size_t place, sdk::Added outcome) {
+      write(input, job.left()[place], outcome);
+    };
     try {
-      const sdk::Cost cost = collection.add(
-          records, [&](std::size_t index, sdk::Added outcome) { note(input, index, outcome); }, options);
-      terminal.say("cost", describe_cost(cost));
+      job.run([&] { terminal.say("cost", describe_cost(collection.add(records, sink, options))); });
     } catch (const Error& error) {
-      if (added + present + refused > 0 || error.kind() == ErrorKind::unavailable) {
+      if (added + present + refused > 0 ? !job.has_file() : error.kind() == ErrorKind::unavailable) {
         terminal.say("note", concat(summary(), " so far. Run the same command",
                                     again ? " without --again" : "", " to finish: it adds nothing twice."));
       }
@@ -110,7 +146,7 @@ struct Add : CollectionCommand {
     }
 
     json ? terminal.say("done", summary()) : terminal.result(summary() + ".\n");
-    if (present > 0) {
+    if (present > earlier) {
       terminal.say(
           "note",
           has_ids
@@ -119,7 +155,9 @@ struct Add : CollectionCommand {
                 "added twice. To add the same texts anew, use --again.");
     }
     if (refused > 0)
-      fail(ErrorKind::refused, "the collection refused ", refused, " of ", counted(records.size(), "record"));
+      fail(ErrorKind::refused, "the collection refused ", refused, " of ",
+           counted(input.records.size(), "record"));
+    input.report_skipped();
   }
 };
 
@@ -128,20 +166,21 @@ struct Remove : CollectionCommand {
   std::vector<std::string> flagged_ids;
   std::vector<std::string> subjects;
   Source source;
+  Job job{terminal};
 
   void declare(Command command) {
     declare_collection(command);
     command.rest("ID", ids, "The id of a record to withdraw");
     command.repeated("--id ID", flagged_ids, "The same");
     command.repeated("--subject NAME", subjects, "Withdraw all the records of this subject");
-    source.declare_file(command);
+    source.declare_file(command, kSeenIdHelp);
     source.declare_pairs(command);
-    source.declare_names(command);
+    source.declare_subjects(command);
+    source.declare_skipping(command);
+    job.declare(command);
   }
 
-  void read_ids() {
-    source.ids_only = true;
-    const NumberedRecords input = source.read_records(terminal);
+  void take_ids(const NumberedRecords& input) {
     for (std::size_t index = 0; index < input.ids.size(); ++index) {
       if (input.ids[index].empty())
         fail(ErrorKind::bad_input, record_name(input.records, index), ": its id is empty");
@@ -150,9 +189,9 @@ struct Remove : CollectionCommand {
   }
 
   /// The ids that `add` gave the texts of the file.
-  std::vector<std::string> journal_ids(const sdk::Collection& collection) {
-    std::vector<std::string> found =
-        Journal(collection.info(), where.local, source.read_records(terminal)).past_ids();
+  [[nodiscard]] std::vector<std::string> journal_ids(const sdk::Collection& collection,
+                                                     const NumberedRecords& input) const {
+    std::vector<std::string> found = Journal(collection.info(), where.local, input).past_ids();
     if (found.empty()) {
       fail(ErrorKind::bad_input, "the journal has no entry for adding just these texts to \"", name,
            "\". Give the file and the columns as `add` had them, or name the ids with --id-column.");
@@ -168,28 +207,34 @@ struct Remove : CollectionCommand {
     if (ids.empty() && subjects.empty() && !source.input) {
       fail(ErrorKind::bad_input, "say what to withdraw: ids, --subject NAME or --input FILE");
     }
+    job.settle(source, json);
     const sdk::Client client = connect();
-    if (source.id_column) read_ids();
+    source.ids_only = source.id_column.has_value();
+    const NumberedRecords input = source.input ? source.read_records(terminal) : NumberedRecords();
+    if (source.id_column) take_ids(input);
     const sdk::Collection collection = sdk::Collection::open(client, name);
     std::vector<std::string> wanted =
-        source.input && !source.id_column ? journal_ids(collection) : std::vector<std::string>();
+        source.input && !source.id_column ? journal_ids(collection, input) : std::vector<std::string>();
     wanted.insert(wanted.end(), ids.begin(), ids.end());
+    job.begin_one({.ids = wanted}, [&] { return std::vector{short_digest(collection.info().id)}; });
 
     const std::vector<std::string> removed = collection.remove(wanted, subjects);
     std::set<std::string> reported(removed.begin(), removed.end());
-    if (json) {
-      for (const std::string& id : removed) terminal.result(status_line(id, "removed"));
-    }
+    std::string lines;
+    for (const std::string& id : removed) lines += status_line(id, "removed");
     for (const std::string& id : ids) {
       if (!reported.insert(id).second) continue;
-      if (json) terminal.result(status_line(id, "absent"));
+      lines += status_line(id, "absent");
       terminal.say("warning", concat("no record that you may withdraw has the id \"", id, '"'));
     }
+    // A second run, which finds nothing, must not erase the list of what the first withdrew.
+    if (job.is_json() && !lines.empty() && !(removed.empty() && job.left().empty())) job.write_one(lines);
     if (removed.empty()) {
       fail(ErrorKind::bad_input, "nothing was withdrawn from \"", name,
            "\". Those records are gone already, were never there, or are another contributor's.");
     }
     if (!json) terminal.result(concat(counted(removed.size(), "record"), " withdrawn.\n"));
+    input.report_skipped();
   }
 };
 

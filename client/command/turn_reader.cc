@@ -7,8 +7,6 @@
 #include <iterator>
 #include <sstream>
 
-#include "client/input/decode.h"
-
 namespace tercet {
 namespace {
 
@@ -19,8 +17,8 @@ bool is_wide(const std::string& line) {
 
 }  // namespace
 
-TurnReader::TurnReader(Terminal& terminal)
-    : terminal_(terminal), is_interactive_(isatty(STDIN_FILENO) != 0) {}
+TurnReader::TurnReader(Terminal& terminal, std::string encoding)
+    : terminal_(terminal), decoding_{std::move(encoding)}, is_interactive_(isatty(STDIN_FILENO) != 0) {}
 
 std::optional<std::string> TurnReader::next() {
   while (turns_.empty()) {
@@ -40,8 +38,8 @@ bool TurnReader::read_more() {
   if (!is_interactive_ && is_wide(bytes) && !std::cin.eof()) {
     bytes.append("\n").append(std::istreambuf_iterator<char>(std::cin), {});
   }
-  std::string text = decode_text(bytes, "standard input", "",
-                                 [&](const std::string& warning) { terminal_.say("warning", warning); });
+  std::string text = decode_text(bytes, "standard input", decoding_);
+  ++decoding_.first_line;
   std::replace(text.begin(), text.end(), '\r', '\n');
   std::istringstream lines(text);
   for (std::string line; std::getline(lines, line);) {

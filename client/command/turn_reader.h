@@ -5,13 +5,14 @@
 #include <string>
 
 #include "client/command/terminal.h"
+#include "client/input/decode.h"
 
 namespace tercet {
 
 /// The user's side of a chat: the lines of stdin that are not blank, each as soon as it is complete.
 class TurnReader {
  public:
-  explicit TurnReader(Terminal& terminal);
+  TurnReader(Terminal& terminal, std::string encoding);
 
   /// Whether someone is typing.
   [[nodiscard]] bool is_interactive() const { return is_interactive_; }
@@ -23,6 +24,7 @@ class TurnReader {
   bool read_more();
 
   Terminal& terminal_;
+  DecodeOptions decoding_;
   bool is_interactive_;
   std::deque<std::string> turns_;
 };

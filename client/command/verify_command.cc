@@ -3,10 +3,9 @@
 #include <utility>
 
 #include "client/checks.h"
+#include "client/command/job.h"
 #include "client/command/json.h"
-#include "client/command/source.h"
 #include "client/command/text.h"
-#include "client/command/where.h"
 #include "client/comparison.h"
 #include "client/cost.h"
 #include "client/model_state.h"
@@ -43,6 +42,7 @@ class Verify {
     where_.declare(command);
     command.option("--name NAME", name_, "With --cluster: the name that M was shared under");
     command.flag("--json", json_, "Print a JSON object");
+    job_.declare(command);
   }
 
   void run() {
@@ -54,6 +54,7 @@ class Verify {
     // Where the other side has no use for --device, it is the float engine's alone.
     if (!where_.clusters.empty() || where_.clear == "fixed")
       explain_float_device(std::exchange(where_.device, {}), terminal_);
+    job_.settle(source_, json_);
     const sdk::Client client = where_.connect(terminal_);
     input_ = source_.read_records(terminal_);
     const sdk::Model reference = sdk::Client::clear_on(float_device, terminal_.callbacks()).open(checkpoint_);
@@ -67,10 +68,17 @@ class Verify {
     if (card.tokenizer_files != own.tokenizer_files || row_width(card, task_) != row_width(own, task_))
       fail(ErrorKind::bad_input, "model \"", name_.value_or(""), "\" was not shared from ", checkpoint_);
 
+    job_.begin_one(input_, [&] {
+      std::vector<std::string> both = Job::of(secure)();
+      const std::string checkpoint = Job::of(reference)().front();
+      for (std::string& each : both) each += '+' + checkpoint;
+      return both;
+    });
+    job_.outwait_outages(where_, client);
     Comparison comparison(task_, row_width(card, task_));
     task_ == Task::score ? compare_decoders(secure, reference, comparison)
                          : compare_encoders(secure, reference, comparison);
-    terminal_.result(json_ ? to_json(comparison) : to_table(comparison));
+    job_.write_one(job_.is_json() ? to_json(comparison) : to_table(comparison));
     if (tolerance_ && comparison.worst_error() > *tolerance_) {
       fail(ErrorKind::internal, "the worst error, ", comparison.worst_error(),
            ", is above the --tolerance of ", *tolerance_);
@@ -133,6 +141,12 @@ class Verify {
                    {"float_seconds", float_seconds_}};
     for (const std::size_t index : comparison.differing_records())
       object["differing_rows"].push_back(input_.rows[index]);
+    if (!input_.ids.empty()) {
+      object["worst_id"] = input_.ids[comparison.worst_record()];
+      object["differing_ids"] = Json::array();
+      for (const std::size_t index : comparison.differing_records())
+        object["differing_ids"].push_back(input_.ids[index]);
+    }
     if (const std::optional<double> cosine = comparison.least_cosine()) object["least_cosine"] = *cosine;
     return json_line(object);
   }
@@ -143,20 +157,23 @@ class Verify {
         {"agreement", concat(decimal(100 * share_agreed(comparison), 2), "%: ", comparison.agreed(), " of ",
                              comparison.compared(), ' ', comparison.unit())},
         {"worst error",
-         concat(decimal(comparison.worst_error(), 6), ", in row ", input_.rows[comparison.worst_record()])},
+         concat(decimal(comparison.worst_error(), 6), ", in row ", row_and_id(comparison.worst_record()))},
         {"mean error", decimal(comparison.mean_error(), 6)}};
     if (const std::optional<double> cosine = comparison.least_cosine())
       table.push_back(
           {"least cosine", concat(decimal(*cosine, 6), "; two agree from ", Comparison::kSameCosine)});
     std::vector<std::string> rows;
     for (const std::size_t index : comparison.differing_records()) {
-      if (rows.size() <= kListedRows)
-        rows.push_back(rows.size() < kListedRows ? concat(input_.rows[index]) : "...");
+      if (rows.size() <= kListedRows) rows.push_back(rows.size() < kListedRows ? row_and_id(index) : "...");
     }
     if (!rows.empty()) table.push_back({"rows that differ", join(rows, ", ")});
     table.push_back({"cost", describe_cost(cost_)});
     table.push_back({"in float", describe_cost({.seconds = float_seconds_})});
     return format_table(table);
+  }
+
+  [[nodiscard]] std::string row_and_id(std::size_t index) const {
+    return concat(input_.rows[index], input_.ids.empty() ? "" : " (" + input_.ids[index] + ')');
   }
 
   static double share_agreed(const Comparison& comparison) {
@@ -174,6 +191,7 @@ class Verify {
   bool json_ = false;
 
   Terminal terminal_;
+  Job job_{terminal_};
   NumberedRecords input_;
   Task task_ = Task::embed;
   sdk::Cost cost_;

@@ -88,10 +88,9 @@ class Gateway {
     if (key_ && key_file_) fail(ErrorKind::bad_input, "give --api-key or --api-key-file, not both");
     const char* variable = std::getenv("TERCET_API_KEY");
     if (!key_ && !key_file_ && variable == nullptr) return {};
-    const std::string given =
-        key_file_ ? decode_text(read_file(*key_file_), *key_file_, "", [](const std::string&) {})
-        : key_    ? *key_
-                  : variable;
+    const std::string given = key_file_ ? decode_text(read_file(*key_file_), *key_file_)
+                              : key_    ? *key_
+                                        : variable;
     const std::string_view key = trim(given);
     if (key.empty() || !std::ranges::all_of(key, [](char each) { return each > ' ' && each <= '~'; })) {
       fail(ErrorKind::bad_input, "the API key in ", key_file_.value_or(key_ ? "--api-key" : "TERCET_API_KEY"),

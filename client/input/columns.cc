@@ -9,6 +9,14 @@
 #include "core/error.h"
 
 namespace tercet {
+namespace {
+
+/// In bytes. Composing takes time in the square of a run of accents.
+constexpr std::size_t kLongestName = 256;
+
+constexpr std::size_t kLongestList = 1000;
+
+}  // namespace
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kSpace = " \t\n\r\f\v";
@@ -17,30 +25,30 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string fold_case(std::string_view text) {
-  const std::string terminated(text);
+  std::string terminated(text);
+  if (text.size() > kLongestName) return terminated;
   const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
       utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(terminated.c_str())), std::free);
   return folded ? reinterpret_cast<const char*>(folded.get()) : terminated;
 }
 
-std::vector<std::string_view> split_lines(std::string_view text) {
-  std::vector<std::string_view> lines;
-  while (!text.empty()) {
-    lines.push_back(text.substr(0, text.find('\n')));
-    text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
-  }
-  return lines;
+std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
 }
 
 std::vector<std::size_t> match_columns(std::span<const std::string> names, std::string_view wanted) {
-  const std::string folded = fold_case(trim(wanted));
-  std::vector<std::size_t> exact;
-  std::vector<std::size_t> similar;
+  std::vector<std::size_t> matches;
   for (std::size_t index = 0; index < names.size(); ++index) {
-    if (trim(names[index]) == wanted) exact.push_back(index);
-    if (trim(fold_case(names[index])) == folded) similar.push_back(index);
+    if (trim(names[index]) == wanted) matches.push_back(index);
   }
-  return exact.empty() ? similar : exact;
+  if (!matches.empty()) return matches;
+  const std::string folded = fold_case(trim(wanted));
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (trim(fold_case(trim(names[index]))) == folded) matches.push_back(index);
+  }
+  return matches;
 }
 
 std::size_t require_column(std::span<const std::string> names, std::string_view wanted,
@@ -53,7 +61,10 @@ std::size_t require_column(std::span<const std::string> names, std::string_view 
   }
   std::string found;
   for (const std::string& name : names) {
-    if (!trim(name).empty()) found += concat(found.empty() ? "" : ", ", trim(name));
+    if (trim(name).empty()) continue;
+    const bool fits = found.size() + name.size() <= kLongestList;
+    found += concat(found.empty() ? "" : ", ", fits ? trim(name) : "...");
+    if (!fits) break;
   }
   fail(ErrorKind::bad_input, place, " has no column \"", wanted, "\" (found: ", found, "). Choose one with ",
        flag, ".");

@@ -12,11 +12,11 @@ namespace tercet {
 /// `text` without the white space around it.
 std::string_view trim(std::string_view text);
 
-/// Case-folded and composed, for comparing names.
+/// Case-folded and composed, for comparing names. A text too long to be one stays as it is.
 std::string fold_case(std::string_view text);
 
-/// The lines of `text`, which has LF line ends.
-std::vector<std::string_view> split_lines(std::string_view text);
+/// Takes the first line, and its LF, off the front of `text`.
+std::string_view take_line(std::string_view& text);
 
 /// The places of the columns called `wanted`: those spelled just so, or else those that differ in case.
 std::vector<std::size_t> match_columns(std::span<const std::string> names, std::string_view wanted);

@@ -1,14 +1,12 @@
 #include "client/input/decode.h"
 
 #include <iconv.h>
-#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <utility>
 
 #include "core/error.h"
@@ -35,18 +33,19 @@ constexpr std::array<Signature, 5> kBinaryFormats = {
      {"PAR1\x15", "a Parquet file"},
      {"%PDF-", "a PDF file"}}};
 
-std::size_t last_line(std::string_view text) {
-  return std::count(text.begin(), text.end(), '\n') + 1;
-}
+constexpr std::string_view kCure =
+    "Save the file as UTF-8, or name its encoding with --encoding, such as windows-1252 or UTF-16LE.";
 
-std::string convert(std::string_view bytes, const std::string& name, const std::string& encoding) {
+/// Each `unit` of bytes that is not valid becomes a kBadByte.
+std::string convert(std::string_view bytes, const std::string& encoding, std::size_t unit) {
   iconv_t opened = iconv_open("UTF-8", encoding.c_str());
   if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    fail(ErrorKind::bad_input, "unknown encoding \"", encoding, "\". `iconv --list` names the known ones.");
+    fail(ErrorKind::bad_input, "unknown --encoding \"", encoding, "\". `iconv --list` names the known ones.");
   }
   const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
 
   std::string text;
+  text.reserve(bytes.size());
   std::array<char, 1 << 14> block{};
   char* input = const_cast<char*>(bytes.data());
   std::size_t input_left = bytes.size();
@@ -60,57 +59,50 @@ std::string convert(std::string_view bytes, const std::string& name, const std::
     const bool invalid = status == static_cast<std::size_t>(-1) && errno != E2BIG;
     text.append(block.data(), output);
     if (invalid) {
-      fail(ErrorKind::bad_input, name, " line ", last_line(text), " is not valid ", encoding,
-           ". Save the file as UTF-8, or name its encoding with --encoding.");
+      text += kBadByte;
+      input += std::min(unit, input_left);
+      input_left -= std::min(unit, input_left);
     }
   }
-  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
   return text;
 }
 
-/// Latin text in UTF-16 has a zero in every other byte.
-std::optional<std::string> unmarked_utf16(std::string_view bytes) {
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t index = 0; index < bytes.size(); ++index) zeros[index % 2] += bytes[index] == 0 ? 1 : 0;
-  const auto [fewer, more] = std::minmax(zeros[0], zeros[1]);
-  if (bytes.size() % 2 != 0 || more < 2 || more < bytes.size() / 8 || fewer > more / 4) return std::nullopt;
-  return zeros[1] > zeros[0] ? "UTF-16LE" : "UTF-16BE";
+/// 2 for UTF-16, 4 for UTF-32, and otherwise 1.
+std::size_t unit_size(const std::string& encoding) {
+  constexpr std::string_view kZeros = "\0\0\0\0"sv;
+  return kZeros.size() / std::clamp<std::size_t>(convert(kZeros, encoding, 1).size(), 1, kZeros.size());
 }
 
-/// Whether the bytes above ASCII are mostly not UTF-8. If they mostly are, the rest is damage.
-bool has_legacy_encoding(std::string_view bytes) {
-  std::size_t valid = 0;
-  std::size_t invalid = 0;
-  while (!bytes.empty()) {
-    utf8proc_int32_t character = 0;
-    const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(bytes.data()),
-                                       static_cast<utf8proc_ssize_t>(bytes.size()), &character);
-    if (size < 0) ++invalid;
-    if (size > 1) ++valid;
-    bytes.remove_prefix(std::max<utf8proc_ssize_t>(size, 1));
+std::string encoding_of(std::string_view bytes, const DecodeOptions& options) {
+  for (const auto& [mark, marked] : kMarks) {
+    if (bytes.starts_with(mark)) return marked;
   }
-  return invalid > valid;
+  return options.encoding.empty() ? "UTF-8" : options.encoding;
 }
 
 }  // namespace
 
-std::string decode_text(std::string_view bytes, const std::string& name, const std::string& encoding,
-                        const Warn& warn) {
-  if (!encoding.empty()) return convert(bytes, name, encoding);
+std::string decode_text(std::string_view bytes, const std::string& name, const DecodeOptions& options) {
   for (const auto& [signature, format] : kBinaryFormats) {
     if (bytes.starts_with(signature)) {
       fail(ErrorKind::bad_input, name, " is ", format, ". Save its content as CSV or plain text.");
     }
   }
-  for (const auto& [mark, marked] : kMarks) {
-    if (bytes.starts_with(mark)) return convert(bytes, name, marked);
-  }
-  if (const auto utf16 = unmarked_utf16(bytes)) return convert(bytes, name, *utf16);
-  if (!has_legacy_encoding(bytes)) return convert(bytes, name, "UTF-8");
+  const std::string encoding = encoding_of(bytes, options);
+  std::string text = convert(bytes, encoding, unit_size(encoding));
+  if (text.starts_with(kUtf8Mark)) text.erase(0, kUtf8Mark.size());
+  // UTF-16 without its mark would otherwise pass for UTF-8.
+  std::ranges::replace(text, '\0', kBadByte);
 
-  std::string text = convert(bytes, name, "WINDOWS-1252");
-  warn(concat(name, " is not UTF-8, so it was read as Windows-1252. If that is wrong, use --encoding."));
-  return text;
+  const std::string_view good = std::string_view(text).substr(0, text.find(kBadByte));
+  if (good.size() == text.size() || options.marks_bad_bytes) return text;
+  const char line_end = text.find('\n') == std::string::npos ? '\r' : '\n';
+  fail(ErrorKind::bad_input, name, " line ", options.first_line + std::ranges::count(good, line_end),
+       " is not valid ", encoding, " text. ", kCure);
+}
+
+void refuse_bad_byte(std::string_view place) {
+  fail(ErrorKind::bad_input, place, " has a byte that is no text in the file's encoding. ", kCure);
 }
 
 }  // namespace tercet

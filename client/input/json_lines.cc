@@ -14,6 +14,12 @@ using nlohmann::json;
 
 json parse_or_discard(std::string_view text) {
   if (nests_deeper_than(text, 1000)) return json::value_t::discarded;
+  // A bad byte is kept as a zero character, so that it spoils only its own object of an array.
+  if (has_bad_byte(text)) {
+    std::string escaped;
+    for (const char each : text) each == kBadByte ? escaped += "\\u0000" : escaped += each;
+    return parse_or_discard(escaped);
+  }
   return json::parse(text, /*cb=*/nullptr, /*allow_exceptions=*/false);
 }
 
@@ -51,7 +57,7 @@ std::string name_field(const json& object, const std::string& wanted, const std:
 
 InputRecord to_record(const json& object, std::size_t row, const std::string& name,
                       const InputOptions& options) {
-  const std::string place = concat(name, " row ", row);
+  const std::string place = row_name(name, row);
   if (!object.is_object()) {
     fail(ErrorKind::bad_input, place, object.is_discarded() ? " is not valid JSON" : " is not a JSON object",
          ". Each line must be one whole object, such as {\"text\": \"...\"}.");
@@ -69,27 +75,34 @@ InputRecord to_record(const json& object, std::size_t row, const std::string& na
 
 bool looks_like_json_lines(std::string_view text) {
   text = trim(text);
-  return parse_or_discard(text.substr(0, text.find('\n'))).is_object();
+  return text.starts_with('{') && parse_or_discard(take_line(text)).is_object();
 }
 
 std::vector<InputRecord> parse_json_lines(std::string_view text, const std::string& name,
                                           const InputOptions& options) {
   std::vector<InputRecord> records;
   std::size_t row = 0;
-  const auto take = [&](const json& object) {
-    try {
+  const auto take = [&](const json& object, bool is_spoilt) {
+    ++row;
+    options.try_row([&] {
+      if (is_spoilt) refuse_bad_byte(row_name(name, row));
       records.push_back(to_record(object, row, name, options));
-    } catch (const Error& error) {
-      options.reject_row(error);
-    }
+    });
   };
-  if (const json whole = parse_or_discard(text); whole.is_array()) {
-    for (row = 1; row <= whole.size(); ++row) take(whole[row - 1]);
+  if (const json whole = trim(text).starts_with('[') ? parse_or_discard(text) : json(); whole.is_array()) {
+    const bool is_damaged = has_bad_byte(text);
+    for (const json& object : whole) {
+      take(object, is_damaged && object.dump().find("\\u0000") != std::string::npos);
+    }
     return records;
   }
-  for (const std::string_view line : split_lines(text)) {
-    ++row;
-    if (!trim(line).empty()) take(parse_or_discard(line));
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (trim(line).empty()) {
+      ++row;
+    } else {
+      take(parse_or_discard(line), has_bad_byte(line));
+    }
   }
   return records;
 }

@@ -12,17 +12,14 @@ namespace tercet {
 namespace {
 
 /// A lone CR ends a line only in a file that has no LF. Elsewhere it is part of a text.
-std::string with_unix_line_ends(std::string_view text) {
-  const bool has_line_feed = text.find('\n') != std::string_view::npos;
-  std::string result;
-  result.reserve(text.size());
+void use_unix_line_ends(std::string& text) {
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::size_t size = 0;
   for (const char character : text) {
-    if (character == '\n') {
-      while (result.ends_with('\r')) result.pop_back();
-    }
-    result += character == '\r' && !has_line_feed ? '\n' : character;
+    while (character == '\n' && size > 0 && text[size - 1] == '\r') --size;
+    text[size++] = character;
   }
-  return result;
+  text.resize(size);
 }
 
 InputFormat choose_format(std::string_view text, const std::string& name, const InputOptions& options) {
@@ -37,15 +34,18 @@ InputFormat choose_format(std::string_view text, const std::string& name, const 
   return has_columns ? InputFormat::table : InputFormat::text;
 }
 
-std::vector<InputRecord> parse_lines(std::string_view text, const InputOptions& options) {
+std::vector<InputRecord> parse_lines(std::string_view text, const std::string& name,
+                                     const InputOptions& options) {
   if (options.names_columns()) {
     fail(ErrorKind::bad_input, "plain text has no columns. Leave out --column and the like, or --format.");
   }
   std::vector<InputRecord> records;
-  std::size_t row = 0;
-  for (const std::string_view line : split_lines(text)) {
-    ++row;
-    if (!trim(line).empty()) records.push_back({.row = row, .text = std::string(line)});
+  for (std::size_t row = 1; !text.empty(); ++row) {
+    const std::string_view line = take_line(text);
+    options.try_row([&] {
+      if (has_bad_byte(line)) refuse_bad_byte(row_name(name, row));
+      if (!trim(line).empty()) records.push_back({.row = row, .text = std::string(line)});
+    });
   }
   return records;
 }
@@ -56,17 +56,25 @@ bool has_no_text(const InputRecord& record) {
 
 }  // namespace
 
-std::vector<InputRecord> parse_records(std::string_view text, const std::string& name,
-                                       const InputOptions& options, const Warn& warn) {
+std::string row_name(const std::string& name, std::size_t row) {
+  return name + " row " + std::to_string(row);
+}
+
+std::vector<InputRecord> parse_records(std::string text, const std::string& name, const InputOptions& options,
+                                       const Warn& warn) {
   if (trim(text).empty()) fail(ErrorKind::bad_input, name, " is empty");
-  const std::string content = with_unix_line_ends(text);
-  const InputFormat format = choose_format(content, name, options);
-  std::vector<InputRecord> records = format == InputFormat::table ? parse_table(content, name, options, warn)
+  use_unix_line_ends(text);
+  const InputFormat format = choose_format(text, name, options);
+  // A spreadsheet that ends its rows with CR, as the first shows, has LF inside a cell.
+  if (format == InputFormat::table && text.find('\r') < text.find('\n'))
+    std::ranges::replace(text, '\r', '\n');
+  std::vector<InputRecord> records = format == InputFormat::table ? parse_table(text, name, options, warn)
                                      : format == InputFormat::json_lines
-                                         ? parse_json_lines(content, name, options)
-                                         : parse_lines(content, options);
+                                         ? parse_json_lines(text, name, options)
+                                         : parse_lines(text, name, options);
   if (options.ids_only) return records;
 
+  if (records.empty() && options.on_bad_row) fail(ErrorKind::bad_input, name, " has no good row");
   if (std::all_of(records.begin(), records.end(), has_no_text)) {
     fail(ErrorKind::bad_input, name, " has no text in the column \"", options.text_column(), "\"");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "tercet/error.h"
 
 namespace tercet {
+
+using Warn = std::function<void(const std::string&)>;
 
 enum class InputFormat { automatic, text, table, json_lines };
 
@@ -21,13 +24,15 @@ struct InputOptions {
   std::optional<std::string> subject_column;
   bool ids_only = false;  ///< Read no text. A row is then found by its id.
   Warn on_bad_row{};      ///< If set, it hears what is wrong with a row, and the other rows are still read.
+  /// Whether a quoted cell may hold line ends. By default it may, unless its lines look like rows.
+  std::optional<bool> multiline{};
 
   [[nodiscard]] bool names_columns() const { return column || pair_column || id_column || subject_column; }
   [[nodiscard]] std::string text_column() const { return column.value_or("text"); }
 
-  /// Throws `error`, unless bad rows are to be left out.
-  void reject_row(const Error& error) const {
-    if (!on_bad_row) throw error;
+  /// Calls `read`, and throws what it throws, unless bad rows are to be left out.
+  void try_row(const auto& read) const try { read(); } catch (const Error& error) {
+    if (!on_bad_row) throw;
     on_bad_row(error.what());
   }
 
@@ -47,9 +52,12 @@ struct InputRecord {
   bool operator==(const InputRecord&) const = default;
 };
 
+/// What messages call a row of the file `name`.
+std::string row_name(const std::string& name, std::size_t row);
+
 /// The records in `text`, which is the decoded content of the file `name`. Rows without text are left out.
 /// Throws bad_input if the file is malformed or has no records.
-std::vector<InputRecord> parse_records(std::string_view text, const std::string& name,
-                                       const InputOptions& options, const Warn& warn);
+std::vector<InputRecord> parse_records(std::string text, const std::string& name, const InputOptions& options,
+                                       const Warn& warn);
 
 }  // namespace tercet

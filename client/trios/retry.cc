@@ -61,7 +61,7 @@ Trios::Retry::Retry(Trios& trios, TrioSet among) : trios_(trios), left_(std::mov
 }
 
 Roster::Clock::time_point Trios::Retry::end_of_patience() const {
-  return std::min(fault_ + from_seconds(trios_.options_.patience),
+  return std::min(fault_ + from_seconds(std::max(trios_.options_.patience, trios_.long_patience_.load())),
                   deadline_.value_or(Clock::time_point::max()));
 }
 
@@ -80,8 +80,13 @@ std::optional<std::size_t> Trios::Retry::next() {
   for (;;) {
     const TrioSet among = std::max(Clock::now(), not_before_) < end_of_patience() ? left_ : untried();
     if (among.empty()) return std::nullopt;
+    const Clock::time_point until = std::min(end_of_patience(), Clock::now() + kLongestPause);
     const std::optional<std::size_t> trio =
-        roster.pick(among, {end_of_patience(), failed_, deadline_.value_or(Clock::time_point::max())});
+        roster.pick(among, {until, failed_, deadline_.value_or(Clock::time_point::max())});
+    const bool has_time = Clock::now() < end_of_patience();
+    if (has_time && (!trio || pause_ == kLongestPause))
+      trios_.note_waiting(failure(), end_of_patience() - Clock::now());
+    if (has_time && !trio) continue;
     if (!trio || !failures_.contains(*trio)) return trio;
     if (Clock::now() >= not_before_ && Clock::now() < end_of_patience()) return trio;
     roster.release(*trio);

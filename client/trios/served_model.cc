@@ -22,6 +22,15 @@ ServedModel::ServedModel(Trios& trios, std::string name, Protocol protocol)
   trios.survey(trios.all(), open, [&] { return first_ != nullptr; });
 }
 
+std::vector<std::string> ServedModel::origins() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> origins;
+  for (const Place& place : places_) {
+    if (place.model) origins.push_back(place.model->origin);
+  }
+  return origins;
+}
+
 TrioSet ServedModel::holders() const {
   const std::lock_guard lock(mutex_);
   TrioSet holders = trios_.all();

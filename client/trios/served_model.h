@@ -19,6 +19,9 @@ class ServedModel {
   [[nodiscard]] Protocol protocol() const { return protocol_; }
   [[nodiscard]] const ModelCard& card() const { return first_->card; }
 
+  /// For each trio at which it has been found, the id of the first sharing of its weights there.
+  [[nodiscard]] std::vector<std::string> origins() const;
+
   /// All trios but those that lacked the model a moment ago.
   [[nodiscard]] TrioSet holders() const;
 

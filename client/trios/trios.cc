@@ -90,6 +90,14 @@ void Trios::note_busy(std::size_t trio, const Error& error) {
   if (seen_busy_.insert(trio).second) reporter_.notice(concat("trying again, because ", error.what()));
 }
 
+void Trios::note_waiting(const Error& error, Roster::Clock::duration left) {
+  const std::lock_guard lock(noticing_);
+  if (long_patience_ == 0 || Roster::Clock::now() < next_reminder_) return;
+  next_reminder_ = Roster::Clock::now() + std::chrono::minutes(1);
+  reporter_.notice(concat("waiting up to ", std::chrono::ceil<std::chrono::minutes>(left).count(),
+                          " min for the parties to come back, because ", error.what()));
+}
+
 void Trios::notice(const std::string& text) {
   const std::lock_guard lock(noticing_);
   reporter_.notice(text);

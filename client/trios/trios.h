@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <filesystem>
 #include <functional>
@@ -68,6 +69,9 @@ class Trios {
   /// A request() at each trio in turn. One's failure does not stop the rest, and is thrown at the end.
   void each(const TrioSet& among, const Work& work);
 
+  /// From now on a request has this much patience, in seconds, and notices say that it waits.
+  void outwait_outages(double patience) { long_patience_ = patience; }
+
   void notice(const std::string& text);
 
  private:
@@ -76,10 +80,15 @@ class Trios {
   /// Once for each trio: overload is common, but a cheater can pose as overloaded.
   void note_busy(std::size_t trio, const Error& error);
 
+  /// At most once a minute, however many requests wait.
+  void note_waiting(const Error& error, Roster::Clock::duration left);
+
   const sdk::FaultOptions options_;
+  std::atomic<double> long_patience_ = 0;
   const Reporter reporter_;
   std::mutex noticing_;
   std::set<std::size_t> seen_busy_;
+  Roster::Clock::time_point next_reminder_{};
   std::vector<std::string> files_;
   std::deque<Cluster> clusters_;
   Roster roster_;  // Last, so that its checks end first.

@@ -24,12 +24,14 @@ InputOptions read_flags(std::string_view flags) {
           .pair_column = column('p', "pair"),
           .id_column = column('i', "id"),
           .subject_column = column('s', "who"),
-          .ids_only = flags.starts_with("i!")};
+          .ids_only = flags.starts_with("i!"),
+          .on_bad_row = flags.ends_with('?') ? [](const std::string&) {} : Warn()};
 }
 
 void read_records(const Part& file, const InputOptions& options) {
   const Warn ignore = [](const std::string&) {};
-  const std::string text = decode_text(file.content, file.name, "", ignore);
+  const std::string text =
+      decode_text(file.content, file.name, {.marks_bad_bytes = bool(options.on_bad_row)});
   for (const InputRecord& record : parse_records(text, file.name, options, ignore))
     ensure(record.row > 0 && is_utf8(record.text) && is_utf8(record.id), "a record is malformed");
 }
@@ -98,9 +100,11 @@ std::vector<Input> seeds() {
   const std::string digest(64, 'a');
   const rpc::Roster roster = {{{digest, {"zoe", {"client", "owner"}, digest}}}, {{{digest, "ann"}}, {"bo"}}};
   return {{{"roster.toml", roster_text(roster)}},
-          {{"input.txt", "one\r\n\r\ntwo \xe9\n"}},
+          {{"flags", "?"}, {"input.txt", "one\r\n\r\ntwo \xe9\n"}},
+          {{"flags", "?"}, {"input.json", "[{\"text\": \"a\"}, {\"text\": \"\xe9\"}]"}},
+          {{"flags", "?"}, {"input.csv", "id,text,n\n1,\"a, b\nc,1\nd\",2\n3\n4,\xe9,5\n"}},
           {{"input", "\xff\xfet\0e\0x\0t\0,\0a\0\n\0b\0,\0c\0"s}},
-          {{"input.csv", "A title\n\nid; text\n1; \"a;\"\"b\"\"\nc\"\n2;\n3\n"}},
+          {{"input.csv", "A title\n\nid; text\n1; \"a;\"\"b\"\"\nc\"\n2;\n"}},
           {{"flags", "cpis"}, {"input.tsv", "id\twho\tReview\tpair\n1\tzo\xc3\xab\t\"a\tb\n"}},
           {{"flags", "i!"}, {"input.csv", "id,x\n 7 ,y\n"}},
           {{"flags", "is"},

@@ -244,6 +244,7 @@ class Collection {
   [[nodiscard]] Matches search(const std::string& query, const SearchOptions& options = {}) const;
 
  private:
+  friend struct Internals;
   struct State;
   explicit Collection(std::shared_ptr<State> state) : state_(std::move(state)) {}
 

@@ -3,11 +3,12 @@
 import csv
 import io
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TINY, results, tercet
+from support import BUILD, TINY, results, tercet
 
 FILMS = ["--clear", "float", "--model", TINY / "bert-classifier"]
 NAMES = ["--clear", "float", "--model", TINY / "bert-tagger"]
@@ -90,6 +91,60 @@ def test_csv_keeps_text_and_makes_no_formula(reranker):
     assert [each["text"] for each in table("tag", *NAMES, "the film")] == [
         each["text"] for each in results("tag", *NAMES, "the film")[0]["entities"]
     ]
+
+
+def test_csv_passes_no_escape_to_a_terminal():
+    row = table("classify", *FILMS, "a\x1b[2J\x9b\r=b\u202e\tc\nd")[0]
+    assert row["text"] == "a\\u001b[2J\\u009b\\u000d=b\\u202e\tc\nd"
+
+
+def test_truncate_says_how_many_records_it_cut():
+    fits = "a " * 62
+    assert "cut" not in tercet("embed", *FILMS, "--truncate", fits).stderr
+    messages = tercet("embed", *FILMS, "--truncate", fits, fits + "a", "a", LONG).stderr
+    assert "cut 2 of 4 records to 64 tokens, starting with record 2" in messages
+
+
+def test_a_folder_gives_each_file_its_path_as_id(tmp_path):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "sub/a.txt").write_bytes("да".encode("cp1251"))
+    (tmp_path / "b.txt").write_text("good\nfilm", encoding="utf-16")
+    job = "classify", *FILMS, "--input", tmp_path
+    assert "sub/a.txt line 1 is not valid UTF-8" in tercet(*job, code=2).stderr
+    found = [(each["id"], each["text"]) for each in table(*job, "--encoding", "windows-1251")]
+    assert found == [("b.txt", "good\nfilm"), ("sub/a.txt", "да")]
+    assert tercet(*job, "--skip-bad-rows", code=2).stdout.startswith("b.txt\t")
+    assert "is a folder" in tercet(*job, "--column", "body", code=2).stderr
+
+
+def test_chat_names_the_line_that_is_not_utf8():
+    chat = [BUILD / "bin/tercet", "chat", *map(str, WRITER), "--json"]
+    turns = "Hi\nда\n"
+    refused = subprocess.run(chat, input=turns.encode("cp1251"), capture_output=True)
+    assert refused.returncode == 2 and b"line 2 is not valid UTF-8" in refused.stderr
+    told = subprocess.run([*chat, "--encoding", "cp1251"], input=turns.encode("cp1251"), capture_output=True)
+    assert told.stdout.decode() == tercet(*chat[1:], text=turns).stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [(["embed", *FILMS], 2), (["embed", *FILMS, "--truncate"], 0), (["generate", *WRITER], 2)],
+    ids=["refused", "cut", "prompt"],
+)
+@pytest.mark.parametrize("words", ["the film, was good ", "oneunbrokenlongword"])
+def test_a_huge_line_takes_little_more_memory_than_its_size(tmp_path, words, command, code):
+    def run(repeats):
+        (tmp_path / "in.txt").write_text(words * repeats)
+        arguments = [BUILD / "bin/tercet", *map(str, command), "--input", tmp_path / "in.txt"]
+        with open(tmp_path / "out", "w") as output, subprocess.Popen(arguments, stdout=output) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        assert os.waitstatus_to_exitcode(status) == code
+        return (tmp_path / "out").read_text(), usage.ru_maxrss * 1024
+
+    small, base = run(60_000)
+    large, peak = run(1_000_000)
+    assert large == small
+    assert peak - base < 8 * (tmp_path / "in.txt").stat().st_size
 
 
 def test_verify_reports_the_true_difference(trio):

@@ -1,0 +1,82 @@
+#include "client/input/joined_rows.h"
+
+#include <algorithm>
+
+#include "client/input/columns.h"
+
+namespace tercet {
+namespace {
+
+constexpr unsigned kBlank = 1;
+constexpr unsigned kNumber = 2;
+constexpr unsigned kWords = 4;
+
+/// Whether the character at `at` is such as the comma in "1,000 units".
+bool groups_thousands(std::string_view line, std::size_t at) {
+  constexpr std::string_view kDigits = "0123456789";
+  return line[at] == ',' && at <= 3 && line.find_first_not_of(kDigits) == at &&
+         std::min(line.find_first_not_of(kDigits, at + 1), line.size()) == at + 4;
+}
+
+unsigned kind_of(std::string_view cell) {
+  if (trim(cell).empty()) return kBlank;
+  return cell.find_first_not_of("0123456789+-.,:/ \"") == std::string_view::npos ? kNumber : kWords;
+}
+
+bool has_lines(const std::string& cell) {
+  return cell.find('\n') != std::string::npos;
+}
+
+}  // namespace
+
+JoinedRows::JoinedRows(const Row& header, std::string_view body, Dialect dialect)
+    : separator_(dialect.separator), is_spaced_(header.cells.back().starts_with(' ')), kinds_(header.size) {
+  while (!body.empty()) {
+    const Row row = take_row(body, dialect, header.size);
+    has_loose_quote_ |= row.has_loose_quote;
+    if (row.filled == 0) continue;
+    for (std::size_t column = 0; column < row.cells.size(); ++column)
+      kinds_[column] |= kind_of(row.cells[column]);
+  }
+}
+
+bool JoinedRows::are_in(const Row& row) const {
+  // With one column every line could be a row. But whoever quotes a note also quotes a text with a quote in
+  // it.
+  if (kinds_.size() == 1) return has_loose_quote_;
+  const std::size_t column = std::ranges::find_if(row.cells, has_lines) - row.cells.begin();
+  if (column == row.cells.size()) return false;
+  std::size_t lines = 0;
+  std::size_t rows = 0;
+  for (std::string_view left = row.source; !left.empty();) {
+    const std::string_view line = take_line(left);
+    if (trim(line).empty()) continue;
+    ++lines;
+    if (looks_like_row(line, column)) ++rows;
+  }
+  return rows > 1 && 3 * rows > 2 * lines;
+}
+
+bool JoinedRows::looks_like_row(std::string_view line, std::size_t column) const {
+  bool has_cell = false;
+  const auto fits = [&](std::size_t other, std::string_view cell, std::size_t separator) {
+    const std::string_view after = line.substr(separator + 1);
+    const bool is_prose = !is_spaced_ && separator_ != '\t' && after.starts_with(' ');
+    has_cell |= kind_of(cell) != kBlank;
+    return !is_prose && (kinds_[other] == 0 || (kinds_[other] & kind_of(cell)) != 0);
+  };
+  for (std::size_t other = 0; other < column; ++other) {
+    const std::size_t at = line.find(separator_);
+    if (at == std::string_view::npos || !fits(other, line.substr(0, at), at)) return false;
+    if (kinds_.size() == 2 && groups_thousands(line, at)) return false;
+    line.remove_prefix(at + 1);
+  }
+  for (std::size_t other = kinds_.size() - 1; other > column; --other) {
+    const std::size_t at = line.rfind(separator_);
+    if (at == std::string_view::npos || !fits(other, line.substr(at + 1), at)) return false;
+    line = line.substr(0, at);
+  }
+  return has_cell;
+}
+
+}  // namespace tercet
