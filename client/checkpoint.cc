@@ -1,6 +1,7 @@
 #include "client/checkpoint.h"
 
 #include "models/hub.h"
+#include "models/tokenizer/tokenizer.h"
 
 namespace tercet {
 
@@ -8,11 +9,15 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
   const auto progress = [&](const std::string& file, std::uint64_t done, std::uint64_t total) {
     reporter.progress({"downloading " + file, done, total});
   };
-  std::filesystem::path path = resolve_model(checkpoint, {.weights = false, .progress = progress});
-  if (fetch == Fetch::tokenizer) return path;
   // A model that cannot be run is refused before gigabytes of it are downloaded.
-  check_supported(path);
-  return resolve_model(checkpoint, {.progress = progress});
+  const auto check = [](const std::filesystem::path& folder) {
+    check_supported(folder);
+    const Tokenizer tokenizer(read_tokenizer_files(folder));
+  };
+  return resolve_model(checkpoint, {.weights = fetch == Fetch::everything,
+                                    .progress = progress,
+                                    .notice = [&](const std::string& text) { reporter.notice(text); },
+                                    .before_weights = check});
 }
 
 Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter) {

@@ -10,11 +10,15 @@ constexpr int max_depth = 64;
 
 }  // namespace
 
-nlohmann::json parse_checked_json(std::string_view text, const std::string& place) {
+nlohmann::json parse_checked_json(std::string_view text, const std::string& place, const char* skipped) {
   if (nests_deeper_than(text, max_depth)) {
     fail(ErrorKind::bad_input, place, " is malformed: it nests more than ", max_depth, " levels deep");
   }
-  return reading_json(place, [&] { return nlohmann::json::parse(text); });
+  using Json = nlohmann::json;
+  const Json::parser_callback_t keeps = [&](int depth, Json::parse_event_t event, const Json& key) {
+    return depth != 1 || event != Json::parse_event_t::key || key != skipped;
+  };
+  return reading_json(place, [&] { return Json::parse(text, skipped != nullptr ? keeps : nullptr); });
 }
 
 nlohmann::json read_checked_json(const std::filesystem::path& file) {

@@ -12,7 +12,9 @@ namespace tercet {
 
 /// Parses JSON from a file that anyone may have written. Throws bad_input, naming `place`, if it is
 /// malformed or nested so deeply that walking it could exhaust the stack.
-nlohmann::json parse_checked_json(std::string_view text, const std::string& place);
+/// It leaves out any member of the outermost object that is named `skipped`, which saves time.
+nlohmann::json parse_checked_json(std::string_view text, const std::string& place,
+                                  const char* skipped = nullptr);
 
 /// Several times the largest published tokenizer, and the profile of the widest model.
 inline constexpr int max_json_mebibytes = 256;

@@ -9,6 +9,12 @@ namespace tercet {
 
 namespace fs = std::filesystem;
 
+bool has_file(const fs::path& folder, const fs::path& name) {
+  // A link to nothing counts, so that reading it says what is wrong.
+  std::error_code ignored;
+  return fs::exists(fs::symlink_status(folder / name, ignored));
+}
+
 bool stays_inside_folder(std::string_view name) {
   const fs::path path(name);
   return !name.empty() && name.find('\0') == std::string_view::npos && path.is_relative() &&
@@ -45,6 +51,12 @@ void refuse_pickled_weights(const std::string& model) {
       "getattr(t, (t.AutoConfig.from_pretrained(m).architectures or ['AutoModel'])[0])"
       ".from_pretrained(m).save_pretrained(out); t.AutoTokenizer.from_pretrained(m).save_pretrained(out)\" '",
       model, "' converted");
+}
+
+void refuse_adapter(const std::string& model) {
+  fail(ErrorKind::bad_input, model, " has an adapter (", adapter_file,
+       "), which is not supported, and without it the results would be the base model's. Merge it with "
+       "PEFT's merge_and_unload(), and save the model and its tokenizer to a new folder.");
 }
 
 }  // namespace tercet

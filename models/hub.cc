@@ -4,18 +4,16 @@
 #include <cctype>
 #include <optional>
 
-#include "models/checked_json.h"
+#include "core/error.h"
 #include "models/checkpoint_files.h"
 #include "models/gguf.h"
 #include "models/hub/download.h"
+#include "models/hub/needed_files.h"
 
 namespace tercet {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Makes a file of the model available in its snapshot. False if it cannot.
-using Fetch = std::function<bool(const std::string& file)>;
 
 /// NAME or OWNER/NAME, by the hub's rules. Anything else was meant as a path, and is not sent anywhere.
 bool is_hub_id(const std::string& model) {
@@ -30,115 +28,93 @@ bool is_hub_id(const std::string& model) {
          model.find("--") == std::string::npos && model.find("..") == std::string::npos;
 }
 
-/// The settings files of a sentence model's modules. Normalize has none.
-std::vector<std::string> module_files(const fs::path& snapshot) {
-  const std::string place = snapshot / "modules.json";
-  return reading_json(place, [&] {
-    std::vector<std::string> files;
-    for (const nlohmann::json& entry : read_checked_json(place)) {
-      const std::string path = member_or(entry, "path", std::string());
-      if (path.empty() || member_or(entry, "type", std::string()).ends_with("Normalize")) continue;
-      if (!stays_inside_folder(path)) {
-        fail(ErrorKind::bad_input, place, " names \"", path, "\", which is outside its folder.");
-      }
-      files.push_back((fs::path(path) / "config.json").lexically_normal());
-    }
-    return files;
-  });
-}
-
-/// An encoder is not asked for a decoder's files, so that a snapshot without them counts as complete.
-bool is_encoder(const fs::path& snapshot) {
-  const std::string place = snapshot / "config.json";
-  const std::string type =
-      reading_json(place, [&] { return member_or(read_checked_json(place), "model_type", std::string()); });
-  return type.ends_with("bert") || type.ends_with("berta");
-}
-
-/// Fetches the files that Tercet reads, and no others. Returns what is needed but missing, if anything.
-std::optional<std::string> gather(const fs::path& snapshot, bool weights, const Fetch& fetch) {
-  if (!fetch("config.json")) return "config.json";
-  for (const char* file : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                           "sentence_bert_config.json", "config_sentence_transformers.json"}) {
-    fetch(file);
-  }
-  if (!is_encoder(snapshot)) {
-    for (const char* file : {"generation_config.json", "chat_template.jinja", "chat_template.json"})
-      fetch(file);
-  }
-  if (fetch("modules.json")) {
-    for (const std::string& file : module_files(snapshot)) {
-      if (!fetch(file)) return file;
-    }
-  }
-  if (!fetch("tokenizer.json") && !(fetch("vocab.json") && fetch("merges.txt")) && !fetch("vocab.txt")) {
-    return "tokenizer (tokenizer.json, vocab.txt, or vocab.json with merges.txt)";
-  }
-  if (!weights || fetch(weights_file)) return std::nullopt;
-  if (!fetch(weights_index_file)) return weights_file;
-  for (const auto& [tensor, shard] : read_weights_index(snapshot)) {
-    if (!fetch(shard)) return shard;
-  }
-  return std::nullopt;
-}
-
 struct CachedModel {
-  fs::path snapshot;
-  bool usable = false;   ///< It has every required file, and lacks none that is known to exist.
+  std::string commit;
+  bool usable = false;  ///< It has every required file, and lacks none that is known to exist.
+  /// The first file that it lacks, that the hub may have, and that could change a result unnoticed.
+  std::string doubt;
   bool certain = false;  ///< Every file that it lacks is known not to exist.
 };
 
 CachedModel look_in_cache(const HubCache& cache, bool weights) {
   const std::optional<std::string> commit = cache.main_commit();
   if (!commit) return {};
-  CachedModel model{.snapshot = cache.snapshot(*commit), .usable = true, .certain = true};
-  const auto missing = gather(model.snapshot, weights, [&](const std::string& file) {
+  CachedModel model{.commit = *commit, .usable = true, .certain = true};
+  const FetchFile look = [&](const std::string& file, Need need) {
     if (cache.holds(*commit, file)) return true;
     const std::optional<bool> published = cache.published(*commit, file);
-    if (!published) model.certain = false;
     if (published == true) model.usable = false;
+    if (!published && need != Need::alternative) model.certain = false;
+    if (!published && need == Need::settings && model.doubt.empty()) model.doubt = file;
     return false;
-  });
-  if (missing) model.usable = false;
+  };
+  const fs::path snapshot = cache.snapshot(*commit);
+  try {
+    if (gather_settings(snapshot, look) || (weights && gather_weights(snapshot, look))) model.usable = false;
+  } catch (const Error&) {
+    model.usable = false;  // Such as for a link whose blob is gone. A download mends that, or says more.
+  }
   return model;
+}
+
+fs::path download(const HubSettings& settings, const std::string& id, const std::string& revision,
+                  const HubOptions& options) {
+  const HubCache cache(settings.cache, id);
+  HubDownloader hub(settings, id, revision, options);
+  fs::path snapshot = cache.snapshot(hub.commit());
+  const FetchFile fetch = [&](const std::string& file, Need) { return hub.fetch(file); };
+  std::optional<std::string> missing = gather_settings(snapshot, fetch);
+  if (options.weights && has_file(snapshot, adapter_file)) refuse_adapter(id);
+  if (!missing && options.weights) {
+    if (options.before_weights) options.before_weights(snapshot);
+    missing = gather_weights(snapshot, fetch);
+  }
+  if (missing && fs::path(*missing).filename() == weights_file) {
+    const fs::path pickle = fs::path(*missing).replace_filename("pytorch_model.bin");
+    if (hub.published(pickle) || hub.published(pickle.string() + ".index.json")) refuse_pickled_weights(id);
+  }
+  if (missing == "config.json") {
+    fail(ErrorKind::bad_input, id,
+         " has no config.json. Choose a model that transformers saved, or download a GGUF file and give its "
+         "path.");
+  }
+  if (missing) fail(ErrorKind::bad_input, id, " has no ", *missing, ". Choose a model that has.");
+  if (hub.commit() != revision) cache.set_main_commit(hub.commit());
+  return snapshot;
 }
 
 fs::path resolve_id(const std::string& id, const HubOptions& options) {
   const HubSettings settings = HubSettings::from_environment();
   const HubCache cache(settings.cache, id);
   const CachedModel cached = look_in_cache(cache, options.weights);
-  // Another tool may have left out a file that changes the results, such as modules.json. So a
-  // snapshot in doubt is used only where the hub cannot be asked.
-  if (cached.usable && (cached.certain || settings.offline || !cache.writable())) return cached.snapshot;
-  if (settings.offline) {
+  if (!cached.usable) {
+    if (!settings.offline) return download(settings, id, "main", options);
     fail(ErrorKind::bad_input, id, " is not a folder, and the cache ", settings.cache.string(),
-         cached.snapshot.empty() ? " does not have it" : " has only part of it",
+         cached.commit.empty() ? " does not have it" : " has only part of it",
          ". Unset HF_HUB_OFFLINE to download it.");
   }
-  std::optional<HubDownloader> hub;
-  try {
-    hub.emplace(settings, id, options);
-  } catch (const Error&) {
-    if (cached.usable) return cached.snapshot;
-    throw;
-  }
+  fs::path snapshot = cache.snapshot(cached.commit);
+  if (cached.certain) return snapshot;
 
-  fs::path snapshot = cache.snapshot(hub->commit());
-  const auto missing =
-      gather(snapshot, options.weights, [&](const std::string& file) { return hub->fetch(file); });
-  if (missing == weights_file &&
-      (hub->published("pytorch_model.bin") || hub->published("pytorch_model.bin.index.json"))) {
-    refuse_pickled_weights(id);
+  std::string obstacle = "HF_HUB_OFFLINE is set.";
+  try {
+    if (!settings.offline) return download(settings, id, cached.commit, options);
+  } catch (const Error& error) {
+    // The hub may have told of a file, and then failed to give it.
+    if (!look_in_cache(cache, options.weights).usable) throw;
+    obstacle = error.what();
   }
-  if (missing) fail(ErrorKind::bad_input, id, " has no ", *missing, ". Choose a model that has.");
-  cache.set_main_commit(hub->commit());
-  return snapshot;
+  const std::string doubt = look_in_cache(cache, options.weights).doubt;
+  if (doubt.empty()) return snapshot;
+  fail(ErrorKind::bad_input, "the cached copy of ", id, " lacks ", doubt,
+       ", which would change its results, and the hub cannot say whether there is one: ", obstacle,
+       " If you know that the copy is whole, give its folder as the model: ", snapshot.string());
 }
 
 /// A folder may hold several quantisations of a model, so the choice is left to the user.
 void refuse_folder_of_gguf(const fs::path& folder) {
   std::error_code ignored;
-  for (const char* file : {"config.json", "tokenizer.json", "vocab.json", "vocab.txt"}) {
+  for (const char* file : {"config.json", "modules.json", "tokenizer.json", "vocab.json", "vocab.txt"}) {
     if (fs::exists(folder / file, ignored)) return;
   }
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {

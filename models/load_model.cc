@@ -1,6 +1,7 @@
 #include "models/gguf.h"
 #include "models/loading/architectures.h"
 #include "models/model.h"
+#include "models/sentence_modules.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace tercet {
@@ -22,7 +23,7 @@ Model open_gguf(const std::filesystem::path& path) {
 
 Model open_folder(const std::filesystem::path& folder) {
   const CheckpointConfig checkpoint = read_folder_config(folder);
-  StoredTensors file(folder, checkpoint.card.architecture);
+  StoredTensors file(transformer_folder(folder), checkpoint.card.architecture);
   return find_weights(checkpoint, file);
 }
 

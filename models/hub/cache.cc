@@ -23,6 +23,15 @@ fs::path with_parents(fs::path path) {
   return path;
 }
 
+/// A list that is absent, damaged, or in a later format only costs a request.
+std::optional<bool> is_listed(const fs::path& list, const std::string& file) try {
+  nlohmann::json tree = read_checked_json(list);
+  if (!tree.contains("files") || tree["format_version"] != 1) return std::nullopt;
+  return tree["files"].contains(file);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_hash(std::string_view text, std::size_t digits) {
@@ -41,12 +50,15 @@ std::optional<std::string> HubCache::main_commit() const {
 }
 
 void HubCache::set_main_commit(const std::string& commit) const {
+  if (main_commit() != commit) replace(folder_ / "refs/main", commit);
+}
+
+void HubCache::replace(const fs::path& file, const std::string& content) const {
   const OpenFile lock(lock_file("main"), O_RDWR | O_CREAT);
   lock.lock();
-  if (main_commit() == commit) return;
-  const OpenFile file(blob("main.incomplete"), O_WRONLY | O_CREAT | O_TRUNC);
-  file.write(std::as_bytes(std::span(commit)));
-  fs::rename(file.path(), with_parents(folder_ / "refs/main"));
+  const OpenFile draft(blob("main.incomplete"), O_WRONLY | O_CREAT | O_TRUNC);
+  draft.write(std::as_bytes(std::span(content)));
+  fs::rename(draft.path(), with_parents(file));
 }
 
 fs::path HubCache::snapshot(const std::string& commit) const {
@@ -59,24 +71,24 @@ bool HubCache::holds(const std::string& commit, const std::string& file) const {
 
 std::optional<bool> HubCache::published(const std::string& commit, const std::string& file) const {
   if (holds(commit, file)) return true;
-  if (is_file(folder_ / ".no_exist" / commit / file)) return false;
-  const fs::path listing = folder_ / "trees" / (commit + ".json");
-  if (!is_file(listing)) return std::nullopt;
-  // A listing that is damaged, or in a later format, only costs a request.
-  nlohmann::json tree;
-  try {
-    tree = read_checked_json(listing);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-  if (!tree.contains("format_version") || tree["format_version"] != 1 || !tree.contains("files")) {
-    return std::nullopt;
-  }
-  return tree["files"].contains(file);
+  if (const auto listed = is_listed(folder_ / "trees" / (commit + ".json"), file)) return listed;
+  return is_file(folder_ / ".no_exist" / commit / file) ? std::optional(false) : std::nullopt;
 }
 
-void HubCache::mark_missing(const std::string& commit, const std::string& file) const {
-  const OpenFile mark(with_parents(folder_ / ".no_exist" / commit / file), O_WRONLY | O_CREAT);
+void HubCache::mark(const std::string& commit, const std::string& file, bool missing) const {
+  if (!writable()) return;
+  const fs::path path = folder_ / ".no_exist" / commit / file;
+  if (missing) {
+    const OpenFile mark(with_parents(path), O_WRONLY | O_CREAT);
+  } else {
+    fs::remove(path);
+  }
+}
+
+void HubCache::keep_list(const std::string& commit, const nlohmann::json& files) const {
+  if (!writable()) return;
+  replace(folder_ / "trees" / (commit + ".json"),
+          nlohmann::json{{"format_version", 1}, {"files", files}}.dump());
 }
 
 fs::path HubCache::blob(const std::string& etag) const {

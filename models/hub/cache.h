@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +14,7 @@ namespace tercet {
 ///                         blobs/ETAG               contents
 ///                         snapshots/COMMIT/FILE    a link to a blob
 ///                         .no_exist/COMMIT/FILE    marks a file that the commit lacks
-///                         trees/COMMIT.json        all the commit's files (only read here)
+///                         trees/COMMIT.json        all the commit's files
 ///     .locks/models--OWNER--NAME/ETAG.lock         held while a blob is written
 ///
 /// Methods that write throw std::filesystem::filesystem_error or bad_input.
@@ -29,7 +30,10 @@ class HubCache {
 
   /// Whether the commit has `file`, cached or not. Empty where only the hub can tell.
   [[nodiscard]] std::optional<bool> published(const std::string& commit, const std::string& file) const;
-  void mark_missing(const std::string& commit, const std::string& file) const;
+
+  /// These keep what the hub has said, if the cache is writable. `files` is as a list of files has it.
+  void mark(const std::string& commit, const std::string& file, bool missing) const;
+  void keep_list(const std::string& commit, const nlohmann::json& files) const;
 
   /// Both create the folder above the path.
   [[nodiscard]] std::filesystem::path blob(const std::string& etag) const;
@@ -37,10 +41,12 @@ class HubCache {
 
   void link(const std::string& commit, const std::string& file, const std::string& etag) const;
 
+ private:
   /// False for a cache that exists and cannot be changed, such as one mounted read-only.
   [[nodiscard]] bool writable() const;
 
- private:
+  void replace(const std::filesystem::path& file, const std::string& content) const;
+
   std::filesystem::path folder_;
 };
 

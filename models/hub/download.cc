@@ -12,7 +12,10 @@
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "models/checked_json.h"
+#include "models/checkpoint_files.h"
 #include "models/open_file.h"
+#include "models/sentence_modules.h"
 
 namespace tercet {
 namespace {
@@ -21,9 +24,16 @@ namespace fs = std::filesystem;
 
 constexpr int max_attempts = 3;  // In a row that bring nothing new.
 constexpr std::chrono::milliseconds retry_pause(250);
+constexpr std::int64_t max_pause_seconds = 300;  // The hub counts requests over five minutes.
+constexpr std::size_t max_list_bytes = 16 << 20;
 
 bool is_busy(const HttpResponse& response) {
   return response.status == 429 || response.status >= 500;
+}
+
+/// A proxy or a mirror can answer 404 for a file that exists. Only the hub adds this code.
+bool says_absent(const HttpResponse& response) {
+  return response.status == 404 && response.header("x-error-code") == "EntryNotFound";
 }
 
 std::string cause_of(const HttpResponse& response) {
@@ -50,15 +60,27 @@ bool is_intact(const fs::path& path, const std::string& etag, std::uint64_t size
   return to_hex(hash.finish()) == etag;
 }
 
+/// From the form in which the hub lists files to that of the cache.
+nlohmann::json read_list(const std::string& body) {
+  const std::string place = "the hub's list of files";
+  return reading_json(place, [&] {
+    nlohmann::json files = nlohmann::json::object();
+    for (const nlohmann::json& entry : parse_checked_json(body, place)) {
+      if (entry.at("type") != "file") continue;
+      nlohmann::json& file = files[entry.at("path").get<std::string>()];
+      file = {{"size", entry.at("size")}, {"blob_id", entry.at("oid")}};
+      if (entry.contains("lfs"))
+        file.update({{"lfs_sha256", entry["lfs"].at("oid")}, {"lfs_size", entry["lfs"].at("size")}});
+      if (entry.contains("xetHash")) file["xet_hash"] = entry["xetHash"];
+    }
+    return files;
+  });
+}
+
 [[noreturn]] void refuse_model(const std::string& id, const HttpResponse& response) {
   const std::string code = response.header("x-error-code");
   if (code == "GatedRepo") {
     fail(ErrorKind::bad_input, id, " is a gated model. Accept its terms on its page and set HF_TOKEN.");
-  }
-  if (code == "EntryNotFound") {
-    fail(ErrorKind::bad_input, id,
-         " has no config.json. Choose a model that transformers saved, or download a GGUF file and give its "
-         "path.");
   }
   if (response.status == 401 || response.status == 403 || response.status == 404) {
     fail(ErrorKind::bad_input, id, " is neither a folder nor a model on the Hugging Face hub (",
@@ -70,10 +92,21 @@ bool is_intact(const fs::path& path, const std::string& etag, std::uint64_t size
 
 }  // namespace
 
-HubDownloader::HubDownloader(const HubSettings& settings, std::string id, HubOptions options)
-    : connection_(settings), cache_(settings.cache, id), id_(std::move(id)), options_(std::move(options)) {
-  const HttpResponse response = head("config.json");
-  if (!response.failure.empty() || response.status != 200) refuse_model(id_, response);
+HubDownloader::HubDownloader(const HubSettings& settings, std::string id, std::string revision,
+                             HubOptions options)
+    : connection_(settings),
+      cache_(settings.cache, id),
+      id_(std::move(id)),
+      options_(std::move(options)),
+      commit_(std::move(revision)) {
+  // A model has one of these, and the hub's answer about it names the commit.
+  HttpResponse response;
+  for (const char* file : {"config.json", modules_file, adapter_file}) {
+    response = head(file);
+    if (response.status != 404 || response.headers.contains("x-repo-commit")) break;
+  }
+  if (!response.failure.empty() || (response.status != 200 && !says_absent(response)))
+    refuse_model(id_, response);
   commit_ = response.header("x-repo-commit");
   if (!is_hash(commit_, 40)) {
     fail(ErrorKind::bad_input, "the answer about ", id_,
@@ -82,13 +115,11 @@ HubDownloader::HubDownloader(const HubSettings& settings, std::string id, HubOpt
 }
 
 bool HubDownloader::published(const std::string& file) {
-  const std::optional<bool> known = cache_.published(commit_, file);
-  return known ? *known : describe(file).has_value();
+  return describe(file).has_value();
 }
 
 bool HubDownloader::fetch(const std::string& file) {
   if (cache_.holds(commit_, file)) return true;
-  if (cache_.published(commit_, file) == false) return false;
   const std::optional<RemoteFile> remote = describe(file);
   if (!remote) return false;
 
@@ -114,21 +145,62 @@ std::string HubDownloader::path_of(const std::string& file) const {
   return concat("/", id_, "/resolve/", commit_, "/", file);
 }
 
-HttpResponse HubDownloader::head(const std::string& file) {
+void HubDownloader::pause(const HttpResponse& response, int attempt) const {
+  const std::int64_t asked = is_busy(response) ? response.retry_after : 0;
+  if (asked > max_pause_seconds) {
+    fail(ErrorKind::bad_input, "the Hugging Face hub is busy (", cause_of(response),
+         "), and asks for a pause of ", asked, " seconds. Run the command again after that.");
+  }
+  if (asked > 0 && options_.notice)
+    options_.notice(concat("the hub is busy, and asks for a pause of ", asked, " s"));
+  std::this_thread::sleep_for(
+      std::max<std::chrono::milliseconds>(std::chrono::seconds(asked), retry_pause * attempt));
+}
+
+HttpResponse HubDownloader::with_retries(const std::function<HttpResponse()>& request) const {
   for (int attempt = 1;; ++attempt) {
-    HttpResponse response = connection_.head(path_of(file));
+    HttpResponse response = request();
     if (!is_busy(response) || attempt == max_attempts) return response;
-    std::this_thread::sleep_for(retry_pause * attempt);
+    pause(response, attempt);
   }
 }
 
+HttpResponse HubDownloader::head(const std::string& file) {
+  return with_retries([&] { return connection_.head(path_of(file)); });
+}
+
+const std::set<std::string>& HubDownloader::list(const std::string& doubted) {
+  if (list_) return *list_;
+  std::string body;
+  const auto receive = [&](long /*status*/, std::span<const std::byte> bytes) {
+    if (body.size() > max_list_bytes)
+      fail(ErrorKind::bad_input, "the hub's list of the files of ", id_, " is too long.");
+    body.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  const HttpResponse response = with_retries([&] {
+    return connection_.get(concat("/api/models/", id_, "/tree/", commit_), 0, receive, "?recursive=true");
+  });
+  // A link leads to the next page of a list, so this one is not whole.
+  if (!response.failure.empty() || response.status != 200 || response.headers.contains("link")) {
+    fail(ErrorKind::bad_input, "cannot tell whether ", id_, " has ", doubted,
+         ": the answer was a 404 that did not come from the hub itself, and there is no list of the model's "
+         "files (",
+         cause_of(response), "). Check HF_ENDPOINT and any proxy, or give a folder as the model.");
+  }
+  const nlohmann::json files = read_list(body);
+  cache_.keep_list(commit_, files);
+  std::set<std::string>& names = list_.emplace();
+  for (const auto& [name, description] : files.items()) names.insert(name);
+  return names;
+}
+
 std::optional<HubDownloader::RemoteFile> HubDownloader::describe(const std::string& file) {
+  if (list_ && !list_->contains(file)) return std::nullopt;
   const HttpResponse response = head(file);
   const std::string code = response.header("x-error-code");
-  if (response.status == 404 && (code.empty() || code == "EntryNotFound")) {
-    cache_.mark_missing(commit_, file);
+  if (says_absent(response) || response.status == 200) cache_.mark(commit_, file, says_absent(response));
+  if (says_absent(response) || (response.status == 404 && code.empty() && !list(file).contains(file)))
     return std::nullopt;
-  }
   if (!response.failure.empty() || response.status != 200) {
     if (code == "GatedRepo") refuse_model(id_, response);
     fail(ErrorKind::bad_input, "cannot download ", file, " of ", id_, ": ", cause_of(response),
@@ -178,7 +250,7 @@ void HubDownloader::download(const RemoteFile& file, const fs::path& destination
       fail(ErrorKind::bad_input, "the download of ", file.name, " of ", id_, " stopped at ", done, " of ",
            file.size, " bytes: ", cause_of(response), ". Run the command again to resume it.");
     }
-    std::this_thread::sleep_for(retry_pause * fruitless);
+    pause(response, fruitless);
   }
   partial.sync();
 }

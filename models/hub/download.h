@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "models/hub.h"
@@ -11,11 +12,12 @@
 
 namespace tercet {
 
-/// Brings files of a model's latest commit into the cache. Every failure is bad_input.
+/// Brings files of one of a model's commits into the cache. Every failure is bad_input.
 class HubDownloader {
  public:
-  /// Asks the hub for the latest commit, and throws if it cannot be reached or has no such model.
-  HubDownloader(const HubSettings& settings, std::string id, HubOptions options);
+  /// Asks the hub for the commit that `revision` names, and throws if it cannot be reached or has no such
+  /// model.
+  HubDownloader(const HubSettings& settings, std::string id, std::string revision, HubOptions options);
 
   [[nodiscard]] const std::string& commit() const { return commit_; }
 
@@ -33,7 +35,13 @@ class HubDownloader {
   };
 
   [[nodiscard]] std::string path_of(const std::string& file) const;
+  HttpResponse with_retries(const std::function<HttpResponse()>& request) const;
+  void pause(const HttpResponse& response, int attempt) const;
   HttpResponse head(const std::string& file);
+
+  /// The commit's files, from the hub's API.
+  const std::set<std::string>& list(const std::string& doubted);
+
   std::optional<RemoteFile> describe(const std::string& file);
   void download(const RemoteFile& file, const std::filesystem::path& destination);
 
@@ -41,7 +49,8 @@ class HubDownloader {
   HubCache cache_;
   std::string id_;
   HubOptions options_;
-  std::string commit_ = "main";
+  std::string commit_;
+  std::optional<std::set<std::string>> list_;
 };
 
 }  // namespace tercet

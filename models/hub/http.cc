@@ -83,16 +83,16 @@ HubConnection::HubConnection(const HubSettings& settings)
 }
 
 HttpResponse HubConnection::head(const std::string& path) {
-  return follow(path, 0, nullptr);
+  return follow(settings_.endpoint + percent_encoded(path), 0, nullptr);
 }
 
-HttpResponse HubConnection::get(const std::string& path, std::uint64_t offset, const Receive& receive) {
-  return follow(path, offset, &receive);
+HttpResponse HubConnection::get(const std::string& path, std::uint64_t offset, const Receive& receive,
+                                const std::string& query) {
+  return follow(settings_.endpoint + percent_encoded(path) + query, offset, &receive);
 }
 
-HttpResponse HubConnection::follow(const std::string& path, std::uint64_t offset, const Receive* receive) {
+HttpResponse HubConnection::follow(std::string url, std::uint64_t offset, const Receive* receive) {
   HttpResponse response;
-  std::string url = settings_.endpoint + percent_encoded(path);
   for (int redirects = 0; redirects <= max_redirects; ++redirects) {
     request(url, offset, receive, response);
     char* target = nullptr;
@@ -143,6 +143,9 @@ void HubConnection::request(const std::string& url, std::uint64_t offset, const 
   if (transfer.error) std::rethrow_exception(transfer.error);
   if (result != CURLE_OK) response.failure = curl_easy_strerror(result);
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &response.status);
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  response.retry_after = retry_after;
   read_headers(curl, response.headers);
 }
 

@@ -16,6 +16,7 @@ struct HttpResponse {
   long status = 0;
   std::string failure;  ///< Why there was no answer, or only part of one. Empty for a whole answer.
   std::map<std::string, std::string> headers;  ///< Lower-case names. The X- headers of redirects stay.
+  std::int64_t retry_after = 0;                ///< The seconds that the server asks a client to wait.
 
   /// Empty if absent.
   [[nodiscard]] std::string header(const std::string& name) const;
@@ -34,10 +35,11 @@ class HubConnection {
   HttpResponse head(const std::string& path);
 
   /// Asks for the bytes from `offset` on. A status of 200 means that the server sent them all.
-  HttpResponse get(const std::string& path, std::uint64_t offset, const Receive& receive);
+  HttpResponse get(const std::string& path, std::uint64_t offset, const Receive& receive,
+                   const std::string& query = {});
 
  private:
-  HttpResponse follow(const std::string& path, std::uint64_t offset, const Receive* receive);
+  HttpResponse follow(std::string url, std::uint64_t offset, const Receive* receive);
   void request(const std::string& url, std::uint64_t offset, const Receive* receive, HttpResponse& response);
 
   HubSettings settings_;

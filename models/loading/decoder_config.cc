@@ -6,28 +6,26 @@
 #include <cmath>
 #include <numbers>
 
+#include "models/loading/generation_config.h"
 #include "models/loading/settings.h"
 
 namespace tercet {
 namespace {
 
 DecoderConfig& read_gpt2(const Settings& file, CheckpointConfig& checkpoint) {
-  for (const auto& [key, usual] : {std::pair{"scale_attn_weights", true},
-                                   {"scale_attn_by_inverse_layer_idx", false},
-                                   {"add_cross_attention", false}}) {
-    if (file.get<bool>(key, usual) != usual) file.refuse(key, " must be ", usual ? "true" : "false");
-  }
+  file.require("scale_attn_weights", true);
+  file.require("scale_attn_by_inverse_layer_idx", false);
   ModelConfig& config = checkpoint.card.config;
   config.vocabulary = file.get<int>("vocab_size", 50257);
-  config.width = file.get<int>("n_embd", 768);
-  config.layers = file.get<int>("n_layer", 12);
-  config.heads = file.get<int>("n_head", 12);
+  config.width = file.size("hidden_size", "n_embd", 768);
+  config.layers = file.size("num_hidden_layers", "n_layer", 12);
+  config.heads = file.size("num_attention_heads", "n_head", 12);
   config.hidden_width = file.get<int>("n_inner", 4 * std::min(config.width, 1 << 20));
   config.norm_epsilon = file.get<double>("layer_norm_epsilon", 1e-5);
   config.activation = file.activation("activation_function", "gelu_new");
   if (config.heads > 0 && config.width % config.heads != 0)
     file.refuse("a width of ", config.width, " cannot be split among ", config.heads, " heads");
-  return begin_decoder(checkpoint, file.get<int>("n_positions", 1024));
+  return begin_decoder(checkpoint, file.size("max_position_embeddings", "n_positions", 1024));
 }
 
 double read_positive(const Settings& file, const std::string& key, std::optional<double> otherwise = {}) {
@@ -75,7 +73,13 @@ Rotation read_rotation(const Settings& file, int head_width, int positions) {
   return rotation;
 }
 
-void refuse_sliding_window(const Settings& file, const ModelConfig& config) {
+[[noreturn]] void refuse_window(const Settings& file, const char* key, int window) {
+  file.refuse("a sliding window of ", window, " tokens (", key,
+              ") is not supported. Lower max_position_embeddings to ", window,
+              ", where the window makes no difference.");
+}
+
+void refuse_qwen_window(const Settings& file, const ModelConfig& config) {
   if (!file.get<bool>("use_sliding_window", false)) return;
   // Here a null differs from an absent key: it means no window.
   const int window =
@@ -83,9 +87,16 @@ void refuse_sliding_window(const Settings& file, const ModelConfig& config) {
   for (int layer = 0; window < config.max_tokens && layer < std::min(config.layers, 1 << 10); ++layer) {
     const char* usual =
         layer < file.get<int>("max_window_layers", 28) ? "full_attention" : "sliding_attention";
-    if (file.get<std::string>(concat("layer_types/", layer), usual) == "full_attention") continue;
-    file.refuse("a sliding window of ", window, " tokens is not supported. Lower max_position_embeddings to ",
-                window, ", where the window makes no difference.");
+    if (file.get<std::string>(concat("layer_types/", layer), usual) != "full_attention")
+      refuse_window(file, "sliding_window", window);
+  }
+}
+
+/// The other architectures have no window, but transformers' cache forgets what lies outside one.
+void refuse_cache_window(const Settings& file, const ModelConfig& config) {
+  for (const char* key : {"sliding_window", "attention_chunk_size"}) {
+    if (const int window = file.get<int>(key, kMaxContext); window < config.max_tokens)
+      refuse_window(file, key, window);
   }
 }
 
@@ -107,17 +118,7 @@ DecoderConfig& read_llama(const Settings& file, CheckpointConfig& checkpoint) {
   decoder.query_key_value_bias = qwen || decoder.attention_output_bias;
   decoder.mlp_bias = !qwen && file.get<bool>("mlp_bias", false);
   decoder.rotation = read_rotation(file, decoder.head_width, checkpoint.position_rows);
-  if (qwen) refuse_sliding_window(file, config);
   return decoder;
-}
-
-/// One id or a list.
-void read_stop_ids(const Settings& file, const ModelConfig& config, DecoderConfig& decoder) {
-  if (!file.has("eos_token_id")) return;
-  for (const nlohmann::json& id : file.root().at("eos_token_id")) {
-    if (!id.is_number_integer()) file.refuse("its \"eos_token_id\" is not an id or a list of ids");
-    add_stop_id(decoder, config, id.get<std::int64_t>());
-  }
 }
 
 }  // namespace
@@ -130,21 +131,13 @@ void read_decoder_config(const Settings& file, CheckpointConfig& checkpoint) {
   const auto head = file.get<std::string>("architectures/0", "");
   if (head.find("For") != std::string::npos && !head.ends_with("ForCausalLM"))
     file.refuse("the head ", head, " is not supported: a decoder must predict the next token");
-  if (file.has("quantization_config")) {
-    file.refuse(
-        "quantised safetensors (quantization_config) are not supported. Use the original checkpoint, "
-        "or a GGUF file.");
-  }
   const ModelCard& card = checkpoint.card;
   DecoderConfig& decoder =
       card.architecture == "gpt2" ? read_gpt2(file, checkpoint) : read_llama(file, checkpoint);
   checkpoint.untied = !file.get<bool>("tie_word_embeddings", true);
-
-  read_stop_ids(file, card.config, decoder);
-  if (const auto path = file.path().parent_path() / "generation_config.json"; std::filesystem::exists(path))
-    read_stop_ids(Settings(path), card.config, decoder);
-  if (decoder.stop_ids.empty() && !file.root().contains("eos_token_id") && card.architecture != "qwen2")
-    add_stop_id(decoder, card.config, card.architecture == "gpt2" ? 50256 : 2);
+  card.architecture == "qwen2" ? refuse_qwen_window(file, card.config)
+                               : refuse_cache_window(file, card.config);
+  read_generation_config(file, card.architecture, card.config, decoder);
 }
 
 DecoderConfig& begin_decoder(CheckpointConfig& checkpoint, int positions) {

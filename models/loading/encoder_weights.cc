@@ -62,11 +62,11 @@ void put_embeddings(Weights& weights, StoredTensors& file, const CheckpointConfi
       some_rows(table("position", checkpoint.position_rows), checkpoint.first_position, config.max_tokens);
   if (config.token_types > 0) {
     weights.defer("embeddings.types.weight", table("token_type", config.token_types));
-  } else if (checkpoint.type_rows == 1) {
-    positions = [positions, type = table("token_type", 1)] {
+  } else if (checkpoint.type_rows > 0) {
+    positions = [positions, type = table("token_type", checkpoint.type_rows)] {
       Weight sum = positions();
-      const Weight only = type();
-      for (std::size_t i = 0; i < sum.values.size(); ++i) sum.values[i] += only.values[i % sum.columns];
+      const Weight first = type();
+      for (std::size_t i = 0; i < sum.values.size(); ++i) sum.values[i] += first.values[i % sum.columns];
       return sum;
     };
   }

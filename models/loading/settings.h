@@ -11,16 +11,16 @@ namespace tercet {
 /// A JSON file whose errors name it. A null counts as absent.
 class Settings {
  public:
-  explicit Settings(std::filesystem::path path) : path_(std::move(path)), root_(read_checked_json(path_)) {}
+  explicit Settings(const std::filesystem::path& path) : Settings(path, read_checked_json(path)) {}
+
+  /// A file that is not there has no settings.
+  static Settings if_present(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   [[nodiscard]] const nlohmann::json& root() const { return root_; }
 
   /// A key may lead into lists and objects: "architectures/0".
-  [[nodiscard]] bool has(const std::string& key) const {
-    const nlohmann::json::json_pointer pointer("/" + key);
-    return root_.contains(pointer) && !root_.at(pointer).is_null();
-  }
+  [[nodiscard]] bool has(const std::string& key) const;
 
   template <class T>
   [[nodiscard]] T get(const std::string& key, std::optional<T> otherwise = std::nullopt) const {
@@ -28,7 +28,7 @@ class Settings {
       if (!otherwise) refuse("it has no \"", key, "\"");
       return *otherwise;
     }
-    const nlohmann::json& value = root_.at(nlohmann::json::json_pointer("/" + key));
+    const nlohmann::json& value = at(key);
     if (std::is_same_v<T, int> && (!value.is_number_integer() || value < 0 || value > 1 << 30)) {
       refuse("its \"", key, "\" is not a whole number of a usable size");
     }
@@ -39,15 +39,16 @@ class Settings {
     }
   }
 
-  [[nodiscard]] Activation activation(const char* key, const char* otherwise) const {
-    const auto name = get<std::string>(key, otherwise);
-    if (name == "gelu" || name == "gelu_python") return Activation::gelu;
-    if (name == "gelu_new" || name == "gelu_pytorch_tanh" || name == "gelu_fast")
-      return Activation::gelu_tanh;
-    if (name == "silu" || name == "swish") return Activation::silu;
-    if (name == "relu") return Activation::relu;
-    refuse("the activation \"", name, "\" is not supported (supported: gelu, gelu_new, relu, silu)");
-  }
+  /// A size that an architecture has its own name for. As in transformers, the common name wins.
+  [[nodiscard]] int size(const char* common, const char* own, int otherwise) const;
+
+  [[nodiscard]] Activation activation(const char* key, const char* otherwise) const;
+
+  /// Refuses a setting that is there with any other value.
+  void require(const std::string& key, const nlohmann::json& value) const;
+
+  /// Refuses each of these that is there, unless it is false, or an empty list or object.
+  void refuse_any(std::initializer_list<const char*> keys) const;
 
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... parts) const {
@@ -55,6 +56,11 @@ class Settings {
   }
 
  private:
+  Settings(std::filesystem::path path, nlohmann::json root)
+      : path_(std::move(path)), root_(std::move(root)) {}
+
+  [[nodiscard]] const nlohmann::json& at(const std::string& key) const;
+
   std::filesystem::path path_;
   nlohmann::json root_;
 };

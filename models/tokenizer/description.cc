@@ -1,38 +1,18 @@
 #include "models/tokenizer/description.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 
-#include "core/small_file.h"
 #include "models/checked_json.h"
-#include "models/checkpoint_files.h"
-#include "models/gguf.h"
-#include "models/tokenizer/gguf_tokenizer.h"
 #include "models/tokenizer/pattern.h"
+#include "models/tokenizer/tokenizer_class.h"
+#include "models/tokenizer/tokenizer_config.h"
 #include "models/tokenizer/unicode.h"
 
 namespace tercet {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr const char* config_file = "tokenizer_config.json";
-constexpr std::array named_tokens = {"bos_token", "eos_token", "unk_token", "sep_token",
-                                     "pad_token", "cls_token", "mask_token"};
-constexpr std::array token_lists = {"additional_special_tokens", "extra_special_tokens"};
-constexpr std::array settings = {"tokenizer_class",        "do_lower_case",    "strip_accents",
-                                 "tokenize_chinese_chars", "add_prefix_space", "trim_offsets",
-                                 "added_tokens_decoder",   "model_max_length", "add_bos_token"};
-
-/// An empty object for a file that is not there.
-Json parse_object(const TokenizerFiles& files, const std::string& name) {
-  const auto file = files.find(name);
-  if (file == files.end()) return Json::object();
-  Json object = parse_checked_json(file->second, name);
-  if (!object.is_object()) fail(ErrorKind::bad_input, name, " is malformed: it is not a JSON object.");
-  return object;
-}
 
 /// Takes any line ending. Drops a byte-order mark, and blanks at the ends of lines.
 std::vector<std::string> split_lines(const TokenizerFiles& files, const std::string& name) {
@@ -50,13 +30,6 @@ std::vector<std::string> split_lines(const TokenizerFiles& files, const std::str
   return lines;
 }
 
-/// Without the "Fast" that older versions of transformers append. Empty if the files name none.
-std::string tokenizer_class(const Json& config) {
-  std::string name = member_or(config, "tokenizer_class", std::string());
-  if (name.ends_with("Fast")) name.resize(name.size() - 4);
-  return name;
-}
-
 /// A bare vocabulary does not say how to split text. Only the class does.
 void require_class(const Json& config, const char* file, std::initializer_list<std::string_view> known) {
   const std::string name = tokenizer_class(config);
@@ -64,11 +37,6 @@ void require_class(const Json& config, const char* file, std::initializer_list<s
     fail(ErrorKind::bad_input, "the tokenizer class \"", name, "\" is not supported with ", file,
          ". Save the tokenizer with a tokenizer.json.");
   }
-}
-
-/// A token is written as its text, or as an object with its text and options.
-std::string content_of(const Json& token) {
-  return (token.is_object() ? token.at("content") : token).get<std::string>();
 }
 
 void default_tokens(Json& config, std::initializer_list<std::pair<const char*, const char*>> defaults) {
@@ -123,9 +91,10 @@ Json describe_byte_level(const TokenizerFiles& files, Json& config) {
     description["post_processor"] = {{"type", "RobertaProcessing"}, {"add_prefix_space", false}};
     return description;
   }
-  if (member_or(config, "add_bos_token", false)) {
-    fail(ErrorKind::bad_input,
-         "add_bos_token is not supported with vocab.json. Save the tokenizer with a tokenizer.json.");
+  for (const char* key : {"add_bos_token", "add_eos_token"}) {
+    if (member_or(config, key, false))
+      fail(ErrorKind::bad_input, key,
+           " is not supported with vocab.json. Save the tokenizer with a tokenizer.json.");
   }
   default_tokens(config, {{"eos_token", "<|endoftext|>"}, {"unk_token", "<|endoftext|>"}});
   if (name == "Qwen2Tokenizer") {
@@ -143,8 +112,7 @@ Json describe_byte_level(const TokenizerFiles& files, Json& config) {
 void apply_settings(const Json& config, Json& description) {
   if (const std::string side = member_or(config, "truncation_side", std::string()); !side.empty())
     description["truncation"] = {{"direction", side == "left" ? "Left" : "Right"}};
-  const std::string name = tokenizer_class(config);
-  if (name == "PreTrainedTokenizer" || name == "TokenizersBackend") return;
+  if (is_generic(tokenizer_class(config))) return;
   const auto apply = [&](const char* setting, const char* part, const char* type, const char* field) {
     Json& target = description[part];
     if (config.contains(setting) && member_or(target, "type", std::string()) == type) {
@@ -168,7 +136,9 @@ std::map<std::string, Json> special_tokens(const Json& config) {
     entry["special"] = true;
     tokens.emplace(content_of(token), std::move(entry));
   };
-  for (const char* name : named_tokens) add(config.value(name, Json()));
+  for (const auto& [name, token] : config.items()) {
+    if (names_a_token(name, token)) add(token);
+  }
   for (const char* name : token_lists) {
     for (const Json& token : config.value(name, Json())) add(token);
   }
@@ -203,22 +173,8 @@ std::map<std::string, Json> added_tokens(const TokenizerFiles& files, const Json
   return tokens;
 }
 
-/// Leaves out the rest, such as the paths of the machine that saved it, since the model card is public.
-std::string needed_settings(const Json& config) {
-  Json kept = Json::object();
-  const auto keep = [&](const auto& keys) {
-    for (const char* key : keys) {
-      if (config.contains(key)) kept[key] = config[key];
-    }
-  };
-  keep(settings);
-  keep(named_tokens);
-  keep(token_lists);
-  return kept.dump();
-}
-
 Json read_config(const TokenizerFiles& files) {
-  Json config = parse_object(files, config_file);
+  Json config = parse_object(files, tokenizer_config_file);
   if (!config.contains("added_tokens_decoder")) {
     const Json older = parse_object(files, "special_tokens_map.json");
     for (const auto& [name, token] : older.items()) config[name] = token;
@@ -226,20 +182,10 @@ Json read_config(const TokenizerFiles& files) {
   return config;
 }
 
-/// A setting holds one template or a list of named ones. Empty if it has no default one.
-std::string default_chat_template(const Json& config) {
-  const Json templates = config.value("chat_template", Json());
-  if (!templates.is_array()) return member_or(config, "chat_template", std::string());
-  for (const Json& entry : templates) {
-    if (entry.at("name") == "default") return entry.at("template").get<std::string>();
-  }
-  return {};
-}
-
 }  // namespace
 
 std::string named_token(const TokenizerFiles& files, const char* name) {
-  return reading_json(config_file, [&] {
+  return reading_json(tokenizer_config_file, [&] {
     const Json token = read_config(files).value(name, Json());
     return token.is_null() ? std::string() : content_of(token);
   });
@@ -274,44 +220,6 @@ Json describe_tokenizer(const TokenizerFiles& files) {
     description["post_processor"][role] = Json::array({content, tokens.at(content).at("id")});
   }
   return description;
-}
-
-TokenizerFiles read_tokenizer_files(const std::filesystem::path& checkpoint) {
-  if (is_gguf(checkpoint)) return read_gguf_tokenizer(checkpoint);
-  TokenizerFiles files;
-  const auto has = [&](const char* name) {
-    std::error_code ignored;
-    return std::filesystem::exists(checkpoint / name, ignored);
-  };
-  const auto take = [&](const char* name) {
-    if (!has(name)) return false;
-    const std::string& content = files[name] = read_small_file(checkpoint / name, max_json_mebibytes);
-    refuse_lfs_pointer(checkpoint / name, content);
-    decode_utf8(content, (checkpoint / name).string());
-    return true;
-  };
-  const bool found = take("tokenizer.json") ||
-                     (has("vocab.json") && take("merges.txt") && take("vocab.json")) || take("vocab.txt");
-  if (!found) {
-    fail(ErrorKind::bad_input, checkpoint.string(),
-         " has no tokenizer: it needs tokenizer.json, vocab.txt, or vocab.json with merges.txt. Save the "
-         "model's tokenizer there with save_pretrained().");
-  }
-  take(config_file);
-  const Json config = parse_object(files, config_file);
-  if (files.contains(config_file)) files[config_file] = needed_settings(config);
-  if (!config.contains("added_tokens_decoder")) {
-    take("special_tokens_map.json");
-    take("added_tokens.json");
-  }
-  if (take(chat_template_file)) return files;
-  std::string chat = reading_json(config_file, [&] { return default_chat_template(config); });
-  if (const char* older = "chat_template.json"; chat.empty() && take(older)) {
-    chat = reading_json(older, [&] { return default_chat_template(parse_object(files, older)); });
-    files.erase(older);
-  }
-  if (!chat.empty()) files[chat_template_file] = std::move(chat);
-  return files;
 }
 
 }  // namespace tercet

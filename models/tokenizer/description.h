@@ -9,6 +9,9 @@ namespace tercet {
 /// The Jinja text of a model's chat template, wherever the checkpoint kept it.
 inline constexpr const char* chat_template_file = "chat_template.jinja";
 
+/// The same for conversations with tools, where a model has a template of its own for those.
+inline constexpr const char* tool_template_file = "additional_chat_templates/tool_use.jinja";
+
 /// The text of a token such as "bos_token", or nothing if the files name none. Throws bad_input.
 std::string named_token(const TokenizerFiles& files, const char* name);
 

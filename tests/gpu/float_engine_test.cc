@@ -24,6 +24,13 @@ TEST_F(FloatEngine, GivesTransformersOutputsForEveryEncoder) {
     EXPECT_THAT(model.run(tiny.head, tiny.batch), Pointwise(FloatNear(1e-4), tiny.logits));
     EXPECT_THAT(model.run(Task::embed, tiny.batch), Pointwise(FloatNear(1e-4), tiny.embeddings));
 
+    TokenBatch prompted = tiny.batch;
+    prompted.pooled_from = 2;
+    tiny.model->card.prompts.pooled = false;
+    EXPECT_THAT(
+        model.run(Task::embed, prompted),
+        Pointwise(FloatNear(1e-5), ClearModel(tiny.model, ClearEngine::floating).run(Task::embed, prompted)));
+
     tiny.model->card.config.pooling = Pooling::first;
     tiny.model->card.config.normalize = true;
     EXPECT_THAT(model.run(Task::embed, tiny.batch),

@@ -70,7 +70,6 @@ TEST_F(DecoderCheckpoint, WhatIsNotSupportedOrDoesNotMatchIsNamed) {
       {"llama3", {{"rope_parameters", {{"rope_theta", 0.001}}}}, "frequencies from 0 to 4"},
       {"llama3", {{"partial_rotary_factor", 0.5}}, "partial_rotary_factor"},
       {"llama3", {{"quantization_config", {{"bits", 4}}}}, "quantization_config"},
-      {"llama3", {{"eos_token_id", "end"}}, "eos_token_id"},
       {"qwen2", {{"tie_word_embeddings", false}}, "no tensor lm_head.weight"},
       {"qwen2",
        {{"use_sliding_window", true},
@@ -111,10 +110,14 @@ TEST_F(DecoderCheckpoint, RotationIsReadFromOlderKeysToo) {
   EXPECT_EQ(older("llama3", 500, scaling), frequencies_of(tiny_folder("llama3")));
 }
 
-TEST_F(DecoderCheckpoint, StopIdsComeFromBothFilesOrTheGguf) {
+TEST_F(DecoderCheckpoint, StopIdsComeFromTheGenerationConfigOrElseTheConfigOrTheGguf) {
   changed("llama3", {{"eos_token_id", {7, 281, 50256, -1}}});
   folder.write("generation_config.json", R"({"eos_token_id": [9, 7]})");
-  EXPECT_THAT(decoder_of(folder.path()).stop_ids, testing::ElementsAre(7, 281, 9));
+  EXPECT_THAT(decoder_of(folder.path()).stop_ids, testing::ElementsAre(9, 7));
+  folder.write("generation_config.json", "{}");
+  EXPECT_THAT(decoder_of(folder.path()).stop_ids, testing::ElementsAre(7, 281));
+  folder.write("generation_config.json", R"({"eos_token_id": "end"})");
+  EXPECT_THAT([&] { read_card(folder.path()); }, fails_with(ErrorKind::bad_input, "eos_token_id"));
   EXPECT_THAT(decoder_of(tiny_folder("llama3.gguf")).stop_ids, testing::ElementsAre(281, 278));
 }
 

@@ -41,24 +41,30 @@ def free_ports(count):
         ]
 
 
+def rewrite_tensors(folder, change):
+    """`change` takes a tensor's name and number of rows, and gives its new name and how many rows to keep."""
+    whole = (folder / "model.safetensors").read_bytes()
+    start = 8 + struct.unpack_from("<Q", whole)[0]
+    stored, header, data = json.loads(whole[8:start]), {"__metadata__": {"format": "pt"}}, b""
+    stored.pop("__metadata__", None)
+    for name, tensor in stored.items():
+        first, end = tensor["data_offsets"]
+        name, rows = change(name, tensor["shape"][0])
+        end, tensor["shape"][0] = first + (end - first) // tensor["shape"][0] * rows, rows
+        header[name] = tensor | {"data_offsets": [len(data), len(data) + end - first]}
+        data += whole[start + first : start + end]
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+
+
 def write_reranker(folder):
     """The tiny classifier, with only its first logit."""
     shutil.copytree(TINY / "bert-classifier", folder, dirs_exist_ok=True)
     config = json.loads((folder / "config.json").read_text())
     config.update(id2label={"0": "relevant"}, label2id={"relevant": 0})
     (folder / "config.json").write_text(json.dumps(config))
-    whole = (folder / "model.safetensors").read_bytes()
-    start = 8 + struct.unpack_from("<Q", whole)[0]
-    header, data = json.loads(whole[8:start]), b""
-    header.pop("__metadata__", None)
-    for name, tensor in header.items():
-        first, end = tensor["data_offsets"]
-        if name.startswith("classifier."):
-            end, tensor["shape"][0] = first + (end - first) // tensor["shape"][0], 1
-        tensor["data_offsets"] = [len(data), len(data) + end - first]
-        data += whole[start + first : start + end]
-    text = json.dumps(header).encode()
-    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
+    rewrite_tensors(folder, lambda name, rows: (name, 1 if name.startswith("classifier.") else rows))
     return folder
 
 

@@ -17,12 +17,18 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST(StoredPlans, LoseNothingInBeingRead) {
-  for (const int version : {1, 2}) {
+  for (const int version : {1, 2, 3}) {
     const std::string text = read_file(stored(concat("version-", version, "-plan.json")));
     const ModelCard card = card_from_json(text);
     EXPECT_EQ(card.decoder.has_value(), version == 2);
     EXPECT_EQ(json::parse(card_to_json(card, /*with_tokenizer=*/false)), json::parse(text));
   }
+}
+
+TEST(StoredPlans, OfASentenceModelHasItsPromptsAndWidth) {
+  const ModelCard card = card_from_json(read_file(stored("version-3-plan.json")));
+  EXPECT_EQ(card.prompts, (Prompts{{{"query", "was the film good: "}, {"short", "a "}}, "query", false}));
+  EXPECT_EQ(card.outputs_per_record(Task::embed, 1), 12);
 }
 
 TEST(StoredProfile, LosesNothingAndFitsItsModel) {

@@ -42,7 +42,7 @@ TEST(Batching, PadsIdsAndTypes) {
       {{.id = 7}}, {{.id = 1}}, {{.id = 8}, {.id = 9, .type_id = 1}}};
   EXPECT_THAT(
       pad_batch(records, {.tokens = 3, .records = {2, 0}}),
-      FieldsAre(2, 3, ElementsAre(8, 9, 0, 7, 0, 0), ElementsAre(0, 1, 0, 0, 0, 0), ElementsAre(2, 1)));
+      FieldsAre(2, 3, ElementsAre(8, 9, 0, 7, 0, 0), ElementsAre(0, 1, 0, 0, 0, 0), ElementsAre(2, 1), 0));
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-tercet_test(model_files tercet_models)
+tercet_test(model_files tercet_client)

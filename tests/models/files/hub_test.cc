@@ -7,6 +7,7 @@
 #include <future>
 #include <optional>
 
+#include "client/checkpoint.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/files.h"
@@ -32,6 +33,12 @@ constexpr const char* weights = "model.safetensors";
 
 std::string sha256(const std::string& content) {
   return to_hex(Sha256().add(content).finish());
+}
+
+std::string modules(const char* first_path) {
+  return concat(R"([{"path": ")", first_path, R"(", "type": "sentence_transformers.models.Transformer"},
+                    {"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"},
+                    {"path": "2_Normalize", "type": "sentence_transformers.models.Normalize"}])");
 }
 
 /// A hub that answers as the real one does: small files after a relative redirect, and weights from
@@ -63,11 +70,14 @@ class HubTest : public testing::Test {
 
   HttpReply answer_as_hub(const HttpRequest& request) {
     if (override_) return *override_;
+    if (busy_for_ > 0) return {429, {{"Retry-After", concat(std::exchange(busy_for_, 0))}}};
+    if (request.path.starts_with("/api/") && lists_) return {.body = list()};
     if (request.path.starts_with("/small/")) return {.body = files_.at(request.path.substr(7))};
     const std::string prefix = concat("/", id, "/resolve/");
     if (!request.path.starts_with(prefix)) return {401, {{"X-Error-Code", "RepoNotFound"}}};
     const std::string name = request.path.substr(request.path.find('/', prefix.size()) + 1);
-    if (!files_.contains(name)) return {404, {{"X-Error-Code", "EntryNotFound"}}};
+    if (name == withheld_ || (bare_ && !files_.contains(name))) return {404};
+    if (!files_.contains(name)) return {404, {{"X-Error-Code", "EntryNotFound"}, {"X-Repo-Commit", commit}}};
     const bool large = name.ends_with(".safetensors");
     HttpReply reply{large ? 302 : 307,
                     {{"X-Repo-Commit", commit},
@@ -76,6 +86,14 @@ class HubTest : public testing::Test {
                     "Redirecting"};
     if (large) reply.headers["X-Linked-Size"] = concat(files_[name].size());
     return reply;
+  }
+
+  [[nodiscard]] std::string list() const {
+    std::string entries = R"([{"type": "directory", "path": "1_Pooling"})";
+    for (const auto& [name, content] : files_)
+      entries +=
+          concat(R"(, {"type": "file", "oid": "1", "size": )", content.size(), R"(, "path": ")", name, "\"}");
+    return entries + "]";
   }
 
   HttpReply answer_as_storage(const HttpRequest& request) {
@@ -105,15 +123,14 @@ class HubTest : public testing::Test {
   }
 
   std::map<std::string, std::string> files_{
-      {"config.json", "{}"},
-      {"tokenizer.json", "tokenizer"},
-      {"vocab.txt", "unused"},
-      {"pytorch_model.bin", "unused"},
-      {"modules.json",
-       R"([{"path": ""}, {"path": "1_Pooling"}, {"path": "2_Normalize", "type": "Normalize"}])"},
-      {"1_Pooling/config.json", "pooling"}};
+      {"config.json", "{}"},           {"tokenizer.json", "tokenizer"}, {"vocab.txt", "unused"},
+      {"pytorch_model.bin", "unused"}, {"modules.json", modules("")},   {"1_Pooling/config.json", "pooling"}};
   std::optional<HttpReply> override_;
   std::size_t cut_at_ = std::string::npos;
+  int busy_for_ = 0;      ///< The seconds that the next answer asks for.
+  std::string withheld_;  ///< A file for which a proxy answers 404.
+  bool bare_ = false;     ///< A proxy drops the headers of the hub's own 404.
+  bool lists_ = false;
   bool ranges_ = true;
   bool damage_ = false;
   std::map<std::string, std::optional<std::string>> saved_;
@@ -152,7 +169,8 @@ TEST_F(HubTest, LeavesTheWeightsUntilTheyAreWanted) {
 }
 
 TEST_F(HubTest, FetchesGenerationFilesForDecodersAlone) {
-  const std::array names = {"generation_config.json", "chat_template.jinja", "chat_template.json"};
+  const std::array names = {"generation_config.json", "chat_template.jinja",
+                            "additional_chat_templates/tool_use.jinja"};
   for (const char* name : names) files_[name] = "{}";
   for (const std::string type : {"llama", "roberta"}) {
     fs::remove_all(cache_);
@@ -225,10 +243,92 @@ TEST_F(HubTest, CompletesAnotherToolsSnapshot) {
   EXPECT_THAT(storage_.take_requests(), IsEmpty());
 }
 
-TEST_F(HubTest, UsesAnotherToolsSnapshotWhenTheHubIsDown) {
+TEST_F(HubTest, NeverGuessesWhatAnotherToolLeftOut) {
   cache_without_modules();
+  for (const int status : {429, 503}) {
+    override_ = HttpReply{status};
+    expect_refusal("lacks modules.json");
+  }
+  set("HF_HUB_OFFLINE", "1");
+  expect_refusal("give its folder as the model: " + snapshot_.string());
+}
+
+TEST_F(HubTest, UsesASnapshotOfflineIfOnlyRareFilesAreInDoubt) {
+  resolve_model(id);
+  fs::remove(cache_ / ".no_exist" / commit / "adapter_config.json");
   override_ = HttpReply{503};
   expect_weights();
+  override_.reset();
+  files_["adapter_config.json"] = "{}";
+  EXPECT_THAT([] { read_card(resolve_model(id)); }, test::fails_with(ErrorKind::bad_input, "has an adapter"));
+  files_.erase("config.json");
+  fs::remove_all(cache_);
+  expect_refusal("has an adapter");
+}
+
+TEST_F(HubTest, TakesNoBare404ForAMissingFile) {
+  withheld_ = "modules.json";
+  expect_refusal("cannot tell whether");
+  lists_ = true;
+  expect_refusal("cannot download modules.json");
+  EXPECT_FALSE(fs::exists(cache_ / ".no_exist" / commit / "modules.json"));
+  withheld_.clear();
+  EXPECT_TRUE(fs::exists(resolve_model(id) / "1_Pooling/config.json"));
+}
+
+TEST_F(HubTest, AsksForTheListOfFilesBehindAProxy) {
+  bare_ = lists_ = true;
+  EXPECT_TRUE(fs::exists(resolve_model(id) / "1_Pooling/config.json"));
+  EXPECT_FALSE(fs::exists(cache_ / ".no_exist"));
+  hub_.take_requests();
+  expect_weights();
+  EXPECT_THAT(hub_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, RemovesAFalseMarkOfAMissingFile) {
+  cache_without_modules();
+  const fs::path mark = home_.write(cache_ / ".no_exist" / commit / "modules.json", "");
+  EXPECT_TRUE(fs::exists(resolve_model(id) / "1_Pooling/config.json"));
+  EXPECT_FALSE(fs::exists(mark));
+}
+
+TEST_F(HubTest, PausesAsLongAsTheHubAsks) {
+  busy_for_ = 1;
+  std::vector<std::string> notices;
+  const auto start = std::chrono::steady_clock::now();
+  resolve_model(id, {.notice = [&](const std::string& text) { notices.push_back(text); }});
+  EXPECT_GE(std::chrono::steady_clock::now() - start, std::chrono::seconds(1));
+  EXPECT_THAT(notices, ElementsAre(testing::HasSubstr("a pause of 1 s")));
+
+  fs::remove_all(cache_);
+  hub_.take_requests();
+  busy_for_ = 3600;
+  expect_refusal("a pause of 3600 seconds");
+  EXPECT_EQ(hub_.take_requests().size(), 1);
+}
+
+TEST_F(HubTest, FindsAModelInAFolderOfItsOwn) {
+  files_["modules.json"] = modules("0_Transformer");
+  files_["0_Transformer/sentence_roberta_config.json"] = "{}";
+  for (const std::string name : {"config.json", "tokenizer.json"})
+    files_["0_Transformer/" + name] = files_.extract(name).mapped();
+  const fs::path inner = resolve_model(id, {.weights = false}) / "0_Transformer";
+  EXPECT_TRUE(fs::exists(inner / "tokenizer.json") && fs::exists(inner / "sentence_roberta_config.json"));
+  expect_refusal("has no 0_Transformer/model.safetensors");
+}
+
+TEST_F(HubTest, RefusesAnUnsupportedTokenizerBeforeTheWeights) {
+  files_.erase("modules.json");
+  files_["config.json"] = R"({"model_type": "bert"})";
+  files_["tokenizer.json"] = R"({"model": {"type": "WordLevel", "vocab": {}}})";
+  EXPECT_THAT([] { return find_checkpoint(id, Reporter({})); },
+              test::fails_with(ErrorKind::bad_input, "WordLevel"));
+  EXPECT_THAT(storage_.take_requests(), IsEmpty());
+}
+
+TEST_F(HubTest, DownloadsASettingAgainWhoseBlobIsGone) {
+  fs::remove(fs::canonical(resolve_model(id) / "modules.json"));
+  EXPECT_EQ(read_file(resolve_model(id) / "modules.json"), files_["modules.json"]);
 }
 
 TEST_F(HubTest, TrustsACachedListOfFiles) {

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "models/loading/checkpoint_config.h"
+
+namespace tercet {
+
+class Settings;
+
+/// An encoder's part of read_folder_config(). `file` is the config.json of the model in `folder`.
+void read_encoder_config(const std::filesystem::path& folder, const Settings& file,
+                         CheckpointConfig& checkpoint);
+
+}  // namespace tercet
