@@ -32,7 +32,16 @@ std::optional<StoredModel> find_stored(const Cluster& cluster, const std::string
   return std::nullopt;
 }
 
-bool is_sound(const Cluster& cluster, const std::string& name, Protocol protocol, const Reporter& reporter) {
+/// Whether `shared` came from a checkpoint that now reads as `card`. A later Tercet can read the same files
+/// differently.
+bool reads_as(ModelCard shared, const ModelCard& card) {
+  shared.plan = card.plan;
+  return card_to_json(shared) == card_to_json(card);
+}
+
+/// With a `card`, the shares must also be of that reading of their checkpoint.
+bool is_sound(const Cluster& cluster, const std::string& name, Protocol protocol, const Reporter& reporter,
+              const ModelCard* card = nullptr) {
   const std::optional<StoredModel> stored = find_stored(cluster, name);
   if (!stored) return false;
   if (stored->problem.empty() && std::ranges::count(stored->protocols, protocol) == 0) {
@@ -40,7 +49,12 @@ bool is_sound(const Cluster& cluster, const std::string& name, Protocol protocol
     return false;
   }
   try {
-    try_out(cluster, cluster.open_model(name, protocol));
+    const RemoteModel model = cluster.open_model(name, protocol);
+    if (card != nullptr && !reads_as(model.card, *card)) {
+      reporter.notice("sharing the model again, because its settings have changed");
+      return false;
+    }
+    try_out(cluster, model);
     return true;
   } catch (const Error& error) {
     reporter.notice(concat("sharing the model again, because its shares cannot be used: ", error.what()));
@@ -83,14 +97,21 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 
 }  // namespace
 
-std::string share_locally(Cluster& cluster, const fs::path& path, Protocol protocol,
+std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCard& card, Protocol protocol,
                           const Reporter& reporter) {
-  const LocalName name = local_name(path);
+  LocalName name = local_name(path);
+  // A collection keeps the reading that it was made with.
+  if (std::ranges::any_of(cluster.list_collections(), [&](const RemoteCollection& each) {
+        return each.settings.model == name.full() &&
+               !reads_as(cluster.open_collection(each.settings.name).card, card);
+      })) {
+    name.content = short_digest(name.content + card_to_json(card));
+  }
   for (const StoredModel& stored : cluster.list_models()) {
     if (stored.name != name.full() && stored.name.starts_with(name.place))
       retire(cluster, stored.name, name.full());
   }
-  if (!is_sound(cluster, name.full(), protocol, reporter))
+  if (!is_sound(cluster, name.full(), protocol, reporter, &card))
     share(cluster, name.full(), path, protocol, reporter);
   return name.full();
 }

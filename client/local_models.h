@@ -12,8 +12,8 @@ namespace tercet {
 /// Shares the checkpoint at `path`, unless the parties hold a sound sharing of it for `protocol`. Sharings of
 /// its earlier states pass their policy on, and are removed unless a collection uses them. Returns its name
 /// at the parties.
-std::string share_locally(Cluster& cluster, const std::filesystem::path& path, Protocol protocol,
-                          const Reporter& reporter);
+std::string share_locally(Cluster& cluster, const std::filesystem::path& path, const ModelCard& card,
+                          Protocol protocol, const Reporter& reporter);
 
 /// Notes that the model called `name` came from `checkpoint`, for restore_local_model().
 void remember_checkpoint(const Parties& parties, const std::string& name, const std::string& checkpoint,

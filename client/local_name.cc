@@ -13,10 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string short_digest(std::string_view text) {
-  return to_hex(Sha256().add(text).finish()).substr(0, 12);
-}
-
 /// Enough of the model's own name to recognise it in a list.
 std::string readable_part(const fs::path& folder) {
   std::string name = folder.filename();
@@ -61,6 +57,10 @@ std::string list_files(const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string short_digest(std::string_view text) {
+  return to_hex(Sha256().add(text).finish()).substr(0, 12);
+}
 
 LocalName local_name(const fs::path& checkpoint) try {
   const fs::path path = fs::canonical(checkpoint);

@@ -19,4 +19,6 @@ LocalName local_name(const std::filesystem::path& checkpoint);
 /// Of the content of the files that local_name() goes by, in hexadecimal.
 std::string checkpoint_digest(const std::filesystem::path& checkpoint);
 
+std::string short_digest(std::string_view text);
+
 }  // namespace tercet

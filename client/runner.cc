@@ -108,7 +108,8 @@ class LocalRunner final : public PartyRunner {
   ServedModel& served() override {
     const std::lock_guard lock(preparing_);
     if (!model_) {
-      const std::string name = share_locally(parties_->cluster(reporter_), path_, protocol_, reporter_);
+      const std::string name =
+          share_locally(parties_->cluster(reporter_), path_, card_, protocol_, reporter_);
       model_ = std::make_unique<ServedModel>(parties_->trios(reporter_), name, protocol_);
     }
     return *model_;

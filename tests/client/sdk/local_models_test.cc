@@ -19,7 +19,9 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
   const std::string earlier = name.place + "earlier";
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
-  const auto share = [&] { share_locally(admin, checkpoint, Protocol::masked, Reporter({})); };
+  const auto share = [&] {
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+  };
   share();
 
   constexpr int kSteps = 5;
@@ -49,6 +51,31 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
     EXPECT_EQ(kept.weakest_protocol, Protocol::aby3) << cut;
     EXPECT_EQ(admin.list_models().size(), 1) << cut;
   }
+}
+
+TEST(LocalModels, SharesOfAnotherReadingAreReplacedUnlessACollectionUsesThem) {
+  const std::filesystem::path checkpoint = source_folder() / "tests/data/tiny/bert-classifier";
+  Model earlier = load_model(checkpoint);
+  earlier.card.scoring = Scoring::identity;
+  prove_plan(earlier);
+  const std::string name = local_name(checkpoint).full();
+  InterposedCluster parties;
+  Cluster admin(parties.path("admin.toml"));
+  const auto share = [&] {
+    return share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+  };
+
+  admin.share_model(name, earlier);
+  EXPECT_EQ(share(), name);
+  EXPECT_EQ(admin.open_model(name).card.scoring, Scoring::softmax);
+
+  admin.share_model(name, earlier);
+  admin.create_collection(
+      {.name = "kept", .model = name, .budget = {1, 1e-5}, .layout = {.tokens = 8, .labels = true}});
+  const std::string other = share();
+  EXPECT_EQ(share(), other);
+  EXPECT_EQ(admin.open_model(other).card.scoring, Scoring::softmax);
+  EXPECT_EQ(admin.open_model(name).card.scoring, Scoring::identity);
 }
 
 }  // namespace
