@@ -1,5 +1,7 @@
 #include "client/entities.h"
 
+#include <algorithm>
+
 #include "client/scores.h"
 
 namespace tercet {
@@ -13,13 +15,44 @@ struct Piece {
   std::size_t end = 0;
 };
 
-std::vector<Piece> label_pieces(std::span<const Token> tokens, std::span<const float> logits,
-                                std::span<const std::string> labels, sdk::Aggregation aggregation) {
+/// A text whose places count characters.
+class Characters {
+ public:
+  explicit Characters(std::string_view text) : text_(text) {
+    for (std::size_t index = 0; index < text.size(); ++index) {
+      if ((text[index] & 0xC0) != 0x80) starts_.push_back(index);
+    }
+    starts_.push_back(text.size());
+  }
+
+  [[nodiscard]] std::string_view between(std::size_t start, std::size_t end) const {
+    const std::size_t last = starts_.size() - 1;
+    const std::size_t first = starts_[std::min(start, last)];
+    return text_.substr(first, starts_[std::min(std::max(start, end), last)] - first);
+  }
+
+ private:
+  std::string_view text_;
+  std::vector<std::size_t> starts_;  ///< The byte at which each starts, and then the size of the text.
+};
+
+bool goes_on(const Characters& text, const Token& previous, const Token& token, Words words) {
+  if (words == Words::none || previous.word < 0) return false;
+  if (words == Words::marked) return previous.word == token.word;
+  // The pipeline starts a word at the unknown token too. Among bytes, only its own spelling gives that one.
+  return token.start > 0 &&
+         text.between(token.start - 1, token.start + 1).find(' ') == std::string_view::npos &&
+         text.between(token.start, token.end) != "<unk>";
+}
+
+std::vector<Piece> label_pieces(const Characters& text, std::span<const Token> tokens,
+                                std::span<const float> logits, std::span<const std::string> labels,
+                                Words words) {
   std::vector<Piece> pieces;
   for (std::size_t index = 0; index < tokens.size(); ++index) {
     const Token& token = tokens[index];
     if (token.word < 0) continue;
-    if (aggregation == sdk::Aggregation::first && index > 0 && tokens[index - 1].word == token.word) {
+    if (index > 0 && goes_on(text, tokens[index - 1], token, words)) {
       pieces.back().end = token.end;
       continue;
     }
@@ -39,23 +72,13 @@ bool continues(const Piece& previous, const Piece& piece) {
   return !piece.label.starts_with("B-") && without_position(piece.label) == without_position(previous.label);
 }
 
-/// The byte at which each character starts, and then the size of the text.
-std::vector<std::size_t> character_starts(std::string_view text) {
-  std::vector<std::size_t> starts;
-  for (std::size_t index = 0; index < text.size(); ++index) {
-    if ((text[index] & 0xC0) != 0x80) starts.push_back(index);
-  }
-  starts.push_back(text.size());
-  return starts;
-}
-
 }  // namespace
 
 std::vector<sdk::Entity> find_entities(std::string_view text, std::span<const Token> tokens,
                                        std::span<const float> logits, std::span<const std::string> labels,
-                                       sdk::Aggregation aggregation) {
-  const std::vector<Piece> pieces = label_pieces(tokens, logits, labels, aggregation);
-  const std::vector<std::size_t> starts = character_starts(text);
+                                       Words words) {
+  const Characters characters(text);
+  const std::vector<Piece> pieces = label_pieces(characters, tokens, logits, labels, words);
   std::vector<sdk::Entity> entities;
   for (std::size_t next = 0; next < pieces.size();) {
     const std::size_t first = next;
@@ -67,12 +90,11 @@ std::vector<sdk::Entity> find_entities(std::string_view text, std::span<const To
     if (label == "O") continue;
     const std::size_t start = pieces[first].start;
     const std::size_t end = pieces[next - 1].end;
-    entities.push_back(
-        {.label = std::string(label),
-         .score = sum / static_cast<float>(next - first),
-         .start = start,
-         .end = end,
-         .text = std::string(text.substr(starts.at(start), starts.at(end) - starts.at(start)))});
+    entities.push_back({.label = std::string(label),
+                        .score = sum / static_cast<float>(next - first),
+                        .start = start,
+                        .end = end,
+                        .text = std::string(characters.between(start, end))});
   }
   return entities;
 }

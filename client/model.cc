@@ -99,8 +99,10 @@ Cost Model::tag_each(const std::vector<Record>& records, const Sink<Tagging>& si
                      const RunOptions& options) const {
   refuse_pairs(records, "tag");
   const std::vector<std::string>& labels = state_->card().labels;
+  const Words whole = state_->tokenizer().marks_subwords() ? Words::marked : Words::spaced;
+  const Words words = options.aggregation == Aggregation::first ? whole : Words::none;
   return state_->run(Task::tag, records, options, [&](std::size_t index, auto tokens, const auto& logits) {
-    sink(index, {find_entities(records[index].text, tokens, logits, labels, options.aggregation)});
+    sink(index, {find_entities(records[index].text, tokens, logits, labels, words)});
   });
 }
 

@@ -35,7 +35,7 @@ void predict(Call& call);
 void embed(Call& call);
 void rerank(Call& call);
 
-/// Whichever of those the first model is made for.
+/// Whatever the named model is made for, or else the first.
 void run_main_task(Call& call);
 
 }  // namespace tercet::gateway

@@ -1,4 +1,4 @@
-// /v1/embeddings, and /embed, /predict and /rerank.
+// /v1/embeddings, and /embed, /predict, /rerank and /.
 
 #include <openssl/evp.h>
 
@@ -51,12 +51,15 @@ void count_usage(Call& call, const NamedModel& model, const std::vector<sdk::Rec
 }
 
 /// The last step in reading a request of text-embeddings-inference.
-sdk::RunOptions finish_with_truncation(Call& call) {
+sdk::RunOptions finish_with_truncation(Call& call, const NamedModel& model) {
   Parameters& given = call.parameters;
-  const std::string direction = given.text("truncation_direction").value_or("right");
-  if (direction != "right" && direction != "Right")
-    given.refuse(Cause::unsupported, "truncation_direction", "is not supported, except as \"right\"");
-  const sdk::RunOptions options = {.truncate = given.flag("truncate"), .pad_to = call.defaults.pad_to};
+  const bool cuts_start = sdk::Internals::of(model.model).tokenizer().cuts_start();
+  const std::string own = cuts_start ? "left" : "right";
+  const std::string direction = given.text("truncation_direction").value_or(own);
+  if (direction != own && direction != (cuts_start ? "Left" : "Right"))
+    given.refuse(Cause::unsupported, "truncation_direction",
+                 concat("is not supported, except as \"", own, '"'));
+  sdk::RunOptions options = {.truncate = given.flag("truncate"), .pad_to = call.defaults.pad_to};
   given.finish();
   return options;
 }
@@ -90,9 +93,8 @@ Json by_falling_score(const std::vector<float>& scores, const std::vector<std::s
   return list;
 }
 
-void classify(Call& call, bool always_nests) {
+void classify(Call& call, const NamedModel& model, bool always_nests) {
   Parameters& given = call.parameters;
-  const NamedModel model = call.model(Use::classify);
   const nlohmann::json inputs = given.take("inputs");
   if (inputs.is_array() && inputs.empty()) given.refuse(Cause::empty, "inputs", "is empty");
   const bool is_batch = inputs.is_array() && inputs.front().is_array();
@@ -104,7 +106,7 @@ void classify(Call& call, bool always_nests) {
   records = checked(given, "inputs", std::move(records));
   const bool is_raw = given.flag("raw_scores");
   const std::int64_t most = given.integer("top_k", 1, INT_MAX).value_or(INT_MAX);
-  const sdk::RunOptions options = finish_with_truncation(call);
+  const sdk::RunOptions options = finish_with_truncation(call, model);
 
   const sdk::Results<sdk::Classification> results = model.model.classify(records, options);
   count_usage(call, model, records, options, results.cost);
@@ -114,45 +116,16 @@ void classify(Call& call, bool always_nests) {
   call.exchange.reply(200, kJsonType, to_text(is_batch || always_nests ? lists : lists.front()));
 }
 
-}  // namespace
-
-void create_embeddings(Call& call) {
+void embed(Call& call, const NamedModel& model) {
   Parameters& given = call.parameters;
-  const NamedModel model = call.model(Use::embed);
-  const std::vector<sdk::Record> records = read_texts(given, "input");
-  const std::string format = given.text("encoding_format").value_or("float");
-  if (format != "float" && format != "base64")
-    given.refuse(Cause::invalid, "encoding_format", "must be float or base64");
-  require_full_width(given, model);
-  given.text("user");  // It asks for nothing.
-  given.finish();
-
-  const sdk::RunOptions options = {.pad_to = call.defaults.pad_to};
-  const sdk::Results<sdk::Embedding> results = model.model.embed(records, options);
-  count_usage(call, model, records, options, results.cost);
-  Json data = Json::array();
-  for (const sdk::Embedding& each : results.records) {
-    data.push_back({{"object", "embedding"},
-                    {"index", data.size()},
-                    {"embedding", format == "float" ? Json(each.values) : Json(to_base64(each.values))}});
-  }
-  const std::size_t tokens = call.usage.prompt_tokens;
-  call.exchange.reply(200, kJsonType,
-                      to_text({{"object", "list"},
-                               {"data", std::move(data)},
-                               {"model", model.name},
-                               {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}}}));
-}
-
-void embed(Call& call) {
-  Parameters& given = call.parameters;
-  const NamedModel model = call.model(Use::embed);
   const std::vector<sdk::Record> records = read_texts(given, "inputs");
   const bool normalises = given.flag("normalize", /*otherwise=*/true);
-  if (!normalises && model.card().config.normalize)
+  if (!normalises && model.card().config.has_unit_embeddings())
     given.refuse(Cause::unsupported, "normalize", "cannot be false: this model gives vectors of length 1");
   require_full_width(given, model);
-  const sdk::RunOptions options = finish_with_truncation(call);
+  const std::optional<std::string> prompt_name = given.text("prompt_name");
+  sdk::RunOptions options = finish_with_truncation(call, model);
+  options.prompt_name = prompt_name;
 
   sdk::Results<sdk::Embedding> results = model.model.embed(records, options);
   count_usage(call, model, records, options, results.cost);
@@ -164,20 +137,15 @@ void embed(Call& call) {
   call.exchange.reply(200, kJsonType, to_text(vectors));
 }
 
-void predict(Call& call) {
-  classify(call, /*always_nests=*/false);
-}
-
-void rerank(Call& call) {
+void rerank(Call& call, const NamedModel& model) {
   Parameters& given = call.parameters;
-  const NamedModel model = call.model(Use::rerank);
   const std::string query = given.required_text("query");
   const std::vector<sdk::Record> documents = read_texts(given, "texts");
   if (query.size() * documents.size() > kMostQueryBytes)
     given.refuse(Cause::too_large, "query", "is too long to be paired with so many texts");
   const bool is_raw = given.flag("raw_scores");
   const bool returns_text = given.flag("return_text");
-  const sdk::RunOptions options = finish_with_truncation(call);
+  const sdk::RunOptions options = finish_with_truncation(call, model);
 
   const sdk::Results<sdk::Relevance> results = model.model.rerank(query, documents, options);
   std::vector<sdk::Record> pairs;
@@ -195,12 +163,90 @@ void rerank(Call& call) {
   call.exchange.reply(200, kJsonType, to_text(ranking));
 }
 
+/// As transformers' pipeline answers: a list of entities for a text, and a list of those for a list.
+void tag(Call& call, const NamedModel& model) {
+  Parameters& given = call.parameters;
+  const nlohmann::json inputs = given.take("inputs");
+  Parameters alone({{"inputs", inputs}}, "");
+  const std::vector<sdk::Record> records = read_texts(alone, "inputs");
+  const std::string strategy = given.text("aggregation_strategy").value_or("first");
+  if (strategy != "first" && strategy != "simple")
+    given.refuse(Cause::unsupported, "aggregation_strategy", "must be first or simple");
+  sdk::RunOptions options = finish_with_truncation(call, model);
+  if (strategy == "simple") options.aggregation = sdk::Aggregation::simple;
+
+  const sdk::Results<sdk::Tagging> results = model.model.tag(records, options);
+  count_usage(call, model, records, options, results.cost);
+  Json lists = Json::array();
+  for (const sdk::Tagging& each : results.records) {
+    Json& list = lists.emplace_back(Json::array());
+    for (const auto& [label, score, start, end, text] : each.entities)
+      list.push_back(
+          {{"entity_group", label}, {"score", score}, {"word", text}, {"start", start}, {"end", end}});
+  }
+  call.exchange.reply(200, kJsonType, to_text(inputs.is_array() ? lists : lists.front()));
+}
+
+}  // namespace
+
+void create_embeddings(Call& call) {
+  Parameters& given = call.parameters;
+  const NamedModel model = call.model(Use::embed);
+  const std::vector<sdk::Record> records = read_texts(given, "input");
+  const std::string format = given.text("encoding_format").value_or("float");
+  if (format != "float" && format != "base64")
+    given.refuse(Cause::invalid, "encoding_format", "must be float or base64");
+  require_full_width(given, model);
+  given.text("user");  // It asks for nothing.
+  given.finish();
+
+  const sdk::RunOptions options = {.pad_to = call.defaults.pad_to};
+  sdk::Results<sdk::Embedding> results = model.model.embed(records, options);
+  count_usage(call, model, records, options, results.cost);
+  Json data = Json::array();
+  for (sdk::Embedding& each : results.records) {
+    normalise(each.values);
+    data.push_back({{"object", "embedding"},
+                    {"index", data.size()},
+                    {"embedding", format == "float" ? Json(each.values) : Json(to_base64(each.values))}});
+  }
+  const std::size_t tokens = call.usage.prompt_tokens;
+  call.exchange.reply(200, kJsonType,
+                      to_text({{"object", "list"},
+                               {"data", std::move(data)},
+                               {"model", model.name},
+                               {"usage", {{"prompt_tokens", tokens}, {"total_tokens", tokens}}}}));
+}
+
+void embed(Call& call) {
+  embed(call, call.model(Use::embed));
+}
+
+void predict(Call& call) {
+  classify(call, call.model(Use::classify), /*always_nests=*/false);
+}
+
+void rerank(Call& call) {
+  rerank(call, call.model(Use::rerank));
+}
+
 void run_main_task(Call& call) {
-  const Use use = call.models.main_use();
-  // Hugging Face's client expects a list for each text.
-  use == Use::rerank     ? rerank(call)
-  : use == Use::classify ? classify(call, /*always_nests=*/true)
-                         : embed(call);
+  const NamedModel model = call.models.find(call.parameters.text("model"));
+  switch (model.main_use()) {
+    case Use::embed:
+      return embed(call, model);
+    case Use::classify:
+      return classify(call, model, /*always_nests=*/true);  // As Hugging Face's client expects.
+    case Use::rerank:
+      return rerank(call, model);
+    case Use::tag:
+      return tag(call, model);
+    case Use::generate:
+      throw Problem(
+          Cause::wrong_model,
+          concat("model \"", model.name, "\" generates text. Use /v1/completions or /v1/chat/completions."),
+          "model");
+  }
 }
 
 }  // namespace tercet::gateway

@@ -13,13 +13,14 @@ namespace tercet::gateway {
 namespace {
 
 bool suits(const ModelCard& card, Use use) {
+  if (use == Use::tag) return card.offers(Task::tag);
   if (use == Use::generate || use == Use::embed)
     return card.offers(use == Use::embed ? Task::embed : Task::generate);
   return card.offers(Task::classify) && (use == Use::classify || card.labels.size() == 1);
 }
 
 const char* verb(Use use) {
-  return std::array{"generate text", "embed", "classify", "rerank"}.at(static_cast<std::size_t>(use));
+  return std::array{"generate text", "embed", "classify", "rerank", "tag"}.at(static_cast<std::size_t>(use));
 }
 
 /// A classifier can embed too, but a model that is made for that does it better.
@@ -32,6 +33,13 @@ bool suits_best(const ModelCard& card, Use use) {
 
 const ModelCard& NamedModel::card() const {
   return sdk::Internals::of(model).card();
+}
+
+Use NamedModel::main_use() const {
+  for (const Use use : {Use::generate, Use::rerank, Use::classify, Use::tag}) {
+    if (suits(card(), use)) return use;
+  }
+  return Use::embed;
 }
 
 Models::Models(sdk::Client client, const std::vector<std::string>& names,
@@ -62,36 +70,37 @@ std::vector<std::string> Models::names() const {
   return all;
 }
 
-NamedModel Models::find(const std::optional<std::string>& name, Use use) const {
-  const std::lock_guard lock(mutex_);
+bool Models::is_given(const std::optional<std::string>& name) const {
   // Hugging Face's clients send these where their user names no model.
-  const bool is_placeholder =
-      (name == "dummy" || name == "tgi") && !aliases_.contains(*name) && !open_.contains(*name);
-  if (!name || is_placeholder) {
-    for (const auto fits : {suits_best, suits}) {
-      for (const std::string& each : names_) {
-        if (NamedModel found = {each, open_.at(each)}; fits(found.card(), use)) return found;
-      }
-    }
-    throw Problem(Cause::wrong_model, concat("this gateway has no model that can ", verb(use)));
-  }
-  const auto model = open_.find(aliases_.contains(*name) ? aliases_.at(*name) : *name);
+  return name && ((name != "dummy" && name != "tgi") || std::ranges::count(names(), *name) > 0);
+}
+
+NamedModel Models::find(const std::optional<std::string>& name) const {
+  const std::string& wanted = is_given(name) ? *name : names_.front();
+  const std::lock_guard lock(mutex_);
+  const auto model = open_.find(aliases_.contains(wanted) ? aliases_.at(wanted) : wanted);
   if (model == open_.end()) {
     throw Problem(Cause::no_model,
-                  concat("this gateway has no model \"", printable(*name, 200),
+                  concat("this gateway has no model \"", printable(wanted, 200),
                          "\" (it has: ", join(names(), ", "), "). Its --alias gives a model another name."),
                   "model");
   }
-  NamedModel found = {*name, model->second};
-  if (!suits(found.card(), use))
-    throw Problem(Cause::wrong_model, concat("model \"", *name, "\" cannot ", verb(use)), "model");
-  return found;
+  return {wanted, model->second};
 }
 
-Use Models::main_use() const {
-  const std::lock_guard lock(mutex_);
-  const ModelCard& card = sdk::Internals::of(open_.at(names_.front())).card();
-  return suits(card, Use::rerank) ? Use::rerank : suits(card, Use::classify) ? Use::classify : Use::embed;
+NamedModel Models::find(const std::optional<std::string>& name, Use use) const {
+  if (is_given(name)) {
+    NamedModel found = find(name);
+    if (!suits(found.card(), use))
+      throw Problem(Cause::wrong_model, concat("model \"", found.name, "\" cannot ", verb(use)), "model");
+    return found;
+  }
+  for (const auto fits : {suits_best, suits}) {
+    for (const std::string& each : names_) {
+      if (NamedModel found = find(each); fits(found.card(), use)) return found;
+    }
+  }
+  throw Problem(Cause::wrong_model, concat("this gateway has no model that can ", verb(use)));
 }
 
 void Models::reopen() {

@@ -10,13 +10,16 @@
 namespace tercet::gateway {
 
 /// What a route needs of a model.
-enum class Use { generate, embed, classify, rerank };
+enum class Use { generate, embed, classify, rerank, tag };
 
 struct NamedModel {
   std::string name;  ///< As the caller gave it.
   sdk::Model model;
 
   [[nodiscard]] const ModelCard& card() const;
+
+  /// What it is made for.
+  [[nodiscard]] Use main_use() const;
 };
 
 /// The models that a gateway serves. Thread-safe.
@@ -39,10 +42,12 @@ class Models {
   /// Whether some trio is serving.
   [[nodiscard]] bool is_healthy() const;
 
-  /// What the first model is made for.
-  [[nodiscard]] Use main_use() const;
+  /// The model of this name, or without one the first.
+  [[nodiscard]] NamedModel find(const std::optional<std::string>& name) const;
 
  private:
+  [[nodiscard]] bool is_given(const std::optional<std::string>& name) const;
+
   const sdk::Client client_;
   const std::vector<std::string> names_;
   std::map<std::string, std::string> aliases_;

@@ -8,6 +8,7 @@ import numpy as np
 import openai
 import pytest
 from huggingface_hub import InferenceClient
+from settings_cases import Case
 from support import TINY, Gateway, results
 
 EXACT = ["--clear", "fixed", "--exact", "--model"]
@@ -89,12 +90,14 @@ def test_chats_with_streaming_usage_and_stop_strings(client):
 def test_embeds_as_base64_and_as_floats(client, gateway):
     texts = ["the film was good", "a"]
     wanted = np.float32([each["embedding"] for each in results("embed", *FILMS, *texts)])
+    units = wanted / np.linalg.norm(wanted, axis=1, keepdims=True)
+    assert not np.allclose(units, wanted, atol=0.1)
     for form in {}, {"encoding_format": "float"}:
         reply = client.embeddings.create(model="films", input=texts, **form)
-        assert np.array_equal(np.float32([each.embedding for each in reply.data]), wanted)
+        assert np.allclose([each.embedding for each in reply.data], units, rtol=0, atol=1e-7)
         assert reply.usage.prompt_tokens == 9
     raw = gateway.send("/v1/embeddings", {"model": "films", "input": "a", "encoding_format": "base64"})[1]
-    assert base64.b64decode(raw["data"][0]["embedding"]) == wanted[1].tobytes()
+    assert base64.b64decode(raw["data"][0]["embedding"]) == np.float32(reply.data[1].embedding).tobytes()
 
     hub = InferenceClient(gateway.root + "/embed")
     assert np.array_equal(hub.feature_extraction("a", normalize=False), wanted[1:])
@@ -122,8 +125,30 @@ def test_hugging_faces_client_needs_only_the_address(trio, gateway):
     assert [each.label for each in best] == [
         each["label"] for each in gateway.send("/predict", {"inputs": "good"})[1][:2]
     ]
-    assert InferenceClient(gateway.root).feature_extraction(["a", "good"]).shape == (2, 32)
     assert InferenceClient(base_url=gateway.url).chat_completion(HELLO, max_tokens=1).model == "writer"
+
+
+def test_the_root_runs_what_the_model_is_made_for(gateway, tmp_path):
+    status, answer = gateway.send("/", {"inputs": "good"})
+    assert status == 424 and "generates text" in answer["error"]
+    named = {"inputs": "good", "model": "films"}
+    assert gateway.send("/", named)[1] == [gateway.send("/predict", named)[1]]
+
+    embedder = Case("sentence", "").write(tmp_path / "embedder")
+    with Gateway("--clear", "float", "--model", embedder) as running:
+        assert InferenceClient(running.root).feature_extraction(["a", "good"]).shape == (2, 32)
+
+    tagger, text = ["--clear", "float", "--model", TINY / "bert-tagger"], "Siobhan met Anna in Paris"
+    with Gateway(*tagger) as running:
+        for strategy in "first", "simple":
+            wanted = results("tag", *tagger, "--aggregation", strategy, text)[0]["entities"]
+            asked = {} if strategy == "first" else {"aggregation_strategy": strategy}
+            found = InferenceClient(running.root).token_classification(text, **asked)
+            assert wanted and [list(each.values()) for each in wanted] == [
+                [each.entity_group, pytest.approx(each.score), each.start, each.end, each.word]
+                for each in found
+            ]
+        assert len(running.send("/", {"inputs": [text, text]})[1]) == 2
 
 
 def test_reranks(gateway, reranker):

@@ -9,7 +9,6 @@
 namespace tercet {
 namespace {
 
-using sdk::Aggregation;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::FloatNear;
@@ -26,8 +25,7 @@ auto near(float value) {
   return FloatNear(value, 1e-5F);
 }
 
-std::vector<sdk::Entity> merge(std::string_view text, const std::vector<Labelled>& pieces,
-                               Aggregation aggregation) {
+std::vector<sdk::Entity> merge(std::string_view text, const std::vector<Labelled>& pieces, Words words) {
   const std::vector<std::string> labels = {"O", "B-PER", "I-PER", "B-LOC", "I-LOC", "DATE"};
   std::vector<Token> tokens;
   std::vector<float> logits;
@@ -37,7 +35,7 @@ std::vector<sdk::Entity> merge(std::string_view text, const std::vector<Labelled
       logits.push_back(std::log(label == piece.label ? piece.probability : (1 - piece.probability) / 5));
     }
   }
-  return find_entities(text, tokens, logits, labels, aggregation);
+  return find_entities(text, tokens, logits, labels, words);
 }
 
 TEST(Entities, InsideLabelsContinueAndBeginLabelsSplit) {
@@ -46,7 +44,7 @@ TEST(Entities, InsideLabelsContinueAndBeginLabelsSplit) {
                                         {10, 11, 3, "O", 0.9F},    {12, 16, 4, "I-LOC", 0.5F},
                                         {17, 18, 5, "DATE", 0.5F}, {19, 22, 6, "DATE", 0.7F}};
   EXPECT_THAT(
-      merge("Zoë Wu Bo à Åmål 1 May", pieces, Aggregation::simple),
+      merge("Zoë Wu Bo à Åmål 1 May", pieces, Words::none),
       ElementsAre(FieldsAre("PER", near(0.8F), 0, 6, "Zoë Wu"), FieldsAre("PER", near(0.6F), 7, 9, "Bo"),
                   FieldsAre("LOC", near(0.5F), 12, 16, "Åmål"),
                   FieldsAre("DATE", near(0.6F), 17, 22, "1 May")));
@@ -55,11 +53,18 @@ TEST(Entities, InsideLabelsContinueAndBeginLabelsSplit) {
 TEST(Entities, FirstGivesAWordTheLabelOfItsFirstToken) {
   const std::vector<Labelled> pieces = {
       {0, 2, 0, "B-PER", 0.9F}, {2, 5, 0, "B-LOC", 0.5F}, {5, 7, 0, "O", 0.5F}};
-  EXPECT_THAT(
-      merge("Okonkwo", pieces, Aggregation::simple),
-      ElementsAre(FieldsAre("PER", near(0.9F), 0, 2, "Ok"), FieldsAre("LOC", near(0.5F), 2, 5, "onk")));
-  EXPECT_THAT(merge("Okonkwo", pieces, Aggregation::first),
+  EXPECT_THAT(merge("Okonkwo", pieces, Words::none), ElementsAre(FieldsAre("PER", near(0.9F), 0, 2, "Ok"),
+                                                                 FieldsAre("LOC", near(0.5F), 2, 5, "onk")));
+  EXPECT_THAT(merge("Okonkwo", pieces, Words::marked),
               ElementsAre(FieldsAre("PER", near(0.9F), 0, 7, "Okonkwo")));
+}
+
+TEST(Entities, WithoutMarksAWordGoesOnToTheNextSpace) {
+  const std::vector<Labelled> pieces = {
+      {0, 2, 0, "B-PER", 0.9F}, {2, 3, 1, "O", 0.5F}, {3, 8, 2, "B-PER", 0.5F}, {9, 13, 3, "B-LOC", 0.6F}};
+  EXPECT_THAT(merge("Mc-Ewan, Åmål", pieces, Words::spaced),
+              ElementsAre(FieldsAre("PER", near(0.9F), 0, 8, "Mc-Ewan,"),
+                          FieldsAre("LOC", near(0.6F), 9, 13, "Åmål")));
 }
 
 TEST(Scores, FollowTheCardAndSurviveLargeLogits) {
