@@ -24,7 +24,7 @@ install(DIRECTORY include/tercet DESTINATION include)
 install(EXPORT Tercet NAMESPACE Tercet:: FILE TercetConfig.cmake DESTINATION lib/cmake/Tercet)
 write_basic_package_version_file(TercetConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/TercetConfigVersion.cmake DESTINATION lib/cmake/Tercet)
-install(FILES README.md DESTINATION share/doc/tercet)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/tercet)
 install(DIRECTORY docs examples deploy DESTINATION share/doc/tercet PATTERN __pycache__ EXCLUDE)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
