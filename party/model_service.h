@@ -1,17 +1,14 @@
 #pragma once
 
 #include "party/host.h"
-#include "party/monitor/metrics.h"
 #include "party/pool.h"
-#include "party/schedule/scheduler.h"
 
 namespace tercet {
 
-/// The calls of party.proto that keep models and run them.
+/// The calls of party.proto that keep models and run encoders.
 class ModelService {
  public:
-  ModelService(const Host& host, Pool& pool, schedule::Scheduler& scheduler, Metrics& metrics)
-      : host_(host), pool_(pool), scheduler_(scheduler), metrics_(metrics) {}
+  ModelService(const Host& host, Pool& pool) : host_(host), pool_(pool) {}
 
   [[nodiscard]] std::vector<rpc::Method> methods();
 
@@ -21,12 +18,9 @@ class ModelService {
   void remove(rpc::ServerCall& call);
   void run(rpc::ServerCall& call);
   v1::RunReply compute(const v1::RunRequest& request, Meeting& meeting);
-  void decode(rpc::ServerCall& call);
 
   const Host& host_;
   Pool& pool_;
-  schedule::Scheduler& scheduler_;
-  Metrics& metrics_;
 };
 
 }  // namespace tercet

@@ -12,6 +12,7 @@
 #include "party/monitor/http_server.h"
 #include "party/noised_service.h"
 #include "party/reception.h"
+#include "party/schedule/decode_service.h"
 #include "party/sessions.h"
 #include "party/trust_config.h"
 #include "party/trust_status.h"
@@ -96,7 +97,8 @@ class Party::Service {
                    monitor_.violation(concat("a batch was dropped: ", error.what()));
                  },
              .open_batch = sessions_.opener(kBatchPatience)}),
-        models_(host_, pool_, scheduler_, monitor_.metrics()),
+        models_(host_, pool_),
+        decoders_(host_, scheduler_, monitor_.metrics()),
         server_({.party = party_,
                  .listen = config.listen,
                  .credentials = config.credentials,
@@ -135,8 +137,8 @@ class Party::Service {
   std::vector<rpc::Method> methods() {
     std::vector<rpc::Method> all = {{kStatusMethod, std::bind_front(&Service::status, this)},
                                     {kComplainMethod, std::bind_front(&Service::complain, this)}};
-    for (const auto& more :
-         {models_.methods(), noised_.methods(), collections_.methods(), upkeep_.methods()}) {
+    for (const auto& more : {models_.methods(), decoders_.methods(), noised_.methods(),
+                             collections_.methods(), upkeep_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     for (rpc::Method& method : all) {
@@ -274,6 +276,7 @@ class Party::Service {
   Pool pool_;
   schedule::Scheduler scheduler_;
   ModelService models_;
+  DecodeService decoders_;
   rpc::Server server_;  // After all that its handlers use, so that they end first.
   TrustWatch trust_watch_;
   std::optional<MonitorServer> pages_;
