@@ -11,10 +11,13 @@ constexpr unsigned kBlank = 1;
 constexpr unsigned kNumber = 2;
 constexpr unsigned kWords = 4;
 
+/// A few rows may show only the short cells of a column.
+constexpr std::size_t kSpareBytes = 16;
+
 /// Whether the character at `at` is such as the comma in "1,000 units".
 bool groups_thousands(std::string_view line, std::size_t at) {
   constexpr std::string_view kDigits = "0123456789";
-  return line[at] == ',' && at <= 3 && line.find_first_not_of(kDigits) == at &&
+  return line[at] == ',' && at > 0 && kDigits.find(line[at - 1]) != std::string_view::npos &&
          std::min(line.find_first_not_of(kDigits, at + 1), line.size()) == at + 4;
 }
 
@@ -30,20 +33,22 @@ bool has_lines(const std::string& cell) {
 }  // namespace
 
 JoinedRows::JoinedRows(const Row& header, std::string_view body, Dialect dialect)
-    : separator_(dialect.separator), is_spaced_(header.cells.back().starts_with(' ')), kinds_(header.size) {
+    : separator_(dialect.separator), is_spaced_(header.cells.back().starts_with(' ')), columns_(header.size) {
   while (!body.empty()) {
     const Row row = take_row(body, dialect, header.size);
     has_loose_quote_ |= row.has_loose_quote;
     if (row.filled == 0) continue;
-    for (std::size_t column = 0; column < row.cells.size(); ++column)
-      kinds_[column] |= kind_of(row.cells[column]);
+    for (std::size_t index = 0; index < row.cells.size(); ++index) {
+      columns_[index].kinds |= kind_of(row.cells[index]);
+      columns_[index].longest = std::max(columns_[index].longest, row.cells[index].size());
+    }
   }
 }
 
 bool JoinedRows::are_in(const Row& row) const {
   // With one column every line could be a row. But whoever quotes a note also quotes a text with a quote in
   // it.
-  if (kinds_.size() == 1) return has_loose_quote_;
+  if (columns_.size() == 1) return has_loose_quote_;
   const std::size_t column = std::ranges::find_if(row.cells, has_lines) - row.cells.begin();
   if (column == row.cells.size()) return false;
   std::size_t lines = 0;
@@ -60,18 +65,19 @@ bool JoinedRows::are_in(const Row& row) const {
 bool JoinedRows::looks_like_row(std::string_view line, std::size_t column) const {
   bool has_cell = false;
   const auto fits = [&](std::size_t other, std::string_view cell, std::size_t separator) {
-    const std::string_view after = line.substr(separator + 1);
-    const bool is_prose = !is_spaced_ && separator_ != '\t' && after.starts_with(' ');
+    const bool is_spaced = separator_ != '\t' && line.substr(separator + 1).starts_with(' ');
+    const bool borders_text = other + 1 == column || other == column + 1;
+    if ((is_spaced && !is_spaced_) || (borders_text && groups_thousands(line, separator))) return false;
     has_cell |= kind_of(cell) != kBlank;
-    return !is_prose && (kinds_[other] == 0 || (kinds_[other] & kind_of(cell)) != 0);
+    const auto [kinds, longest] = columns_[other];
+    return kinds == 0 || ((kinds & kind_of(cell)) != 0 && cell.size() <= 2 * longest + kSpareBytes);
   };
   for (std::size_t other = 0; other < column; ++other) {
     const std::size_t at = line.find(separator_);
     if (at == std::string_view::npos || !fits(other, line.substr(0, at), at)) return false;
-    if (kinds_.size() == 2 && groups_thousands(line, at)) return false;
     line.remove_prefix(at + 1);
   }
-  for (std::size_t other = kinds_.size() - 1; other > column; --other) {
+  for (std::size_t other = columns_.size() - 1; other > column; --other) {
     const std::size_t at = line.rfind(separator_);
     if (at == std::string_view::npos || !fits(other, line.substr(at + 1), at)) return false;
     line = line.substr(0, at);

@@ -7,7 +7,7 @@
 namespace tercet {
 
 /// Tells a note of several lines from rows that two stray quotes have joined into one cell. A line looks like
-/// a row if, beside that cell's column, it has a cell for each other column, of a kind that the column holds.
+/// a row if it has a cell for each of the other columns, of a kind and a length like theirs.
 class JoinedRows {
  public:
   /// `body` is the text below the header.
@@ -17,11 +17,16 @@ class JoinedRows {
   [[nodiscard]] bool are_in(const Row& row) const;
 
  private:
+  struct Column {
+    unsigned kinds = 0;  ///< A bit for each kind of cell that it has.
+    std::size_t longest = 0;
+  };
+
   [[nodiscard]] bool looks_like_row(std::string_view line, std::size_t column) const;
 
   char separator_;
-  bool is_spaced_;               ///< A space follows each separator, as one follows a comma in prose.
-  std::vector<unsigned> kinds_;  ///< For each column, a bit for each kind of cell that it has.
+  bool is_spaced_;  ///< A space follows each separator, as one follows a comma in prose.
+  std::vector<Column> columns_;
   bool has_loose_quote_ = false;
 };
 

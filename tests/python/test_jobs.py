@@ -1,4 +1,4 @@
-"""--output: jobs that are killed, interrupted and cut off from a party, and files that they must not touch."""
+"""--output: jobs that are killed, interrupted or cut off from a party, and files that they must not touch."""
 
 import contextlib
 import csv
@@ -67,6 +67,28 @@ def test_a_job_that_is_killed_five_times_ends_with_each_row_once(trio, tmp_path,
     tercet(*job)
     assert output.read_text() == expected
     assert rows <= records_served(trio) - before <= rows + 5 * batch // 16
+
+
+def test_long_documents_are_written_one_after_another(trio, tmp_path):
+    # Each has a full window and a short one. Were all short windows run first, none would be done for long.
+    (tmp_path / "in.txt").write_text(("a " * 70 + "\n") * 100)
+    output, before = tmp_path / "out.jsonl", records_served(trio)
+    job = "embed", *trio.flags(), "--model", "films", "--chunk", "--input", tmp_path / "in.txt"
+    with running(*job, "--batch-tokens", 64, "--output", output) as process:
+        await_lines(process, output, 4)
+    assert records_served(trio) - before <= 2 * len(lines(output)) + 4
+
+
+def test_a_short_reply_is_written_before_a_longer_one_above_it(trio, tmp_path):
+    context = json.loads((TINY / "qwen2/config.json").read_text())["max_position_embeddings"]
+    output, prompts = tmp_path / "out.jsonl", ["a", "~" * (context - 1)]
+    job = "generate", *trio.flags(), "--model", "writer", *prompts, "--output", output
+    with running(*job) as process:
+        await_lines(process, output, 1)
+    first = lines(output)
+    assert [json.loads(line)["row"] for line in first] == [2]
+    assert "in 1 request" in tercet(*job).stderr
+    assert lines(output)[1:] == first
 
 
 def test_a_killed_noised_job_spends_nothing_on_the_rows_that_it_has(trio, tmp_path):
