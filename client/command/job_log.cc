@@ -34,7 +34,7 @@ std::string difference(const JobIdentity& old, const JobIdentity& job) {
 
 }  // namespace
 
-std::string short_digest(std::string_view bytes) {
+std::string log_digest(std::string_view bytes) {
   return to_hex(Sha256().add(bytes).finish()).substr(0, 16);
 }
 

@@ -13,7 +13,7 @@
 namespace tercet {
 
 /// Sixteen hexadecimal digits of SHA-256.
-std::string short_digest(std::string_view bytes);
+std::string log_digest(std::string_view bytes);
 
 /// All that a job's results depend on, in words without spaces.
 struct JobIdentity {

@@ -121,7 +121,7 @@ struct Add : CollectionCommand {
       const auto check = sdk::contribution_check(collection, options);
       input.skip_bad([&](std::size_t index) { check(contribution(input, index)); }, terminal);
     }
-    job.begin(input, [&] { return std::vector{short_digest(collection.info().id)}; });
+    job.begin(input, [&] { return std::vector{log_digest(collection.info().id)}; });
     job.outwait_outages(where, client);
 
     std::vector<sdk::Contribution> records;
@@ -216,7 +216,7 @@ struct Remove : CollectionCommand {
     std::vector<std::string> wanted =
         source.input && !source.id_column ? journal_ids(collection, input) : std::vector<std::string>();
     wanted.insert(wanted.end(), ids.begin(), ids.end());
-    job.begin_one({.ids = wanted}, [&] { return std::vector{short_digest(collection.info().id)}; });
+    job.begin_one({.ids = wanted}, [&] { return std::vector{log_digest(collection.info().id)}; });
 
     const std::vector<std::string> removed = collection.remove(wanted, subjects);
     std::set<std::string> reported(removed.begin(), removed.end());

@@ -84,11 +84,11 @@ void ResultFile::take_up(const std::vector<JobEntry>& entries) {
     bool is_torn = stream.eof() && (size_ > 0 || starts_like_a_result(line));
     const JobEntry* found = nullptr;
     std::string text;
-    for (auto [each, last] = by_first_line.equal_range(short_digest(line)); each != last && !found; ++each) {
+    for (auto [each, last] = by_first_line.equal_range(log_digest(line)); each != last && !found; ++each) {
       const JobEntry& entry = *each->second;
       is_torn |= entry.size > end - size_;
       text = read_part(file_, size_, std::min(entry.size, end - size_), path_);
-      if (short_digest(text) == entry.whole) found = &entry;
+      if (log_digest(text) == entry.whole) found = &entry;
     }
     if (found == nullptr && is_torn) break;
     if (found == nullptr) {
@@ -117,7 +117,7 @@ std::string ResultFile::text_of(std::size_t slot) const {
 
 void ResultFile::write(std::size_t slot, const std::string& text, const std::string& kept) {
   if (has(slot) && text_of(slot) == text) return;
-  log_.add({slot, text.size(), short_digest(text.substr(0, text.find('\n'))), short_digest(text), kept});
+  log_.add({slot, text.size(), log_digest(text.substr(0, text.find('\n'))), log_digest(text), kept});
   if (has(slot)) {
     replacements_[slot] = text;
     return;
