@@ -44,7 +44,7 @@ std::vector<std::int32_t> query_ids(const ModelCard& card, const Tokenizer& toke
          "attention is not supported with a model that leaves its query's prompt out of the mean "
          "(include_prompt). Release the mean instead.");
   }
-  std::vector<std::int32_t> ids = token_ids(tokenizer, prompt.text + text, {});
+  std::vector<std::int32_t> ids = token_ids(tokenizer, prompt.before(text, tokenizer), {});
   if (std::ssize(ids) > config.max_tokens) {
     fail(ErrorKind::bad_input, "--query has ", ids.size(), " tokens, and the model takes at most ",
          config.max_tokens, ". Shorten it.");
@@ -60,7 +60,7 @@ privacy::Query make_query(const RemoteCollection& collection, const Tokenizer& t
       .statistic = std::array{labels, mean, terms, attention}.at(static_cast<std::size_t>(statistic))};
   if (gives_embedding(statistic)) {
     query.clipping = make_clipping(options.clipping, collection.card, Task::embed,
-                                   config.normalize ? 1 : std::sqrt(config.width));
+                                   config.normalize ? 1 : std::sqrt(config.embedding_width()));
   }
   query.term_cap = options.cap.value_or(std::min(query.term_cap, collection.settings.layout.tokens));
   query.term_repeats = options.repeats.value_or(query.term_repeats);

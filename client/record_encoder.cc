@@ -31,7 +31,7 @@ std::string_view needed_part(const RecordEncoder& encoder, std::string_view text
 /// Cut to `most` tokens if the encoder truncates.
 std::vector<Token> tokenize(const RecordEncoder& encoder, const sdk::Record& record, std::size_t most) {
   return encoder.tokenizer.encode(
-      encoder.prompt.text + std::string(needed_part(encoder, record.text)),
+      encoder.prompt.before(needed_part(encoder, record.text), encoder.tokenizer),
       record.pair ? std::optional(needed_part(encoder, *record.pair)) : std::nullopt,
       {.truncate_to = encoder.truncate ? std::optional(most) : std::nullopt});
 }

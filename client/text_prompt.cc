@@ -8,6 +8,8 @@
 namespace tercet {
 namespace {
 
+constexpr std::ptrdiff_t kMostTokensAtJoin = 8;
+
 TextPrompt first_known(const ModelCard& card, const Tokenizer& tokenizer,
                        std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -17,6 +19,21 @@ TextPrompt first_known(const ModelCard& card, const Tokenizer& tokenizer,
 }
 
 }  // namespace
+
+std::string TextPrompt::before(std::string_view record, const Tokenizer& tokenizer) const {
+  if (text.empty()) return std::string(record);
+  // A space that follows anything but white space starts another word.
+  const std::size_t start = std::min(record.find_first_not_of(" \t\r\n"), record.size());
+  const std::string word(record.substr(0, record.find(' ', start)));
+  const auto count = [&](const std::string& part) { return std::ssize(tokenizer.encode(part)); };
+  if (std::abs(count(text + word) + count("") - count(text) - count(word)) > kMostTokensAtJoin) {
+    fail(ErrorKind::bad_input,
+         "the model's tokenizer reads its prompt differently before this text, so the text's length would "
+         "show the parties "
+         "its first word. Ask the owner for a prompt that ends in a space.");
+  }
+  return text + std::string(record);
+}
 
 void TextPrompt::mark(std::span<Token> record) const {
   const std::size_t characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });

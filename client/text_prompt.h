@@ -14,6 +14,10 @@ struct TextPrompt {
   std::string text;
   int pooled_from = 0;  ///< For TokenBatch. It follows from the prompt alone.
 
+  /// The prompt, then `record`. Throws bad_input if the owner has made the number of tokens in the prompt
+  /// depend on the record's first word.
+  [[nodiscard]] std::string before(std::string_view record, const Tokenizer& tokenizer) const;
+
   /// Makes the prompt's tokens part of no word, so that each window of a long record repeats them.
   void mark(std::span<Token> record) const;
 };

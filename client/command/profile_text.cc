@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "client/batching.h"
 #include "client/checks.h"
 #include "client/command/text.h"
+#include "client/record_encoder.h"
 #include "core/error.h"
 #include "privacy/profile_fit.h"
 
@@ -16,27 +16,6 @@ constexpr std::size_t kBatchTokens = 512;
 // Dropping a direction of the logits can lose a label, so they keep more than an embedding does.
 constexpr double kHeldOfLogits = 0.95;
 constexpr double kHeldOfEmbedding = 0.5;
-
-std::vector<std::vector<Token>> tokenize(const ModelCard& card, std::span<const sdk::Record> records,
-                                         const Reporter& reporter) {
-  const Tokenizer tokenizer(card.tokenizer_files);
-  const std::size_t limit = card.config.max_tokens;
-  std::vector<std::vector<Token>> all;
-  std::size_t cut = 0;
-  for (std::size_t index = 0; index < records.size(); ++index) {
-    try {
-      all.push_back(tokenizer.encode(records[index].text));
-      if (all.back().empty()) fail(ErrorKind::bad_input, "the text has no tokens");
-      if (all.back().size() <= limit) continue;
-      all.back() = tokenizer.encode(records[index].text, std::nullopt, {.truncate_to = limit});
-      ++cut;
-    } catch (const Error& error) {
-      fail(error.kind(), record_name(records, index), ": ", error.what());
-    }
-  }
-  if (cut > 0) reporter.notice(concat("cut ", counted(cut, "record"), " to the model's ", limit, " tokens"));
-  return all;
-}
 
 /// Records of like length together. No party sees these lengths, so they need no buckets.
 std::vector<Request> batch_by_length(const std::vector<std::vector<Token>>& records) {
@@ -65,12 +44,22 @@ void put_rows(const std::vector<float>& rows, const Request& request, std::size_
 
 Observations observe(const FloatModel& model, std::span<const sdk::Record> records,
                      const Reporter& reporter) {
-  Observations seen = {.records = tokenize(model.card(), records, reporter)};
+  const ModelCard& card = model.card();
+  const Tokenizer tokenizer(card.tokenizer_files);
+  const RecordEncoder encoder = {card,
+                                 tokenizer,
+                                 named_prompt(card, tokenizer),
+                                 card.config.max_tokens,
+                                 "the model takes",
+                                 /*truncate=*/true};
+  encoder.check(records, reporter);
+  Observations seen;
+  for (const sdk::Record& record : records) seen.records.push_back(encoder.encode(record));
   Profiler profiler(model);
   sdk::Progress progress = {"running in cleartext", 0, records.size(), sdk::Progress::Unit::records};
   reporter.progress(progress);
   for (const Request& request : batch_by_length(seen.records)) {
-    const ClearResults results = profiler.run(pad_batch(seen.records, request));
+    const ClearResults results = profiler.run(encoder.batch(seen.records, request));
     put_rows(results.logits, request, records.size(), seen.logits);
     put_rows(results.embeddings, request, records.size(), seen.embeddings);
     progress.done += request.records.size();

@@ -50,6 +50,7 @@ class HubDownloader {
   std::string id_;
   HubOptions options_;
   std::string commit_;
+  std::string first_file_;  ///< The one that the commit was asked of.
   std::optional<std::set<std::string>> list_;
 };
 

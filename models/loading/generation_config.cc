@@ -11,10 +11,12 @@ void refuse_rules(const Settings& file) {
                    "exponential_decay_length_penalty", "force_words_ids", "forced_bos_token_id",
                    "forced_eos_token_id", "sequence_bias", "stop_strings", "suppress_tokens", "token_healing",
                    "watermarking_config"});
-  for (const char* key : {"min_length", "min_new_tokens", "no_repeat_ngram_size",
-                          "encoder_no_repeat_ngram_size", "penalty_alpha"})
+  for (const char* key :
+       {"min_new_tokens", "no_repeat_ngram_size", "encoder_no_repeat_ngram_size", "penalty_alpha"})
     file.require(key, 0);
   for (const char* key : {"num_beams", "guidance_scale", "encoder_repetition_penalty"}) file.require(key, 1);
+  // The prompt counts, and has a token at least.
+  if (file.get<int>("min_length", 0) > 1) file.require("min_length", 0);
   // With do_sample, the penalty is part of a recipe for sampling, all of which a request replaces.
   if (!file.get<bool>("do_sample", false)) file.require("repetition_penalty", 1);
 }

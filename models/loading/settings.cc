@@ -6,6 +6,9 @@ namespace tercet {
 
 using nlohmann::json;
 
+constexpr const char* kCure =
+    "If the model is right without the setting, remove it from a copy of the folder.";
+
 Settings Settings::if_present(const std::filesystem::path& path) {
   return has_file(path.parent_path(), path.filename()) ? Settings(path) : Settings(path, json::object());
 }
@@ -33,13 +36,13 @@ Activation Settings::activation(const char* key, const char* otherwise) const {
 
 void Settings::require(const std::string& key, const json& value) const {
   if (has(key) && at(key) != value)
-    refuse(key, " must be ", value.dump(), ", as no other value is supported");
+    refuse(key, " must be ", value.dump(), ", as no other value is supported. ", kCure);
 }
 
 void Settings::refuse_any(std::initializer_list<const char*> keys) const {
   for (const char* key : keys) {
     if (has(key) && at(key) != false && !at(key).empty())
-      refuse("the setting ", key, " is not supported. If the model is right without it, remove it.");
+      refuse("the setting ", key, " is not supported. ", kCure);
   }
 }
 

@@ -115,7 +115,7 @@ class Check {
       std::erase_if(uncut_, [](const Break& kind) { return kind.separator != U' '; });
     } else if (step.kind == NormalizerStep::space_ideographs) {
       respell(Spelling::plain, "handle_chinese_chars");
-      adds_spaces_ = true;
+      if (std::exchange(adds_spaces_, true)) refuse("its handle_chinese_chars adds spaces a second time");
     } else if (step.kind == NormalizerStep::prepend) {
       if (step.added != U' ' && step.added != space_mark)
         refuse("its Prepend adds ", shown(step.added), ", which stands for no space");

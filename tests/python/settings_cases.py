@@ -290,6 +290,7 @@ CASES = [
         }.items()
     ),
     refused("gpt2", CONFIG, "repetition_penalty", 1.5),
+    one("gpt2", GENERATION, "min_length", 1),
     # sentence-transformers' files.
     one("sentence", TOKENIZER, "model_max_length", 20),
     Case(
@@ -314,6 +315,15 @@ CASES = [
     Case("sentence", "default prompt", {SENTENCE: PROMPTS | {"default_prompt_name": "query"}}),
     Case("sentence", "named prompt", {SENTENCE: PROMPTS}, prompt_name="short"),
     Case("sentence", "unknown prompt", {SENTENCE: PROMPTS}, "document, query, short", prompt_name="other"),
+    Case(
+        "sentence",
+        "a prompt that signals a word",
+        {
+            SENTENCE: {"prompts": {"query": "." * 45}, "default_prompt_name": "query"},
+            TOKENIZER: {"added_tokens_decoder": {"4": {"content": "." * 45 + "the"}}},
+        },
+        "first word",
+    ),
     Case("sentence", "prompt left out", EXCLUDED),
     Case("sentence", "named prompt left out", EXCLUDED, prompt_name="short"),
     Case("sentence", "empty prompt left out", EXCLUDED, prompt_name="document"),

@@ -120,3 +120,12 @@ def test_the_gateway_cuts_only_on_the_models_side(tmp_path):
         assert gateway.send("/embed", body | {"truncation_direction": "Right"})[0] == 422
         found = gateway.send("/embed", body | {"truncation_direction": "Left"})[1]
     assert np.allclose(found, embeddings(*CLEAR, "--model", model, "--truncate", LONG), atol=1e-6)
+
+
+def test_a_profile_is_of_the_embeddings_that_requests_get(searcher, tmp_path):
+    texts = [
+        f"the {first} was {last}" for first in ("film", "plot", "end") for last in ("good", "bad", "dull")
+    ]
+    tercet("privacy", "profile", "--model", searcher, "--output", tmp_path / "profile.json", *texts)
+    centre = json.loads((tmp_path / "profile.json").read_text())["embedding"]["centre"]
+    assert np.allclose(centre, embeddings(*CLEAR, "--model", searcher, *texts).mean(axis=0), atol=1e-4)

@@ -71,7 +71,7 @@ class HubTest : public testing::Test {
   HttpReply answer_as_hub(const HttpRequest& request) {
     if (override_) return *override_;
     if (busy_for_ > 0) return {429, {{"Retry-After", concat(std::exchange(busy_for_, 0))}}};
-    if (request.path.starts_with("/api/") && lists_) return {.body = list()};
+    if (request.path.starts_with("/api/") && lists_) return {.body = list_.value_or(list())};
     if (request.path.starts_with("/small/")) return {.body = files_.at(request.path.substr(7))};
     const std::string prefix = concat("/", id, "/resolve/");
     if (!request.path.starts_with(prefix)) return {401, {{"X-Error-Code", "RepoNotFound"}}};
@@ -131,6 +131,7 @@ class HubTest : public testing::Test {
   std::string withheld_;  ///< A file for which a proxy answers 404.
   bool bare_ = false;     ///< A proxy drops the headers of the hub's own 404.
   bool lists_ = false;
+  std::optional<std::string> list_;  ///< In place of the true one.
   bool ranges_ = true;
   bool damage_ = false;
   std::map<std::string, std::optional<std::string>> saved_;
@@ -270,6 +271,9 @@ TEST_F(HubTest, TakesNoBare404ForAMissingFile) {
   withheld_ = "modules.json";
   expect_refusal("cannot tell whether");
   lists_ = true;
+  list_ = "[]";
+  expect_refusal("did not come from the hub");
+  list_.reset();
   expect_refusal("cannot download modules.json");
   EXPECT_FALSE(fs::exists(cache_ / ".no_exist" / commit / "modules.json"));
   withheld_.clear();

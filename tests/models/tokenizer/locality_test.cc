@@ -148,6 +148,8 @@ TEST(TokenizerLocality, StepsThatAddBytesOrHideBreaksAreRefused) {
   expect_refusal(with({prepend("\U0001f999")}), "stands for no space");
   expect_refusal(with({prepend(" "), prepend(" ")}), "second space");
   expect_refusal(with({step("BertNormalizer")}).words({byte_level(false, true)}), "handle_chinese_chars");
+  expect_refusal(with({step("BertNormalizer"), step("BertNormalizer")}).words({step("BertPreTokenizer")}),
+                 "a second time");
   expect_refusal(with({prepend("\u2581")}).words({byte_level()}), "three bytes");
   expect_refusal(with({replace(" ", "\u2581")}).words({byte_level()}), "ByteLevel rewrites");
   expect_refusal(Description().words({byte_level(), byte_level()}), "ByteLevel rewrites");

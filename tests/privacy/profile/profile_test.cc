@@ -165,7 +165,7 @@ TEST_F(ProfileCommand, AgreesWithTransformersOnADecoderWhoseHeadsShareKeys) {
 TEST_F(ProfileCommand, ShowsEveryHeadInATableAndAPlot) {
   const std::string plot = folder.path() / "heads.svg";
   const Outcome outcome = tercet(profile_of("bert-classifier") + Words{std::string(99, '.'), "--plot", plot});
-  EXPECT_THAT(outcome.err, HasSubstr("cut 1 record to the model's 64 tokens"));
+  EXPECT_THAT(outcome.err, HasSubstr("cut 1 of 25 records to 64 tokens"));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("\n1 +1( +[0-9.]+){12}\n"));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("\nembedding +block +32 .* in 2 blocks\n"));
   EXPECT_THAT(read_file(plot), testing::AllOf(HasSubstr("layer 1, head 1"), testing::EndsWith("</svg>\n")));
