@@ -1,0 +1,1 @@
+tercet_test(jinja tercet_models nlohmann_json::nlohmann_json)
