@@ -1,6 +1,7 @@
 #include "client/prompt.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/batching.h"
 #include "client/checks.h"
@@ -28,21 +29,23 @@ void check_generation(const ModelCard& card, const sdk::GenerateOptions& options
 }
 
 Prompt prompt_to_continue(const ModelCard& card, std::vector<std::int32_t> ids,
-                          const sdk::GenerateOptions& options) {
+                          const sdk::GenerateOptions& options, std::size_t counted) {
   // Where a tokenizer adds no start token, a text begins after the end of another, as GPT-2 was trained.
   if (ids.empty() && card.decoder && !card.decoder->stop_ids.empty()) ids = {card.decoder->stop_ids.front()};
   if (ids.empty())
     fail(ErrorKind::bad_input, "the prompt is empty, and the model has no token to start with");
 
   const int context = card.config.max_tokens;
-  if (std::ssize(ids) >= context) {
-    fail(ErrorKind::bad_input, "the prompt has ", ids.size(), " tokens, and the model's context is ", context,
+  const char* has = counted > ids.size() ? "the prompt counts as " : "the prompt has ";
+  counted = std::max(counted, ids.size());
+  if (std::cmp_greater_equal(counted, context)) {
+    fail(ErrorKind::bad_input, has, counted, " tokens, and the model's context is ", context,
          ", reply included. Shorten the prompt.");
   }
-  const auto length = static_cast<int>(ids.size());
+  const auto length = static_cast<int>(counted);
   const int padded = options.pad_to.value_or(bucket_for(length, context));
   if (length > padded) {
-    fail(ErrorKind::bad_input, "the prompt has ", length, " tokens, and --pad-to allows at most ", padded,
+    fail(ErrorKind::bad_input, has, length, " tokens, and --pad-to allows at most ", padded,
          ". Shorten the prompt, or raise --pad-to.");
   }
 

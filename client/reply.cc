@@ -16,10 +16,10 @@ using sdk::FinishReason;
 class Reply {
  public:
   Reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
-        std::span<const std::int32_t> more_stop_ids)
+        std::span<const std::int32_t> more_stop_ids, std::size_t counted)
       : options_(options),
-        most_tokens_(std::min<std::size_t>(prompt.shape.new_tokens,
-                                           model.card().config.max_tokens - prompt.ids.size())),
+        most_tokens_(std::min<std::size_t>(
+            prompt.shape.new_tokens, model.card().config.max_tokens - std::max(counted, prompt.ids.size()))),
         stop_ids_(more_stop_ids.begin(), more_stop_ids.end()),
         stream_(model.tokenizer(), prompt.ids),
         stop_strings_(options.stop) {
@@ -69,9 +69,9 @@ class Reply {
 }  // namespace
 
 sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
-                          std::span<const std::int32_t> more_stop_ids) {
+                          std::span<const std::int32_t> more_stop_ids, std::size_t counted) {
   const Stopwatch stopwatch;
-  Reply reply(model, prompt, options, more_stop_ids);
+  Reply reply(model, prompt, options, more_stop_ids, counted);
   int to_come = prompt.shape.new_tokens;
   // A request that has given all its tokens is left to end by itself.
   const SequenceCost cost = model.runner().generate(prompt, [&](std::int32_t id) {

@@ -34,6 +34,7 @@ bool accepts(const Target& target, const Input& input);
 extern const Target safetensors;
 extern const Target gguf;
 extern const Target tokenizer;
+extern const Target chat;
 extern const Target user_files;
 extern const Target wire;
 extern const Target share_file;

@@ -27,7 +27,7 @@ void encode_and_decode(const Tokenizer& tokenizer, const std::string& text) {
 
 void converse(const ChatTemplate& chat, const std::string& text) {
   const std::vector<ChatTurn> turns = {{"system", " s"}, {"user", "u"}, {"assistant", "a "}, {"user", text}};
-  (void)chat.encode(std::span(turns).subspan(text.size() % 2));
+  (void)chat.lay_out(Conversation(std::span(turns).subspan(text.size() % 2)));
   (void)chat.stop_ids();
 }
 

@@ -163,6 +163,9 @@ void chat(Call& call) {
   sdk::GenerateOptions options =
       read_options(call, static_cast<int>(limit.value_or(call.defaults.max_tokens)));
   if (limit) options.max_tokens = std::min(options.max_tokens, static_cast<int>(*limit));
+  Parameters variables(given.take("chat_template_kwargs"), "chat_template_kwargs");
+  options.enable_thinking = variables.optional_flag("enable_thinking");
+  variables.finish();
   given.allow_only("response_format", R"({"type": "text"})");
   given.allow_only("modalities", R"(["text"])");
   given.allow_only("tools", "[]");

@@ -57,9 +57,9 @@ std::string Parameters::required_text(const std::string& name) {
   return std::move(*value);
 }
 
-bool Parameters::flag(const std::string& name, bool otherwise) {
+std::optional<bool> Parameters::optional_flag(const std::string& name) {
   const json value = take(name);
-  if (value.is_null()) return otherwise;
+  if (value.is_null()) return std::nullopt;
   if (!value.is_boolean()) refuse(Cause::invalid, name, "must be true or false");
   return value.get<bool>();
 }

@@ -26,7 +26,10 @@ class Parameters {
 
   std::optional<std::string> text(const std::string& name);
   std::string required_text(const std::string& name);
-  bool flag(const std::string& name, bool otherwise = false);
+  std::optional<bool> optional_flag(const std::string& name);
+  bool flag(const std::string& name, bool otherwise = false) {
+    return optional_flag(name).value_or(otherwise);
+  }
   std::optional<double> number(const std::string& name, double least, double most);
   std::optional<std::int64_t> integer(const std::string& name, std::int64_t least, std::int64_t most);
 

@@ -67,6 +67,8 @@ py::dict generate(const Model& model, const Stop& stop,
   read(given, "seed", options.seed);
   read(given, "stop", options.stop);
   read(given, "pad_to", options.pad_to);
+  read(given, "tools", options.tools);
+  read(given, "enable_thinking", options.enable_thinking);
   options.on_token = [&](const sdk::Piece& piece) {
     if (on_text && !piece.text.empty()) on_text(piece.text);
     return true;

@@ -44,9 +44,9 @@ TEST_P(FuzzTarget, RefusesDamagedSeedsWithAnError) {
 
 INSTANTIATE_TEST_SUITE_P(All, FuzzTarget,
                          testing::Values(Named{"safetensors", &safetensors}, Named{"gguf", &gguf},
-                                         Named{"tokenizer", &tokenizer}, Named{"user_files", &user_files},
-                                         Named{"wire", &wire}, Named{"share_file", &share_file},
-                                         Named{"recovery", &recovery}));
+                                         Named{"tokenizer", &tokenizer}, Named{"chat", &chat},
+                                         Named{"user_files", &user_files}, Named{"wire", &wire},
+                                         Named{"share_file", &share_file}, Named{"recovery", &recovery}));
 
 }  // namespace
 }  // namespace tercet::fuzz

@@ -44,14 +44,14 @@ AddedTokens::Match AddedTokens::longest_at(TextView text, std::size_t begin) con
   return match;
 }
 
-std::vector<Segment> AddedTokens::split(TextView text, const std::vector<bool>& markup) const {
+std::vector<Segment> AddedTokens::split(TextView text, const Counts& counts) const {
   std::vector<Segment> segments;
   std::size_t done = 0;
   for (std::size_t at = 0; at < text.size();) {
     auto [token, end] = longest_at(text, at);
     std::size_t begin = at;
     at = std::max(end, at + 1);
-    if (token == nullptr || (token->special && !markup[text[end - 1].origin])) continue;
+    if (token == nullptr || !counts(*token, text.subspan(begin, end - begin))) continue;
     if (token->single_word && inside_word(text, begin, end)) continue;
     while (token->strip_left && begin > done && is_white_space(text[begin - 1].code)) --begin;
     while (token->strip_right && end < text.size() && is_white_space(text[end].code)) ++end;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -23,8 +24,10 @@ class AddedTokens {
   /// `spelling` is what to look for: the token's content, normalised if the text will be.
   void add(TextView spelling, const AddedToken& token);
 
-  /// A special token counts only where `markup` is set at the origin of its last character.
-  [[nodiscard]] std::vector<Segment> split(TextView text, const std::vector<bool>& markup) const;
+  /// Whether a token that was found, spelled so, counts. If not, it stays text.
+  using Counts = std::function<bool(const AddedToken& token, TextView spelling)>;
+
+  [[nodiscard]] std::vector<Segment> split(TextView text, const Counts& counts) const;
 
  private:
   struct Node {

@@ -2,53 +2,53 @@
 
 #include <algorithm>
 #include <ctime>
-#include <iomanip>
-#include <locale>
 
 #include "core/error.h"
-#include "models/tokenizer/chat_style.h"
+#include "models/tokenizer/chat_comparison.h"
 #include "models/tokenizer/description.h"
-#include "models/tokenizer/unicode.h"
 
 namespace tercet {
 namespace {
 
-using Kind = ChatStyle::Kind;
+using Texts = ChatRendering::Texts;
 
-/// As Python strips text.
-std::string trimmed(const std::string& content) {
-  const Text text = decode_utf8(content, "a message");
-  const auto is_space = [](char32_t code) { return is_white_space(code) || (code >= 0x1c && code <= 0x1f); };
-  TextView kept = text;
-  while (!kept.empty() && is_space(kept.back().code)) kept = kept.first(kept.size() - 1);
-  while (!kept.empty() && is_space(kept.front().code)) kept = kept.subspan(1);
-  return Utf8Word(kept).bytes;
-}
+constexpr std::size_t kSteps = 20'000'000;
+constexpr std::size_t kSampleSteps = 200'000;
 
-std::string today() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  localtime_r(&now, &local);
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
-  text << std::put_time(&local, "%d %b %Y");
-  return text.str();
-}
+/// Conversations whose renderings show a template's markers. In those that show the end of a turn, message 2
+/// is the assistant's. Some templates end the last turn differently, and that is how a reply ends.
+struct Sample {
+  std::vector<std::string> roles;
+  bool shows_end = false;
+};
+const std::array<Sample, 5> kSamples = {{{{"user", "assistant"}, true},
+                                         {{"user", "assistant", "user"}, true},
+                                         {{"system", "user", "assistant", "user"}},
+                                         {{"developer", "user"}},
+                                         {{"user", "assistant", "tool"}}}};
 
-void check_turns(std::span<const ChatTurn> turns) {
-  if (turns.empty()) fail(ErrorKind::bad_input, "the conversation is empty. Give at least one message.");
-  for (std::size_t i = 0; i < turns.size(); ++i) {
-    const std::string& role = turns[i].role;
-    if (role != "system" && role != "user" && role != "assistant") {
-      // The role is not shown, since it may be the content given in the wrong place.
-      fail(ErrorKind::bad_input, "message ", i + 1, " has an unknown role. Use system, user or assistant.");
-    }
-    decode_utf8(turns[i].content, concat("message ", i + 1));
+/// `content` is in JSON.
+Conversation sample_conversation(const Sample& sample, const char* content, bool has_tools) {
+  std::string messages;
+  for (const std::string& role : sample.roles) {
+    messages += concat(messages.empty() ? "" : ",", R"({"role": ")", role, R"(", "content": )", content);
+    if (role == "tool") messages += R"(, "tool_call_id": "a", "name": "f")";
+    if (role == "assistant" && sample.roles.back() == "tool")
+      messages +=
+          R"(, "tool_calls": [{"id": "a", "type": "function", "function": {"name": "f", "arguments": {}}}])";
+    messages += '}';
   }
+  const char* tools = R"([{"type": "function", "function": {"name": "f", "description": "d",
+                           "parameters": {"type": "object", "properties": {}, "required": []}}}])";
+  return Conversation::parse(
+      concat(R"({"messages": [)", messages, R"(], "tools": )", has_tools ? tools : "null",
+             R"(, "add_generation_prompt": )", sample.roles.back() == "assistant" ? "false}" : "true}"),
+      "a sample");
 }
 
-const std::string& template_text(const TokenizerFiles& files) {
-  const auto found = files.find(chat_template_file);
+const std::string& template_text(const TokenizerFiles& files, bool for_tools) {
+  const auto found =
+      files.find(for_tools && files.contains(tool_template_file) ? tool_template_file : chat_template_file);
   if (found == files.end()) {
     fail(ErrorKind::bad_input,
          "the model has no chat template, so it was probably not trained to chat. Use `generate`, or the "
@@ -57,102 +57,119 @@ const std::string& template_text(const TokenizerFiles& files) {
   return found->second;
 }
 
-TextPart markup(std::string text) {
-  return {std::move(text), true};
+jinja::Template parse_template(const std::string& text) try {
+  return jinja::Template(text);
+} catch (const Error& error) {
+  fail(error.kind(), "the model's chat template cannot be read: ", error.what(),
+       ". Lay the prompt out yourself and use `generate`.");
 }
 
 }  // namespace
 
 struct ChatTemplate::State {
-  State(const TokenizerFiles& files, const Tokenizer& tokenizer)
-      : tokenizer(tokenizer),
-        start(named_token(files, "bos_token")),
-        end(named_token(files, "eos_token")),
-        style(recognize_chat_style(template_text(files), start)) {
-    if (!style.start_token) start.clear();
+  State(const TokenizerFiles& files, const Tokenizer& tokenizer, bool for_tools)
+      : jinja(parse_template(template_text(files, for_tools))), markers(tokenizer) {
+    for (const char* name :
+         {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
+      if (std::string token = named_token(files, name); !token.empty()) named_tokens[name] = std::move(token);
+    }
+    markers.learn_tokens(template_text(files, for_tools));
+    for (const Sample& sample : kSamples) learn(sample);
+    for (const auto& [name, token] : named_tokens) {
+      const std::optional<std::int32_t> id = markers.learn_tokens(token);
+      if (name == "eos_token" && id && std::ranges::count(stop_ids, *id) == 0) stop_ids.push_back(*id);
+    }
   }
 
-  [[nodiscard]] std::string end_of_turn() const {
-    if (style.kind == Kind::llama2) return end;
-    return style.kind == Kind::chat_ml ? "<|im_end|>" : "<|eot_id|>";
-  }
-
-  /// ChatML and Llama 3: each turn has a header with its role.
-  [[nodiscard]] std::vector<TextPart> with_headers(std::span<const ChatTurn> turns) const {
-    const bool chat_ml = style.kind == Kind::chat_ml;
-    const auto header = [&](const std::string& role) {
-      return markup(chat_ml ? "<|im_start|>" + role + "\n"
-                            : "<|start_header_id|>" + role + "<|end_header_id|>\n\n");
-    };
-    std::vector<TextPart> parts{markup(start)};
-    for (const ChatTurn& turn : turns) {
-      parts.push_back(header(turn.role));
-      if (style.dates && &turn == turns.data()) {
-        parts.push_back({concat(style.dates->cutoff_line,
-                                "\nToday Date: ", style.dates->fixed_today.value_or(today()), "\n\n")});
+  /// From the first form of `sample` whose texts the template writes. Some take only parts, or need tools.
+  void learn(const Sample& sample) {
+    const bool has_result = sample.roles.back() == "tool";
+    for (const bool has_tools : {has_result, true}) {
+      for (const char* content : {R"("a")", R"([{"type": "text", "text": "a"}])"}) {
+        std::optional<ChatRendering> rendering;
+        try {
+          rendering.emplace(setting(kSampleSteps), sample_conversation(sample, content, has_tools),
+                            Texts::placeholders);
+        } catch (const Error&) {
+          continue;  // A template need not take every order of roles.
+        }
+        const auto is_content = [&](const ChatRun& run) {
+          return rendering->sources()[run.source].is_content;
+        };
+        if (std::ranges::none_of(rendering->runs(), is_content)) continue;
+        const std::optional<std::int32_t> end = markers.learn(*rendering, has_result);
+        if (sample.shows_end && end && stop_ids.empty()) stop_ids.push_back(*end);
+        has_seen_turns = has_seen_turns || !has_result;
+        return;
       }
-      parts.push_back({style.trim ? trimmed(turn.content) : turn.content});
-      parts.push_back(markup(end_of_turn() + (chat_ml ? "\n" : "")));
     }
-    parts.push_back(header("assistant"));
-    return parts;
   }
 
-  /// Llama 2: roles follow from the order, and the system turn is the start of the user's first.
-  [[nodiscard]] std::vector<TextPart> with_brackets(std::span<const ChatTurn> turns) const {
-    std::string system;
-    if (turns.front().role == "system") {
-      system = "<<SYS>>\n" + turns.front().content + "\n<</SYS>>\n\n";
-      turns = turns.subspan(1);
-    }
-    std::vector<TextPart> parts;
-    bool alternates = turns.size() % 2 == 1;
-    for (std::size_t i = 0; i < turns.size(); ++i) {
-      const bool asks = i % 2 == 0;
-      alternates = alternates && turns[i].role == (asks ? "user" : "assistant");
-      const std::string content = i == 0 ? system + turns[i].content : turns[i].content;
-      parts.push_back(markup(asks ? start + "[INST] " : " "));
-      parts.push_back({style.trim ? trimmed(content) : content});
-      parts.push_back(markup(asks ? " [/INST]" : " " + end));
-    }
-    if (!alternates) {
-      fail(ErrorKind::bad_input,
-           "Llama 2's chat template cannot express this order of roles. After an optional system message, "
-           "user "
-           "and assistant must take turns, with the user first and last.");
-    }
-    return parts;
+  [[nodiscard]] ChatRendering::Setting setting(std::size_t steps = kSteps) const {
+    const std::time_t now = std::time(nullptr);
+    ChatRendering::Setting setting = {jinja, named_tokens, steps, {}};
+    localtime_r(&now, &setting.now);
+    return setting;
   }
 
-  const Tokenizer& tokenizer;
-  std::string start;
-  std::string end;
-  ChatStyle style;
+  static ChatRendering on_placeholders(const ChatRendering::Setting& setting,
+                                       const Conversation& conversation) try {
+    return {setting, conversation, Texts::placeholders};
+  } catch (const Error& error) {
+    fail(error.kind(), "the model's chat template fails on this conversation: ", error.what(),
+         ". Change the conversation, or lay the prompt out yourself and use `generate`.");
+  }
+
+  static ChatRendering on_texts(const ChatRendering::Setting& setting, const Conversation& conversation) try {
+    return {setting, conversation, Texts::real};
+  } catch (const Error& error) {
+    refuse_dependence(error.what());
+  }
+
+  /// A template that takes none of the samples shows its markers only on the conversation itself.
+  [[nodiscard]] ChatMarkers markers_for(const ChatRendering& placeholders) const {
+    ChatMarkers all = markers;
+    if (!has_seen_turns) all.learn(placeholders);
+    return all;
+  }
+
+  jinja::Template jinja;
+  std::map<std::string, std::string> named_tokens;
+  ChatMarkers markers;
+  bool has_seen_turns = false;
+  std::vector<std::int32_t> stop_ids;
 };
 
-ChatTemplate::ChatTemplate(const TokenizerFiles& files, const Tokenizer& tokenizer)
-    : state_(std::make_unique<State>(files, tokenizer)) {}
+ChatTemplate::ChatTemplate(const TokenizerFiles& files, const Tokenizer& tokenizer, bool for_tools)
+    : state_(std::make_unique<State>(files, tokenizer, for_tools)) {}
 
 ChatTemplate::~ChatTemplate() = default;
 
-std::vector<std::int32_t> ChatTemplate::encode(std::span<const ChatTurn> turns) const {
-  check_turns(turns);
-  const ChatStyle& style = state_->style;
-  std::vector<ChatTurn> all(turns.begin(), turns.end());
-  if (style.default_system && all.front().role != "system")
-    all.insert(all.begin(), {"system", *style.default_system});
-  return state_->tokenizer.encode_parts(style.kind == Kind::llama2 ? state_->with_brackets(all)
-                                                                   : state_->with_headers(all));
+ChatPrompt ChatTemplate::lay_out(const Conversation& conversation) const {
+  const ChatRendering::Setting setting = state_->setting();
+  const ChatRendering placeholders = State::on_placeholders(setting, conversation);
+  const ChatMarkers markers = state_->markers_for(placeholders);
+  const std::size_t counted = count_tokens(placeholders, markers);
+
+  const ChatRendering real = State::on_texts(setting, conversation);
+  compare_renderings(real, placeholders);
+  markers.refuse_plain_markers(real);
+  ChatPrompt prompt = {to_utf8(real.text()), markers.encode(real.text()), counted};
+  if (prompt.ids.size() > counted) refuse_dependence("it makes more tokens of it");
+  return prompt;
+}
+
+std::size_t ChatTemplate::count(const Conversation& conversation) const {
+  const ChatRendering placeholders = State::on_placeholders(state_->setting(), conversation);
+  return count_tokens(placeholders, state_->markers_for(placeholders));
 }
 
 std::vector<std::int32_t> ChatTemplate::stop_ids() const {
-  std::vector<std::int32_t> stops;
-  for (const std::string& token : {state_->end_of_turn(), state_->end}) {
-    // A marker that the vocabulary lacks is spelled in several tokens, none of which ends a turn.
-    const std::vector<std::int32_t> ids = state_->tokenizer.encode_parts(std::vector{markup(token)});
-    if (ids.size() == 1 && std::ranges::count(stops, ids.front()) == 0) stops.push_back(ids.front());
-  }
-  return stops;
+  return state_->stop_ids;
+}
+
+std::vector<std::string> ChatTemplate::stop_strings() const {
+  return state_->markers.stop_strings();
 }
 
 }  // namespace tercet

@@ -2,33 +2,38 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "models/tokenizer/chat_conversation.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace tercet {
 
-struct ChatTurn {
-  std::string role;  ///< "system", "user" or "assistant".
-  std::string content;
+struct ChatPrompt {
+  std::string text;
+  std::vector<std::int32_t> ids;
+  std::size_t counted = 0;  ///< ChatTemplate::count(), which is at least the number of ids.
 };
 
-/// Lays a conversation out as the model was trained to read it: ChatML, Llama 2 or Llama 3.
+/// Lays a conversation out by the model's template, which it does not trust. See docs/chat.md.
 class ChatTemplate {
  public:
-  /// Throws bad_input if the model has no template, or one of another kind, which it names. `tokenizer` must
-  /// be that of `files`, and outlive this.
-  ChatTemplate(const TokenizerFiles& files, const Tokenizer& tokenizer);
+  /// Throws bad_input if the model has no template, or one that cannot be read. `tokenizer` must be that of
+  /// `files`, and outlive this. A model may have another template for conversations with tools.
+  ChatTemplate(const TokenizerFiles& files, const Tokenizer& tokenizer, bool for_tools = false);
   ~ChatTemplate();
 
-  /// The prompt for the assistant's next turn. Special tokens written in a turn's content stay plain text.
-  /// Throws bad_input for an unknown role, or an order of roles that the template cannot express.
-  [[nodiscard]] std::vector<std::int32_t> encode(std::span<const ChatTurn> turns) const;
+  /// Throws bad_input if the template fails, if it acts on what a message says, or if a message would forge
+  /// a turn.
+  [[nodiscard]] ChatPrompt lay_out(const Conversation& conversation) const;
 
-  /// The tokens that end the assistant's turn.
+  /// The length to go by in all that a party can see. The template cannot make it depend on a word.
+  [[nodiscard]] std::size_t count(const Conversation& conversation) const;
+
+  /// What ends the assistant's turn: tokens, and markers that are plain text.
   [[nodiscard]] std::vector<std::int32_t> stop_ids() const;
+  [[nodiscard]] std::vector<std::string> stop_strings() const;
 
  private:
   struct State;

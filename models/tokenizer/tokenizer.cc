@@ -53,12 +53,11 @@ struct Tokenizer::State {
   }
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const EncodeOptions& options) const {
-    return tokenize(text, std::vector<bool>(text.size(), options.special),
-                    layout.cut_start ? std::nullopt : options.truncate_to);
+    const auto counts = [&](const AddedToken& token, TextView) { return options.special || !token.special; };
+    return tokenize(text, counts, layout.cut_start ? std::nullopt : options.truncate_to);
   }
 
-  /// `markup` says of each character whether it may be part of a special token.
-  [[nodiscard]] std::vector<Token> tokenize(const Text& text, const std::vector<bool>& markup,
+  [[nodiscard]] std::vector<Token> tokenize(const Text& text, const AddedTokens::Counts& counts,
                                             std::optional<std::size_t> limit) const {
     std::vector<Token> tokens;
     int word_index = 0;
@@ -83,14 +82,14 @@ struct Tokenizer::State {
       enough = limit && tokens.size() >= *limit;
     };
 
-    for (const Segment& raw : raw_tokens.split(text, markup)) {
+    for (const Segment& raw : raw_tokens.split(text, counts)) {
       if (enough) break;
       if (raw.id) {
         add_word(raw.text, {{*raw.id, 0, raw.text.size()}});
         continue;
       }
       const Text normalized = normalize(raw.text, normalizer);
-      for (const Segment& segment : normalized_tokens.split(normalized, markup)) {
+      for (const Segment& segment : normalized_tokens.split(normalized, counts)) {
         if (enough) break;
         if (segment.id) {
           add_word(segment.text, {{*segment.id, 0, segment.text.size()}});
@@ -135,8 +134,11 @@ std::vector<std::int32_t> Tokenizer::encode_parts(std::span<const TextPart> part
     }
     markup.resize(text.size(), part.markup);
   }
+  const auto counts = [&](const AddedToken&, TextView spelling) {
+    return std::ranges::all_of(spelling, [&](const Character& each) { return markup[each.origin]; });
+  };
   std::vector<std::int32_t> ids;
-  for (const Token& token : state_->tokenize(text, markup, std::nullopt)) ids.push_back(token.id);
+  for (const Token& token : state_->tokenize(text, counts, std::nullopt)) ids.push_back(token.id);
   return ids;
 }
 

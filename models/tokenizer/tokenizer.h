@@ -34,7 +34,7 @@ struct EncodeOptions {
 
 struct TextPart {
   std::string text;
-  bool markup = false;  ///< Whether special tokens written in it are parsed.
+  bool markup = false;  ///< Whether added tokens written in it are parsed.
 };
 
 class Spellings;

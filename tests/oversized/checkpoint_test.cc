@@ -148,9 +148,18 @@ TEST_F(Oversized, Patterns) {
 TEST_F(Oversized, ChatTemplates) {
   TokenizerFiles files = read_tokenizer_files(tiny("qwen2"));
   const Tokenizer tokenizer(files);
-  files["chat_template.jinja"] =
-      repeated("{% for a in range(99999999999) %}", 10'000) + "{{" + repeated("(", 100'000);
-  EXPECT_THAT([&] { ChatTemplate(files, tokenizer); }, refused("not supported"));
+  const auto lay_out = [&] {
+    return ChatTemplate(files, tokenizer).lay_out(Conversation(std::array{ChatTurn{"user", "a"}}));
+  };
+  for (const auto& [text, message] : std::map<std::string, std::string>{
+           {repeated("{% for a in range(99999999999) %}", 10'000), "longer than the limit"},
+           {"{{" + repeated("(", 250'000) + "}}", "nests deeper"},
+           {"{{ [" + repeated("1,", 130'000) + "] * 999999 }}", "more memory"},
+           {"{% for a in range(99999) %}{{ namespace(a='a' * 99999) is none }}{% endfor %}", "more memory"},
+           {"{{ 'a' * 999999 }}", "output is longer"}}) {
+    files["chat_template.jinja"] = text;
+    EXPECT_THAT(lay_out, refused(message));
+  }
   fs::copy(tiny("qwen2"), folder.path());
   write_huge("chat_template.jinja", "{{");
   EXPECT_THAT([&] { read_tokenizer_files(folder.path()); }, refused("too large"));

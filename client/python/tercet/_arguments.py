@@ -1,5 +1,6 @@
 """Checks of what callers pass, so that a mistake gets a plain error."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 
 from ._errors import BadInputError
@@ -10,6 +11,9 @@ Texts = str | Iterable[Text]
 
 Prompt = str | Sequence[Mapping[str, str]]
 """A text to continue, or messages that each have a "role" and a "content"."""
+
+Tools = Sequence[Mapping[str, object]]
+"""The JSON schemas of functions, for the chat template."""
 
 
 def checked(text: object, what: str) -> str:
@@ -43,6 +47,10 @@ def prompt_or_turns(prompt: Prompt) -> str | list[tuple[str, str]]:
     if not all(isinstance(each, Mapping) and each.keys() == {"role", "content"} for each in prompt):
         raise TypeError('a prompt is one text, or a list of messages that each have a "role" and a "content"')
     return [(checked(each["role"], "a role"), checked(each["content"], "a message")) for each in prompt]
+
+
+def tools_json(tools: Tools | None) -> str:
+    return "" if tools is None else json.dumps(tools)
 
 
 def choice(value: str, known: Sequence[str], what: str) -> int:

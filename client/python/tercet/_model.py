@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arguments import Prompt, Texts, checked, prompt_or_turns, records, strings
+from ._arguments import Prompt, Texts, Tools, checked, prompt_or_turns, records, strings, tools_json
 from ._calls import Session
 from ._results import Classes, Cost, Entity, Floats, Generation, ModelInfo, Ranking
 
@@ -121,6 +121,8 @@ class Model:
         seed: int | None = None,
         stop: str | Iterable[str] = (),
         pad_to: int | None = None,
+        tools: Tools | None = None,
+        enable_thinking: bool | None = None,
     ) -> Generation:
         """Continues a text, or answers a list of messages. At temperature 0 it takes the likeliest token."""
         with self.stream(
@@ -131,6 +133,8 @@ class Model:
             seed=seed,
             stop=stop,
             pad_to=pad_to,
+            tools=tools,
+            enable_thinking=enable_thinking,
         ) as pieces:
             return pieces.result()
 
@@ -144,9 +148,13 @@ class Model:
         seed: int | None = None,
         stop: str | Iterable[str] = (),
         pad_to: int | None = None,
+        tools: Tools | None = None,
+        enable_thinking: bool | None = None,
     ) -> "Stream":
         """`generate`, with the text in pieces as it comes."""
         given = prompt_or_turns(prompt)
+        if isinstance(given, str) and (tools is not None or enable_thinking is not None):
+            raise TypeError("tools and enable_thinking need a list of messages, not a text")
         options = dict(
             max_tokens=max_tokens,
             temperature=temperature,
@@ -154,6 +162,8 @@ class Model:
             seed=seed,
             stop=strings(stop, "a stop string"),
             pad_to=pad_to,
+            tools=tools_json(tools),
+            enable_thinking=enable_thinking,
         )
 
         def work(token: _native.Stop, on_text: Callable[[str], None]) -> Generation:

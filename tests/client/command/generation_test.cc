@@ -166,8 +166,7 @@ TEST_F(Generation, BadUsageExitsWithTwoBeforeAnyPartyStarts) {
 
   expect_failure(2, Words{"chat"} + gpt2, "chat template");
   const std::string other = copy_of("qwen2");
-  folder.write("qwen2/chat_template.jinja",
-               "{% for m in messages %}<start_of_turn>{{ m.content }}{% endfor %}");
+  folder.write("qwen2/chat_template.jinja", "{% include 'other.jinja' %}");
   expect_failure(2, {"chat", "--local", "--model", other}, "chat template");
   EXPECT_FALSE(std::filesystem::exists(home()));
 }

@@ -108,6 +108,53 @@ TEST(Chat, AFailedTurnLeavesTheConversationAsItWas) {
                                                     FieldsAre("assistant", reply.text)));
 }
 
+/// The tiny Qwen2, with another template.
+class WithTemplate : public testing::Test {
+ protected:
+  sdk::Model open(const std::string& text) {
+    std::filesystem::copy(tiny("qwen2"), folder_.path());
+    folder_.write("chat_template.jinja", text);
+    return sdk::Client::clear().open(folder_.path());
+  }
+
+ private:
+  test::TemporaryFolder folder_;
+};
+
+TEST_F(WithTemplate, ToolsAndThinkingReachIt) {
+  const sdk::Model model = open("{{ messages[0].content }}{{ tools[0].name if tools }}{{ enable_thinking }}");
+  const sdk::GenerateOptions options = {
+      .max_tokens = 3, .tools = R"([{"name": "zz"}])", .enable_thinking = false};
+  EXPECT_EQ(model.reply({{"user", "Hi"}}, options).ids, model.generate("HizzFalse", {.max_tokens = 3}).ids);
+  EXPECT_EQ(model.chat().reply("Hi", options).prompt_tokens, model.tokenize("HizzFalse").size());
+  EXPECT_EQ(model.chat().reply("Hi", {.max_tokens = 1}).prompt_tokens, model.tokenize("Hi").size());
+}
+
+TEST_F(WithTemplate, DroppedTextStillTakesItsRoom) {
+  const sdk::Model model =
+      open("{% for m in messages %}<|im_start|>{{ m.content if 'q' not in m.content }}{% endfor %}");
+  const auto outcome = [&](char letter) {
+    const sdk::Generation reply = model.reply({{"user", std::string(120, letter)}}, {.max_tokens = 20});
+    EXPECT_EQ(reply.finish_reason, FinishReason::length);
+    sdk::Chat chat = model.chat(std::vector<sdk::Message>(500, {"user", std::string(20, letter)}));
+    chat.reply("z", {.max_tokens = 1});
+    return std::pair(reply.ids.size(), chat.messages().size());
+  };
+  // With its marker and its seams, the long message counts as 123 tokens of the context's 128, and a short
+  // one as 24.
+  EXPECT_EQ(outcome('z'), std::pair(std::size_t{5}, std::size_t{5 + 2}));
+  EXPECT_EQ(outcome('q'), outcome('z'));
+  EXPECT_THAT(
+      [&] {
+        model.reply({{"user", std::string(60, 'q')}}, {.pad_to = 32});
+      },
+      test::fails_with(ErrorKind::bad_input, "counts as 63 tokens"));
+
+  const ModelCard card = {
+      .config = {.vocabulary = 9, .max_tokens = 200}, .decoder = DecoderConfig(), .tasks = {Task::generate}};
+  EXPECT_EQ(prompt_to_continue(card, {1}, {}, 60).shape.prompt_tokens, 64);
+}
+
 TEST(Logits, AreThoseOfTransformers) {
   const auto expected = nlohmann::json::parse(read_file(tiny("qwen2/expected.json")));
   const auto found = open_tiny("qwen2").logits(expected.at("text").get<std::string>()).records;

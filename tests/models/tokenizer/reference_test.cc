@@ -47,6 +47,12 @@ std::string digest(const Tokenizer& tokenizer, const std::vector<std::string>& t
   return digest(all);
 }
 
+std::string digest(const std::vector<std::int32_t>& ids) {
+  std::string all;
+  for (const std::int32_t id : ids) all += concat(id, ' ');
+  return digest(all);
+}
+
 void expect_cases(const Tokenizer& tokenizer, const Json& cases, const Json& expected) {
   std::istringstream digests(expected.at("cases").get<std::string>());
   for (const Json& item : cases) {
@@ -202,9 +208,7 @@ TEST_P(ChatTokenizer, PromptsAreThoseOfTransformers) {
     for (const Json& conversation : all_["conversations"]) {
       std::vector<ChatTurn> turns;
       for (const Json& turn : conversation) turns.push_back({turn[0], turn[1]});
-      std::string ids;
-      for (const std::int32_t id : chat.encode(turns)) ids += concat(id, ' ');
-      digests += concat(digests.empty() ? "" : " ", digest(ids));
+      digests += concat(digests.empty() ? "" : " ", digest(chat.lay_out(Conversation(turns)).ids));
     }
     EXPECT_EQ(digests, expected.get<std::string>()) << name;
   }
@@ -213,6 +217,22 @@ TEST_P(ChatTokenizer, PromptsAreThoseOfTransformers) {
 INSTANTIATE_TEST_SUITE_P(Kinds, ChatTokenizer,
                          testing::Values("llama2", "metaspace-first", "llama3", "qwen2",
                                          "HuggingFaceTB/SmolLM2-135M-Instruct"));
+
+// scripts/make_chat_cases.py wrote these.
+TEST(ChatTemplate, ToolsAndReasoningAreLaidOutAsByTransformers) {
+  TokenizerFiles files = read_tokenizer_files(test::source_folder() / "tests/data/tokenizers/qwen2");
+  files["chat_template.jinja"] =
+      read_file(test::source_folder() / "tests/data/chat_templates/reasoning-tools.jinja");
+  const Tokenizer tokenizer(files);
+  const ChatTemplate chat(files, tokenizer);
+  const Json cases = reference("chat.json").at("chats");
+  ASSERT_FALSE(cases.empty());
+  for (const Json& item : cases) {
+    const ChatPrompt prompt = chat.lay_out(Conversation::parse(item[0].get<std::string>(), "a case"));
+    EXPECT_EQ(digest(prompt.text), item[1].get<std::string>()) << prompt.text;
+    EXPECT_EQ(digest(prompt.ids), item[2].get<std::string>()) << prompt.text;
+  }
+}
 
 class ByteLevelTokenizer : public DecoderTokenizer {};
 
