@@ -24,6 +24,7 @@ run_pytest tests/python
 scripts/check_deploy.sh rules unit
 if [[ -v TERCET_FULL ]]; then
   scripts/check_deploy.sh image scrape manifests
+  scripts/check_chat_templates.sh
   scripts/check_installs.sh
   scripts/chaos.sh --trios 2 --rounds 10
   scripts/soak.sh --requests 2000
