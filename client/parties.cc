@@ -14,7 +14,7 @@ Trios& Parties::trios(const Reporter& reporter) {
   const std::lock_guard lock(starting_);
   if (!trios_) {
     reporter.notice("all three parties run on this machine, which gives no separation of trust");
-    // Nobody restarts a local party, so there is nothing to wait for.
+    // A request is not repeated, since it may be what ended a party. Later ones find that party restarted.
     trios_.emplace(std::vector{processes_.emplace(folder_, device_, wiring_).config()},
                    sdk::FaultOptions{.patience = 0}, reporter);
     if (device_ == DeviceChoice::automatic && trios_->cluster(0).status()[0].device == "cpu")

@@ -1,8 +1,8 @@
 #include "client/local_cluster.h"
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstdlib>
-#include <deque>
 #include <thread>
 
 #include "client/cluster.h"
@@ -19,16 +19,47 @@ using namespace std::chrono_literals;
 constexpr std::uintmax_t kLongestLog = 4 << 20;
 constexpr auto kStartPatience = 2min;  // A GPU driver can be slow to wake.
 
-fs::path log_file(const fs::path& folder, int party) {
-  fs::path log = folder / concat("party", party, ".log");
-  std::error_code error;
-  if (fs::file_size(log, error) > kLongestLog && !error) fs::rename(log, log.string() + ".old", error);
-  return log;
-}
-
 const char* device_flag(DeviceChoice device) {
   return device == DeviceChoice::cpu ? "cpu" : device == DeviceChoice::cuda ? "cuda" : "auto";
 }
+
+/// A party's process, which can be started again with the same keys, port and data.
+class LocalParty {
+ public:
+  LocalParty(std::vector<std::string> arguments, fs::path log)
+      : arguments_(std::move(arguments)), log_(std::move(log)) {
+    start();
+  }
+
+  [[nodiscard]] PartyProcess& process() { return *process_; }
+
+  /// One that keeps ending is started less and less often.
+  void restart_if_ended() try {
+    const Clock::time_point now = Clock::now();
+    if (!process_->exit_code() || now < started_ + pause_) return;
+    pause_ = now > started_ + 2 * kLongestPause ? kShortestPause : std::min(2 * pause_, kLongestPause);
+    start();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is tried again after the pause.
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kShortestPause = 250ms;
+  static constexpr std::chrono::milliseconds kLongestPause = 10s;
+
+  void start() {
+    started_ = Clock::now();
+    std::error_code error;
+    if (fs::file_size(log_, error) > kLongestLog && !error) fs::rename(log_, log_.string() + ".old", error);
+    process_ = std::make_unique<PartyProcess>(arguments_, log_);
+  }
+
+  std::vector<std::string> arguments_;
+  fs::path log_;
+  std::unique_ptr<PartyProcess> process_;
+  Clock::time_point started_;
+  std::chrono::milliseconds pause_ = kShortestPause;
+};
 
 }  // namespace
 
@@ -41,12 +72,21 @@ struct LocalCluster::State {
       std::vector<std::string> arguments = {"--device", device_flag(device)};
       for (int party = first; party < first + together; ++party)
         arguments.insert(arguments.end(), {"--config", run.path() / concat("party", party) / "party.toml"});
-      parties.emplace_back(arguments, log_file(folder, first));
+      parties.emplace_back(arguments, folder / concat("party", first, ".log"));
     }
   }
 
   ~State() {
-    for (PartyProcess& party : parties) party.release();
+    supervisor = {};
+    for (LocalParty& party : parties) party.process().release();
+  }
+
+  void supervise(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, 100ms, [&] { return stop.stop_requested(); }))
+      std::ranges::for_each(parties, &LocalParty::restart_if_ended);
   }
 
   void await_ready() {
@@ -56,8 +96,8 @@ struct LocalCluster::State {
     for (auto pause = 20ms;; pause = std::min(pause + 5ms, 100ms)) {
       std::this_thread::sleep_for(pause);
       for (std::size_t party = 0; party < parties.size(); ++party) {
-        if (!parties.at(party).exit_code()) continue;
-        const Error failure = parties.at(party).failure();
+        if (!parties.at(party).process().exit_code()) continue;
+        const Error failure = parties.at(party).process().failure();
         fail(failure.kind(), "local party ", party, " could not start: ", failure.what());
       }
       std::array<PartyStatus, kParties> statuses;
@@ -81,7 +121,8 @@ struct LocalCluster::State {
   /// two commands that run at once cannot take each other for their own.
   ScratchFolder run;
   fs::path config;
-  std::deque<PartyProcess> parties;
+  std::vector<LocalParty> parties;
+  std::jthread supervisor;
 };
 
 LocalCluster::LocalCluster(const fs::path& folder, DeviceChoice device, const Wiring& wiring) {
@@ -90,6 +131,8 @@ LocalCluster::LocalCluster(const fs::path& folder, DeviceChoice device, const Wi
     try {
       state_ = std::make_unique<State>(fs::absolute(folder), device, wiring);
       state_->await_ready();
+      state_->supervisor =
+          std::jthread([state = state_.get()](const std::stop_token& stop) { state->supervise(stop); });
       return;
     } catch (const Error& error) {
       if (attempts_left == 0 || std::string_view(error.what()).find("cannot listen") == std::string::npos)
