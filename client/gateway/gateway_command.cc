@@ -28,13 +28,17 @@ class Gateway {
                      "Serve M under this name too, such as one that an application sends");
     where_.declare(command);
     command.option("--host ADDRESS", host_,
-                   "Where to listen (default: 127.0.0.1). Any but loopback needs an API key");
+                   "Where to listen (default: 127.0.0.1). Any but loopback needs an API key and TLS");
     command.number("--port P", port_, "The port, or 0 for any that is free (default: 8080)");
     command.option("--api-key-file FILE", key_file_,
                    "The key that callers must send. $TERCET_API_KEY also gives it");
     command.option("--api-key KEY", key_, "The same, where other users of this machine can see it");
     command.option("--tls-cert FILE", server_.certificate, "Serve HTTPS with this certificate chain, in PEM");
     command.option("--tls-key FILE", server_.key, "Its key");
+    command.flag("--allow-plaintext", allows_plaintext_,
+                 "Serve plain HTTP beyond loopback, where a proxy or the network encrypts it");
+    command.repeated("--allow-host NAME", access_.hosts,
+                     "Without an API key, also answer to this Host, such as a proxy's. May be repeated");
     command.count("--max-body-bytes N", body_bytes_, "The largest request (default: 2097152)");
     command.count("--max-connections N", connections_, "The most callers at once (default: 256)");
     command.count("--max-tokens N", max_tokens_,
@@ -46,23 +50,18 @@ class Gateway {
     if (models_.empty()) fail(ErrorKind::bad_input, "--model is required. See `tercet gateway --help`.");
     forbid_core_dumps();
     allow_all_descriptors();
-    const std::string api_key = read_api_key();
+    access_.api_key = read_api_key();
     Server server(server_options());
-    if (!server.is_loopback() && api_key.empty()) {
-      fail(ErrorKind::bad_input, "whoever can reach ", server_.host,
-           " could use the gateway, so that address needs an API key. Give --api-key-file FILE, or set "
-           "TERCET_API_KEY.");
-    }
-    if (!server.is_loopback() && !server_.certificate)
-      terminal_.say("warning",
-                    "without --tls-cert, texts, answers and the API key cross the network in the clear");
+    access_.hosts.push_back(server_.host);
+    if (!server.is_loopback()) check_fit_for_network();
+    server.listen();
 
     const sdk::Client client = where_.connect(terminal_);
     if (where_.clear) terminal_.say("warning", "--clear has no parties and no privacy");
     Models models(client, models_, aliases_, defaults_.pad_to);
     terminal_.hide_progress();
     defaults_.max_tokens = max_tokens_.value_or(defaults_.max_tokens);
-    Router router(models, defaults_, api_key,
+    Router router(models, defaults_, access_,
                   [&](const std::string& text) { terminal_.say("warning", text); });
     server.run([&](Exchange& exchange) { router.handle(exchange); },
                [&] {
@@ -72,6 +71,19 @@ class Gateway {
   }
 
  private:
+  void check_fit_for_network() const {
+    if (access_.api_key.empty()) {
+      fail(ErrorKind::bad_input, "whoever can reach ", server_.host,
+           " could use the gateway, so that address needs an API key. Give --api-key-file FILE, or set "
+           "TERCET_API_KEY.");
+    }
+    if (!server_.certificate && !allows_plaintext_) {
+      fail(ErrorKind::bad_input, "texts, answers and the API key would cross the network to ", server_.host,
+           " in the clear. Give --tls-cert and --tls-key, or --allow-plaintext if something else encrypts "
+           "that path.");
+    }
+  }
+
   ServerOptions server_options() {
     if (port_ > 65535) fail(ErrorKind::bad_input, "--port must be from 0 to 65535");
     if (server_.certificate.has_value() != server_.key.has_value())
@@ -104,6 +116,8 @@ class Gateway {
   std::vector<std::string> aliases_;
   Where where_;
   ServerOptions server_;
+  Access access_;
+  bool allows_plaintext_ = false;
   Defaults defaults_;
   std::optional<std::string> host_;
   std::optional<std::uint64_t> port_;

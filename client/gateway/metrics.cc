@@ -22,7 +22,7 @@ struct Metrics::State {
   prometheus::Counter* bytes = nullptr;
 };
 
-Metrics::Metrics() : state_(std::make_unique<State>()) {
+Metrics::Metrics(bool shows_usage) : state_(std::make_unique<State>()) {
   using namespace prometheus;
   State& state = *state_;
   state.requests =
@@ -31,6 +31,7 @@ Metrics::Metrics() : state_(std::make_unique<State>()) {
       &state.family(BuildHistogram(), "request_seconds", "From a request's head to its answer's end.");
   state.in_progress =
       &state.family(BuildGauge(), "requests_in_progress", "With the one that reads this.").Add({});
+  if (!shows_usage) return;
   auto& tokens = state.family(BuildCounter(), "tokens_total", "Tokens of the requests that were served.");
   state.prompt_tokens = &tokens.Add({{"kind", "prompt"}});
   state.completion_tokens = &tokens.Add({{"kind", "completion"}});
@@ -49,6 +50,7 @@ void Metrics::end(const std::string& route, int status, double seconds, const Us
   state_->in_progress->Decrement();
   state_->requests->Add({{"route", route}, {"status", std::to_string(status)}}).Increment();
   state_->seconds->Add({{"route", route}}, buckets).Observe(seconds);
+  if (state_->bytes == nullptr) return;
   state_->prompt_tokens->Increment(static_cast<double>(usage.prompt_tokens));
   state_->completion_tokens->Increment(static_cast<double>(usage.completion_tokens));
   state_->bytes->Increment(static_cast<double>(usage.bytes));

@@ -15,7 +15,8 @@ struct Usage {
 /// For Prometheus. No label comes from a caller. Thread-safe.
 class Metrics {
  public:
-  Metrics();
+  /// Two readings of the usage give the true lengths of whatever came between them.
+  explicit Metrics(bool shows_usage);
   ~Metrics();
 
   void begin();

@@ -117,21 +117,34 @@ void Models::reopen() {
   }
 }
 
-bool Models::is_healthy() const {
+Health Models::health() const {
   const sdk::Internals::ClientState& state = sdk::Internals::of(client_);
-  if (!state.parties) return true;
+  if (!state.parties) return Health::ok;
   Trios& trios = state.trios();
   const Deadline deadline = std::chrono::steady_clock::now() + std::chrono::seconds(2);
-  std::stop_source answered;
+  std::mutex mutex;
+  std::set<std::string> unseen(names_.begin(), names_.end());
+  std::atomic<bool> is_serving = false;
+  std::stop_source all_seen;
   run_together(trios.size(), [&](std::size_t trio) {
+    const Cancellable cancellable(all_seen.get_token());
     try {
-      trios.cluster(trio).until(deadline).check_health(answered.get_token());
-      answered.request_stop();
+      const Cluster cluster = trios.cluster(trio).until(deadline);
+      cluster.check_health();
+      for (const std::string& name : names_) {
+        if (!sdk::Internals::of(find(name).model).runner().served().is_at(trio, cluster)) continue;
+        const std::lock_guard lock(mutex);
+        unseen.erase(name);
+        if (unseen.empty()) all_seen.request_stop();
+      }
+      is_serving = true;
     } catch (const Error&) {
+      return;
+    } catch (const Cancelled&) {
       return;
     }
   });
-  return answered.stop_requested();
+  return unseen.empty() ? Health::ok : is_serving ? Health::lacks_model : Health::no_parties;
 }
 
 }  // namespace tercet::gateway

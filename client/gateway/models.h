@@ -12,6 +12,8 @@ namespace tercet::gateway {
 /// What a route needs of a model.
 enum class Use { generate, embed, classify, rerank, tag };
 
+enum class Health { ok, no_parties, lacks_model };
+
 struct NamedModel {
   std::string name;  ///< As the caller gave it.
   sdk::Model model;
@@ -39,8 +41,8 @@ class Models {
   /// Opens them anew, after an owner has replaced one. One that cannot be opened stays as it is.
   void reopen();
 
-  /// Whether some trio is serving.
-  [[nodiscard]] bool is_healthy() const;
+  /// It is ok if each model, as it was opened, is at some trio that is serving.
+  [[nodiscard]] Health health() const;
 
   /// The model of this name, or without one the first.
   [[nodiscard]] NamedModel find(const std::optional<std::string>& name) const;

@@ -1,8 +1,5 @@
 #include "client/gateway/router.h"
 
-#include <openssl/crypto.h>
-#include <strings.h>
-
 #include <algorithm>
 #include <charconv>
 
@@ -10,7 +7,6 @@
 #include "client/cluster/refusals.h"
 #include "client/cost.h"
 #include "client/gateway/json.h"
-#include "core/digest.h"
 #include "core/error.h"
 
 namespace tercet::gateway {
@@ -30,13 +26,6 @@ std::string percent_decoded(std::string_view text) {
     if (is_escape) at += 2;
   }
   return decoded;
-}
-
-/// Its time depends on neither the key nor its length.
-bool is_same_key(std::string_view given, std::string_view key) {
-  const Digest left = Sha256().add(given).finish();
-  const Digest right = Sha256().add(key).finish();
-  return CRYPTO_memcmp(left.data(), right.data(), left.size()) == 0;
 }
 
 }  // namespace
@@ -66,22 +55,6 @@ const Router::Route* Router::find_route(const std::string& path) {
   return found == kRoutes.end() ? nullptr : found;
 }
 
-void Router::authorise(const Exchange& exchange) const {
-  if (api_key_.empty()) {
-    // Any web page can make a browser call loopback, and the browser then names the page.
-    if (exchange.header("Origin").empty()) return;
-    throw Problem(Cause::forbidden,
-                  "the gateway serves no web page. Call it from your application's server.");
-  }
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string given = exchange.header("Authorization");
-  if (strncasecmp(given.c_str(), kScheme.data(), kScheme.size()) != 0)
-    throw Problem(Cause::no_key,
-                  "this gateway needs its API key, in the header \"Authorization: Bearer KEY\"");
-  if (!is_same_key(std::string_view(given).substr(kScheme.size()), api_key_))
-    throw Problem(Cause::no_key, "that is not this gateway's API key");
-}
-
 void Router::list_models(Exchange& exchange) {
   const std::string wanted = percent_decoded(exchange.path()).substr(kModelsPath.size());
   Json list = Json::array();
@@ -95,9 +68,15 @@ void Router::list_models(Exchange& exchange) {
 }
 
 void Router::show_health(Exchange& exchange) {
-  // This route needs no key, so it does not say where the parties are.
-  if (!models_.is_healthy())
+  // This route needs no key, so it does not say where the parties are, or name a model.
+  const Health health = models_.health();
+  if (health == Health::no_parties)
     throw Problem(Cause::unavailable, "the parties are not serving. See `tercet cluster status`.");
+  if (health == Health::lacks_model) {
+    throw Problem(Cause::unavailable,
+                  "the parties no longer have a model that this gateway serves. See `tercet model list`, and "
+                  "restart the gateway if the model was replaced.");
+  }
   exchange.reply(200, kJsonType, R"({"status":"ok"})");
 }
 
@@ -106,7 +85,8 @@ void Router::show_metrics(Exchange& exchange) {
 }
 
 Usage Router::serve(Exchange& exchange, const Route* route) {
-  if (route == nullptr || route->show != &Router::show_health) authorise(exchange);
+  access_.refuse_web_pages(exchange);
+  if (route == nullptr || route->show != &Router::show_health) access_.require_key(exchange);
   if (route == nullptr) {
     throw Problem(Cause::no_route,
                   "this gateway has no such route. An OpenAI client's base URL ends in /v1, and "

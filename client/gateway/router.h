@@ -3,6 +3,7 @@
 #include <ctime>
 #include <functional>
 
+#include "client/gateway/access.h"
 #include "client/gateway/call.h"
 
 namespace tercet::gateway {
@@ -10,10 +11,10 @@ namespace tercet::gateway {
 /// Checks who is calling, finds the route, and turns a failure into that API's error. Thread-safe.
 class Router {
  public:
-  /// With an empty `api_key`, it asks for none. `warn` hears of failures that are not the caller's.
-  Router(Models& models, const Defaults& defaults, std::string api_key,
+  /// `warn` hears of failures that are not the caller's.
+  Router(Models& models, const Defaults& defaults, Access access,
          std::function<void(const std::string&)> warn)
-      : models_(models), defaults_(defaults), api_key_(std::move(api_key)), warn_(std::move(warn)) {}
+      : models_(models), defaults_(defaults), access_(std::move(access)), warn_(std::move(warn)) {}
 
   void handle(Exchange& exchange);
 
@@ -21,7 +22,6 @@ class Router {
   struct Route;
 
   static const Route* find_route(const std::string& path);
-  void authorise(const Exchange& exchange) const;
   Usage serve(Exchange& exchange, const Route* route);
   int answer_failure(Exchange& exchange, const Route* route, const std::exception& error);
 
@@ -31,10 +31,10 @@ class Router {
 
   Models& models_;
   const Defaults defaults_;
-  const std::string api_key_;
+  const Access access_;
   const std::function<void(const std::string&)> warn_;
   const std::time_t started_ = std::time(nullptr);
-  Metrics metrics_;
+  Metrics metrics_{/*shows_usage=*/!access_.api_key.empty()};
 };
 
 }  // namespace tercet::gateway

@@ -202,17 +202,18 @@ asio::ssl::context load_tls(const std::string& certificate, const std::string& k
 struct Server::State {
   explicit State(const ServerOptions& given) : options(given) {
     if (options.certificate && options.key) tls = load_tls(*options.certificate, *options.key);
-    try {
-      const tcp::resolver::results_type found =
-          tcp::resolver(events).resolve(options.host, concat(options.port));
-      const auto ipv4 = std::find_if(found.begin(), found.end(),
-                                     [](auto& each) { return each.endpoint().address().is_v4(); });
-      acceptor = tcp::acceptor(events, (ipv4 != found.end() ? ipv4 : found.begin())->endpoint());
-    } catch (const boost::system::system_error& error) {
-      fail(ErrorKind::bad_input, "cannot listen on ", options.host, " port ", options.port, ": ",
-           error.code().message());
-    }
-    fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);  // Local parties must not keep the port.
+    ErrorCode error;
+    const tcp::resolver::results_type found =
+        tcp::resolver(events).resolve(options.host, concat(options.port), error);
+    if (error) cannot_listen(error);
+    const auto ipv4 = std::find_if(found.begin(), found.end(),
+                                   [](auto& each) { return each.endpoint().address().is_v4(); });
+    endpoint = (ipv4 != found.end() ? ipv4 : found.begin())->endpoint();
+  }
+
+  [[noreturn]] void cannot_listen(const ErrorCode& error) const {
+    fail(ErrorKind::bad_input, "cannot listen on ", options.host, " port ", options.port, ": ",
+         error.message());
   }
 
   void admit(tcp::socket socket, const std::function<void(Exchange&)>& handle) try {
@@ -242,6 +243,7 @@ struct Server::State {
   ServerOptions options;
   asio::io_context events;
   std::optional<asio::ssl::context> tls;
+  tcp::endpoint endpoint;
   tcp::acceptor acceptor{events};
   std::list<Connection> connections;
 };
@@ -255,7 +257,14 @@ std::string Server::url() const {
 }
 
 bool Server::is_loopback() const {
-  return state_->acceptor.local_endpoint().address().is_loopback();
+  return state_->endpoint.address().is_loopback();
+}
+
+void Server::listen() try {
+  state_->acceptor = tcp::acceptor(state_->events, state_->endpoint);
+  fcntl(state_->acceptor.native_handle(), F_SETFD, FD_CLOEXEC);  // Local parties must not keep the port.
+} catch (const boost::system::system_error& error) {
+  state_->cannot_listen(error.code());
 }
 
 void Server::run(const std::function<void(Exchange&)>& handle, const std::function<void()>& ready) {

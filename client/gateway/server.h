@@ -22,12 +22,15 @@ struct ServerOptions {
 /// HTTP/1.1, with a thread for each connection.
 class Server {
  public:
-  /// Listens. Throws bad_input if it cannot, or cannot use the certificate.
+  /// Throws bad_input if it cannot use the address or the certificate.
   explicit Server(const ServerOptions& options);
   ~Server();
 
-  [[nodiscard]] std::string url() const;
   [[nodiscard]] bool is_loopback() const;
+
+  /// Opens the port, or throws bad_input.
+  void listen();
+  [[nodiscard]] std::string url() const;
 
   /// Calls `ready`, and serves until SIGINT or SIGTERM. Requests in progress then have a while to end, or
   /// until a second signal.

@@ -38,6 +38,16 @@ TrioSet ServedModel::holders() const {
   return holders.empty() ? trios_.all() : holders;
 }
 
+bool ServedModel::is_at(std::size_t trio, const Cluster& cluster) const try {
+  const RemoteModel now = cluster.identify_model(name_, protocol_);
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<const RemoteModel>& known = places_[trio].model;
+  return now.card_digest == first_->card_digest && (!known || now.origin == known->origin);
+} catch (const Error& error) {
+  if (error.kind() == ErrorKind::unavailable) throw;
+  return false;
+}
+
 void ServedModel::pass_over(Attempt& attempt) {
   attempt.passes_over = true;
   const std::lock_guard lock(mutex_);

@@ -25,6 +25,9 @@ class ServedModel {
   /// All trios but those that lacked the model a moment ago.
   [[nodiscard]] TrioSet holders() const;
 
+  /// Whether `cluster`, which is that trio, still has this very model. Throws if it does not answer.
+  [[nodiscard]] bool is_at(std::size_t trio, const Cluster& cluster) const;
+
   /// Trios::request(), with the model as the attempt's trio holds it.
   void request(const TrioSet& among, const Work& work);
 

@@ -1,11 +1,14 @@
 """The gateway as a server: who may call it, its limits, and callers and parties that go away."""
 
 import json
+import os
+import re
 import signal
 import socket
 import ssl
 import subprocess
 import urllib.request
+from pathlib import Path
 
 import openai
 import pytest
@@ -37,6 +40,41 @@ def test_does_not_start_wrongly(flags, words):
         words
         in tercet("gateway", *CLEAR, *([] if "--port" in flags else ["--port", 0]), *flags, code=2).stderr
     )
+
+
+def test_serves_plaintext_beyond_loopback_only_if_told_to():
+    with socket.create_server(("127.0.0.1", 0)) as taken:  # So that it never comes to listen.
+        flags = [*CLEAR, "--host", "0.0.0.0", "--port", taken.getsockname()[1], "--api-key", "sesame"]
+        assert "in the clear" in tercet("gateway", *flags, code=2).stderr
+        assert "in use" in tercet("gateway", *flags, "--allow-plaintext", code=2).stderr
+
+
+def test_without_a_key_answers_only_to_names_that_no_web_page_can_have():
+    with Gateway(*CLEAR) as gateway:
+        for host in "localhost", "LocalHost:80", "127.0.0.1:8080", "127.1.2.3", "[::1]", "[::1]:8080":
+            assert gateway.send("/v1/models", Host=host)[0] == 200
+        for host in "a.example", "localhost.example:80", "127.0.0.1.example", "192.0.2.1", "[::2]:80":
+            for path in "/v1/models", "/metrics", "/health":
+                assert gateway.send(path, Host=host)[0] == 403
+            assert gateway.send("/embed", {"inputs": "a"}, Host=host)[0] == 403
+    with Gateway(*CLEAR, "--allow-host", "tercet") as gateway:
+        assert gateway.send("/v1/models", Host="tercet:8080")[0] == 200
+        assert gateway.send("/v1/models", Host="tercet.example")[0] == 403
+    with Gateway(*CLEAR, "--api-key", "sesame") as gateway:
+        assert gateway.send("/v1/models", Host="tercet", Authorization="Bearer sesame")[0] == 200
+
+
+def test_shows_token_counts_only_to_holders_of_its_key():
+    def metrics(text, *flags):
+        key = {"Authorization": "Bearer sesame"}
+        with Gateway(*CLEAR, *flags) as gateway:
+            assert gateway.send("/embed", {"inputs": text}, **key)[0] == 200
+            eventually(lambda: "requests_in_progress 1" in gateway.send("/metrics", **key)[1])
+            lines = gateway.send("/metrics", **key)[1].splitlines()
+            return [line for line in lines if not re.search('seconds|in_progress|"/metrics"', line)]
+
+    assert metrics("a") == metrics("a a a")
+    assert 'tercet_gateway_tokens_total{kind="prompt"} 3' in metrics("a", "--api-key", "sesame")
 
 
 def test_needs_its_key_for_all_but_health(tmp_path):
@@ -86,7 +124,6 @@ def test_keeps_its_limits():
             caller.sendall(request)
             assert read_all(caller).startswith(f"HTTP/1.1 {status}")
         assert gateway.metric('requests_total{route="/embed",status="413"}') == 2
-        assert gateway.metric('tokens_total{kind="prompt"}') == 3
 
 
 def test_cancels_when_its_caller_leaves(trio):
@@ -119,6 +156,41 @@ def test_finishes_a_stream_after_sigterm_even_for_http_1_0(trio):
         gateway.process.wait()
     assert "X-Accel-Buffering: no" in reply
     assert reply.endswith("\n\ndata: [DONE]\n\n")
+
+
+def test_is_unhealthy_once_a_model_is_removed_or_replaced(trio):
+    admin = trio.flags("admin")
+    tercet("model", "share", TINY / "bert-classifier", "--name", "passing", *admin)
+    with Gateway(*trio.flags(), "--model", "films", "--model", "passing") as gateway:
+        assert gateway.send("/health")[0] == 200
+        tercet("model", "remove", "passing", *admin)
+        status, body = gateway.send("/health")
+        assert status == 503
+        assert "no longer have a model" in body["error"]
+        tercet("model", "share", TINY / "bert-tagger", "--name", "passing", *admin)
+        assert gateway.send("/health")[0] == 503
+    tercet("model", "remove", "passing", *admin)
+
+
+def test_local_parties_come_back():
+    def parties():
+        lists = Path(f"/proc/{gateway.process.pid}/task").glob("*/children")
+        return {int(child) for each in lists for child in each.read_text().split()}
+
+    request = "/predict", {"inputs": "a good film"}
+    with Gateway("--local", "--model", TINY / "bert-classifier") as gateway:
+        label = gateway.send(*request)[1][0]["label"]
+        for count in 1, 3:
+            victims = set(sorted(parties())[:count])
+            assert len(victims) == count
+            for victim in victims:
+                os.kill(victim, signal.SIGKILL)
+            eventually(lambda victims=victims: len(parties() - victims) == 3)
+            eventually(lambda: gateway.send("/health")[0] == 200)
+            eventually(lambda: gateway.send(*request)[0] == 200)
+            assert gateway.send(*request)[1][0]["label"] == label
+        last = parties()
+    assert not any(Path(f"/proc/{party}").exists() for party in last)
 
 
 def test_follows_its_cluster_through_an_outage_and_a_new_model(tmp_path):
