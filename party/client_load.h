@@ -14,7 +14,8 @@ namespace tercet {
 class ClientLoad {
  public:
   struct Limits {
-    std::uint64_t bytes = std::uint64_t{1} << 30;
+    std::uint64_t bytes = std::uint64_t{512}
+                          << 20;  ///< The server allows as much again of messages still arriving.
     int failures_a_second = 1000;
     int failures_at_once = 20000;
   };

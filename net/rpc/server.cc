@@ -33,18 +33,24 @@ constexpr std::chrono::milliseconds kWatchPeriod = 250ms;
 class GrpcServerCall final : public ServerCall {
  public:
   GrpcServerCall(grpc::ServerContext& context, GrpcStream& stream, const Identity& caller,
-                 CallTable::Place& place, const ServerLimits& limits)
+                 CallTable::Place& place, Listener::Reader& reader, const ServerLimits& limits)
       : context_(context),
         stream_(stream),
         caller_(caller),
         place_(place),
+        reader_(reader),
         next_read_(limits.first_message),
         later_reads_(limits.idle),
         writes_(limits.idle) {}
 
   bool read(Pieces& message) override {
-    return place_.reading.run(std::exchange(next_read_, later_reads_),
-                              [&] { return read_pieces(stream_, message); });
+    bool has_message = false;
+    reader_.count([&] {
+      has_message = place_.reading.run(std::exchange(next_read_, later_reads_),
+                                       [&] { return read_pieces(stream_, message); });
+      return has_message ? total_size(message) : 0;
+    });
+    return has_message;
   }
 
   bool write(const Pieces& message) override {
@@ -68,6 +74,7 @@ class GrpcServerCall final : public ServerCall {
   GrpcStream& stream_;
   const Identity& caller_;
   CallTable::Place& place_;
+  Listener::Reader& reader_;
   std::chrono::milliseconds next_read_;
   std::chrono::milliseconds later_reads_;
   std::chrono::milliseconds writes_;
@@ -190,7 +197,8 @@ class Server::State {
         gate_({options_.credentials, options_.parties, options_.client_trust, options_.roster}),
         calls_(options_.limits),
         fronts_{make_front(options_.credentials)},
-        listener_(options_.listen, options_.limits, std::bind_front(&State::take, this)),
+        listener_(options_.listen, options_.limits, std::bind_front(&State::take, this),
+                  [this] { count_overload("client_bytes"); }),
         watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
 
   ~State() {
@@ -236,12 +244,14 @@ class Server::State {
     try {
       caller = log_in(presented_certificate(context));
       const ServerLimits& limits = options_.limits;
-      if (!listener_.claim(remote_address(context), caller))
+      const std::string remote = remote_address(context);
+      if (!listener_.claim(remote, caller))
         refuse("connections", limits.client_connections, limits.connections);
+      Listener::Reader reader(listener_, remote);
       if (method.versioned) check_version(context);
       CallTable::Place place(calls_, caller, [&context] { context.TryCancel(); });
       if (!place) refuse("calls", limits.client_calls, limits.calls);
-      GrpcServerCall call(context, stream, caller, place, limits);
+      GrpcServerCall call(context, stream, caller, place, reader, limits);
       method.handle(call);
       return grpc::Status::OK;
     } catch (const std::exception& thrown) {
@@ -252,8 +262,12 @@ class Server::State {
     }
   }
 
-  [[noreturn]] void refuse(const char* limit, int of_one, int of_all) const {
+  void count_overload(const char* limit) const {
     if (options_.on_overload) options_.on_overload(limit);
+  }
+
+  [[noreturn]] void refuse(const char* limit, int of_one, int of_all) const {
+    count_overload(limit);
     fail(ErrorKind::unavailable, "it has too many ", limit, ": it allows ", of_one, " to a client and ",
          of_all, " in all. Try again later, or use fewer at once.");
   }
