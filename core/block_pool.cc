@@ -47,7 +47,12 @@ std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
       idle_bytes_ -= size;
     }
   }
-  if (block == nullptr) block = source_.allocate(size);
+  try {
+    if (block == nullptr) block = source_.allocate(size);
+  } catch (const std::exception&) {  // Idle blocks of other sizes may be what fills the memory.
+    trim();
+    block = source_.allocate(size);
+  }
   fence(block, size, bytes);
   gauge_.add(size);
   return {static_cast<std::byte*>(block),

@@ -9,6 +9,7 @@
 #include "core/cpu_field_gemm.h"
 #include "core/cpu_gemm.h"
 #include "core/error.h"
+#include "core/machine.h"
 #include "core/portable.h"
 #include "core/thread_pool.h"
 
@@ -24,8 +25,10 @@ void* allocate_host(std::size_t bytes) {
   // Huge pages spare a large block most of its page faults. Where they are off, the advice does nothing.
   constexpr std::size_t kHugePage = std::size_t{2} << 20;
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : 64;
-  void* block = std::aligned_alloc(alignment, round_up(bytes, alignment));
-  ensure(block != nullptr, "out of memory: could not allocate ", bytes >> 20, " MiB");
+  const std::size_t size = round_up(bytes, alignment);
+  void* block = has_room_for(size) ? std::aligned_alloc(alignment, size) : nullptr;
+  ensure(block != nullptr, "out of memory: could not allocate ", divide_up(bytes, std::size_t{1} << 20),
+         " MiB more. Send fewer or shorter texts at once.");
   if (alignment == kHugePage) madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }

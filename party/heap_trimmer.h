@@ -3,20 +3,21 @@
 #include <atomic>
 #include <thread>
 
+#include "core/gpu_card.h"
+
 namespace tercet {
 
 /// A party keeps freed memory for its next rounds, and so would hold the most that any mix of calls has ever
-/// needed. This gives it back at the first pause after every few hundred calls, so that few pay to fault it
-/// in.
+/// needed. This gives it back whenever the party is idle, and now and then while it is not.
 class HeapTrimmer {
  public:
   /// `running` counts the calls in progress.
-  explicit HeapTrimmer(const std::atomic<int>& running);
+  HeapTrimmer(const std::atomic<int>& running, const Devices& devices);
 
   void count_call() { ++calls_; }
 
  private:
-  std::atomic<int> calls_ = 0;  // Since the last time.
+  std::atomic<unsigned> calls_ = 0;
   std::jthread thread_;
 };
 

@@ -83,7 +83,7 @@ class Party::Service {
               mesh_,
               sessions_.opener(),
               sessions_.opener(kRequestPatience)},
-        reception_(host_, limits_, monitor_),
+        reception_(host_, limits_, monitor_, devices_),
         noised_(host_),
         collections_(host_, config.data),
         upkeep_(host_, collections_.store(), config.data),

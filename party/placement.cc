@@ -3,9 +3,9 @@
 #include <malloc.h>
 
 #include "core/error.h"
+#include "core/machine.h"
 #include "core/memory_gauge.h"
 #include "core/portable.h"
-#include "party/machine.h"
 
 namespace tercet {
 
@@ -13,7 +13,7 @@ std::vector<Memory> Placement::survey() const {
   std::vector<Memory> all;
   for (const Device* device : options_.devices) {
     const GpuCard* card = card_of(*device);
-    Memory memory = card != nullptr ? card->memory() : host_memory();
+    Memory memory = card != nullptr ? card->memory() : memory_for_tensors();
     if (const MemoryGauge* gauge = gauge_of(*device); gauge != nullptr && options_.most_bytes != 0)
       memory.narrow(options_.most_bytes, gauge->read().held);
     memory.free -= std::min(memory.free, promised_.at(all.size()));

@@ -30,6 +30,18 @@ void keep_freed_memory() {
   mallopt(M_TOP_PAD, 64 << 20);
 }
 
+/// Under `ulimit -v` or `-d` it is addresses that run out. A heap keeps those even when it is trimmed, and
+/// then leaves none for a stack. So large blocks get mappings of their own.
+void return_freed_addresses() {
+  mallopt(M_ARENA_MAX, 1);
+  mallopt(M_MMAP_THRESHOLD, 64 << 10);
+}
+
+bool is_limited(int resource) {
+  rlimit limit = {};
+  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
 }  // namespace
 
 /// A dump would put shares and keys on disk. A system that pipes dumps to a collector ignores the limit, and
@@ -57,7 +69,7 @@ void allow_all_descriptors() {
 
 void set_up_process() {
   forbid_core_dumps();
-  keep_freed_memory();
+  is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA) ? return_freed_addresses() : keep_freed_memory();
   allow_all_descriptors();
   std::signal(SIGPIPE, SIG_IGN);
 }

@@ -13,11 +13,12 @@ namespace tercet {
 /// the other parties of a refusal, and records how the call ended.
 class Reception {
  public:
-  Reception(const Host& host, const PartyLimits& limits, Monitor& monitor)
+  Reception(const Host& host, const PartyLimits& limits, Monitor& monitor, const Devices& devices)
       : host_(host),
         limits_(limits),
         monitor_(monitor),
-        load_({}, std::bind_front(&Metrics::count_refusal, &monitor.metrics())) {}
+        load_({}, std::bind_front(&Metrics::count_refusal, &monitor.metrics())),
+        trimmer_(calls_, devices) {}
 
   [[nodiscard]] rpc::Method guard(rpc::Method method);
 
@@ -42,7 +43,7 @@ class Reception {
   ClientLoad load_;
   std::atomic<bool> draining_ = false;
   std::atomic<int> calls_ = 0;
-  HeapTrimmer trimmer_{calls_};
+  HeapTrimmer trimmer_;
 };
 
 /// What a party that drains says of itself.

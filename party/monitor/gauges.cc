@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "core/machine.h"
 #include "party/collection/store.h"
-#include "party/machine.h"
 #include "party/monitor/nvml.h"
 #include "privacy/ledger.h"
 

@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "core/cpu_device.h"
+#include "core/machine.h"
 #include "core/memory_gauge.h"
-#include "party/machine.h"
 #include "party/model_loader.h"
 #include "party/store.h"
 #include "tests/party/interposed_cluster.h"

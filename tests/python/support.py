@@ -42,7 +42,7 @@ def free_ports(count):
 
 
 def rewrite_tensors(folder, change):
-    """`change` takes a tensor's name and number of rows, and gives its new name and how many rows to keep."""
+    """`change` takes a tensor's name and number of rows, and gives new ones. Rows are cut off or repeat."""
     whole = (folder / "model.safetensors").read_bytes()
     start = 8 + struct.unpack_from("<Q", whole)[0]
     stored, header, data = json.loads(whole[8:start]), {"__metadata__": {"format": "pt"}}, b""
@@ -50,9 +50,9 @@ def rewrite_tensors(folder, change):
     for name, tensor in stored.items():
         first, end = tensor["data_offsets"]
         name, rows = change(name, tensor["shape"][0])
-        end, tensor["shape"][0] = first + (end - first) // tensor["shape"][0] * rows, rows
-        header[name] = tensor | {"data_offsets": [len(data), len(data) + end - first]}
-        data += whole[start + first : start + end]
+        size, tensor["shape"][0] = (end - first) // tensor["shape"][0] * rows, rows
+        header[name] = tensor | {"data_offsets": [len(data), len(data) + size]}
+        data += (whole[start + first : start + end] * (size // (end - first) + 1))[:size]
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(text)) + text + data)
@@ -77,8 +77,10 @@ class Trio(contextlib.AbstractContextManager):
         self.parties = [self.start(party) for party in range(3)]
         self.await_ready()
 
-    def start(self, party):
+    def start(self, party, under=()):
+        """`under` is a command that runs it, such as prlimit."""
         command = [
+            *under,
             BUILD / "bin/mpc-party",
             "--stop-with-stdin",
             "--config",

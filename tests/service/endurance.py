@@ -74,7 +74,7 @@ def check_endurance(trio: Trio, requests: int) -> Iterator[str]:
     with ThreadPoolExecutor(3) as clients:
         for first in range(0, hundreds * SAMPLES, hundreds):
             list(clients.map(lambda number: send_hundred(trio, number), range(first, first + hundreds)))
-            time.sleep(1)  # For the last connections to close.
+            time.sleep(5)  # For the last connections to close, and freed memory to go back.
             samples.append([sample(party) for party in trio.parties])
     methods = ["Run", "RunNoised", "Decode", "AddRecords", "Release"]
     served = sum(

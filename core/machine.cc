@@ -1,9 +1,11 @@
-#include "party/machine.h"
+#include "core/machine.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 
 namespace tercet {
@@ -83,6 +85,28 @@ Memory host_memory(const fs::path& root) {
       memory.narrow(limit.rlim_cur, read_figure(root / "proc/self/status", key).value_or(0) << 10);
   }
   return memory;
+}
+
+Memory memory_for_tensors() {
+  Memory memory = host_memory();
+  memory.free -= std::min({memory.free, memory.total / 8, std::uint64_t{256} << 20});
+  return memory;
+}
+
+bool has_room_for(std::uint64_t bytes) {
+  static std::mutex mutex;
+  static std::uint64_t allowance = 0;  // What may be taken before the next look, which reads a dozen files.
+  const std::lock_guard lock(mutex);
+  if (bytes <= allowance) {
+    allowance -= bytes;
+    return true;
+  }
+  allowance = 0;
+  std::uint64_t free = memory_for_tensors().free;
+  if (free < bytes && malloc_trim(0) != 0) free = memory_for_tensors().free;
+  if (free < bytes) return false;
+  allowance = std::min((free - bytes) / 4, std::uint64_t{64} << 20);
+  return true;
 }
 
 }  // namespace tercet

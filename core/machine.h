@@ -18,4 +18,11 @@ std::optional<std::uint64_t> read_figure(const std::filesystem::path& file, std:
 /// free, and swap does not. `root` stands for "/".
 Memory host_memory(const std::filesystem::path& root = "/");
 
+/// host_memory(), less a reserve that tensors may not take. gRPC ends the process if it cannot allocate, and
+/// so does the kernel at a control group's limit.
+Memory memory_for_tensors();
+
+/// Whether memory_for_tensors() has `bytes` more, which the caller is about to take. Thread-safe.
+bool has_room_for(std::uint64_t bytes);
+
 }  // namespace tercet
