@@ -179,7 +179,7 @@ NumberedRecords Source::read_records(Terminal& terminal) const {
   numbered.records.reserve(all.size());
   for (InputRecord& found : all) {
     sdk::Record& record = numbered.records.emplace_back(std::move(found.text));
-    record.pair = pair ? pair : std::move(found.pair);
+    record.pair = pair ? pair : found.pair;
     record.name = has_files ? (std::filesystem::path(*input) / found.id).string()
                             : row_name(name_of(*input), found.row);
     numbered.rows.push_back(found.row);

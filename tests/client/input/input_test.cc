@@ -138,8 +138,7 @@ TEST_F(Input, NotesOfSeveralLinesPass) {
        {"Dear Bob,\nthanks, Ann", "Seen today, stable\nPlan: rest, fluids\n\nReview, if worse",
         "Given:\n1,000 units", "Steps\n1, then rest\n2, then walk", "One\ntwo\nthree", "Hello, you\nbye",
         "Of 27,000 men\nsome 5,000 left",
-        "She came home late and found the house dark,cold and empty as it had been all year\nand she went to "
-        "bed without any supper,tired"}) {
+        "She came home late and found the house dark,cold and empty as it had been all year\nto bed,then"}) {
     EXPECT_EQ(read("in.csv", "id,text\n1,\"" + note + "\"\n2,a"), (Records{{2, note}, {3, "a"}}));
     EXPECT_EQ(read("in.csv", "text,label\n\"" + note + "\",pos\na,"), (Records{{2, note}, {3, "a"}}));
     EXPECT_EQ(read("in.csv", "who,text,n\nAnn,\"" + note + "\",7"), (Records{{2, note}}));
