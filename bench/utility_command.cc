@@ -8,9 +8,11 @@
 #include "bench/utility_scores.h"
 #include "client/checkpoint.h"
 #include "client/checks.h"
+#include "client/command/job.h"
 #include "client/command/json.h"
 #include "client/command/source.h"
 #include "client/command/text.h"
+#include "client/local_name.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -103,6 +105,8 @@ struct BenchUtility {
   std::optional<int> repeat;
   std::optional<std::string> device;
   bool json = false;
+  Terminal terminal;
+  Job job{terminal};
 
   void declare(Command command) {
     command.required("--model M", model, "An encoder: a Hugging Face id or a folder");
@@ -119,6 +123,7 @@ struct BenchUtility {
     command.choice("--device", device, {"auto", "cpu", "cuda"},
                    "Where the model and the releases run (default: auto)");
     command.flag("--json", json, "Print a JSON object for each figure");
+    job.declare(command);
   }
 
   [[nodiscard]] UtilityOptions checked_options() const {
@@ -131,22 +136,24 @@ struct BenchUtility {
     return options;
   }
 
-  void run() const {
+  void run() {
     UtilityOptions options = checked_options();
-    Terminal terminal;
+    job.settle(source, json);
     const Reporter reporter(terminal.callbacks());
     // The first record, the third and so on are profiled, and the others released.
     std::array<std::vector<sdk::Record>, 2> halves;
-    std::vector<sdk::Record> all = source.read_records(terminal).records;
+    const NumberedRecords input = source.read_records(terminal);
+    const std::vector<sdk::Record>& all = input.records;
     if (all.size() < 4)
       fail(ErrorKind::bad_input, "give at least 4 records: half to profile, and half to release");
-    for (std::size_t i = 0; i < all.size(); ++i) halves.at(i % 2).push_back(std::move(all[i]));
+    for (std::size_t i = 0; i < all.size(); ++i) halves.at(i % 2).push_back(all[i]);
     std::vector<sdk::Record> others;
     if (other) others = Source{.input = other, .format = "text"}.read_records(terminal).records;
 
     const std::filesystem::path path = find_checkpoint(model, reporter);
     const ModelCard card = read_card(path);
     if (card.decoder) fail(ErrorKind::bad_input, "this model is a decoder, and noise needs an encoder");
+    job.begin_one(input, [&] { return std::vector{checkpoint_digest(path)}; });
     const bool classifies = card.offers(Task::classify);
     if (classifies && source.pair_column) options.labels = read_labels(halves[1], card);
     const DeviceChoice choice = parse_device_choice(device.value_or("auto"));
@@ -168,7 +175,7 @@ struct BenchUtility {
         options.labels.push_back(static_cast<std::size_t>(label));
     }
     const std::vector<UtilityRow> rows = measure_utility(floats, options, *opened, reporter);
-    terminal.result(json ? to_json(rows, options) : to_table(rows, options));
+    job.write_one(job.is_json() ? to_json(rows, options) : to_table(rows, options));
   }
 };
 

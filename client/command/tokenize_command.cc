@@ -1,10 +1,12 @@
 #include "client/checkpoint.h"
 #include "client/command/commands.h"
+#include "client/command/job.h"
 #include "client/command/json.h"
 #include "client/command/source.h"
 #include "client/command/text.h"
 #include "client/command/where.h"
 #include "client/model_state.h"
+#include "core/digest.h"
 #include "models/tokenizer/chat_template.h"
 
 namespace tercet {
@@ -17,6 +19,8 @@ struct Tokenize {
   std::optional<std::string> chat;
   bool no_special = false;
   bool json = false;
+  Terminal terminal;
+  Job job{terminal};
 
   void declare(Command command) {
     command.required("--model M", model, kModelHelp);
@@ -25,35 +29,34 @@ struct Tokenize {
     command.option("--chat FILE", chat, "Lay out a conversation in JSON by the model's chat template");
     command.flag("--no-special", no_special, "Neither add special tokens nor parse those in the text");
     command.flag("--json", json, "Print a JSON object");
+    job.declare(command);
   }
 
-  void run() const {
-    Terminal terminal;
-    if (chat) return run_chat(terminal);
-    const std::string text = source.read_text(terminal);
-    const sdk::TokenizeOptions options = {.special = !no_special};
-    const std::vector<std::int32_t> ids =
-        cluster ? sdk::Client::connect(*cluster).open(model).tokenize(text, options)
-                : sdk::tokenize(model, text, options, terminal.callbacks());
-    terminal.result(json ? json_line({{"ids", ids}}) : number_line(ids));
-  }
-
-  void run_chat(Terminal& terminal) const {
-    if (!source.texts.empty() || source.input || no_special)
+  void run() {
+    if (chat && (!source.texts.empty() || source.input || no_special))
       fail(ErrorKind::bad_input, "--chat cannot go with a text, --input or --no-special");
-    Source file = source;
-    file.input = chat;
-    const auto conversation =
-        Conversation::parse(file.read_text(terminal), chat == "-" ? "standard input" : *chat);
+    if (chat) source.input = chat;
+    job.settle(source, json);
+    const NumberedRecords input = {.records = {source.read_text(terminal)}};
     const TokenizerFiles files =
         cluster
             ? sdk::Internals::of(sdk::Client::connect(*cluster).open(model)).card().tokenizer_files
             : read_tokenizer_files(find_checkpoint(model, Reporter(terminal.callbacks()), Fetch::tokenizer));
+    job.begin_one(input, [&] { return std::vector{to_hex(Sha256().add(Json(files).dump()).finish())}; });
+    job.write_one(result(input.records.front().text, files));
+  }
+
+  [[nodiscard]] std::string result(const std::string& text, const TokenizerFiles& files) const {
     const Tokenizer tokenizer(files);
+    if (!chat) {
+      const std::vector<std::int32_t> ids = sdk::token_ids(tokenizer, text, {.special = !no_special});
+      return job.is_json() ? json_line({{"ids", ids}}) : number_line(ids);
+    }
+    const auto conversation = Conversation::parse(text, chat == "-" ? "standard input" : *chat);
     const ChatPrompt prompt = ChatTemplate(files, tokenizer, conversation.has_tools()).lay_out(conversation);
-    terminal.result(json
-                        ? json_line({{"text", prompt.text}, {"ids", prompt.ids}, {"counted", prompt.counted}})
-                        : number_line(prompt.ids));
+    return job.is_json()
+               ? json_line({{"text", prompt.text}, {"ids", prompt.ids}, {"counted", prompt.counted}})
+               : number_line(prompt.ids);
   }
 };
 

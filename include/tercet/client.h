@@ -298,8 +298,8 @@ struct Internals;
 
 /// An open model. Copies share it, it keeps its client's parties alive, and calls are thread-safe.
 ///
-/// Each call checks all of its records before it starts any work. The `_each` forms deliver results a few
-/// hundred at a time, and so suit long jobs.
+/// Each call checks all of its records before it starts any work. The `_each` forms deliver results after
+/// each request, and so suit long jobs.
 class Model {
  public:
   [[nodiscard]] ModelInfo info() const;

@@ -90,6 +90,10 @@ TEST_F(Oversized, EachJsonFileOfACheckpoint) {
     const fs::path copy = folder.path() / name;
     fs::copy(tiny(model), copy);
     if (std::string_view(name).starts_with("model.")) fs::remove(copy / "model.safetensors");
+    if (std::string_view(name).starts_with("sentence_")) {
+      folder.write(copy / "modules.json", R"([{"type": "sentence_transformers.models.Transformer"},
+                                              {"type": "sentence_transformers.models.Pooling"}])");
+    }
     const auto open = [&] { Tokenizer{read_card(copy).tokenizer_files}; };
     folder.write(copy / name, deep);
     EXPECT_THAT(open, refused("levels deep"));

@@ -257,6 +257,11 @@ def test_commands_with_one_result_write_it(tmp_path):
         assert (tmp_path / "one").read_text() == tercet(*perplexity, "--json").stdout
     assert "another input" in tercet(*perplexity[:-1], "a film", "--output", tmp_path / "one", code=2).stderr
 
+    tokenize = "tokenize", "the film", "--model"
+    tercet(*tokenize, TINY / "qwen2", "--output", tmp_path / "ids")
+    assert (tmp_path / "ids").read_text() == tercet(*tokenize, TINY / "qwen2", "--json").stdout
+    assert "another model" in tercet(*tokenize, TINY / "gpt2", "--output", tmp_path / "ids", code=2).stderr
+
     verify = "model", "verify", FILMS[-1], *FILMS[:2], *write_rows(tmp_path / "in.csv", 3)
     for _ in range(2):
         tercet(*verify, "--output", tmp_path / "two")
