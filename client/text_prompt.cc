@@ -22,17 +22,15 @@ TextPrompt first_known(const ModelCard& card, const Tokenizer& tokenizer,
 
 std::string TextPrompt::before(std::string_view record, const Tokenizer& tokenizer) const {
   if (text.empty()) return std::string(record);
-  // A space that follows anything but white space starts another word.
-  const std::size_t start = std::min(record.find_first_not_of(" \t\r\n"), record.size());
-  const std::string word(record.substr(0, record.find(' ', start)));
-  const auto count = [&](const std::string& part) { return std::ssize(tokenizer.encode(part)); };
-  if (std::abs(count(text + word) + count("") - count(text) - count(word)) > kMostTokensAtJoin) {
+  std::string joined = text + std::string(record);
+  const auto count = [&](std::string_view part) { return std::ssize(tokenizer.encode(part)); };
+  if (std::abs(count(joined) + count("") - count(text) - count(record)) > kMostTokensAtJoin) {
     fail(ErrorKind::bad_input,
          "the model's tokenizer reads its prompt differently before this text, so the text's length would "
          "show the parties "
          "its first word. Ask the owner for a prompt that ends in a space.");
   }
-  return text + std::string(record);
+  return joined;
 }
 
 void TextPrompt::mark(std::span<Token> record) const {

@@ -25,11 +25,14 @@ fs::path checked_target(const fs::path& path) {
   return fs::is_symlink(path, unknown) ? fs::canonical(path, unknown) : path;
 }
 
-bool starts_like_a_result(std::string_view text) {
+/// A row of a table starts with its number, or with the header if it is the first.
+bool starts_like_a_result(std::string_view text, bool is_first) {
   const auto starts_like = [&](std::string_view start) {
     return start.starts_with(text.substr(0, start.size()));
   };
-  return starts_like("{\"") || starts_like("row,");
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const bool starts_like_a_row = digits > 0 && (digits == text.size() || text[digits] == ',');
+  return starts_like("{\"") || (is_first ? starts_like("row,") : starts_like_a_row);
 }
 
 }  // namespace
@@ -81,7 +84,7 @@ void ResultFile::take_up(const std::vector<JobEntry>& entries) {
   std::size_t number = 1;
   for (std::string line; size_ < end;) {
     if (!std::getline(stream, line)) fail(ErrorKind::bad_input, "cannot read ", path_.string());
-    bool is_torn = stream.eof() && (size_ > 0 || starts_like_a_result(line));
+    bool is_torn = stream.eof() && starts_like_a_result(line, size_ == 0);
     const JobEntry* found = nullptr;
     std::string text;
     for (auto [each, last] = by_first_line.equal_range(log_digest(line)); each != last && !found; ++each) {

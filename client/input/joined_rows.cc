@@ -34,15 +34,18 @@ bool has_lines(const std::string& cell) {
 
 JoinedRows::JoinedRows(const Row& header, std::string_view body, Dialect dialect)
     : separator_(dialect.separator), is_spaced_(header.cells.back().starts_with(' ')), columns_(header.size) {
+  std::ptrdiff_t more_spaced = 0;
   while (!body.empty()) {
     const Row row = take_row(body, dialect, header.size);
     has_loose_quote_ |= row.has_loose_quote;
     if (row.filled == 0) continue;
+    if (row.cells.size() > 1) more_spaced += row.cells[1].starts_with(' ') ? 1 : -1;
     for (std::size_t index = 0; index < row.cells.size(); ++index) {
       columns_[index].kinds |= kind_of(row.cells[index]);
       columns_[index].longest = std::max(columns_[index].longest, row.cells[index].size());
     }
   }
+  is_spaced_ |= more_spaced > 0;
 }
 
 bool JoinedRows::are_in(const Row& row) const {
@@ -59,7 +62,8 @@ bool JoinedRows::are_in(const Row& row) const {
     ++lines;
     if (looks_like_row(line, column)) ++rows;
   }
-  return rows > 1 && 3 * rows > 2 * lines;
+  // The first line is a row either way.
+  return rows > 1 && 2 * (rows - 1) >= lines - 1;
 }
 
 bool JoinedRows::looks_like_row(std::string_view line, std::size_t column) const {
@@ -70,7 +74,8 @@ bool JoinedRows::looks_like_row(std::string_view line, std::size_t column) const
     if ((is_spaced && !is_spaced_) || (borders_text && groups_thousands(line, separator))) return false;
     has_cell |= kind_of(cell) != kBlank;
     const auto [kinds, longest] = columns_[other];
-    return kinds == 0 || ((kinds & kind_of(cell)) != 0 && cell.size() <= 2 * longest + kSpareBytes);
+    return kinds == 0 ||
+           (((kinds | kBlank) & kind_of(cell)) != 0 && cell.size() <= 2 * longest + kSpareBytes);
   };
   for (std::size_t other = 0; other < column; ++other) {
     const std::size_t at = line.find(separator_);

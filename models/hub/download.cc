@@ -103,7 +103,7 @@ HubDownloader::HubDownloader(const HubSettings& settings, std::string id, std::s
   HttpResponse response;
   for (const char* file : {"config.json", modules_file, adapter_file}) {
     response = head(file);
-    first_file_ = file;
+    if (response.status == 200) known_file_ = file;
     if (response.status != 404 || response.headers.contains("x-repo-commit")) break;
   }
   if (!response.failure.empty() || (response.status != 200 && !says_absent(response)))
@@ -189,8 +189,8 @@ const std::set<std::string>& HubDownloader::list(const std::string& doubted) {
          cause_of(response), "). Check HF_ENDPOINT and any proxy, or give a folder as the model.");
   }
   const nlohmann::json files = read_list(body);
-  if (!files.contains(first_file_)) {
-    fail(ErrorKind::bad_input, "the list of the files of ", id_, " lacks ", first_file_,
+  if (files.empty() || (!known_file_.empty() && !files.contains(known_file_))) {
+    fail(ErrorKind::bad_input, "the list of the files of ", id_, " lacks one that exists",
          ", so it did not come from the hub. Check HF_ENDPOINT and any proxy.");
   }
   cache_.keep_list(commit_, files);

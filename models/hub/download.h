@@ -50,7 +50,7 @@ class HubDownloader {
   std::string id_;
   HubOptions options_;
   std::string commit_;
-  std::string first_file_;  ///< The one that the commit was asked of.
+  std::string known_file_;  ///< One that the commit has, or empty.
   std::optional<std::set<std::string>> list_;
 };
 

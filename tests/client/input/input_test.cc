@@ -122,7 +122,10 @@ TEST_F(Input, StopsWhereStrayQuotesMayHaveJoinedRows) {
        {"id,text\n1,\"Best film\n2,bad\n3,a 55\"\n4,good", "id,text\n1,\"Best\n2,55\"",
         "id,text\nr1,\"Best\nr2,slow, but good\n\nr3,55\"", "id, text\n1, \"Best\n2, 55\"",
         "text;label\n\"Best;pos\nbad;neg\na 55\";pos", "id,text,n\n1,\"Best,7\n2,bad,55\"",
-        "id\ttext\n1\t\"Best\n2\t55\"\n3\ta\tb", "text\n\"Best\nbad\na 55\"\na 7\" disc"}) {
+        "id\ttext\n1\t\"Best\n2\t55\"\n3\ta\tb", "text\n\"Best\nbad\na 55\"\na 7\" disc",
+        "id,text\n1,\"Best\n2,100 reasons\n3,55\"", "id,text\n1,\"Best\n2a,bad\n3,55\"",
+        "id,text\n1,\"Best\n2, bad\n3, 55\"\n4, a\n5, b",
+        "id,text,n\n1,\"Best,\n2,bad,\n3,a,\n4,55\",7\n5,b,8"}) {
     SCOPED_TRACE(bytes);
     expect_refusal("in.csv", bytes, "in.csv row 2 has a quoted cell of");
     expect_refusal("in.csv", bytes, "--multiline no", skipping());
