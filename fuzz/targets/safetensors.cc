@@ -53,8 +53,9 @@ Input checkpoint(const std::string& name) {
 Input sentence_model() {
   Input input = checkpoint("bert-classifier");
   input.insert(input.end(),
-               {{"modules.json", R"([{"type": "m.Transformer"}, {"type": "m.Pooling", "path": "pooling"},
-                                     {"type": "m.Normalize"}])"},
+               {{"modules.json", R"([{"type": "sentence_transformers.models.Transformer"},
+                                     {"type": "sentence_transformers.models.Pooling", "path": "pooling"},
+                                     {"type": "sentence_transformers.models.Normalize"}])"},
                 {"pooling/config.json", R"({"pooling_mode_cls_token": true, "pooling_mode_max": false})"},
                 {"sentence_bert_config.json", R"({"max_seq_length": 8, "do_lower_case": false})"}});
   return input;
