@@ -93,7 +93,7 @@ struct GenerateOptions {
 
 /// A turn of a conversation.
 struct Message {
-  std::string role;  ///< "system", "user" or "assistant".
+  std::string role;  ///< "system", "developer", "user", "assistant" or "tool".
   std::string content;
 };
 

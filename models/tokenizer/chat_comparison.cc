@@ -40,6 +40,24 @@ std::size_t total(const Copies& copies) {
   return std::accumulate(copies.begin(), copies.end(), std::size_t{0});
 }
 
+/// Adds the copies of a message's reasoning under its other names to the first. Returns the sources that
+/// remain.
+std::vector<std::size_t> merge_aliases(const std::vector<ChatSource>& sources, std::vector<Copies>& copies) {
+  std::vector<std::size_t> distinct;
+  std::map<std::pair<std::size_t, std::string_view>, std::size_t> firsts;
+  for (std::size_t index = 1; index < sources.size(); ++index) {
+    const ChatSource& source = sources[index];
+    const std::size_t first =
+        source.is_reasoning ? firsts.try_emplace({source.message, source.text}, index).first->second : index;
+    if (first == index) {
+      distinct.push_back(index);
+    } else {
+      std::ranges::transform(copies[first], copies[index], copies[first].begin(), std::plus());
+    }
+  }
+  return distinct;
+}
+
 /// What the first word gains with no space before it: the template may trim one, and a tokenizer may add one
 /// only at the start of a text.
 std::size_t tokens_without_space(const jinja::Text& text, const ChatMarkers& markers) {
@@ -97,11 +115,12 @@ std::size_t count_tokens(const ChatRendering& placeholders, const ChatMarkers& m
   const std::vector<ChatSource>& sources = placeholders.sources();
   std::vector<Copies> all = count_copies(placeholders);
   const std::size_t messages = std::ranges::max(sources, {}, &ChatSource::message).message;
-  for (std::size_t index = 1; index < sources.size(); ++index) {
+  const std::vector<std::size_t> distinct = merge_aliases(sources, all);
+  for (const std::size_t index : distinct) {
     const ChatSource& source = sources[index];
     Copies& copies = all[index];
     // A tool's name may come again with each of its results.
-    if (total(copies) > kMostCopies + (source.is_content ? 0 : messages)) {
+    if (total(copies) > kMostCopies + (source.is_name ? messages : 0)) {
       fail(ErrorKind::bad_input, "the model's chat template writes ", source.place(), " more than ",
            kMostCopies,
            " times, which would show the parties its exact length. Lay the prompt out yourself and use "

@@ -147,27 +147,46 @@ Codes ChatMarkers::without_tokens(const Codes& text) const {
 
 std::optional<std::int32_t> ChatMarkers::learn(const ChatRendering& rendering, bool only_results) {
   std::optional<std::int32_t> end_of_turn;
-  for (const Gap& gap : gaps_of(rendering)) {
+  const std::vector<Gap> gaps = gaps_of(rendering);
+  // Where tokens set all turns apart, a heading before the first message is only a heading.
+  const bool has_plain_turns = std::ranges::any_of(gaps, [&](const Gap& gap) {
+    return gap.before != nullptr && gap.after != nullptr && marker_tokens(gap.text).empty();
+  });
+  for (const Gap& gap : gaps) {
     const std::optional<std::int32_t> first = learn_tokens(to_utf8(gap.text));
     if (gap.before != nullptr && gap.before->message == 2) end_of_turn = first;
 
     const Codes plain = without_tokens(gap.text).substr(gap.before != nullptr ? 1 : 0);
     if (!only_results) {
       for (Codes& marker : bracketed(plain)) add({std::move(marker)});
-      learn_lines(plain, gap.before == nullptr);
+      if (gap.before != nullptr) learn_lines(plain);
+      if (gap.before == nullptr && has_plain_turns) learn_labels(plain, /*first_too=*/true);
       continue;
     }
     // Further off are the tags of calls and of the list of tools, which an ordinary text may well have.
     const std::vector<Codes> opening = bracketed(CodesView(plain).substr(plain.rfind(kToken) + 1));
     const std::vector<Codes> closing = bracketed(CodesView(plain).substr(0, plain.find(kToken)));
     if (gap.after != nullptr && gap.after->is_result && !opening.empty()) add({opening.back()});
+    if (gap.after != nullptr && gap.after->is_result && !first) learn_labels(plain, /*first_too=*/false);
     if (gap.before != nullptr && gap.before->is_result && !closing.empty()) add({closing.front()});
   }
   return end_of_turn;
 }
 
-/// Such as "### User:". The first gap may be a whole system message, so only its last line counts.
-void ChatMarkers::learn_lines(const Codes& gap, bool is_first) {
+/// For a gap that may hold a whole system message or a call. Its last line counts, and its first if that is
+/// no sentence.
+void ChatMarkers::learn_labels(const Codes& gap, bool first_too) {
+  const std::size_t last = gap.find_last_not_of(U" \n");
+  if (last == gap.npos) return;
+  learn_lines(U'\n' + gap.substr(gap.rfind(U'\n', last) + 1));
+  const std::size_t start = gap.find_first_not_of(Codes{U' ', U'\n', kToken});
+  if (!first_too || start == gap.npos) return;
+  const Codes line = gap.substr(start, gap.find(U'\n', start) - start);
+  if (is_symbol(line.front()) || trimmed(line).ends_with(U':')) learn_lines(U'\n' + line + U'\n');
+}
+
+/// Such as "### User:".
+void ChatMarkers::learn_lines(const Codes& gap) {
   const bool has_token = gap.find(kToken) != gap.npos;
   const Codes breaks = {U'\n', kToken};
   std::vector<Plain> lines;
@@ -176,11 +195,10 @@ void ChatMarkers::learn_lines(const Codes& gap, bool is_first) {
     const CodesView line = trimmed(CodesView(gap).substr(begin, end - begin));
     if (line.empty()) continue;
     const bool is_marked = looks_like_marker(line);
-    const bool starts_line = (begin > 0 || is_first) && line.data() == gap.data() + begin;
+    const bool starts_line = begin > 0 && line.data() == gap.data() + begin;
     const bool ends_line = end < gap.size() && line.data() + line.size() == gap.data() + end;
     // A bare word or a row of dashes is a marker only at the start of a line, and with no token to go with
     // it.
-    if (is_first) lines.clear();
     if (!is_marked && (has_token || !starts_line || line.size() < 3)) continue;
     lines.push_back({Codes(line.substr(0, kLongestMarker)),
                      starts_line && !(is_marked && is_symbol(line.front())),

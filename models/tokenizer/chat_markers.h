@@ -49,7 +49,8 @@ class ChatMarkers {
   [[nodiscard]] std::vector<Token> marker_tokens(const std::u32string& text) const;
   [[nodiscard]] std::u32string without_tokens(const std::u32string& text) const;
   [[nodiscard]] std::vector<jinja::Char> as_read(jinja::View text) const;
-  void learn_lines(const std::u32string& gap, bool is_first);
+  void learn_labels(const std::u32string& gap, bool first_too);
+  void learn_lines(const std::u32string& gap);
   void add(Plain marker);
 
   const Tokenizer* tokenizer_;

@@ -81,11 +81,13 @@ class Converter {
     jinja::Entries fields(budget_);
     for (const auto& [name, value] : given.items()) {
       Value key = field_name(name);
-      const bool is_content = name == "content" || name == "thinking" || name.starts_with("reasoning");
+      is_reasoning_ = name == "thinking" || name.starts_with("reasoning");
+      const bool is_content = name == "content" || is_reasoning_;
       fields.emplace_back(std::move(key), name == "role" ? jinja::make_text(budget_, role_)
                                           : is_content   ? content(value)
                                                          : data(value));
     }
+    is_reasoning_ = false;
     return fields;
   }
 
@@ -132,7 +134,12 @@ class Converter {
     jinja::Entries entries(budget_);
     for (const auto& [name, value] : given.items()) {
       Value key = word(name);
+      const bool was_inside = is_inside_;
+      is_inside_ |= name == "arguments" || name == "parameters" || role_ == "tool";
       entries.emplace_back(std::move(key), name == content_key ? content(value) : data(value));
+      const bool has_source = value.is_string() && sources_.back().text == value;
+      if (has_source && !is_inside_ && (name == "name" || name == "id")) sources_.back().is_name = true;
+      is_inside_ = was_inside;
     }
     return entries;
   }
@@ -167,8 +174,8 @@ class Converter {
     jinja::Text out(budget_);
     write(out, next_origin());
     const auto own = std::ranges::count_if(out, [](jinja::Char each) { return each.origin.source != 0; });
-    sources_.push_back(
-        {std::string(text), message_, is_content, role_ == "tool", static_cast<std::size_t>(own)});
+    sources_.push_back({std::string(text), message_, is_content, role_ == "tool",
+                        static_cast<std::size_t>(own), is_reasoning_});
     return out;
   }
 
@@ -188,6 +195,8 @@ class Converter {
   std::map<std::pair<std::string, std::string_view>, std::size_t> numbers_;
   std::size_t message_ = 0;
   std::string role_;
+  bool is_reasoning_ = false;
+  bool is_inside_ = false;  ///< The arguments, the parameters or the result of a call.
 };
 
 }  // namespace

@@ -21,6 +21,8 @@ struct ChatSource {
   bool is_content = false;     ///< Of a message or its reasoning, rather than of a call or a tool.
   bool is_result = false;      ///< In a message from a tool.
   std::size_t characters = 0;  ///< Of what the template was given for it.
+  bool is_reasoning = false;   ///< A message has that under several names.
+  bool is_name = false;        ///< The name or id of a tool or a call, and no argument.
 
   [[nodiscard]] std::string place() const;
 };
