@@ -93,7 +93,7 @@ struct GenerateOptions {
 
 /// A turn of a conversation.
 struct Message {
-  std::string role;  ///< "system", "user" or "assistant".
+  std::string role;  ///< "system", "developer", "user", "assistant" or "tool".
   std::string content;
 };
 
@@ -298,8 +298,8 @@ struct Internals;
 
 /// An open model. Copies share it, it keeps its client's parties alive, and calls are thread-safe.
 ///
-/// Each call checks all of its records before it starts any work. The `_each` forms deliver results a few
-/// hundred at a time, and so suit long jobs.
+/// Each call checks all of its records before it starts any work. The `_each` forms deliver results after
+/// each request, and so suit long jobs.
 class Model {
  public:
   [[nodiscard]] ModelInfo info() const;

@@ -182,7 +182,7 @@ def test_another_job_or_file_is_left_alone(tmp_path):
     assert (tmp_path / "new.job").read_text() == "mine"
 
     whole = output.read_text()
-    for other, line in ("my notes", 1), (whole + "{}\n", 6), (whole.replace('"r1"', '"r9"'), 2):
+    for other, line in ("my notes", 1), (whole + "{}\n", 6), (whole + "my note", 6), (whole.replace('"r1"', '"r9"'), 2):
         output.write_text(other)
         expect_refusal(f"out.jsonl line {line} does not start a result")
     output.write_text(whole)
@@ -256,6 +256,11 @@ def test_commands_with_one_result_write_it(tmp_path):
         tercet(*perplexity, "--output", tmp_path / "one")
         assert (tmp_path / "one").read_text() == tercet(*perplexity, "--json").stdout
     assert "another input" in tercet(*perplexity[:-1], "a film", "--output", tmp_path / "one", code=2).stderr
+
+    tokenize = "tokenize", "the film", "--model"
+    tercet(*tokenize, TINY / "qwen2", "--output", tmp_path / "ids")
+    assert (tmp_path / "ids").read_text() == tercet(*tokenize, TINY / "qwen2", "--json").stdout
+    assert "another model" in tercet(*tokenize, TINY / "gpt2", "--output", tmp_path / "ids", code=2).stderr
 
     verify = "model", "verify", FILMS[-1], *FILMS[:2], *write_rows(tmp_path / "in.csv", 3)
     for _ in range(2):

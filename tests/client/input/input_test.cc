@@ -122,7 +122,10 @@ TEST_F(Input, StopsWhereStrayQuotesMayHaveJoinedRows) {
        {"id,text\n1,\"Best film\n2,bad\n3,a 55\"\n4,good", "id,text\n1,\"Best\n2,55\"",
         "id,text\nr1,\"Best\nr2,slow, but good\n\nr3,55\"", "id, text\n1, \"Best\n2, 55\"",
         "text;label\n\"Best;pos\nbad;neg\na 55\";pos", "id,text,n\n1,\"Best,7\n2,bad,55\"",
-        "id\ttext\n1\t\"Best\n2\t55\"\n3\ta\tb", "text\n\"Best\nbad\na 55\"\na 7\" disc"}) {
+        "id\ttext\n1\t\"Best\n2\t55\"\n3\ta\tb", "text\n\"Best\nbad\na 55\"\na 7\" disc",
+        "id,text\n1,\"Best\n2,100 reasons\n3,55\"", "id,text\n1,\"Best\n2a,bad\n3,55\"",
+        "id,text\n1,\"Best\n2, bad\n3, 55\"\n4, a\n5, b",
+        "id,text,n\n1,\"Best,\n2,bad,\n3,a,\n4,55\",7\n5,b,8"}) {
     SCOPED_TRACE(bytes);
     expect_refusal("in.csv", bytes, "in.csv row 2 has a quoted cell of");
     expect_refusal("in.csv", bytes, "--multiline no", skipping());
@@ -138,8 +141,7 @@ TEST_F(Input, NotesOfSeveralLinesPass) {
        {"Dear Bob,\nthanks, Ann", "Seen today, stable\nPlan: rest, fluids\n\nReview, if worse",
         "Given:\n1,000 units", "Steps\n1, then rest\n2, then walk", "One\ntwo\nthree", "Hello, you\nbye",
         "Of 27,000 men\nsome 5,000 left",
-        "She came home late and found the house dark,cold and empty as it had been all year\nand she went to "
-        "bed without any supper,tired"}) {
+        "She came home late and found the house dark,cold and empty as it had been all year\nto bed,then"}) {
     EXPECT_EQ(read("in.csv", "id,text\n1,\"" + note + "\"\n2,a"), (Records{{2, note}, {3, "a"}}));
     EXPECT_EQ(read("in.csv", "text,label\n\"" + note + "\",pos\na,"), (Records{{2, note}, {3, "a"}}));
     EXPECT_EQ(read("in.csv", "who,text,n\nAnn,\"" + note + "\",7"), (Records{{2, note}}));
