@@ -28,13 +28,14 @@ Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter
 }
 
 std::uint64_t upload_model(Cluster& cluster, const std::string& name, const Model& model,
-                           const Reporter& reporter, const std::vector<Protocol>& protocols) {
+                           const Reporter& reporter, const std::vector<Protocol>& protocols,
+                           const UploadOptions& options) {
   return cluster.share_model(
       name, model,
       [&](std::uint64_t done, std::uint64_t total) {
         reporter.progress({"sharing the model", done, total});
       },
-      protocols);
+      protocols, options);
 }
 
 }  // namespace tercet

@@ -21,6 +21,7 @@ Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter
 /// Shares `model`, reporting progress, and returns the bytes uploaded.
 std::uint64_t upload_model(Cluster& cluster, const std::string& name, const Model& model,
                            const Reporter& reporter,
-                           const std::vector<Protocol>& protocols = {Protocol::masked});
+                           const std::vector<Protocol>& protocols = {Protocol::masked},
+                           const UploadOptions& options = {});
 
 }  // namespace tercet

@@ -1,6 +1,5 @@
 #include "tercet/client.h"
 
-#include <algorithm>
 #include <ranges>
 
 #include "client/checkpoint.h"
@@ -8,7 +7,6 @@
 #include "client/model_state.h"
 #include "client/parties.h"
 #include "client/together.h"
-#include "client/trios/budgets.h"
 #include "core/error.h"
 
 namespace tercet::sdk {
@@ -22,29 +20,6 @@ DeviceChoice to_choice(Device device) {
 std::optional<tercet::Protocol> chosen_protocol(const ClientOptions& options) {
   if (!options.protocol) return std::nullopt;
   return from_sdk(*options.protocol);
-}
-
-std::vector<tercet::Protocol> protocols_to_share(const ShareOptions& options, tercet::Protocol own) {
-  std::vector<tercet::Protocol> protocols(options.protocols.size());
-  std::ranges::transform(options.protocols, protocols.begin(), from_sdk);
-  if (protocols.empty()) protocols = {own};
-  const tercet::Protocol weakest = from_sdk(options.weakest_protocol.value_or(Protocol::masked));
-  if (std::ranges::all_of(protocols, [&](tercet::Protocol each) { return is_weaker(each, weakest); })) {
-    fail(ErrorKind::bad_input, "nobody could run a model that is shared for ", protocol_names(protocols),
-         " and allows nothing weaker than ", protocol_name(weakest), ". Share it with --protocol ",
-         protocol_name(weakest), ".");
-  }
-  return protocols;
-}
-
-/// The tasks of `card` that `names` allows.
-std::vector<Task> allowed_tasks(const ModelCard& card, const std::vector<std::string>& names) {
-  for (const std::string& name : names) card.require(parse_task(name));
-  std::vector<Task> tasks = card.tasks;
-  std::erase_if(tasks, [&](Task task) {
-    return !names.empty() && std::find(names.begin(), names.end(), task_name(task)) == names.end();
-  });
-  return tasks;
 }
 
 }  // namespace
@@ -79,31 +54,11 @@ std::unique_ptr<Runner> Client::State::make_runner(const std::string& model) con
                  : make_clear_runner(path, engine, clear_device, reporter);
 }
 
-ShareReport Client::State::share(const std::string& checkpoint, const std::string& name,
-                                 const ShareOptions& options, const std::optional<Policy>& policy) const {
-  const std::vector<tercet::Protocol> protocols = protocols_to_share(options, protocol());
-  const std::filesystem::path path = find_checkpoint(checkpoint, reporter);
-  const ModelCard card = read_card(path);
-  if (policy) require_encoder(card, "a policy");
-  std::vector<Task> tasks = allowed_tasks(card, options.tasks);
-  // Every client will need this tokenizer, so the owner should be the one to hear that it is unusable.
-  const Tokenizer tokenizer(card.tokenizer_files);
-  Trios& receivers = trios();
-  check_one_budget(receivers, policy);
-  check_can_spread(receivers, name);
-
-  tercet::Model model = load_with_plan(path, reporter);
-  model.card.tasks = std::move(tasks);
-  for (const tercet::Protocol each : protocols) check_protocol_fits(model.card, each);
-  ShareReport report = {.model = describe(model.card)};
-  // Each upload draws its own shares, so a party of one trio and a party of another learn nothing together.
-  receivers.each(receivers.all(), [&](Attempt& attempt) {
-    Cluster& cluster = attempt.cluster;
-    if (options.weakest_protocol) cluster.set_weakest_protocol(name, from_sdk(*options.weakest_protocol));
-    if (policy) cluster.set_policy(name, policy);
-    report.uploaded_bytes += upload_model(cluster, name, model, reporter, protocols);
-  });
-  return report;
+std::string Client::State::name_at_parties(const std::string& model, bool for_noise) const {
+  if (is_remote() || trios().cluster(0).has_model(model)) return model;
+  const std::unique_ptr<Runner> runner = make_runner(model);
+  if (for_noise) require_encoder(runner->card(), "a policy");
+  return runner->served().name();
 }
 
 std::string version() {

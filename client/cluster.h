@@ -18,6 +18,10 @@
 #include "tercet/client.h"
 
 namespace tercet {
+namespace v1 {
+class AccessEntry;
+class AccessRequest;
+}  // namespace v1
 
 /// A party's cache of keys and values. All its decoders share it, and a page's size depends on the model.
 struct CacheStatus {
@@ -68,8 +72,21 @@ struct RemoteModel {
   std::string sharing;  ///< The random id of this sharing of it.
   ModelCard card;
   Protocol protocol = Protocol::masked;
-  std::string origin{};  ///< The id of the first sharing of these weights, which a refresh keeps.
+  std::string origin{};  ///< Its identity, which a refresh keeps, as does sharing the same weights again.
   std::string card_digest{};
+};
+
+/// What clients may ask of a model.
+struct Offer {
+  std::vector<Task> tasks;
+  std::vector<Protocol> protocols;
+};
+
+struct UploadOptions {
+  bool replace = true;  ///< It may take the place of another model with its name.
+
+  /// Called once all three parties have accepted the whole model, and before any of them serves it.
+  std::function<void()> before_commit{};
 };
 
 struct BatchResult {
@@ -117,11 +134,19 @@ class Cluster {
   [[nodiscard]] RemoteModel identify_model(const std::string& name,
                                            Protocol protocol = Protocol::masked) const;
 
-  /// Shares a model that has its plan, replacing any of that name. Returns the bytes uploaded.
+  /// What all the parties that can read a model of that name offer of it. Nothing if none can.
+  [[nodiscard]] std::optional<Offer> offer_of(const std::string& name) const;
+
+  /// Shares a model that has its plan. Returns the bytes uploaded.
   std::uint64_t share_model(const std::string& name, const Model& model,
                             const std::function<void(std::uint64_t done, std::uint64_t total)>& progress = {},
-                            const std::vector<Protocol>& protocols = {Protocol::masked});
+                            const std::vector<Protocol>& protocols = {Protocol::masked},
+                            const UploadOptions& options = {});
   void remove_model(const std::string& name);
+
+  /// Safe to repeat. A revocation reaches each party that is up.
+  void change_access(const v1::AccessRequest& change);
+  [[nodiscard]] std::array<v1::AccessEntry, kParties> access(const v1::AccessRequest& thing) const;
 
   [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch,
                                 Metering metering = Metering::off) const;

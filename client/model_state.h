@@ -27,7 +27,10 @@ struct Client::State {
 
   [[nodiscard]] std::unique_ptr<Runner> make_runner(const std::string& model) const;
 
-  /// Client::share(). Any `policy` is set once the model is known to be usable, and before it is sent.
+  /// What the parties call `model`. Local ones are given a checkpoint first, which settles its name.
+  [[nodiscard]] std::string name_at_parties(const std::string& model, bool for_noise = false) const;
+
+  /// Client::share(). Any `policy` is set once the parties have accepted the model, and before they serve it.
   ShareReport share(const std::string& checkpoint, const std::string& name, const ShareOptions& options,
                     const std::optional<tercet::Policy>& policy) const;
 };

@@ -103,9 +103,13 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
 }
 
 tercet::Policy checked_policy(const Policy& policy, const Reporter& reporter) {
-  tercet::Policy checked = {.floor = checked_promise(policy.floor, reporter)};
-  if (policy.budget) checked.budget = checked_promise(*policy.budget, reporter);
-  return checked;
+  const privacy::Promise floor = checked_promise(policy.floor, reporter);
+  if (!policy.budget) {
+    fail(ErrorKind::bad_input,
+         "a floor of noise needs a budget, or a client repeats its request and averages the noise away. Give "
+         "--budget-epsilon E.");
+  }
+  return {floor, checked_promise(*policy.budget, reporter)};
 }
 
 /// That of the trios that have the model, or else of all.
@@ -133,14 +137,6 @@ PolicyStatus common_policy(const Internals::ClientState& client, const std::stri
   return common;
 }
 
-/// What the parties call `model`. Local ones are given a checkpoint first, which settles its name.
-std::string name_at_parties(const Internals::ClientState& client, const std::string& model, bool for_noise) {
-  if (client.is_remote() || client.trios().cluster(0).has_model(model)) return model;
-  const std::unique_ptr<Runner> runner = client.make_runner(model);
-  if (for_noise) require_encoder(runner->card(), "a policy");
-  return runner->served().name();
-}
-
 }  // namespace
 
 Cost classify_noised(const Model& model, const std::vector<Record>& records, const Noise& noise,
@@ -157,7 +153,7 @@ void set_policy(const Client& client, const std::string& model, const std::optio
   const Internals::ClientState& state = Internals::of(client);
   std::optional<tercet::Policy> checked;
   if (policy) checked = checked_policy(*policy, state.reporter);
-  const std::string name = name_at_parties(state, model, policy.has_value());
+  const std::string name = state.name_at_parties(model, policy.has_value());
   Trios& trios = state.trios();
   check_one_budget(trios, checked);
   trios.each(trios.all(), [&](Attempt& attempt) {
@@ -170,7 +166,7 @@ void set_policy(const Client& client, const std::string& model, const std::optio
 void set_weakest_protocol(const Client& client, const std::string& model, Protocol protocol) {
   const Internals::ClientState& state = Internals::of(client);
   const tercet::Protocol weakest = from_sdk(protocol);
-  const std::string name = name_at_parties(state, model, false);
+  const std::string name = state.name_at_parties(model);
   Trios& trios = state.trios();
   trios.each(trios.all(), [&](Attempt& attempt) { attempt.cluster.set_weakest_protocol(name, weakest); });
   if (!state.is_remote()) return;
@@ -185,7 +181,7 @@ void set_weakest_protocol(const Client& client, const std::string& model, Protoc
 
 PolicyInfo get_policy(const Client& client, const std::string& model) {
   const Internals::ClientState& state = Internals::of(client);
-  const std::string name = name_at_parties(state, model, false);
+  const std::string name = state.name_at_parties(model);
   const PolicyStatus status = common_policy(state, name);
   PolicyInfo info = {.weakest_protocol = to_sdk(status.weakest_protocol)};
   if (!status.policy) return info;
@@ -194,6 +190,9 @@ PolicyInfo get_policy(const Client& client, const std::string& model) {
     const Budget budget = describe_budget(*status.policy->budget, status.spending);
     policy.budget = budget.total;
     info.budget = budget;
+  } else {
+    state.reporter.notice(
+        "this policy has no budget, so repeats average its noise away. Set it again with one.");
   }
   info.policy = policy;
   return info;

@@ -5,6 +5,7 @@ find_package(Boost 1.74 REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 tercet_library(party)
+tercet_messages(tercet_party access)
 tercet_messages(tercet_party party)
 tercet_messages(tercet_party privacy)
 tercet_messages(tercet_party upkeep)

@@ -166,7 +166,7 @@ std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const
   }
   if (file->header().sharing() != sharing) {
     fail(ErrorKind::refused, "it holds another sharing of model \"", name,
-         "\" than the request names. Open the model again, and if that fails, share it again.");
+         "\" than the request names. Open the model again.");
   }
   require_shared_for(file->header(), protocol);
   const std::shared_ptr<Loaded> place = make_newest(file->header(), protocol);
@@ -195,59 +195,41 @@ std::shared_ptr<const SharedModel> Catalogue::find_loaded(const std::string& nam
   return {place, place->model.get()};
 }
 
-v1::ModelHeader Catalogue::receive(const PartSource& source, const std::function<void()>& acknowledge,
-                                   Protocol weakest) {
-  v1::ModelPart part;
-  source(part);
-  v1::ModelHeader header = part.header();
-  const Claim claim(*this, header.name());
-  const std::unique_ptr<ShareDraft> draft = store_.begin(header);
-  const std::vector<Protocol> protocols = read_protocols(header);
-  if (std::ranges::all_of(protocols, [&](Protocol each) { return is_weaker(each, weakest); })) {
-    fail(ErrorKind::refused, "its operator's policy allows no protocol weaker than ", protocol_name(weakest),
-         ", so nobody could run these shares. Share the model with --protocol ", protocol_name(weakest), ".");
-  }
-  acknowledge();
-
-  // Loading as the parts arrive proves that the model is whole and fits the device, in the same pass.
-  // Of several protocols any may go unused, so each is loaded by its first request.
-  const PartSource storing = [&](v1::ModelPart& next) {
-    source(next);
-    draft->append(next);
-  };
-  std::shared_ptr<const SharedModel> model;
-  if (protocols.size() == 1) {
-    model = load(header, storing, protocols[0]);
-  } else {
-    check_parts(header, storing);
-  }
-  draft->stage();
-  acknowledge();
-
-  source(part);
-  if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
-  std::unique_lock lock(mutex_);
-  store_.commit(*draft);
-  forget(header.name());
-  if (model) make_newest(header, protocols[0])->model = std::move(model);
-  lock.unlock();
-  acknowledge();
-  return header;
-}
-
-void Catalogue::rewrite(const std::string& name,
-                        const std::function<std::unique_ptr<ShareDraft>(Store&)>& write) {
+void Catalogue::receive(const std::string& name,
+                        const std::function<std::unique_ptr<ShareDraft>(Store&, const Load&)>& write) {
   const Claim claim(*this, name);
   store_.close(name);
-  const std::unique_ptr<ShareDraft> draft = write(store_);
+  v1::ModelHeader loaded;
+  std::shared_ptr<const SharedModel> model;
+  // Loading as the parts arrive proves that the model is whole and fits the device, in the same pass.
+  // Of several protocols any may go unused, so each is loaded by its first request.
+  const std::unique_ptr<ShareDraft> draft =
+      write(store_, [&](const v1::ModelHeader& header, const PartSource& source) {
+        const std::vector<Protocol> protocols = read_protocols(header);
+        if (protocols.size() > 1) return check_parts(header, source);
+        model = load(header, source, protocols[0]);
+        loaded = header;
+      });
   if (!draft) return;
   const std::lock_guard lock(mutex_);
   store_.commit(*draft);
   forget(name);
+  if (model) make_newest(loaded, read_protocols(loaded)[0])->model = std::move(model);
 }
 
-bool Catalogue::remove(const std::string& name) {
+void Catalogue::rewrite(const std::string& name,
+                        const std::function<std::unique_ptr<ShareDraft>(Store&)>& write) {
+  receive(name, [&](Store& store, const Load& /*load*/) { return write(store); });
+}
+
+bool Catalogue::is_changing(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return claimed_.contains(name);
+}
+
+bool Catalogue::remove(const std::string& name, const std::function<void(Store&)>& check) {
   const Claim claim(*this, name);
+  check(store_);
   const std::lock_guard lock(mutex_);
   forget(name);
   return store_.remove(name);

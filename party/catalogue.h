@@ -43,17 +43,20 @@ class Catalogue {
   [[nodiscard]] std::shared_ptr<const SharedModel> find_loaded(const std::string& name,
                                                                const std::string& sharing);
 
-  /// Serves the Share call of party.proto, whose messages come from `source` and are answered by
-  /// `acknowledge`. Any model of that name stays as it was unless this returns its header. It refuses one
-  /// whose protocols are all weaker than `weakest`.
-  v1::ModelHeader receive(const PartSource& source, const std::function<void()>& acknowledge,
-                          Protocol weakest);
+  /// Reads the parts after a header, and throws unless they make a whole model that fits the device.
+  using Load = std::function<void(const v1::ModelHeader&, const PartSource&)>;
+
+  /// rewrite(), for a model that `write` has loaded as it arrived.
+  void receive(const std::string& name,
+               const std::function<std::unique_ptr<ShareDraft>(Store&, const Load&)>& write);
 
   /// Commits the draft that `write` returns, if any. Nobody else changes the model meanwhile.
   void rewrite(const std::string& name, const std::function<std::unique_ptr<ShareDraft>(Store&)>& write);
 
-  /// Returns whether the model was there. Requests that are running finish.
-  bool remove(const std::string& name);
+  /// Returns whether the model was there, unless `check` throws. Requests that are running finish.
+  bool remove(const std::string& name, const std::function<void(Store&)>& check);
+
+  [[nodiscard]] bool is_changing(const std::string& name);
 
  private:
   struct Loaded {

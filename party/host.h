@@ -13,6 +13,7 @@
 #include "party/policies.h"
 
 namespace tercet {
+class Access;
 namespace rpc {
 class Mesh;
 }
@@ -31,6 +32,7 @@ struct Host {
   const Device& device;
   Catalogue& catalogue;
   Policies& policies;
+  Access& access;
   Admission& admission;
   privacy::Ledger& ledger;
   rpc::Mesh& mesh;

@@ -1,9 +1,8 @@
 #include "party/model_service.h"
 
 #include "party/bounded_request.h"
-#include "party/metering.h"
+#include "party/ownership.h"
 #include "party/readings_wire.h"
-#include "party/upkeep.pb.h"
 #include "protocols/meter/meter.h"
 
 namespace tercet {
@@ -18,8 +17,6 @@ constexpr RequestBounds kRunBounds = {.bytes = 1 << 20};
 
 std::vector<rpc::Method> ModelService::methods() {
   return {{kDescribeMethod, std::bind_front(&ModelService::describe, this)},
-          {kShareMethod, std::bind_front(&ModelService::share, this)},
-          {kRemoveMethod, std::bind_front(&ModelService::remove, this)},
           {kRunMethod, std::bind_front(&ModelService::run, this)}};
 }
 
@@ -28,32 +25,10 @@ void ModelService::describe(ServerCall& call) {
   call.write(rpc::encode(host_.catalogue.describe(read_bounded<v1::DescribeRequest>(call))));
 }
 
-void ModelService::share(ServerCall& call) {
-  require_role(call, {kOwnerRole}, "share a model");
-  const CallTimer timer;
-  v1::ShareAnswer answer;
-  answer.set_takes_seal(true);
-  const v1::ModelHeader header =
-      host_.catalogue.receive([&](v1::ModelPart& part) { call.expect(part); },
-                              [&] { call.write(rpc::encode(answer)); }, host_.policies.operators_weakest());
-  host_.log_deed(call, "shared model ", header.name(),
-                 header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
-                 timer.text());
-}
-
-void ModelService::remove(ServerCall& call) {
-  require_role(call, {kOwnerRole}, "remove a model");
-  const auto request = read_bounded<v1::RemoveRequest>(call);
-  v1::RemoveReply reply;
-  reply.set_existed(host_.catalogue.remove(request.name()));
-  if (reply.existed()) host_.log_deed(call, "removed model ", request.name());
-  call.write(rpc::encode(reply));
-}
-
 void ModelService::run(ServerCall& call) {
   require_role(call, {kClientRole}, "run a model");
   const auto request = read_bounded<v1::RunRequest>(call, kRunBounds);
-  check_metering(call, request.metering());
+  require_run(host_, call, request.model(), request.metering());
   const CallTimer timer;
   v1::RunReply reply;
   host_.meet(call, request.protocol(), request.session(),

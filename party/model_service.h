@@ -5,7 +5,7 @@
 
 namespace tercet {
 
-/// The calls of party.proto that keep models and run encoders.
+/// The calls of party.proto that describe models and run encoders.
 class ModelService {
  public:
   ModelService(const Host& host, Pool& pool) : host_(host), pool_(pool) {}
@@ -14,8 +14,6 @@ class ModelService {
 
  private:
   void describe(rpc::ServerCall& call);
-  void share(rpc::ServerCall& call);
-  void remove(rpc::ServerCall& call);
   void run(rpc::ServerCall& call);
   v1::RunReply compute(const v1::RunRequest& request, Meeting& meeting);
 

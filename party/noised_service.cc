@@ -1,6 +1,7 @@
 #include "party/noised_service.h"
 
 #include "party/bounded_request.h"
+#include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -25,6 +26,20 @@ std::string describe(const privacy::Promise& promise) {
   return concat("epsilon ", promise.epsilon, " and delta ", promise.delta);
 }
 
+/// A policy reserves its name for whoever sets it.
+void change_policy(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                   const std::function<void()>& change) {
+  check_model_name(model);
+  host.access.claim(call, Thing::model(model), "change the policy of", !is_name_used(host, model));
+  try {
+    change();
+  } catch (const Error&) {
+    release_name(host, model);
+    throw;
+  }
+  release_name(host, model);
+}
+
 }  // namespace
 
 std::vector<rpc::Method> NoisedService::methods() {
@@ -40,6 +55,7 @@ void NoisedService::run(rpc::ServerCall& call) {
       call, {.bytes = kMostQueryBytes, .batch_field = v1::NoisedRequest::kRunFieldNumber});
   const v1::RunRequest& request = message.run();
   const std::string& name = request.model();
+  require_run(host_, call, name, 0);
   const CallTimer timer;
   v1::NoisedReply reply;
   host_.meet(call, request.protocol(), request.session(), [&](Meeting& meeting) {
@@ -93,11 +109,11 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
   if (request.has_policy()) {
     Rule rule = {.floor = read_promise(request.policy().floor())};
     if (request.policy().has_budget()) rule.budget = read_promise(request.policy().budget());
-    policies_.set(request.model(), rule);
+    change_policy(host_, call, request.model(), [&] { policies_.set(request.model(), rule); });
     host_.log_deed(call, "gave model ", request.model(), " a floor of ", describe(rule.floor),
                    rule.budget ? ", and a budget of " + describe(*rule.budget) : "");
   } else {
-    policies_.set(request.model(), std::nullopt);
+    change_policy(host_, call, request.model(), [&] { policies_.set(request.model(), std::nullopt); });
     host_.log_deed(call, "lifted the policy of model ", request.model());
   }
   call.write({});
@@ -106,7 +122,8 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
 void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "set a policy");
   const auto request = read_bounded<v1::WeakestProtocolRequest>(call);
-  policies_.set_weakest(request.model(), parse_wire_protocol(request.protocol()));
+  const Protocol weakest = parse_wire_protocol(request.protocol());
+  change_policy(host_, call, request.model(), [&] { policies_.set_weakest(request.model(), weakest); });
   host_.log_deed(call, "made ", request.protocol(), " the weakest protocol of model ", request.model());
   call.write({});
 }

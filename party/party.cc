@@ -4,6 +4,7 @@
 
 #include "core/memory_gauge.h"
 #include "net/rpc/health.h"
+#include "party/access_service.h"
 #include "party/bounded_request.h"
 #include "party/collection/service.h"
 #include "party/complaint.h"
@@ -14,6 +15,7 @@
 #include "party/reception.h"
 #include "party/schedule/decode_service.h"
 #include "party/sessions.h"
+#include "party/share_service.h"
 #include "party/trust_config.h"
 #include "party/trust_status.h"
 #include "party/trust_watch.h"
@@ -72,12 +74,14 @@ class Party::Service {
                .patience = config.patience,
                .log = std::bind_front(log_, LogLevel::info),
                .roster = config.roster}),
+        access_(config.data, mesh_),
         sessions_(mesh_, monitor_, interposers_),
         host_{party_,
               log_,
               *devices_.front(),
               catalogue_,
               policies_,
+              access_,
               admission_,
               ledger_,
               mesh_,
@@ -86,6 +90,8 @@ class Party::Service {
         reception_(host_, limits_, monitor_, devices_),
         noised_(host_),
         collections_(host_, config.data),
+        grants_(host_, collections_.store()),
+        shares_(host_, collections_.store()),
         upkeep_(host_, collections_.store(), config.data),
         pool_(host_, config, [this] { return admission_.held() == 0 && !reception_.draining(); }),
         scheduler_(
@@ -137,8 +143,8 @@ class Party::Service {
   std::vector<rpc::Method> methods() {
     std::vector<rpc::Method> all = {{kStatusMethod, std::bind_front(&Service::status, this)},
                                     {kComplainMethod, std::bind_front(&Service::complain, this)}};
-    for (const auto& more : {models_.methods(), decoders_.methods(), noised_.methods(),
-                             collections_.methods(), upkeep_.methods()}) {
+    for (const auto& more : {grants_.methods(), shares_.methods(), models_.methods(), decoders_.methods(),
+                             noised_.methods(), collections_.methods(), upkeep_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
     for (rpc::Method& method : all) {
@@ -267,11 +273,14 @@ class Party::Service {
   Admission admission_;
   CertificateDates dates_;
   rpc::Mesh mesh_;
+  Access access_;
   const Sessions sessions_;
   const Host host_;
   Reception reception_;
   NoisedService noised_;
   collection::Service collections_;
+  AccessService grants_;
+  ShareService shares_;
   upkeep::Service upkeep_;
   Pool pool_;
   schedule::Scheduler scheduler_;

@@ -32,7 +32,7 @@ constexpr const char* kCollection = "collection";
 
 constexpr std::array kOutlines = {
     Outline{"Describe", kModel, {1}},
-    Outline{"Share", kModel, {1, 1}},
+    Outline{"Share", kModel, {1, 1}, {2}},
     Outline{"Remove", kModel, {1}},
     Outline{"Run", kModel, {3}, {2}, {6}, {7}},
     Outline{"Decode", kModel, {3}, {2}, {}, {6}, {7}},
@@ -47,6 +47,8 @@ constexpr std::array kOutlines = {
     Outline{"RemoveRecords", kCollection, {3, 1}, {2, 1}},
     Outline{"Release", kCollection, {3, 1}, {2, 1}},
     Outline{"Search", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
+    Outline{"ChangeAccess", "name", {2}},
+    Outline{"GetAccess", "name", {2}},
     Outline{"Recover", "name", {3}, {1}},
     Outline{"Refresh", "name", {3}, {1}},
 };

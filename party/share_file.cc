@@ -153,6 +153,11 @@ void ShareDraft::move_to(const fs::path& path) {
   path_ = path;
 }
 
+ShareFile ShareDraft::read() const {
+  ensure(whole_, "an unfinished share cannot be read");
+  return {Descriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC)), path_};
+}
+
 void ShareDraft::stage() {
   move_to(staged_);
 }

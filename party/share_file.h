@@ -65,6 +65,9 @@ class ShareDraft {
   /// Once this returns for the `end` part, the whole file is on the disk.
   void append(const v1::ModelPart& part);
 
+  /// The whole file. It stays readable when this object is gone.
+  [[nodiscard]] ShareFile read() const;
+
   /// Makes the whole file outlast this object and a crash, since a peer may now commit its own.
   void stage();
 

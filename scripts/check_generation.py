@@ -86,7 +86,9 @@ def check_stories(program: str, folder: Path, device: str) -> None:
         subprocess.run([program, "cluster", "status", *admin], check=True)
         for model in sorted({case["model"] for case in cases}):
             share = ["model", "share", folder / model, "--name", model, "--protocol", ",".join(PROTOCOLS)]
-            subprocess.run([program, *share, *admin], check=True, capture_output=True)
+            subprocess.run(
+                [program, *share, "--tasks", "generate,score", *admin], check=True, capture_output=True
+            )
         for protocol in PROTOCOLS:
             check_cases(program, protocol, cases, [*admin, "--protocol", protocol], Path())
 

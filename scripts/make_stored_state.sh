@@ -67,8 +67,8 @@ refreshed_state() {
 
 searchable_state() {
   local owner=(--cluster trial/owner.toml)
-  tercet collection delete notes "${owner[@]}"
-  tercet model policy tiny "${owner[@]}" --lift --weakest-protocol masked
+  tercet collection delete notes --cluster trial/admin.toml
+  tercet model policy tiny --cluster trial/admin.toml --lift --weakest-protocol masked
   tercet collection create found "${owner[@]}" --model tiny --protocol aby3 --epsilon 1 "${delta[@]}" --tokens 8 \
     --searchable
   tercet collection add found --cluster trial/contributor.toml "$good" a --id 1 --id 2

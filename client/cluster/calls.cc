@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "net/rpc/health.h"
+#include "party/access_wire.h"
 #include "party/complaint.h"
 #include "party/privacy_wire.h"
 #include "party/wire.h"
@@ -30,7 +31,7 @@ std::optional<std::chrono::milliseconds> time_allowed(std::string_view method) {
     return std::chrono::seconds(8);
   // These carry a card of some megabytes, or wait for a disk.
   if (is_among({kDescribeMethod, kDescribeCollectionsMethod, kSetPolicyMethod, kSetWeakestProtocolMethod,
-                kRemoveMethod})) {
+                kRemoveMethod, kChangeAccessMethod, kGetAccessMethod})) {
     return std::chrono::seconds(30);
   }
   return std::nullopt;

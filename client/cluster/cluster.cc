@@ -7,6 +7,7 @@
 #include "client/cluster/decode.h"
 #include "client/cluster/state.h"
 #include "client/cluster/upload.h"
+#include "party/access_wire.h"
 #include "party/complaint.h"
 #include "party/disk.h"
 #include "party/readings_wire.h"
@@ -18,12 +19,11 @@ namespace {
 /// What each party says of one model.
 using Entries = std::array<std::optional<v1::ModelEntry>, kParties>;
 
-/// Every model, or the one of this name. Only party 0 is asked for a card.
-std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {},
-                                        bool with_card = false) {
+/// Every model, or the one of this name. The first `cards` parties are asked for its card.
+std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name = {}, int cards = 0) {
   std::array<v1::DescribeRequest, kParties> requests;
   for (v1::DescribeRequest& request : requests) request.set_name(name);
-  requests[0].set_with_card(with_card);
+  for (int party = 0; party < cards; ++party) requests.at(party).set_with_card(true);
   const auto& lock_folder = dialer.config().lock_folder;
   const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
   auto replies = dialer.with_connections([&](const Connections& connections) {
@@ -38,10 +38,6 @@ std::map<std::string, Entries> describe(Dialer& dialer, const std::string& name 
     }
   }
   return models;
-}
-
-const std::string& origin_of(const v1::ModelHeader& header) {
-  return header.origin().empty() ? header.sharing() : header.origin();
 }
 
 /// Why the three cannot run a model together, if they cannot.
@@ -59,10 +55,11 @@ std::optional<Error> disagreement(const Entries& entries) {
       return Error(ErrorKind::internal, concat("party ", party, ": ", entry->problem()));
     if (first == nullptr) first = &entry->header();
     if (entry->header().sharing() != first->sharing()) {
-      if (origin_of(entry->header()) == origin_of(*first)) {
+      if (model_identity(entry->header()) == model_identity(*first)) {
         return Error(ErrorKind::unavailable,
-                     concat("a refresh has so far switched only one of parties 0 and ", party,
-                            " to its new shares. If that lasts, repeat `tercet cluster refresh`."));
+                     concat("a refresh or an upload has so far switched only one of parties 0 and ", party,
+                            " to its new shares. If that lasts, repeat `tercet cluster refresh` or `tercet "
+                            "model share`."));
       }
       return Error(ErrorKind::refused,
                    concat("parties 0 and ", party, " hold different sharings of it", kCure));
@@ -72,7 +69,8 @@ std::optional<Error> disagreement(const Entries& entries) {
                    concat("parties 0 and ", party, " give different cards for it", kCure));
     }
     if (entry->header().architecture() != first->architecture() ||
-        entry->header().scheme() != first->scheme() || origin_of(entry->header()) != origin_of(*first) ||
+        entry->header().scheme() != first->scheme() ||
+        model_identity(entry->header()) != model_identity(*first) ||
         !std::ranges::equal(entry->header().protocols(), first->protocols())) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " describe it differently", kCure));
     }
@@ -100,7 +98,7 @@ std::vector<Protocol> known_protocols(const v1::ModelHeader& header) {
 /// Party 0's account of a model on which all three agree.
 v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_card) {
   check_model_name(name);
-  const std::map<std::string, Entries> models = describe(dialer, name, with_card);
+  const std::map<std::string, Entries> models = describe(dialer, name, with_card ? 1 : 0);
   if (!models.contains(name)) no_such_model(dialer, name);
   if (const std::optional<Error> problem = disagreement(models.at(name))) {
     fail(problem->kind(), "model \"", name, "\" cannot be used: ", problem->what());
@@ -109,8 +107,8 @@ v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_c
 }
 
 RemoteModel to_model(const v1::ModelHeader& header, Protocol protocol, ModelCard card = {}) {
-  return {header.name(), header.sharing(),  std::move(card),
-          protocol,      origin_of(header), header.card_digest()};
+  return {header.name(), header.sharing(),       std::move(card),
+          protocol,      model_identity(header), header.card_digest()};
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
@@ -211,26 +209,27 @@ RemoteModel Cluster::identify_model(const std::string& name, Protocol protocol) 
   return to_model(agreed_entry(*state_, name, /*with_card=*/false).header(), protocol);
 }
 
+std::optional<Offer> Cluster::offer_of(const std::string& name) const {
+  check_model_name(name);
+  std::optional<Offer> offer;
+  std::map<std::string, Entries> models = describe(*state_, name, kParties);
+  for (const std::optional<v1::ModelEntry>& entry : models[name]) {
+    if (!entry || !entry->problem().empty()) continue;
+    const Offer own = {card_from_json(entry->card()).tasks, known_protocols(entry->header())};
+    if (!offer) offer = own;
+    // So no party can add a task or a protocol by claiming that the model has it.
+    std::erase_if(offer->tasks, [&](Task each) { return std::ranges::count(own.tasks, each) == 0; });
+    std::erase_if(offer->protocols,
+                  [&](Protocol each) { return std::ranges::count(own.protocols, each) == 0; });
+  }
+  return offer;
+}
+
 std::uint64_t Cluster::share_model(const std::string& name, const Model& model,
                                    const std::function<void(std::uint64_t, std::uint64_t)>& progress,
-                                   const std::vector<Protocol>& protocols) {
+                                   const std::vector<Protocol>& protocols, const UploadOptions& options) {
   for (const Protocol protocol : protocols) check_protocol_fits(model.card, protocol);
-  const bool only_masked =
-      std::ranges::all_of(protocols, [](Protocol each) { return each == Protocol::masked; });
-  if (model.card.decoder || !only_masked) {
-    // An old party would only say that it cannot read the card, and would take any ring shares for masked.
-    const std::array<PartyStatus, kParties> statuses = status();
-    for (int party = 0; party < kParties; ++party) {
-      const PartyStatus& each = statuses.at(party);
-      const char* lack = model.card.decoder && each.cache.bytes == 0 ? "cannot generate text"
-                         : !only_masked && !each.weakest_protocol    ? "has no protocol but masked"
-                                                                     : nullptr;
-      if (each.version.empty() || lack == nullptr) continue;
-      fail(ErrorKind::refused, state_->config().parties.at(party).text(), " runs an older Tercet, which ",
-           lack, ". Ask its operator to upgrade.");
-    }
-  }
-  return upload_model(*state_, name, model, protocols, progress);
+  return upload_model(*state_, name, model, protocols, progress, options);
 }
 
 void Cluster::remove_model(const std::string& name) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/cluster/collection_call.h"
+#include "client/cluster/setting.h"
 #include "client/cluster/state.h"
 #include "party/privacy_wire.h"
 
@@ -44,27 +45,6 @@ privacy::Spending settle(const Three<v1::Spending>& said, Protocol protocol) {
   };
   return {{of(&v1::Spending::shift_squared), of(&v1::Spending::pure_epsilon), of(&v1::Spending::samples)},
           static_cast<std::uint64_t>(std::fmin(of(&v1::Spending::releases), 0x1p53))};
-}
-
-/// One party's failure does not stop the others. With live connections, none changes while another is down.
-template <class Request>
-void change_policy(Connections connections, const char* method, const Request& request) {
-  Three<std::optional<Error>> failures;
-  Calls(std::move(connections), method).each([&](int party, rpc::Call& call) {
-    try {
-      ask<v1::Empty>(call, request);
-    } catch (const Error& error) {
-      failures.at(party) = error;
-    }
-  });
-  const bool partly = std::ranges::any_of(failures, [](const std::optional<Error>& failure) {
-    return !failure || failure->kind() == ErrorKind::unavailable;
-  });
-  for (const std::optional<Error>& failure : failures) {
-    if (!failure) continue;
-    fail(failure->kind(), failure->what(),
-         partly ? " The change may have reached only some parties, so repeat the command." : "");
-  }
 }
 
 NoisedResult read_result(const privacy::ReleasePlan& plan, const Three<v1::NoisedReply>& replies,
@@ -242,7 +222,7 @@ void Cluster::set_policy(const std::string& name, const std::optional<Policy>& p
     *request.mutable_policy()->mutable_floor() = to_message(policy->floor);
     if (policy->budget) *request.mutable_policy()->mutable_budget() = to_message(*policy->budget);
   }
-  change_policy(state_->live_connections(), kSetPolicyMethod, request);
+  change_setting(state_->live_connections(), kSetPolicyMethod, request);
 }
 
 void Cluster::set_weakest_protocol(const std::string& name, Protocol protocol) {
@@ -251,8 +231,8 @@ void Cluster::set_weakest_protocol(const std::string& name, Protocol protocol) {
   request.set_model(name);
   request.set_protocol(std::string(protocol_name(protocol)));
   // One party is enough to enforce a demand, so a cheater must not be able to hold it up by seeming down.
-  change_policy(detects_cheating(protocol) ? state_->dial() : state_->live_connections(),
-                kSetWeakestProtocolMethod, request);
+  change_setting(detects_cheating(protocol) ? state_->dial() : state_->live_connections(),
+                 kSetWeakestProtocolMethod, request);
 }
 
 PolicyStatus Cluster::policy(const std::string& name, Protocol protocol) const {

@@ -5,8 +5,8 @@
 
 #include "models/share_weights.h"
 #include "models/tensors.h"
+#include "party/access.pb.h"
 #include "party/disk.h"
-#include "party/upkeep.pb.h"
 #include "party/wire.h"
 
 namespace tercet {
@@ -27,20 +27,13 @@ void await_answer(int /*party*/, rpc::Call& call) {
 class Upload {
  public:
   /// Returns once all three parties have accepted the header.
-  Upload(const Connections& connections, const v1::ModelHeader& header) : calls_(connections, kShareMethod) {
+  Upload(const Connections& connections, v1::ShareRequest request) : calls_(connections, kShareMethod) {
+    request.set_session(random_id());
     calls_.each([&](int party, rpc::Call& call) {
-      v1::ModelPart part;
-      *part.mutable_header() = header;
-      part.mutable_header()->set_party(party);
-      send(call, part);
-      v1::ShareAnswer answer;
-      call.expect(answer);
-      if (answer.takes_seal()) return;
-      sealing_ = false;
-      if (std::ranges::any_of(read_protocols(header), detects_cheating)) {
-        fail(ErrorKind::refused, "party ", party,
-             " takes no seal, without which a recovery cannot be checked. ", "Ask its operator to upgrade.");
-      }
+      v1::ShareRequest own = request;
+      own.mutable_header()->set_party(party);
+      send(call, own);
+      await_answer(party, call);
     });
   }
 
@@ -54,7 +47,7 @@ class Upload {
       part.set_card(card);
       send_to_all(part);
       send_tensors(model, moduli, progress);
-      if (sealing_) send_seals();
+      send_seals();
       part.mutable_end();
       send_to_all(part);
     } catch (...) {
@@ -77,7 +70,7 @@ class Upload {
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:
-  void send(rpc::Call& call, const v1::ModelPart& part) {
+  void send(rpc::Call& call, const google::protobuf::MessageLite& part) {
     const rpc::Pieces pieces = rpc::encode(part);
     if (call.write(pieces)) bytes_ += rpc::total_size(pieces);
   }
@@ -137,7 +130,6 @@ class Upload {
   }
 
   Calls calls_;
-  std::atomic<bool> sealing_ = true;  ///< A party of an earlier release takes no seal.
   std::array<ComponentDigest, kParties> components_;
   std::atomic<std::uint64_t> bytes_ = 0;
 };
@@ -145,19 +137,22 @@ class Upload {
 }  // namespace
 
 std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model& model,
-                           std::span<const Protocol> protocols, const Progress& progress) {
+                           std::span<const Protocol> protocols, const Progress& progress,
+                           const UploadOptions& options) {
   check_model_name(name);
   const std::string card = card_to_json(model.card);
-  v1::ModelHeader header;
+  v1::ShareRequest request;
+  request.set_replace(options.replace);
+  v1::ModelHeader& header = *request.mutable_header();
   header.set_name(name);
   write_protocols(protocols, header);
-  header.set_sharing(random_id());
   header.set_architecture(model.card.architecture);
   header.set_card_digest(card_digest(card));
 
   const std::unique_ptr<Upload> upload = dialer.with_connections(
-      [&](const Connections& connections) { return std::make_unique<Upload>(connections, header); });
+      [&](const Connections& connections) { return std::make_unique<Upload>(connections, request); });
   upload->transfer(card, model, moduli_for(protocols), progress);
+  if (options.before_commit) options.before_commit();
   const auto& lock_folder = dialer.config().lock_folder;
   const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();
   upload->commit();

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "client/cluster.h"
 #include "client/cluster/calls.h"
 #include "models/model.h"
 
@@ -13,6 +14,7 @@ namespace tercet {
 /// Cluster::share_model(). No party replaces a model of that name until all three hold the whole new one.
 std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model& model,
                            std::span<const Protocol> protocols,
-                           const std::function<void(std::uint64_t done, std::uint64_t total)>& progress);
+                           const std::function<void(std::uint64_t done, std::uint64_t total)>& progress,
+                           const UploadOptions& options);
 
 }  // namespace tercet

@@ -3,6 +3,7 @@
 #include "client/cluster.h"
 #include "client/command/cluster_flags.h"
 #include "client/command/commands.h"
+#include "client/command/grant_commands.h"
 #include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
@@ -68,22 +69,23 @@ struct ModelShare {
 
   void declare(Command command) {
     command.required("M", checkpoint, "A Hugging Face id, a folder or a .gguf file");
-    command.required("--name NAME", name, "What clients will call it; replaces any model of that name");
+    command.required("--name NAME", name, "What clients will call it");
+    command.flag(
+        "--replace", options.replace,
+        "Take the place of another model of that name, keeping its tasks, protocols, policy and grants");
     where.declare_clusters(command);
     command.list("--protocol LIST", protocols,
                  "What clients may run it under, of masked (the default), replicated, aby3 and bgw");
     declare_weakest(command, weakest);
     command.list("--tasks LIST", options.tasks,
-                 "Allow only these of embed, classify and tag, or of generate and score (logits)");
+                 "What to offer, of embed, classify and tag, or of generate and score (default: the head, or "
+                 "generate)");
     policy_flags.declare(command);
     command.flag("--json", json, "Print a JSON object");
   }
 
   void run() {
-    if (protocols.empty()) protocols = {weakest == "aby3" ? "aby3" : "masked"};
     for (const std::string& protocol : protocols) options.protocols.push_back(sdk::parse_protocol(protocol));
-    std::ranges::sort(options.protocols);
-    options.protocols.erase(std::ranges::unique(options.protocols).begin(), options.protocols.end());
     if (weakest) options.weakest_protocol = sdk::parse_protocol(*weakest);
     const std::optional<sdk::Policy> policy = policy_flags.read();
     Terminal terminal;
@@ -94,10 +96,10 @@ struct ModelShare {
     terminal.result(json ? json_line({{"name", name},
                                       {"tasks", report.model.tasks},
                                       {"upload_bytes", report.uploaded_bytes},
-                                      {"protocols", names_of(options.protocols)}})
+                                      {"protocols", names_of(report.protocols)}})
                          : concat("Shared ", printable(name), " (", byte_size(report.uploaded_bytes),
                                   " uploaded). Clients may: ", join(report.model.tasks, ", "),
-                                  ". Protocols: ", join(names_of(options.protocols), ", "), ".\n"));
+                                  ". Protocols: ", join(names_of(report.protocols), ", "), ".\n"));
   }
 };
 
@@ -245,8 +247,8 @@ void add_admin_commands(Command tercet) {
                            "tercet cluster init trial --hosts 127.0.0.1:7100,127.0.0.1:7101,127.0.0.1:7102");
   add_status_command(cluster);
 
-  const Command model =
-      tercet.group("model", "Share, list, inspect, verify and remove models, and set their policies");
+  const Command model = tercet.group(
+      "model", "Share, list, inspect, verify and remove models, and set their grants and policies");
   model.add<ModelShare>(
       "share", "Split a checkpoint's weights among the parties",
       "tercet model share dslim/bert-base-NER --name names --tasks tag --cluster trial/admin.toml");
@@ -257,6 +259,7 @@ void add_admin_commands(Command tercet) {
   add_verify_command(model);
   model.add<ModelRemove>("remove", "Delete a model's shares",
                          "tercet model remove names --cluster trial/admin.toml");
+  add_grant_commands(model, sdk::Kind::model);
   model.add<ModelPolicy>("policy",
                          "Show, set or lift the least noise and the weakest protocol that a model allows",
                          "tercet model policy sentiment --epsilon 3 --delta 1e-5 --budget-epsilon 10 "

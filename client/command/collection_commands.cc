@@ -2,6 +2,7 @@
 
 #include "client/command/collection_command.h"
 #include "client/command/commands.h"
+#include "client/command/grant_commands.h"
 #include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
@@ -216,6 +217,7 @@ void add_collection_commands(Command tercet) {
   group.add<Search>(
       "search", "Find the records most like a secret query, as a searchable collection's owner",
       "tercet collection search notes --query \"chest pain\" --top-k 5 --cluster trial/owner.toml");
+  add_grant_commands(group, sdk::Kind::collection);
   group.add<Budget>("budget", "Show what a collection holds, has spent and can afford",
                     "tercet collection budget reviews --cluster trial/admin.toml");
   group.add<List>("list", "List the collections", "tercet collection list --cluster trial/client.toml");

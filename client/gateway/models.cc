@@ -1,6 +1,7 @@
 #include "client/gateway/models.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "client/checks.h"
 #include "client/command/text.h"
@@ -77,7 +78,6 @@ bool Models::is_given(const std::optional<std::string>& name) const {
 
 NamedModel Models::find(const std::optional<std::string>& name) const {
   const std::string& wanted = is_given(name) ? *name : names_.front();
-  const std::lock_guard lock(mutex_);
   const auto model = open_.find(aliases_.contains(wanted) ? aliases_.at(wanted) : wanted);
   if (model == open_.end()) {
     throw Problem(Cause::no_model,
@@ -101,20 +101,6 @@ NamedModel Models::find(const std::optional<std::string>& name, Use use) const {
     }
   }
   throw Problem(Cause::wrong_model, concat("this gateway has no model that can ", verb(use)));
-}
-
-void Models::reopen() {
-  const std::unique_lock alone(reopening_, std::try_to_lock);
-  if (!alone) return;
-  for (const std::string& name : names_) {
-    try {
-      sdk::Model model = client_.open(name);
-      const std::lock_guard lock(mutex_);
-      open_.insert_or_assign(name, std::move(model));
-    } catch (const Error&) {
-      continue;
-    }
-  }
 }
 
 Health Models::health() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <optional>
 
 #include "models/card.h"
@@ -38,9 +37,6 @@ class Models {
   /// The model of this name, or without one the first that suits. Throws a Problem if there is none.
   [[nodiscard]] NamedModel find(const std::optional<std::string>& name, Use use) const;
 
-  /// Opens them anew, after an owner has replaced one. One that cannot be opened stays as it is.
-  void reopen();
-
   /// It is ok if each model, as it was opened, is at some trio that is serving.
   [[nodiscard]] Health health() const;
 
@@ -53,8 +49,6 @@ class Models {
   const sdk::Client client_;
   const std::vector<std::string> names_;
   std::map<std::string, std::string> aliases_;
-  std::mutex reopening_;
-  mutable std::mutex mutex_;
   std::map<std::string, sdk::Model> open_;
 };
 

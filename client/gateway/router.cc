@@ -4,7 +4,6 @@
 #include <charconv>
 
 #include "client/cancellation.h"
-#include "client/cluster/refusals.h"
 #include "client/cost.h"
 #include "client/gateway/json.h"
 #include "core/error.h"
@@ -109,9 +108,6 @@ Usage Router::serve(Exchange& exchange, const Route* route) {
 
 int Router::answer_failure(Exchange& exchange, const Route* route, const std::exception& error) try {
   if (dynamic_cast<const Cancelled*>(&error) != nullptr) return kCallerLeft;
-  // An owner has replaced the model. The caller is told to try again, and then meets the new one.
-  if (const auto* known = dynamic_cast<const Error*>(&error); known != nullptr && is_replaced_model(*known))
-    models_.reopen();
   const Dialect dialect = route != nullptr ? route->dialect : Dialect::openai;
   const Problem problem = Problem::of(error);
   if (problem.status(Dialect::openai) >= 500 && route != nullptr && route->run != nullptr)

@@ -1,4 +1,5 @@
 #include "client/python/binding.h"
+#include "tercet/access.h"
 
 namespace tercet::python {
 namespace {
@@ -46,11 +47,21 @@ Client clear_on(int device, const py::dict& options) {
 }
 
 py::dict share(const Client& client, const Stop& stop, const std::string& checkpoint, const std::string& name,
-               const std::vector<std::string>& tasks, const std::vector<std::string>& protocols) {
-  sdk::ShareOptions options = {tasks};
+               const std::vector<std::string>& tasks, const std::vector<std::string>& protocols,
+               bool replace) {
+  sdk::ShareOptions options = {.tasks = tasks, .replace = replace};
   for (const std::string& protocol : protocols) options.protocols.push_back(sdk::parse_protocol(protocol));
   return to_dict(
       released(stop, client, [&](auto& open) { return open.share(checkpoint, name, options); }).model);
+}
+
+void change_access(const Client& client, const Stop& stop, bool grants, bool of_model,
+                   const std::string& name, const std::optional<std::string>& to,
+                   const std::vector<std::string>& rights) {
+  const sdk::Kind kind = of_model ? sdk::Kind::model : sdk::Kind::collection;
+  released(stop, client, [&](auto& open) {
+    (grants ? sdk::grant : sdk::revoke)(open, kind, name, {to, rights});
+  });
 }
 
 py::list list_models(const Client& client, const Stop& stop) {
@@ -83,6 +94,7 @@ void bind_client(py::module_& module) {
              return Handle(released(stop, client, [&](auto& open) { return open.open(name); }));
            })
       .def("share", share)
+      .def("change_access", change_access)
       .def("list_models", list_models)
       .def("remove_model",
            [](const Client& client, const Stop& stop, const std::string& name) {

@@ -42,7 +42,7 @@ bool ServedModel::is_at(std::size_t trio, const Cluster& cluster) const try {
   const RemoteModel now = cluster.identify_model(name_, protocol_);
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<const RemoteModel>& known = places_[trio].model;
-  return now.card_digest == first_->card_digest && (!known || now.origin == known->origin);
+  return known ? now.origin == known->origin : now.card_digest == first_->card_digest;
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::unavailable) throw;
   return false;
@@ -89,7 +89,11 @@ void ServedModel::serve(Attempt& attempt, const Work& work) {
       if (is_missing_model(error) || error.kind() == ErrorKind::internal) pass_over(attempt);
       if (!is_other_sharing(error)) throw;
       RemoteModel now = describe(attempt);
-      if (now.origin != model->origin || now.card_digest != model->card_digest) throw;
+      if (now.origin != model->origin) {
+        throw followed_by(
+            error,
+            "It has been replaced by another model, which a gateway serves only once it is restarted.");
+      }
       if (now.sharing == model->sharing) fail(ErrorKind::unavailable, error.what());
       // Only now is the refusal more than one party's word.
       attempt.is_last = false;

@@ -6,7 +6,8 @@
 
 namespace tercet {
 
-/// A model at whichever of a client's trios have it. It follows the model through a refresh. Thread-safe.
+/// A model at whichever of a client's trios have it. It follows new shares of the model, and never another
+/// model of its name. Thread-safe.
 class ServedModel {
  public:
   using Work = std::function<void(Attempt&, const RemoteModel&)>;
@@ -19,7 +20,7 @@ class ServedModel {
   [[nodiscard]] Protocol protocol() const { return protocol_; }
   [[nodiscard]] const ModelCard& card() const { return first_->card; }
 
-  /// For each trio at which it has been found, the id of the first sharing of its weights there.
+  /// For each trio at which it has been found, its identity there.
   [[nodiscard]] std::vector<std::string> origins() const;
 
   /// All trios but those that lacked the model a moment ago.

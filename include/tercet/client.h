@@ -280,17 +280,22 @@ struct PartyInfo {
 
 struct ShareOptions {
   /// What clients may ask for, of "embed", "classify" and "tag", or of a decoder's "generate" and "score".
-  /// Empty allows all that the model offers.
+  /// Empty keeps those of the model that has the name now. A new one gets only its head, or only "generate",
+  /// since the others let clients solve for weights. Local parties get all.
   std::vector<std::string> tasks{};
-  /// What clients may run it under. Empty is the client's own protocol.
+  /// What clients may run it under. Empty keeps those of the model that has the name now, and is otherwise
+  /// the client's own protocol.
   std::vector<Protocol> protocols{};
-  /// Calls set_weakest_protocol() before the shares arrive. Without it, that policy stays as it is.
+  /// Calls set_weakest_protocol() before the shares are in use. Without it, that policy stays as it is.
   std::optional<Protocol> weakest_protocol{};
+  /// It may take the place of another model with that name. The same weights need no such leave.
+  bool replace = false;
 };
 
 struct ShareReport {
   std::uint64_t uploaded_bytes = 0;  ///< To all trios together.
   ModelInfo model;
+  std::vector<Protocol> protocols{};
 };
 
 class Chat;
@@ -456,7 +461,8 @@ class Client {
   [[nodiscard]] std::vector<PartyInfo> status() const;  ///< Three for each trio.
   [[nodiscard]] std::vector<ModelEntry> list_models() const;
 
-  /// Splits a checkpoint's weights among the parties, replacing any model called `name`.
+  /// Splits a checkpoint's weights among the parties. Only the creator of `name`, or an admin, may share it
+  /// again.
   ShareReport share(const std::string& checkpoint, const std::string& name,
                     const ShareOptions& options = {}) const;
   void remove_model(const std::string& name) const;

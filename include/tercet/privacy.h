@@ -111,7 +111,7 @@ PolicyInfo get_policy(const Client& client, const std::string& model);
 /// so any of those lifts the demand. It belongs to the name too, and set_policy() leaves it as it is.
 void set_weakest_protocol(const Client& client, const std::string& model, Protocol protocol);
 
-/// Client::share(), with the policy in force before the shares arrive.
+/// Client::share(), with the policy in force before the shares are in use.
 ShareReport share_with_policy(const Client& client, const std::string& checkpoint, const std::string& name,
                               const Policy& policy, const ShareOptions& options = {});
 

@@ -7,18 +7,13 @@
 #include "party/bounded_request.h"
 #include "party/collection/agreement.h"
 #include "party/collection/service.h"
+#include "party/ownership.h"
 #include "party/privacy_wire.h"
 
 namespace tercet::collection {
 namespace {
 
 constexpr RequestBounds kSearchBounds = {1 << 20, 2, v1::SearchRequest::kQueryFieldNumber};
-
-void require_searcher(const rpc::ServerCall& call, const Settings& collection) {
-  if (identity_of(call) == collection.searcher || has_role(call, kAdminRole)) return;
-  fail(ErrorKind::refused, collection.title(), " was created by \"", collection.searcher,
-       "\", and no other owner may search it");
-}
 
 /// Puts the rows in the order of their ids, which says nothing of subjects. Returns those ids, a line each.
 std::string order_by_id(Store& store, const Settings& collection, std::vector<std::int64_t>& rows) {
@@ -44,7 +39,7 @@ void Service::allow_search(const Settings& collection) const {
 }
 
 void Service::search(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "search a collection");
+  require_role(call, {kOwnerRole, kAnalystRole, kClientRole}, "search a collection");
   const auto request = read_bounded<v1::SearchRequest>(call, kSearchBounds);
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
@@ -54,7 +49,7 @@ void Service::search(rpc::ServerCall& call) {
     Admission::Ticket ticket(host_.admission);
     const Settings collection = open(meeting, target, concat("search ", request.matches()));
     check_search(collection.layout, request.matches());
-    require_searcher(call, collection);
+    host_.access.require(call, thing_of(collection), kSearchRight);
     allow_protocol(meeting, collection);
     allow_search(collection);
     if (request.query().records() != 1) fail(ErrorKind::bad_input, "a search has one query");

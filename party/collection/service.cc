@@ -9,6 +9,7 @@
 #include "party/collection/addition.h"
 #include "party/collection/agreement.h"
 #include "party/collection/answers.h"
+#include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -118,12 +119,7 @@ void Service::allow_protocol(const Meeting& meeting, const Settings& collection)
 
 std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Settings& collection) {
   const v1::ModelHeader header = find_model(host_.catalogue, collection.model, false).header();
-  if (header.card_digest() != collection.card_digest) {
-    fail(ErrorKind::refused, "model \"", collection.model, "\" is no longer the one that ",
-         collection.title(),
-         " was made with: its card differs. Share the original under that name again, or make a new ",
-         "collection.");
-  }
+  require_model_of(host_, collection, header);
   if (!meeting.all_say(header.sharing())) {
     fail(ErrorKind::refused, "the parties hold different sharings of model \"", collection.model,
          "\". Share it again with `tercet model share`.");
@@ -147,6 +143,7 @@ void Service::create(rpc::ServerCall& call) {
                                  .layout = read_layout(request.settings()),
                                  .protocol = meeting.protocol(),
                                  .searcher = request.settings().searchable() ? identity_of(call) : ""};
+    allow_collecting(host_, call, collection.model);
     allow_search(collection);
     allow_protocol(meeting, collection);
     require_shared_for(model.header(), collection.protocol);
@@ -166,10 +163,13 @@ void Service::create(rpc::ServerCall& call) {
            "Rebuild a lost party with `tercet cluster recover`, or delete it with `tercet collection "
            "delete`.");
     }
+    allow_erasing(host_, call, meeting, store_, collection.name);
     if (!old_id.empty()) {
       host_.ledger.forget_answers(account_name(old_id));
       store_.erase(collection.name);
+      host_.access.erase(Thing::collection(collection.name, old_id));
     }
+    record_collection(host_, call, collection, model.header());
     store_.create(collection, model.card());
   });
   call.write({});
@@ -199,11 +199,13 @@ void Service::erase(rpc::ServerCall& call) {
     check_name(target.name(), "collection");
     meeting.confirm("delete " + target.name());
     const Turn turn(meeting, store_, target.name());
+    allow_erasing(host_, call, meeting, store_, target.name());
     const std::string id = store_.id_of(target.name());
     if (id.empty()) return;
     // The answers go first, since nothing would name their account after a crash between the two.
     host_.ledger.forget_answers(account_name(id));
     store_.erase(target.name());
+    host_.access.erase(Thing::collection(target.name(), id));
     reply.set_existed(true);
   });
   call.write(rpc::encode(reply));
@@ -221,6 +223,7 @@ void Service::add(rpc::ServerCall& call) {
     std::vector<std::string> names;
     for (const v1::RecordName& name : request.names()) names.insert(names.end(), {name.id(), name.subject()});
     const Settings collection = open(meeting, target, "add " + framed(names));
+    host_.access.require(call, thing_of(collection), kAddRight);
     allow_protocol(meeting, collection);
     if (collection.layout.searchable && !request.knows_of_search()) {
       fail(ErrorKind::refused, collection.title(), " can be searched by its owner, without noise, and this ",
@@ -266,9 +269,10 @@ void Service::withdraw(rpc::ServerCall& call) {
     }
 
     const Turn turn(meeting, store_, collection);
+    const bool manages = host_.access.manages(call, thing_of(collection));
     std::set<std::int64_t> rows;
     const auto choose = [&](std::int64_t row, const Record& record) {
-      const bool allowed = has_role(call, kOwnerRole) || record.contributor == identity_of(call);
+      const bool allowed = manages || record.contributor == identity_of(call);
       if (allowed && rows.insert(row).second) reply.add_ids(record.id);
     };
     for (const std::string& id : ids) {
@@ -297,6 +301,7 @@ void Service::release(rpc::ServerCall& call) {
     const privacy::Query query = read_query(request.query());
     const Settings collection =
         open(meeting, target, concat("release ", to_hex(query.digest()), ' ', request.request_id()));
+    host_.access.require(call, thing_of(collection), kReleaseRight);
     allow_protocol(meeting, collection);
     StoredRecords records = {card_from_json(store_.card(collection)), collection.layout};
     const std::size_t words = record_words(records.card, records.layout);

@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "party/bounded_request.h"
-#include "party/metering.h"
 #include "party/overload.h"
+#include "party/ownership.h"
+#include "party/readings_wire.h"
 
 namespace tercet {
 namespace {
@@ -42,7 +43,7 @@ std::vector<rpc::Method> DecodeService::methods() {
 void DecodeService::decode(ServerCall& call) {
   require_role(call, {kClientRole}, "run a model");
   const auto request = read_bounded<v1::DecodeRequest>(call, kDecodeBounds);
-  check_metering(call, request.metering());
+  require_run(host_, call, request.model(), request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);
   const bool scoring = request.task() == task_name(Task::score);

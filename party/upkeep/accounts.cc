@@ -66,6 +66,26 @@ void recover_policies(const Recovery& recovery, Policies& policies) {
   }
 }
 
+void recover_access(const Recovery& recovery, Access& access) {
+  for (const std::string& key : recovery.unite(access.keys())) {
+    const std::optional<v1::AccessEntry> own = recovery.is_lost() ? std::nullopt : access.stored(key);
+    const std::array<std::string, kParties> said =
+        recovery.meeting.exchange(own ? '+' + own->SerializeAsString() : "");
+    if (!recovery.is_lost()) continue;
+    std::optional<v1::AccessEntry> entry;
+    for (const int source : {recovery.source(0), recovery.source(1)}) {
+      if (said.at(source).empty()) continue;
+      const auto given = parse_said<v1::AccessEntry>(source, said.at(source).substr(1));
+      entry = entry ? stricter(*entry, given) : given;
+    }
+    access.store(key, entry);
+    if (said.at(recovery.source(0)) != said.at(recovery.source(1))) {
+      recovery.notice(recovery.survivors(), " hold different grants for ", key,
+                      ". Its creator or an admin must grant them again.");
+    }
+  }
+}
+
 void recover_ledger(const Recovery& recovery, privacy::Ledger& ledger) {
   Meeting& meeting = recovery.meeting;
   for (const std::string& account : recovery.unite(ledger.accounts())) {

@@ -85,6 +85,7 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
   bool exists = true;
   if (request.step() == Request::BEGIN) {
     recover_policies(recovery, host_.policies);
+    recover_access(recovery, host_.access);
     recover_ledger(recovery, host_.ledger);
   } else if (request.step() == Request::MODEL) {
     exists = recover_model(recovery, host_.catalogue, request.name());

@@ -169,8 +169,8 @@ TEST(Cluster, MixedSharingsAndDamageAreNamedWithTheCure) {
   EXPECT_THAT(running, fails_with(ErrorKind::internal, parties.share_file(1).string() + " is damaged"));
 
   replace_share(old_share);
-  EXPECT_THAT(client.list_models().at(0).problem, HasSubstr("different sharings"));
-  EXPECT_THAT(running, fails_with(ErrorKind::refused, "tercet model share"));
+  EXPECT_THAT(client.list_models().at(0).problem, HasSubstr("switched only one"));
+  EXPECT_THAT(running, fails_with(ErrorKind::unavailable, "tercet model share"));
 
   parties.share();
   running();

@@ -64,8 +64,9 @@ TEST_F(Collections, GiveTheStatisticsOfTheFloatModelEvenOnceItIsRemoved) {
   const auto near_mean = near_mean_of(batch_of({5, 6, 7}));
   EXPECT_THAT(analyst.release(notes, query, "").answer.values, near_mean);
 
-  owner.remove_model("tiny");
-  restart();
+  restart([&] {
+    for (int party = 0; party < kParties; ++party) std::filesystem::remove(parties.share_file(party));
+  });
   EXPECT_THAT([&] { analyst.release(notes, query, ""); }, refused("no model \"tiny\""));
   query.statistic = Statistic::mean;
   EXPECT_THAT(analyst.release(notes, query, "").answer.values, near_mean);
@@ -119,11 +120,8 @@ TEST_F(Collections, AddingAgainChangesNothingAndRepairsWhatOnlySomeHold) {
   EXPECT_THAT(contributor.add_records(notes, batch_of({20}), {{"5"}}).records, ElementsAre(present));
   EXPECT_THAT(counted(), ElementsAre(5, 6, 7, 8, 9));
 
-  Model other = *tiny_model();
-  other.card.labels[0] = "another";
-  owner.share_model("tiny", other);
-  EXPECT_THAT(add(contributor, {5, 9}), ElementsAre(present, present));  // So the model was not run.
-  EXPECT_THAT([&] { add(contributor, {10}); }, refused("its card differs"));
+  EXPECT_LT(contributor.add_records(notes, batch_of({5}), {{"5"}}).traffic.bytes,
+            10'000);  // It runs no model.
   owner.share_model("tiny", *tiny_model());
   EXPECT_THAT(add(contributor, {10}), ElementsAre(added));
 

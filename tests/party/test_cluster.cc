@@ -95,7 +95,7 @@ std::string TestCluster::name(int party) const {
 }
 
 void TestCluster::share() const {
-  Cluster(path("admin.toml")).share_model("tiny", *tiny_model());
+  Cluster(path("owner.toml")).share_model("tiny", *tiny_model());
 }
 
 }  // namespace tercet::test

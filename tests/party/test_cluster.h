@@ -40,7 +40,7 @@ class TestCluster {
   /// How errors name a party.
   [[nodiscard]] std::string name(int party) const;
 
-  /// Shares tiny_model() as "tiny".
+  /// Has the owner share tiny_model() as "tiny".
   void share() const;
 
   const TemporaryFolder folder;

@@ -23,10 +23,10 @@ def reranker(tmp_path_factory):
 def trio(tmp_path_factory, reranker):
     """Three real parties, which hold the models "writer", "films" and "ranker"."""
     with Trio(tmp_path_factory.mktemp("trio")) as running:
-        for name, path in (
-            ("writer", TINY / "qwen2"),
-            ("films", TINY / "bert-classifier"),
-            ("ranker", reranker),
+        for name, path, tasks in (
+            ("writer", TINY / "qwen2", "generate,score"),
+            ("films", TINY / "bert-classifier", "classify,embed"),
+            ("ranker", reranker, "classify,embed"),
         ):
             tercet(
                 "model",
@@ -34,6 +34,8 @@ def trio(tmp_path_factory, reranker):
                 path,
                 "--name",
                 name,
+                "--tasks",
+                tasks,
                 "--protocol",
                 "masked,replicated",
                 *running.flags("admin"),

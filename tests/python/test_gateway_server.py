@@ -193,10 +193,11 @@ def test_local_parties_come_back():
     assert not any(Path(f"/proc/{party}").exists() for party in last)
 
 
-def test_follows_its_cluster_through_an_outage_and_a_new_model(tmp_path):
+def test_follows_its_cluster_through_an_outage_and_new_shares_but_to_no_other_model(tmp_path):
     request = "/v1/embeddings", {"input": "a"}
     with Trio(tmp_path) as trio:
-        tercet("model", "share", TINY / "bert-classifier", "--name", "m", *trio.flags("admin"))
+        share = "model", "share", "--tasks", "embed", "--name", "m", *trio.flags("admin")
+        tercet(*share, TINY / "bert-classifier")
         with Gateway(*trio.flags(), "--model", "m", "--patience", 0) as gateway:
             trio.parties[2].communicate()
             assert gateway.send("/health")[0] == 503
@@ -207,6 +208,7 @@ def test_follows_its_cluster_through_an_outage_and_a_new_model(tmp_path):
             eventually(lambda: gateway.send(*request)[0] == 200)
 
             before = gateway.send(*request)[1]["data"][0]["embedding"]
-            tercet("model", "share", TINY / "bert-tagger", "--name", "m", *trio.flags("admin"))
-            assert gateway.send(*request)[0] == 503
-            assert gateway.send(*request)[1]["data"][0]["embedding"] != pytest.approx(before, abs=0.1)
+            tercet(*share, TINY / "bert-classifier")
+            assert gateway.send(*request)[1]["data"][0]["embedding"] == pytest.approx(before, abs=0.01)
+            tercet(*share, TINY / "bert-tagger", "--replace")
+            assert [gateway.send(*request)[0] for _ in range(3)] == [503] * 3

@@ -193,9 +193,9 @@ def test_another_job_or_file_is_left_alone(tmp_path):
     tercet("classify", *FILMS, *source, "--output", output)
 
 
-def test_a_model_that_was_shared_anew_is_another_and_a_file_has_one_writer(trio, tmp_path):
-    share = "model", "share", TINY / "bert-classifier", "--name", "moving", *trio.flags("admin")
-    tercet(*share)
+def test_a_model_that_was_replaced_is_another_and_a_file_has_one_writer(trio, tmp_path):
+    share = "model", "share", "--tasks", "embed", "--name", "moving", *trio.flags("admin")
+    tercet(*share, TINY / "bert-classifier")
     output = tmp_path / "out.jsonl"
     job = "embed", *trio.flags(), "--model", "moving", *write_rows(tmp_path / "in.csv", 2000), "--output"
     (tmp_path / "link").symlink_to(output)
@@ -204,7 +204,7 @@ def test_a_model_that_was_shared_anew_is_another_and_a_file_has_one_writer(trio,
         process.send_signal(signal.SIGSTOP)
         for name in output, tmp_path / "link":
             assert "another run is writing" in tercet(*job, name, code=2).stderr
-    tercet(*share)
+    tercet(*share, TINY / "bert-tagger", "--replace")
     assert "another model" in tercet(*job, output, code=2).stderr
     tercet("model", "remove", "moving", *trio.flags("admin"))
 

@@ -38,9 +38,9 @@ def test_travels_in_the_card_and_holds_on_shares(name, trio, tmp_path):
     case = BY_ID[name]
     protocols = ["masked", "replicated", "aby3", "bgw"]
     folder = case.write(tmp_path / "model")
-    tercet(
-        "model", "share", folder, "--name", "changed", "--protocol", ",".join(protocols), *trio.flags("admin")
-    )
+    tasks = results("model", "inspect", folder)[0]["tasks"]
+    offer = "--protocol", ",".join(protocols), "--tasks", ",".join(tasks)
+    tercet("model", "share", folder, "--name", "changed", *offer, *trio.flags("admin"))
     for protocol in protocols:
         assert agree(case.run("changed", *trio.flags(), "--protocol", protocol), REFERENCE[name], 0.02)
     tercet("model", "remove", "changed", *trio.flags("admin"))

@@ -82,9 +82,9 @@ class Trio:
             party.stop()
 
     def share(self, model: Path, name: str) -> None:
-        tercet(
-            "model", "share", model, "--name", name, "--protocol", "masked,replicated,aby3,bgw", *self.flags()
-        )
+        tasks = ",".join(tercet("model", "inspect", model, "--json").rows[0]["tasks"])
+        offer = "--protocol", "masked,replicated,aby3,bgw", "--tasks", tasks
+        tercet("model", "share", model, "--name", name, *offer, *self.flags())
 
     def share_models(self) -> None:
         for name, model in MODELS.items():

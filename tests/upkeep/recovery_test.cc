@@ -108,12 +108,13 @@ TEST_F(Recovery, GoesThroughSeveralPagesAndBringsABackupUpToDate) {
     contributor.add_records(notes, batch_of(std::vector(count, 5)), names);
   };
   add_range(0, 700);
+  owner.share_model("gone", *tiny_model());
   fs::copy(data(1), parties.path("backup"), fs::copy_options::recursive);
   add_range(700, 500);
   const std::vector<double> answer = terms(kFaint, "first").answer.values;
   contributor.remove_records(notes, {"3", "699"}, {});
   owner.share_model("later", *tiny_model());
-  owner.remove_model("tiny");
+  owner.remove_model("gone");
   restart_party(1, [&] {
     fs::remove_all(data(1));
     fs::rename(parties.path("backup"), data(1));
@@ -121,7 +122,7 @@ TEST_F(Recovery, GoesThroughSeveralPagesAndBringsABackupUpToDate) {
 
   EXPECT_THAT([&] { terms(kFaint, "first"); }, refused("nothing was charged"));
   EXPECT_EQ(recover(1),
-            "only party 1 has a share of model \"tiny\". Remove it with `tercet model remove`.\n");
+            "only party 1 has a share of model \"gone\". Remove it with `tercet model remove`.\n");
   EXPECT_EQ(terms(kFaint, "first").answer.values, answer);
   EXPECT_EQ(counted().size(), 1198);
   EXPECT_EQ(collection::Store(data(1), 1).count(notes.id), 1198);

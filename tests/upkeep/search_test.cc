@@ -97,17 +97,17 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
 
   create_searchable();
   add(contributor, {5});
-  for (const char* role : {"analyst", "client", "contributor"})
-    expect_no_reply(send(role, kSearchMethod, raw_search(batch_of({5}), 1)), ErrorKind::refused,
-                    "role \"owner\"");
+  for (const char* role : {"analyst", "client"})
+    expect_no_reply(send(role, kSearchMethod, raw_search(batch_of({5}), 1)), ErrorKind::refused, "no grant");
+  expect_no_reply(send("contributor", kSearchMethod, raw_search(batch_of({5}), 1)), ErrorKind::refused,
+                  "role");
   expect_no_reply(send("owner", kSearchMethod, raw_search(batch_of({5}), kMostMatches + 1)),
                   ErrorKind::bad_input, "--top-k");
   expect_no_reply(send("owner", kSearchMethod, raw_search(batch_of({5, 6}), 1)), ErrorKind::bad_input,
                   "one query");
   EXPECT_THAT(Cluster(parties.path("admin.toml")).search(notes, batch_of({5}), 1).matches,
               ElementsAre(Key("5")));
-  EXPECT_THAT([&] { return issue("eve", kOwnerRole).search(notes, batch_of({5}), 1); },
-              refused("no other owner"));
+  EXPECT_THAT([&] { return issue("eve", kOwnerRole).search(notes, batch_of({5}), 1); }, refused("no grant"));
 
   RemoteCollection as_an_old_client_sees_it = notes;
   as_an_old_client_sees_it.settings.layout.searchable = false;

@@ -47,17 +47,50 @@ class Client:
         return [Party(**each) for each in self._session.run(self._native.status)]
 
     def share(
-        self, checkpoint: Path, name: str, *, tasks: Iterable[str] = (), protocols: Iterable[Protocol] = ()
+        self,
+        checkpoint: Path,
+        name: str,
+        *,
+        tasks: Iterable[str] = (),
+        protocols: Iterable[Protocol] = (),
+        replace: bool = False,
     ) -> ModelInfo:
-        """Splits the weights among the parties: by default for all tasks, and this client's protocol."""
+        """Splits the weights among the parties. Other weights take a name in use only with `replace`."""
         arguments = os.fspath(checkpoint), name, strings(tasks, "a task"), strings(protocols, "a protocol")
-        return ModelInfo(**self._session.run(lambda stop: self._native.share(stop, *arguments)))
+        return ModelInfo(**self._session.run(lambda stop: self._native.share(stop, *arguments, replace)))
 
     def list_models(self) -> list[SharedModel]:
         return [SharedModel(**each) for each in self._session.run(self._native.list_models)]
 
     def remove_model(self, name: str) -> None:
         self._session.run(lambda stop: self._native.remove_model(stop, name))
+
+    def grant_model(self, name: str, *, to: str | None = None, everyone: bool = False) -> None:
+        """Lets one client, or everyone, run a model that this client created."""
+        self._change_access(True, True, name, to, everyone, ())
+
+    def revoke_model(self, name: str, *, to: str | None = None, everyone: bool = False) -> None:
+        self._change_access(False, True, name, to, everyone, ())
+
+    def grant_collection(
+        self, name: str, may: Iterable[str], *, to: str | None = None, everyone: bool = False
+    ) -> None:
+        """`may` has some of "add", "release", "search" and "train"."""
+        self._change_access(True, False, name, to, everyone, may)
+
+    def revoke_collection(
+        self, name: str, may: Iterable[str] = (), *, to: str | None = None, everyone: bool = False
+    ) -> None:
+        """Takes back all rights, unless `may` names some."""
+        self._change_access(False, False, name, to, everyone, may)
+
+    def _change_access(
+        self, grants: bool, of_model: bool, name: str, to: str | None, everyone: bool, may: Iterable[str]
+    ) -> None:
+        if everyone == (to is not None):
+            raise TypeError("give either to=CLIENT or everyone=True")
+        arguments = grants, of_model, name, to, strings(may, "a right")
+        self._session.run(lambda stop: self._native.change_access(stop, *arguments))
 
     def create_collection(
         self,

@@ -32,7 +32,7 @@ Words release(const std::string& statistic, const std::string& epsilon) {
 class Collections : public TrialCluster {
  protected:
   void make(const Words& creation) {
-    results(share + admin);
+    results(share + admin + with_embed);
     results(creation + admin + Words{"--model", "films"});
   }
 
@@ -172,12 +172,16 @@ TEST_F(LocalCollections, KeepTheirModelBetweenCommands) {
 
   fs::last_write_time(weights, fs::last_write_time(weights) - std::chrono::seconds(1));
   results({"classify", "--local", "--model", model, "a"});
-  ASSERT_EQ(tercet(forget).code, 0) << "the collection's sharing should have been kept";
+  expect_failure(4, forget, "uses model");
+  const auto lose_a_share = [&] {
+    fs::remove(home() / "local/party1/data/replicated-z64" / (forget.back() + ".shares"));
+  };
+  lose_a_share();
   results(add + Words{"a"});
   EXPECT_EQ(results(release("labels", "1") + Words{"--local"}).at(0).at("records"), 1);
   expect_failure(4, release("labels", "1") + Words{"--local"}, "budget");
 
-  ASSERT_EQ(tercet(forget).code, 0);
+  lose_a_share();
   std::ofstream(model + "/config.json", std::ios::app) << '\n';
   expect_failure(2, add + Words{"b"}, "has changed");
 }

@@ -24,7 +24,7 @@ json first_reference() {
 using NoisedRequest = TrialCluster;
 
 TEST_F(NoisedRequest, HasTheNoiseThatItStates) {
-  results(share + admin);
+  results(share + admin + with_embed);
   const std::vector<json> found =
       results(Words{"embed", "--clip", "1", "--pad-to", "4", "--batch-tokens", "32"} + at_epsilon("1") +
               films + Words(20, "a"));
@@ -45,7 +45,7 @@ TEST_F(NoisedRequest, HasTheNoiseThatItStates) {
 }
 
 TEST_F(NoisedRequest, EveryKindWorksWithNoFurtherFlag) {
-  results(share + admin);
+  results(share + admin + with_embed);
   const json expected = first_reference();
   const Words request = films + at_epsilon("1e6") + Words{"--pad-to", "8", expected.at("text")};
   for (const std::string kind : {"gaussian", "low-rank", "sparse", "attention-aware", "block"}) {
@@ -103,7 +103,7 @@ using LocalNoise = TinyModelTest;
 TEST_F(LocalNoise, APolicyOutlastsACommandAndAChangedCheckpoint) {
   const std::string model = copy_of("bert-classifier");
   const Words classify = {"classify", "--local", "--model", model, "a"};
-  results(Words{"model", "policy", model, "--local"} + at_epsilon("1"));
+  results(Words{"model", "policy", model, "--local", "--budget-epsilon", "9"} + at_epsilon("1"));
   EXPECT_TRUE(results(classify + at_epsilon("1") + Words{"--clip", "1"}).at(0).contains("privacy"));
   EXPECT_THAT(last_messages, Not(HasSubstr("proving the number plan")));
   const std::string weights = model + "/model.safetensors";

@@ -141,7 +141,7 @@ TEST_F(Local, BenchLeavesNoSharesBehind) {
 }
 
 TEST_F(TrialCluster, SharesRunsListsAndRemovesAModel) {
-  EXPECT_GT(results(share + admin).at(0).at("upload_bytes"), 0);
+  EXPECT_GT(results(share + admin + with_embed).at(0).at("upload_bytes"), 0);
   expect_reference_outputs("bert-classifier", films, kTolerance);
   EXPECT_EQ(results(Words{"model", "list"} + client).at(0).at("name"), "films");
   EXPECT_EQ(results(Words{"model", "inspect", "films"} + client), results({"model", "inspect", tiny()}));
@@ -161,7 +161,7 @@ TEST_F(TrialCluster, SharesRunsListsAndRemovesAModel) {
 TEST_F(TrialCluster, RolesAndTasksLimitAClient) {
   expect_failure(4, share + client, "role");
   expect_failure(2, share + admin + Words{"--tasks", "tag"}, "cannot tag");
-  results(share + admin + Words{"--tasks", "classify"});
+  results(share + admin);
   EXPECT_EQ(results(Words{"classify", "a"} + films).size(), 1);
   expect_failure(2, Words{"embed", "a"} + films, "cannot embed");
   expect_failure(4, Words{"model", "remove", "films"} + client, "role");

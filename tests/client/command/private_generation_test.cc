@@ -120,7 +120,7 @@ class DecoderCluster : public TrialCluster {
 
 TEST_F(DecoderCluster, GivesTransformersTextAndRepeatsASeededSample) {
   for (const char* name : {"qwen2", "gpt2"}) {
-    share_as_tiny(name);
+    share_as_tiny(name, {"--tasks", "generate,score", "--replace"});
     expect_reference_text(name, model, kNearTie, kPerplexityTolerance);
   }
   // None of this seed's draws lies so near a boundary that rounding matters.
@@ -136,8 +136,8 @@ TEST_F(DecoderCluster, GivesTransformersTextAndRepeatsASeededSample) {
   EXPECT_EQ(results(Words{"generate", std::string(126, 'z')} + model).at(0).at("ids").size(), 2);
 }
 
-TEST_F(DecoderCluster, AnOwnerMayWithholdLogits) {
-  share_as_tiny("gpt2.gguf", {"--tasks", "generate"});
+TEST_F(DecoderCluster, WithholdsLogitsByDefault) {
+  share_as_tiny("gpt2.gguf");
   EXPECT_EQ(results(Words{"generate", "a", "--max-tokens", "1"} + model).at(0).at("ids").size(), 1);
   expect_failure(2, Words{"perplexity", "a b"} + model, "its owner withheld");
 }

@@ -33,6 +33,7 @@ class TrialCluster : public TinyModelTest {
   const Words client = {"--cluster", root + "/client.toml"};
   const Words admin = {"--cluster", root + "/admin.toml"};
   const Words share = {"model", "share", tiny(), "--name", "films"};
+  const Words with_embed = {"--tasks", "classify,embed"};
   const Words films = client + Words{"--model", "films"};
   std::array<std::optional<Program>, 3> parties;
 };

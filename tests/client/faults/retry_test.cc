@@ -122,6 +122,8 @@ TEST_F(Retry, AModelIsFollowedThroughARefreshButNotOnceItIsReplaced) {
     classify();
   }
   trio.connect().share(tiny("bert-classifier"), "films");
+  classify();
+  trio.connect().share(tiny("roberta-classifier"), "films", {.replace = true});
   EXPECT_THAT(classify, fails_with(ErrorKind::refused, "Open the model again"));
 }
 

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "party/ownership.h"
+
+namespace tercet {
+
+/// The calls of access.proto.
+class AccessService {
+ public:
+  AccessService(const Host& host, collection::Store& collections) : host_(host), collections_(collections) {}
+
+  [[nodiscard]] std::vector<rpc::Method> methods();
+
+ private:
+  void change(rpc::ServerCall& call);
+  void get(rpc::ServerCall& call);
+
+  /// Throws bad_input if this party has no such thing.
+  [[nodiscard]] Thing find(const v1::AccessRequest& request) const;
+
+  const Host& host_;
+  collection::Store& collections_;
+};
+
+}  // namespace tercet

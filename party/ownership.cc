@@ -1,0 +1,101 @@
+#include "party/ownership.h"
+
+#include "party/readings_wire.h"
+
+namespace tercet {
+namespace {
+
+/// A collection from before models had identities knows its own only by the card.
+bool is_model_of(const v1::AccessEntry& entry, const collection::Settings& collection,
+                 const v1::ModelHeader& model) {
+  if (model.name() != collection.model) return false;
+  return entry.model_identity().empty() ? model.card_digest() == collection.card_digest
+                                        : model_identity(model) == entry.model_identity();
+}
+
+}  // namespace
+
+bool is_name_used(const Host& host, const std::string& model) {
+  return host.catalogue.names().contains(model) || host.policies.models().contains(model);
+}
+
+void release_name(const Host& host, const std::string& model) {
+  // An upload has its entry before its file.
+  if (!host.catalogue.is_changing(model) && !is_name_used(host, model))
+    host.access.erase(Thing::model(model));
+}
+
+void require_run(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                 std::uint32_t metering) {
+  check_model_name(model);
+  host.access.require(call, Thing::model(model), kRunRight);
+  if (read_metering(metering) != Metering::trace) return;
+  // Kernels are not constant-time, so only the owner of the weights may see how long each one took.
+  require_role(call, {kOwnerRole}, "trace a request");
+  host.access.require_manager(call, Thing::model(model), "trace a request to");
+}
+
+Thing thing_of(const collection::Settings& collection) {
+  return Thing::collection(collection.name, collection.id, collection.searcher);
+}
+
+std::optional<Thing> find_collection(collection::Store& store, const std::string& name) {
+  const std::string id = store.id_of(name);
+  if (id.empty()) return std::nullopt;
+  try {
+    for (const collection::Settings& each : store.find(name)) return thing_of(each);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unavailable) throw;
+  }
+  return Thing::collection(name, id);
+}
+
+void allow_collecting(const Host& host, const rpc::ServerCall& call, const std::string& model) {
+  host.access.require(call, Thing::model(model), kRunRight);
+  // A collection has a budget of its own, so it would be a way round the policy.
+  if (host.policies.find(model))
+    host.access.require_manager(call, Thing::model(model), "make a collection under the policy of");
+}
+
+void allow_erasing(const Host& host, const rpc::ServerCall& call, Meeting& meeting, collection::Store& store,
+                   const std::string& name) {
+  if (const std::optional<Thing> held = find_collection(store, name))
+    host.access.require_manager(call, *held, "delete");
+  meeting.confirm("may erase " + name);
+}
+
+void record_collection(const Host& host, const rpc::ServerCall& call, const collection::Settings& collection,
+                       const v1::ModelHeader& model) {
+  const bool borrows = !host.access.manages(call, Thing::model(model.name()));
+  host.access.claim(call, thing_of(collection), "create", true, [&](v1::AccessEntry& entry) {
+    entry.set_model_identity(model_identity(model));
+    if (borrows) entry.set_borrower(client_of(call));
+  });
+}
+
+void require_model_of(const Host& host, const collection::Settings& collection,
+                      const v1::ModelHeader& model) {
+  const v1::AccessEntry entry = host.access.find(thing_of(collection));
+  if (!is_model_of(entry, collection, model)) {
+    fail(ErrorKind::refused, "model \"", model.name(), "\" is no longer the one that ", collection.title(),
+         " was made with. Restore that model from a backup, or make a new collection.");
+  }
+  if (entry.borrower().empty()) return;
+  if (!host.access.allows(entry.borrower(), Thing::model(model.name()), kRunRight) ||
+      host.policies.find(model.name())) {
+    fail(ErrorKind::refused, collection.title(), " was made by \"", entry.borrower(),
+         "\", who may no longer run model \"", model.name(),
+         "\" freely. Ask the model's creator for a grant, or to lift its policy.");
+  }
+}
+
+std::vector<collection::Settings> users_of(const Host& host, collection::Store& store,
+                                           const v1::ModelHeader& model) {
+  std::vector<collection::Settings> users = store.find("");
+  std::erase_if(users, [&](const collection::Settings& each) {
+    return !is_model_of(host.access.find(thing_of(each)), each, model);
+  });
+  return users;
+}
+
+}  // namespace tercet

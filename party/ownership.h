@@ -1,0 +1,45 @@
+#pragma once
+
+// The rules that tie models, policies and collections to their creators and to one another.
+
+#include "party/access.h"
+#include "party/collection/store.h"
+#include "party/host.h"
+
+namespace tercet {
+
+/// Whether this party has a model or a policy of that name.
+bool is_name_used(const Host& host, const std::string& model);
+
+/// Frees a name that has neither any more.
+void release_name(const Host& host, const std::string& model);
+
+/// Throws `refused` unless the caller may run the model, and for a trace also change it.
+void require_run(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                 std::uint32_t metering);
+
+Thing thing_of(const collection::Settings& collection);
+
+/// Nothing if this party has no such collection. It works for one whose settings cannot be read.
+std::optional<Thing> find_collection(collection::Store& store, const std::string& name);
+
+/// Throws `refused` unless the caller may make a collection with this model.
+void allow_collecting(const Host& host, const rpc::ServerCall& call, const std::string& model);
+
+/// Throws `refused` unless the caller may change whatever any of the parties has under a collection's name.
+/// One round.
+void allow_erasing(const Host& host, const rpc::ServerCall& call, Meeting& meeting, collection::Store& store,
+                   const std::string& name);
+
+/// Gives a new collection its creator, and pins its model. It comes before the collection is stored.
+void record_collection(const Host& host, const rpc::ServerCall& call, const collection::Settings& collection,
+                       const v1::ModelHeader& model);
+
+/// Throws `refused` unless this is the model that the collection was made with, and it may still run it.
+void require_model_of(const Host& host, const collection::Settings& collection, const v1::ModelHeader& model);
+
+/// The collections that were made with this very model.
+std::vector<collection::Settings> users_of(const Host& host, collection::Store& store,
+                                           const v1::ModelHeader& model);
+
+}  // namespace tercet

@@ -1,0 +1,178 @@
+#include "party/same_model.h"
+
+#include <algorithm>
+
+#include "core/mersenne.h"
+#include "party/access_wire.h"
+
+namespace tercet {
+namespace {
+
+using Words = std::vector<std::uint64_t>;
+
+/// A party's two parts in the tests. Each secret is one party's `minuend` less the next party's `subtrahend`.
+template <class Value>
+using Parts = std::array<Value, 2>;
+constexpr std::size_t kMinuend = 0;
+constexpr std::size_t kSubtrahend = 1;
+
+/// The tensors of one of a file's schemes.
+class SchemeReader {
+ public:
+  /// That of `wanted`, if the file has it.
+  SchemeReader(const ShareFile& file, Modulus wanted) {
+    const PartSource source = file.parts();
+    card_ = card_from_json(read_card_json(file.header(), source));
+    const std::vector<Modulus> moduli = moduli_for(read_protocols(file.header()));
+    modulus_ = std::ranges::count(moduli, wanted) > 0 ? wanted : moduli.front();
+    for (const Modulus each : moduli) {
+      reader_.emplace(list_tensors(card_), source);
+      if (each == modulus_) break;
+      skip_rest();
+    }
+  }
+
+  [[nodiscard]] const ModelCard& card() const { return card_; }
+  [[nodiscard]] Modulus modulus() const { return modulus_; }
+
+  /// Of the next tensor with this name.
+  Parts<Words> parts_of(const std::string& name) {
+    std::optional<TensorShare> tensor = reader_->next();
+    while (tensor && tensor->name != name) tensor = reader_->next();
+    if (!tensor) fail(ErrorKind::internal, "a share lacks tensor ", name);
+    const std::size_t size = tensor->rows * tensor->columns;
+    Parts<Words> parts = {expand(tensor->share[0], size, modulus_), expand(tensor->share[1], size, modulus_)};
+    const bool ring = modulus_ == Modulus::ring;
+    for (std::size_t i = 0; i < size; ++i) {
+      const std::uint64_t first = parts[0][i];
+      const std::uint64_t second = parts[1][i];
+      parts[kMinuend][i] = ring ? first + second : mersenne::add(first, second);
+      parts[kSubtrahend][i] = ring ? 0 - second : mersenne::subtract(0, second);
+    }
+    return parts;
+  }
+
+ private:
+  void skip_rest() {
+    while (reader_->next()) {
+    }
+  }
+
+  ModelCard card_;
+  Modulus modulus_ = Modulus::ring;
+  std::optional<TensorReader> reader_;
+};
+
+std::vector<TensorInfo> common_tensors(const ModelCard& card, const ModelCard& other) {
+  const std::vector<TensorInfo> others = list_tensors(other);
+  std::vector<TensorInfo> tensors = list_tensors(card);
+  std::erase_if(tensors, [&](const TensorInfo& each) {
+    return std::ranges::count(others, each.name, &TensorInfo::name) == 0;
+  });
+  return tensors;
+}
+
+/// The digests of this party's parts of old − fresh, which never leave it. Nothing if the cards differ.
+std::optional<Parts<Digest>> digest_differences(Meeting& meeting, const ShareFile& old,
+                                                const ShareFile& fresh, bool may_grow) {
+  Parts<Sha256> hashes;
+  for (const Modulus modulus : moduli_for(read_protocols(fresh.header()))) {
+    SchemeReader before(old, modulus);
+    SchemeReader after(fresh, modulus);
+    if (!is_same_card(before.card(), after.card(), may_grow)) return std::nullopt;
+    const bool ring = modulus == Modulus::ring && before.modulus() == Modulus::ring;
+    const auto subtract = [ring](std::uint64_t one, std::uint64_t other) {
+      return ring ? one - other : mersenne::subtract(mersenne::reduce(one), mersenne::reduce(other));
+    };
+    for (const TensorInfo& tensor : common_tensors(after.card(), before.card())) {
+      meeting.check();
+      Parts<Words> differences = before.parts_of(tensor.name);
+      const Parts<Words> parts = after.parts_of(tensor.name);
+      for (const std::size_t part : {kMinuend, kSubtrahend}) {
+        Words& words = differences.at(part);
+        std::ranges::transform(words, parts.at(part), words.begin(), subtract);
+        hashes.at(part).add(std::as_bytes(std::span(words)));
+      }
+    }
+  }
+  return Parts<Digest>{hashes[kMinuend].finish(), hashes[kSubtrahend].finish()};
+}
+
+std::string text_of(const Digest& digest) {
+  return {reinterpret_cast<const char*>(digest.data()), digest.size()};
+}
+
+std::string keyed(const Key& key, std::string_view purpose, const Digest& digest = {}) {
+  return text_of(Sha256().add(derive_key(purpose, key).expose_secret()).add(digest).finish());
+}
+
+std::string seal_of(std::string_view proof) {
+  return text_of(Sha256().add("tercet same model 1").add(proof).finish());
+}
+
+std::string exclusive_or(std::string one, std::string_view other) {
+  std::ranges::transform(one, other, one.begin(), std::bit_xor<char>());
+  return one;
+}
+
+/// The `judge` gets a tag from one of the other two, and from the second a proof under its own tag. It can
+/// give the proof back only if the tags are equal.
+bool run_test(Meeting& meeting, int judge, const PairKeys& keys, const Parts<Digest>& digests) {
+  const int first = next_party(judge);
+  const int second = previous_party(judge);
+  if (meeting.peers().self() == judge) {
+    const std::string tag = meeting.hear(first);
+    const std::string locked = meeting.hear(second);
+    if (tag.size() != sizeof(Digest) || locked.size() != 2 * sizeof(Digest))
+      fail(ErrorKind::cheating, "a party sent a malformed tag when two models were compared");
+    const std::string proof = exclusive_or(tag, locked);
+    const bool equal = locked.ends_with(seal_of(proof));
+    for (const int to : {first, second}) meeting.tell(to, equal ? proof : "");
+    return equal;
+  }
+  const bool is_first = meeting.peers().self() == first;
+  const Key& key = is_first ? keys.next : keys.previous;
+  const std::string proof = keyed(key, "proof");
+  const std::string tag = keyed(key, "tag", digests.at(is_first ? kMinuend : kSubtrahend));
+  meeting.tell(judge, is_first ? tag : exclusive_or(tag, proof) + seal_of(proof));
+  return meeting.hear(judge) == proof;
+}
+
+}  // namespace
+
+bool has_more_tensors(const ModelCard& card, const ModelCard& other) {
+  return common_tensors(card, other).size() < list_tensors(card).size();
+}
+
+bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow) {
+  if (!may_grow && has_more_tensors(fresh, old)) return false;
+  old.tasks = fresh.tasks;
+  return card_to_json(old) == card_to_json(fresh);
+}
+
+Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh, bool may_grow) {
+  std::optional<Parts<Digest>> digests;
+  try {
+    if (old != nullptr) digests = digest_differences(meeting, *old, fresh, may_grow);
+  } catch (const Error&) {
+    meeting.check();  // If that passes, its share is damaged, and the other two can do without it.
+  }
+  const std::array<std::string, kParties> held = meeting.exchange(digests ? common_part(old->header()) : "");
+  std::string account;
+  for (const std::string& each : held) account += concat(each.size(), ':', each);
+  const PairKeys keys = meeting.confirm("same model 1 " + account);
+
+  std::string identity;
+  bool equal = true;
+  for (int judge = 0; judge < kParties; ++judge) {
+    const int first = next_party(judge);
+    if (held.at(first).empty() || held.at(first) != held.at(previous_party(judge))) continue;
+    identity = model_identity(parse_said<v1::ModelHeader>(first, held.at(first)));
+    equal = run_test(meeting, judge, keys, digests.value_or(Parts<Digest>())) && equal;
+  }
+  if (!meeting.all_say(equal ? "equal" : "different"))
+    fail(ErrorKind::cheating, "the parties came to different answers when they compared two models");
+  return {identity, equal && !identity.empty()};
+}
+
+}  // namespace tercet

@@ -1,0 +1,27 @@
+#pragma once
+
+// Whether an upload is the model that the parties already hold. docs/ownership.md has the argument.
+
+#include "party/meeting.h"
+#include "party/share_file.h"
+
+namespace tercet {
+
+/// Whether the first card's tasks need a tensor that the second's do not.
+bool has_more_tensors(const ModelCard& card, const ModelCard& other);
+
+/// Whether they differ at most in their tasks. Unless it `may_grow`, those of `fresh` must need no more
+/// tensors.
+bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow);
+
+struct Comparison {
+  std::string
+      identity;        ///< Of the model with this card that two parties or more hold whole, if there is one.
+  bool equal = false;  ///< Whether the two agree in every tensor that both have.
+};
+
+/// `old` is null at a party that cannot open it. The parties learn the result, and nothing else of either set
+/// of weights. Throws `cheating` if they come to different results.
+Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh, bool may_grow);
+
+}  // namespace tercet

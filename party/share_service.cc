@@ -1,0 +1,204 @@
+#include "party/share_service.h"
+
+#include <algorithm>
+
+#include "party/bounded_request.h"
+#include "party/collection/agreement.h"
+#include "party/same_model.h"
+
+namespace tercet {
+namespace {
+
+/// Null if it is missing or damaged.
+std::shared_ptr<const ShareFile> find_readable(Store& store, const std::string& name) try {
+  return store.find(name);
+} catch (const Error&) {
+  return nullptr;
+}
+
+/// Nothing if it is damaged.
+std::optional<ModelCard> card_in(const ShareFile& file) try {
+  return card_from_json(read_card_json(file.header(), file.parts()));
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void acknowledge(rpc::ServerCall& call) {
+  call.write({});
+}
+
+}  // namespace
+
+/// One party's side of a Share call, until the model is staged.
+class ShareService::Upload {
+ public:
+  Upload(const ShareService& service, rpc::ServerCall& call, const v1::ShareRequest& request, Store& store)
+      : service_(service),
+        host_(service.host_),
+        call_(call),
+        store_(store),
+        header_(request.header()),
+        may_replace_(request.replace()) {}
+
+  std::unique_ptr<ShareDraft> stage(Meeting& meeting, const Catalogue::Load& load) {
+    check_protocols();
+    header_.clear_sharing();
+    header_.clear_origin();
+    meeting.confirm("share " + common_part(header_));
+    header_.set_sharing(collection::draw_id(meeting));
+    // The header is written first, so it has the likelier identity until the test has been made.
+    const std::shared_ptr<const ShareFile> seen = find_readable(store_, name());
+    if (seen) header_.set_origin(model_identity(seen->header()));
+    draft_ = store_.begin(header_);
+    acknowledge(call_);
+    load(header_, [&](v1::ModelPart& part) { receive(part, seen.get()); });
+
+    // Under --local, another command may have shared it meanwhile.
+    const std::shared_ptr<const ShareFile> old = find_readable(store_, name());
+    service_.require_manager(call_, name());
+    const Comparison found = compare_models(meeting, old.get(), draft_->read(), may_grow(old.get()));
+    if (found.equal) {
+      keep_identity(old.get(), found.identity);
+    } else {
+      // One that two parties have lost is of no use to its collections.
+      allow_replacing(found.identity.empty() ? nullptr : old.get());
+    }
+    set_origin(found.equal ? found.identity : "");
+    meeting.confirm("accepted " + header_.sharing());
+    host_.access.claim(call_, Thing::model(name()), "replace", !is_name_used(host_, name()));
+    draft_->stage();
+    return std::move(draft_);
+  }
+
+ private:
+  [[nodiscard]] const std::string& name() const { return header_.name(); }
+
+  [[nodiscard]] bool may_grow(const ShareFile* old) const {
+    return old != nullptr &&
+           host_.access.find(Thing::model(name())).narrowed() != model_identity(old->header());
+  }
+
+  void check_protocols() const {
+    const Protocol weakest = host_.policies.operators_weakest();
+    if (!std::ranges::all_of(read_protocols(header_),
+                             [&](Protocol each) { return is_weaker(each, weakest); }))
+      return;
+    fail(ErrorKind::refused, "its operator's policy allows no protocol weaker than ", protocol_name(weakest),
+         ", so nobody could run these shares. Share the model with --protocol ", protocol_name(weakest), ".");
+  }
+
+  /// A card that differs is enough to refuse, which spares the owner the upload.
+  void receive(v1::ModelPart& part, const ShareFile* old) {
+    call_.expect(part);
+    draft_->append(part);
+    if (old == nullptr || !part.has_card() || card_digest(part.card()) == old->header().card_digest()) return;
+    const std::optional<ModelCard> card = card_in(*old);
+    if (card && !is_same_card(*card, card_from_json(part.card()), may_grow(old))) allow_replacing(old);
+  }
+
+  void allow_replacing(const ShareFile* old) const {
+    service_.require_unused(old, "replaced");
+    if (may_replace_ || !store_.names().contains(name())) return;
+    fail(ErrorKind::bad_input, "there is a model \"", name(),
+         "\" already, and this one differs from it in its weights or its card, or brings back a task that it "
+         "has dropped. Choose another "
+         "--name, or give --replace.");
+  }
+
+  /// The same weights may come with other tasks and protocols, but not without those that a collection needs.
+  void keep_identity(const ShareFile* old, const std::string& identity) const {
+    if (old == nullptr || model_identity(old->header()) != identity) return;
+    const ShareFile fresh = draft_->read();
+    const ModelCard card = card_from_json(read_card_json(header_, fresh.parts()));
+    for (const collection::Settings& user : users_of(host_, service_.collections_, old->header())) {
+      try {
+        require_shared_for(header_, user.protocol);
+        check_layout(card, user.layout);
+      } catch (const Error&) {
+        fail(ErrorKind::refused, user.title(), " uses model \"", name(),
+             "\", and needs a task or a protocol that would be lost. Leave out --tasks and --protocol.");
+      }
+      host_.access.update(thing_of(user),
+                          [&](v1::AccessEntry& entry) { entry.set_model_identity(identity); });
+    }
+    if (!has_more_tensors(card_in(*old).value_or(card), card)) return;
+    host_.access.update(Thing::model(name()), [&](v1::AccessEntry& entry) { entry.set_narrowed(identity); });
+  }
+
+  /// Each record's checksum covers the header, so another header takes a copy.
+  void set_origin(const std::string& origin) {
+    if (origin == header_.origin()) return;
+    header_.set_origin(origin);
+    const ShareFile written = draft_->read();
+    draft_.reset();
+    draft_ = store_.begin(header_);
+    const PartSource parts = written.parts();
+    for (v1::ModelPart part; !part.has_end(); draft_->append(part)) parts(part);
+  }
+
+  const ShareService& service_;
+  const Host& host_;
+  rpc::ServerCall& call_;
+  Store& store_;
+  v1::ModelHeader header_;
+  const bool may_replace_;
+  std::unique_ptr<ShareDraft> draft_;
+};
+
+std::vector<rpc::Method> ShareService::methods() {
+  return {{kShareMethod, std::bind_front(&ShareService::share, this)},
+          {kRemoveMethod, std::bind_front(&ShareService::remove, this)}};
+}
+
+void ShareService::require_manager(const rpc::ServerCall& call, const std::string& model) const {
+  host_.access.require_manager(call, Thing::model(model), "replace");
+}
+
+void ShareService::require_unused(const ShareFile* model, const char* fate) const {
+  if (model == nullptr) return;
+  const std::vector<collection::Settings> users = users_of(host_, collections_, model->header());
+  if (users.empty()) return;
+  fail(ErrorKind::refused, users[0].title(), " uses model \"", model->header().name(),
+       "\", so that cannot be ", fate,
+       ". Delete the collection first, or share a new model under another name.");
+}
+
+void ShareService::share(rpc::ServerCall& call) {
+  require_role(call, {kOwnerRole}, "share a model");
+  const CallTimer timer;
+  const auto request = read_bounded<v1::ShareRequest>(call);
+  const v1::ModelHeader& header = request.header();
+  require_manager(call, header.name());
+  host_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
+    Upload upload(*this, call, request, store);
+    std::unique_ptr<ShareDraft> draft;
+    // An identity must hold against a party that cheats, whatever protocol the model is for.
+    host_.meet(
+        call, std::string(protocol_name(Protocol::aby3)), request.session(),
+        [&](Meeting& meeting) { draft = upload.stage(meeting, load); }, Admission::Queue::upkeep);
+    acknowledge(call);
+    v1::ModelPart part;
+    call.expect(part);
+    if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
+    return draft;
+  });
+  acknowledge(call);
+  host_.log_deed(call, "shared model ", header.name(),
+                 header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
+                 timer.text());
+}
+
+void ShareService::remove(rpc::ServerCall& call) {
+  require_role(call, {kOwnerRole}, "remove a model");
+  const auto request = read_bounded<v1::RemoveRequest>(call);
+  host_.access.require_manager(call, Thing::model(request.name()), "remove");
+  v1::RemoveReply reply;
+  reply.set_existed(host_.catalogue.remove(request.name(), [&](Store& store) {
+    require_unused(find_readable(store, request.name()).get(), "removed");
+  }));
+  release_name(host_, request.name());
+  if (reply.existed()) host_.log_deed(call, "removed model ", request.name());
+  call.write(rpc::encode(reply));
+}
+
+}  // namespace tercet

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "party/ownership.h"
+
+namespace tercet {
+
+/// The calls of party.proto that change which models a party holds.
+class ShareService {
+ public:
+  ShareService(const Host& host, collection::Store& collections) : host_(host), collections_(collections) {}
+
+  [[nodiscard]] std::vector<rpc::Method> methods();
+
+ private:
+  class Upload;
+
+  void share(rpc::ServerCall& call);
+  void remove(rpc::ServerCall& call);
+
+  /// It comes before any comparison, which would tell a stranger whether it has guessed the weights.
+  void require_manager(const rpc::ServerCall& call, const std::string& model) const;
+
+  /// Throws `refused` if a collection was made with this model.
+  void require_unused(const ShareFile* model, const char* fate) const;
+
+  const Host& host_;
+  collection::Store& collections_;
+};
+
+}  // namespace tercet
