@@ -4,6 +4,7 @@
 
 #include "client/checkpoint.h"
 #include "client/checks.h"
+#include "client/full_status.h"
 #include "client/model_state.h"
 #include "client/parties.h"
 #include "client/together.h"
@@ -108,7 +109,7 @@ ModelInfo Client::inspect(const std::string& model) const {
 std::vector<PartyInfo> Client::status() const {
   Trios& trios = state_->trios();
   std::vector<std::array<PartyStatus, kParties>> statuses(trios.size());
-  run_together(trios.size(), [&](std::size_t trio) { statuses[trio] = trios.cluster(trio).status(); });
+  run_together(trios.size(), [&](std::size_t trio) { statuses[trio] = full_status(trios.cluster(trio)); });
   std::vector<PartyInfo> parties;
   for (const PartyStatus& party : statuses | std::views::join) {
     const CacheStatus& cache = party.cache;

@@ -176,6 +176,12 @@ class Cluster {
   [[nodiscard]] std::vector<RemoteCollection> list_collections() const;
   void delete_collection(const std::string& name);
 
+  /// For each party: what is wrong with its collections, or nothing.
+  [[nodiscard]] std::array<std::string, kParties> collection_problems() const;
+
+  /// With `create`, the parties draw the caller's key if it has none.
+  IdKeys id_keys(const RemoteCollection& collection, bool create);
+
   /// One request, padded to the collection's length. The model is not run for records that are there already.
   AddResult add_records(const RemoteCollection& collection, const TokenBatch& batch,
                         const std::vector<RecordName>& names);

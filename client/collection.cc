@@ -1,14 +1,13 @@
 // Making collections, and adding and withdrawing their records.
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <array>
-#include <cstdlib>
+#include <set>
 #include <unordered_map>
 
 #include "client/checks.h"
 #include "client/collection_state.h"
+#include "client/consent.h"
 #include "client/local_models.h"
 #include "client/privacy_terms.h"
 #include "client/record_encoder.h"
@@ -30,9 +29,13 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
       .labels = all ? card.offers(Task::classify) && card.labels.size() > 1 : wants(Statistic::labels),
       .embedding = options.searchable ||
                    (all ? card.offers(Task::embed) : wants(Statistic::mean) || wants(Statistic::attention)),
-      .terms = all || wants(Statistic::terms),
+      .terms = wants(Statistic::terms),
       .records_per_subject = options.max_per_subject.value_or(0),
       .searchable = options.searchable};
+  if (all && !layout.labels && !layout.embedding) {
+    fail(ErrorKind::bad_input,
+         "this model gives neither labels nor an embedding. To count tokens, give --statistics terms.");
+  }
   if (options.max_per_subject &&
       (layout.records_per_subject < 1 || layout.records_per_subject > privacy::kMostRecordsPerSubject)) {
     fail(ErrorKind::bad_input, "--max-per-subject must be from 1 to ", privacy::kMostRecordsPerSubject);
@@ -62,15 +65,6 @@ CollectionInfo describe(const RemoteCollection& collection, const std::string& c
   info.protocol = to_sdk(settings.protocol);
   if (settings.budget.epsilon > 0) info.budget = describe_budget(settings.budget, collection.spending);
   return info;
-}
-
-/// Two files may spell an accent differently, and that must not make two subjects of one person.
-std::string composed(const std::string& subject) {
-  if (subject.empty()) return subject;
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
-      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(subject.c_str())), std::free);
-  ensure(result != nullptr, "a subject could not be composed");
-  return reinterpret_cast<const char*>(result.get());
 }
 
 void check_contribution(const CollectionSettings& collection, const Contribution& each) {
@@ -119,19 +113,8 @@ void check_contributions(const CollectionSettings& collection, const std::vector
   }
 }
 
-void tell_of_search(const RemoteCollection& collection, const Reporter& reporter) {
-  const std::string notice =
-      concat("collection \"", collection.settings.name, "\" is searchable: its owner \"", collection.searcher,
-             "\" and any admin get exact matches, and can learn what a record says. Its privacy budget "
-             "protects records from analysts only.");
-  if (!reporter.hears_notices())
-    fail(ErrorKind::refused, notice,
-         " To add records, set ClientOptions::on_notice, and pass this on to your user.");
-  reporter.notice(notice);
-}
-
 Added to_added(tercet::Added added) {
-  return std::array{Added::added, Added::present, Added::taken, Added::subject_full}.at(
+  return std::array{Added::added, Added::present, Added::taken, Added::subject_full, Added::conflict}.at(
       static_cast<std::size_t>(added));
 }
 
@@ -173,7 +156,9 @@ Collection Collection::create(const Client& client, const std::string& name, con
   settings.layout = choose_layout(runner->card(), options);
   settings.model = runner->served().name();
   if (!state.is_remote()) remember_checkpoint(*state.parties, settings.model, model, state.reporter);
-  return Collection(std::make_shared<State>(client, create_collection(state.trios(), settings)));
+  auto made = std::make_shared<State>(client, create_collection(state.trios(), settings));
+  made->is_own = true;
+  return Collection(std::move(made));
 }
 
 Collection Collection::open(const Client& client, const std::string& name) {
@@ -193,8 +178,14 @@ CollectionInfo Collection::info() const {
 }
 
 Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>& sink,
-                     const RunOptions& options) const {
+                     const RunOptions& options, const Consent& consent) const {
   const RemoteCollection& collection = state_->remote;
+  if (!records.empty() && std::ranges::all_of(records, &std::string::empty, &Contribution::id)) {
+    std::vector<Contribution> named = records;
+    std::vector<std::string> ids = derive_ids(records);
+    for (std::size_t index = 0; index < ids.size(); ++index) named[index].id = std::move(ids[index]);
+    return add(named, sink, options, consent);
+  }
   const int tokens = collection.settings.layout.tokens;
   check_batch_tokens(options.batch_tokens);
   refuse_chunks(options, "a collection");
@@ -209,19 +200,26 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
   const RecordEncoder encoder = state_->encoder(options);
   encoder.check(texts, state_->reporter());
   if (records.empty()) return {};
-  if (collection.settings.layout.searchable) tell_of_search(collection, state_->reporter());
+  const auto [epsilon, delta] = collection.settings.budget;
+  require_consent(state_->client, collection,
+                  state_->is_own ? Consent{epsilon, delta, true, true, true} : consent);
   state_->prepare_model();
+  const RecordNames naming = state_->names(/*create=*/true);
 
   const auto send = [&](std::size_t first, const TokenBatch& batch) {
     std::vector<RecordName> names;
     for (const Contribution& each : std::span(records).subspan(first, batch.records))
-      names.push_back({each.id, composed(each.subject)});
+      names.push_back(naming.to_add(each));
     const AddResult result = add_records(state_->trios(), *state_, batch, names);
     for (std::size_t place = 0; place < names.size(); ++place)
       sink(first + place, to_added(result.records.at(place)));
     return result.traffic;
   };
   return encoder.send_padded(texts, options.batch_tokens, state_->reporter(), send);
+}
+
+std::vector<std::string> Collection::derive_ids(const std::vector<Contribution>& records) const {
+  return state_->names(/*create=*/true).derive(records);
 }
 
 std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
@@ -231,13 +229,25 @@ std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
     fail(ErrorKind::bad_input, "the records of collection \"", settings.name,
          "\" have no subjects. Withdraw them by id.");
   }
-  for (const std::string& id : ids) check_label(id, "an id");
+  for (const std::string& id : ids) is_keyed(id) ? check_stored_id(id) : check_label(id, "an id");
   std::vector<std::string> names;
   for (const std::string& subject : subjects) {
     check_label(subject, "a subject");
     names.push_back(composed(subject));
   }
-  return remove_records(state_->trios(), *state_, ids, names);
+  const RecordNames naming = state_->names(/*create=*/false);
+  std::multiset<std::string> removed;
+  const auto withdraw = [&](const std::vector<std::string>& stored, const std::vector<std::string>& about) {
+    if (stored.empty() && about.empty()) return;
+    for (const std::string& id : remove_records(state_->trios(), *state_, stored, about))
+      removed.insert(naming.reveal(id));
+  };
+  withdraw(naming.own_names(ids), names);
+  // Ids are each contributor's own, so one that was the caller's stands for nobody else's record.
+  std::vector<std::string> rest;
+  std::ranges::copy_if(ids, std::back_inserter(rest), [&](const auto& id) { return !removed.contains(id); });
+  withdraw(naming.others_names(rest), {});
+  return {removed.begin(), removed.end()};
 }
 
 std::vector<CollectionInfo> list_collections(const Client& client) {

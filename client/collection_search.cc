@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "client/collection_state.h"
 #include "client/cost.h"
 #include "client/record_encoder.h"
@@ -26,7 +28,9 @@ Matches Collection::search(const std::string& query, const SearchOptions& option
       tercet::search(state_->trios(), *state_, encoder.batch(encoded, {tokens, {0}}), options.top_k);
   Matches found = {.records = result.records, .cost = {.seconds = stopwatch.seconds()}};
   add_request(found.cost, result.traffic);
-  for (const auto& [id, cosine] : result.matches) found.matches.push_back({id, cosine});
+  const RecordNames names = state_->names(/*create=*/false);
+  for (const auto& [id, cosine] : result.matches) found.matches.push_back({names.reveal(id), cosine});
+  std::ranges::sort(found.matches, {}, [](const Match& each) { return std::pair(-each.score, each.id); });
   return found;
 }
 

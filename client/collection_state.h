@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "client/model_state.h"
+#include "client/record_names.h"
 #include "client/trios/collections.h"
 #include "tercet/privacy.h"
 
@@ -22,11 +23,15 @@ struct Collection::State : HomedCollection {
   /// For the records that are added.
   [[nodiscard]] RecordEncoder encoder(const RunOptions& options) const;
 
+  /// Asks the parties. With `create`, they draw the caller's key if it has none.
+  [[nodiscard]] RecordNames names(bool create) const { return RecordNames(id_keys(trios(), *this, create)); }
+
   /// Sees to it, once, that local parties can run the model.
   void prepare_model();
 
   Client client;
   Tokenizer tokenizer;
+  bool is_own = false;  ///< It came from create().
 
   std::mutex preparing;
   bool is_prepared = false;

@@ -75,6 +75,14 @@ void share(Cluster& cluster, const std::string& name, const fs::path& path, Prot
   upload_model(cluster, name, load_with_plan(path, reporter), reporter, protocols);
 }
 
+/// Nothing if a party cannot read its collections, which must not keep models from running.
+std::optional<std::vector<RemoteCollection>> known_collections(const Cluster& cluster) try {
+  return cluster.list_collections();
+} catch (const Error& error) {
+  if (error.kind() != ErrorKind::refused) throw;
+  return std::nullopt;
+}
+
 void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name) {
   const PolicyStatus old = cluster.policy(old_name);
   const bool demands = old.weakest_protocol != Protocol::masked;
@@ -83,7 +91,9 @@ void retire(Cluster& cluster, const std::string& old_name, const std::string& ne
     if (!cluster.policy(new_name).policy) cluster.set_policy(new_name, old.policy);
     cluster.set_policy(old_name, std::nullopt);
   }
-  for (const RemoteCollection& collection : cluster.list_collections()) {
+  const auto collections = known_collections(cluster);
+  if (!collections) return;
+  for (const RemoteCollection& collection : *collections) {
     if (collection.settings.model == old_name) return;
   }
   if (demands) cluster.set_weakest_protocol(old_name, Protocol::masked);
@@ -101,10 +111,11 @@ std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCar
                           const Reporter& reporter) {
   LocalName name = local_name(path);
   // A collection keeps the reading that it was made with.
-  if (std::ranges::any_of(cluster.list_collections(), [&](const RemoteCollection& each) {
-        return each.settings.model == name.full() &&
-               !reads_as(cluster.open_collection(each.settings.name).card, card);
-      })) {
+  if (std::ranges::any_of(known_collections(cluster).value_or(std::vector<RemoteCollection>()),
+                          [&](const RemoteCollection& each) {
+                            return each.settings.model == name.full() &&
+                                   !reads_as(cluster.open_collection(each.settings.name).card, card);
+                          })) {
     name.content = short_digest(name.content + card_to_json(card));
   }
   for (const StoredModel& stored : cluster.list_models()) {

@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "core/secret.h"
 #include "models/noised.h"
 #include "net/peers.h"
 #include "privacy/ledger.h"
@@ -56,6 +58,14 @@ struct RemoteCollection {
   std::string searcher{};                ///< Who created it, if it is searchable.
 };
 
+/// What a caller needs to name its records in a collection. See RecordNames.
+struct IdKeys {
+  std::optional<Key> own;
+  std::vector<Key> others;          ///< Every other contributor's, if the caller may search the collection.
+  std::set<std::string> clear_ids;  ///< Those of the caller's ids that are stored without a key.
+  bool others_have_clear_ids = false;  ///< Only an owner is told.
+};
+
 /// The parties see the id, and a hash of the subject against which they can test a guess.
 struct RecordName {
   std::string id;
@@ -66,7 +76,8 @@ enum class Added {
   added,
   present,       ///< The caller had added a record of this id, which stays as it was.
   taken,         ///< Another contributor's record has this id.
-  subject_full,  ///< Its subject has as many records as the collection allows.
+  subject_full,  ///< The caller has as many records of its subject as the collection allows.
+  conflict,      ///< The caller had added other content under this keyed id.
 };
 
 struct AddResult {

@@ -1,6 +1,7 @@
 #include "party/noised_service.h"
 
 #include "party/bounded_request.h"
+#include "party/client_account.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
@@ -9,11 +10,6 @@ namespace tercet {
 namespace {
 
 using Rule = Policies::Rule;
-
-/// Ledgers store this. It names neither the policy nor the sharing, so a change of either refunds nothing.
-std::string account_name(const std::string& model, const std::string& client) {
-  return concat("model ", model, " client ", client);
-}
 
 std::string fingerprint(const std::optional<Rule>& rule) {
   if (!rule) return {};
@@ -80,10 +76,11 @@ void NoisedService::run(rpc::ServerCall& call) {
       fail(ErrorKind::refused, "the parties hold different policies for model \"", name,
            "\". Its owner must set the policy again.");
     }
-    privacy::Release release = {.session = meeting.id(), .check = [&] { meeting.check(); }};
+    privacy::Release release = {
+        .session = meeting.id(), .check = [&] { meeting.check(); }, .protocol = meeting.protocol()};
     if (rule && rule->budget) {
       const std::string& client = identity_of(call);
-      release.account = {&host_.ledger, account_name(name, client), *rule->budget,
+      release.account = {&host_.ledger, client_account(host_.ledger, name, client), *rule->budget,
                          concat("client \"", client, "\" of model \"", name, '"')};
       release.on_copied = [&](std::size_t entries) { host_.log_copied(entries, release.account->title); };
     }
@@ -138,7 +135,7 @@ void NoisedService::get_policy(rpc::ServerCall& call) {
   }
   reply.set_weakest_protocol(std::string(protocol_name(policies_.owners_weakest(request.model()))));
   *reply.mutable_spending() =
-      to_message(host_.ledger.spending(account_name(request.model(), call.caller().name)));
+      to_message(host_.ledger.spending(client_account(host_.ledger, request.model(), call.caller().name)));
   call.write(rpc::encode(reply));
 }
 

@@ -28,6 +28,19 @@ void check_label(std::string_view text, std::string_view what) {
   fail(ErrorKind::bad_input, what, ' ', fault, ". Use one line of text of up to ", kLongestLabel, " bytes.");
 }
 
+std::string_view naming_part(std::string_view id) {
+  const std::size_t dot = id.starts_with(kKeyedPrefix) ? id.find('.') : std::string_view::npos;
+  return dot == std::string_view::npos ? id : id.substr(0, dot + 1);
+}
+
+void check_stored_id(std::string_view id) {
+  if (id.starts_with(kKeyedPrefix) && id.size() > kLongestLabel) {
+    check_label(id.substr(kLongestLabel), "a record's id");
+    id = id.substr(0, kLongestLabel);
+  }
+  check_label(id, "a record's id");
+}
+
 v1::Promise to_message(const privacy::Promise& promise) {
   v1::Promise message;
   message.set_epsilon(promise.epsilon);

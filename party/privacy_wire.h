@@ -15,6 +15,7 @@ inline constexpr const char* kGetPolicyMethod = "/tercet.v1.Privacy/GetPolicy";
 inline constexpr const char* kCreateCollectionMethod = "/tercet.v1.Privacy/CreateCollection";
 inline constexpr const char* kDescribeCollectionsMethod = "/tercet.v1.Privacy/DescribeCollections";
 inline constexpr const char* kDeleteCollectionMethod = "/tercet.v1.Privacy/DeleteCollection";
+inline constexpr const char* kGetIdKeysMethod = "/tercet.v1.Privacy/GetIdKeys";
 inline constexpr const char* kAddRecordsMethod = "/tercet.v1.Privacy/AddRecords";
 inline constexpr const char* kRemoveRecordsMethod = "/tercet.v1.Privacy/RemoveRecords";
 inline constexpr const char* kReleaseMethod = "/tercet.v1.Privacy/Release";
@@ -25,6 +26,22 @@ inline constexpr std::size_t kMostWithdrawn = 10'000;
 
 /// Throws bad_input unless the id of a record or a request, or a subject, may be `text`. It is not shown.
 void check_label(std::string_view text, std::string_view what);
+
+/// A keyed id is this prefix, the encrypted id, a dot, and a keyed hash of the record's content.
+inline constexpr std::string_view kKeyedPrefix = "keyed:";
+
+/// A keyed id up to and with its dot, which is what names a record. Any other id whole.
+std::string_view naming_part(std::string_view id);
+
+inline bool is_keyed(std::string_view id) {
+  return id.starts_with(kKeyedPrefix) && naming_part(id).ends_with('.');
+}
+
+/// check_label() for an id as the parties store it.
+void check_stored_id(std::string_view id);
+
+/// The most clear ids in one IdKeysReply.
+inline constexpr std::size_t kMostClearIds = 10'000;
 
 v1::Promise to_message(const privacy::Promise& promise);
 v1::Spending to_message(const privacy::Spending& spending);

@@ -43,6 +43,7 @@ constexpr std::array kOutlines = {
     Outline{"DescribeCollections", kCollection, {1}},
     Outline{"CreateCollection", kCollection, {3, 1}, {2, 1}},
     Outline{"DeleteCollection", kCollection, {3}, {2}},
+    Outline{"GetIdKeys", kCollection, {3, 1}, {2, 1}},
     Outline{"AddRecords", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
     Outline{"RemoveRecords", kCollection, {3, 1}, {2, 1}},
     Outline{"Release", kCollection, {3, 1}, {2, 1}},

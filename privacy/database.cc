@@ -20,11 +20,11 @@ constexpr int kBusyMilliseconds = 10'000;
 // keep deleted rows.
 constexpr const char* kSettings =
     "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
-    "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF";
+    "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY";
 
 /// SQLite would let everyone read a file that it creates. Its journal gets the file's permissions.
 void create_if_missing(const std::filesystem::path& file) {
-  const int descriptor = open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  const int descriptor = ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (descriptor >= 0) {
     close(descriptor);
   } else if (const int cause = errno; cause != EEXIST) {
@@ -55,15 +55,33 @@ struct Binder {
 struct Database::State {
   std::string name;
   int version = 0;
-  std::vector<std::string> upgrades;
+  std::string schema;
+  DatabaseOptions options;
+  std::string damage;
   std::recursive_mutex mutex;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection{nullptr, sqlite3_close};
 
-  [[noreturn]] void damaged(std::string_view cause) const {
-    fail(ErrorKind::bad_input, name, " is damaged or is not Tercet's (", cause, "). ", kDamageCure);
+  [[noreturn]] void damaged(std::string_view cause) {
+    const std::string fault = concat(name, " is damaged or is not Tercet's (", cause, "). ");
+    if (options.cure_in_service.empty()) fail(ErrorKind::bad_input, fault, kDamageCure);
+    damage = fault + options.cure_in_service;
+    fail(ErrorKind::refused, damage);
   }
 
-  void check(int code) const {
+  void require_sound() const {
+    if (!damage.empty()) fail(ErrorKind::refused, damage);
+  }
+
+  /// Lets no error of damage escape that is noted in `damage`.
+  void noting_damage(const std::function<void()>& work) const {
+    try {
+      work();
+    } catch (const Error&) {
+      if (damage.empty()) throw;
+    }
+  }
+
+  void check(int code) {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE) return;
     const char* cause = sqlite3_errmsg(connection.get());
     switch (code) {
@@ -76,15 +94,19 @@ struct Database::State {
       case SQLITE_FULL:
       case SQLITE_IOERR:
       case SQLITE_PERM:
-      case SQLITE_READONLY:
-        fail(ErrorKind::unavailable, "cannot use ", name, ": ", cause,
-             ". Check its permissions, its folder and the room on its disk.");
+      case SQLITE_READONLY: {
+        const std::string text = concat("cannot use ", name, ": ", cause,
+                                        ". Check its permissions, its folder and the room on its disk.");
+        if (code == SQLITE_FULL || code == SQLITE_IOERR) throw NoRoom(ErrorKind::unavailable, text);
+        fail(ErrorKind::unavailable, text);
+      }
       default:
         fail(ErrorKind::internal, name, ": ", cause);
     }
   }
 
-  void execute(const std::string& statements) const {
+  void execute(const std::string& statements) {
+    require_sound();
     check(sqlite3_exec(connection.get(), statements.c_str(), nullptr, nullptr, nullptr));
   }
 };
@@ -112,7 +134,15 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
     : state_(std::make_unique<State>()) {
   state_->name = file.string();
   state_->version = version;
-  state_->upgrades = options.upgrades;
+  state_->schema = schema;
+  state_->options = options;
+  state_->noting_damage([&] { open(); });
+}
+
+void Database::open() {
+  const std::filesystem::path file = state_->name;
+  const int version = state_->version;
+  const DatabaseOptions& options = state_->options;
   create_if_missing(file);
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI or for ":memory:".
@@ -131,7 +161,7 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
   transaction([&] {
     const std::int64_t found = number("PRAGMA user_version");
     if (found == 0 && number("SELECT count(*) FROM sqlite_schema") == 0) {
-      state_->execute(concat(schema, "; PRAGMA user_version = ", version));
+      state_->execute(concat(state_->schema, "; PRAGMA user_version = ", version));
     } else if (found == 0) {
       state_->damaged("it names no format");
     } else if (const int newest = version + static_cast<int>(options.upgrades.size());
@@ -141,9 +171,32 @@ Database::Database(const std::filesystem::path& file, int version, std::string_v
            ". Use the release that wrote it, or a later one.");
     }
   });
-  run("PRAGMA quick_check(1)", {}, [&](const Row& row) {
+  check_whole();
+}
+
+// A quick_check would pass an index that has lost rows.
+void Database::check_whole() {
+  run("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
     if (row.text(0) != "ok") state_->damaged("SQLite's check of its pages fails");
   });
+}
+
+std::string Database::damage() {
+  const std::lock_guard lock(state_->mutex);
+  return state_->damage;
+}
+
+void Database::replace_if_damaged(const std::filesystem::path& aside) {
+  const std::lock_guard lock(state_->mutex);
+  state_->noting_damage([&] { check_whole(); });
+  if (state_->damage.empty()) return;
+  state_->connection.reset();
+  std::error_code error;
+  std::filesystem::rename(state_->name, aside, error);
+  if (error) fail(ErrorKind::unavailable, "cannot move ", state_->name, " away: ", error.message());
+  std::filesystem::remove(state_->name + "-journal", error);
+  state_->damage.clear();
+  open();
 }
 
 Database::~Database() = default;
@@ -158,13 +211,14 @@ void Database::upgrade(int to) {
   transaction([&] {
     for (int from = format(); from < to; ++from)
       state_->execute(
-          concat(state_->upgrades.at(from - state_->version), "; PRAGMA user_version = ", from + 1));
+          concat(state_->options.upgrades.at(from - state_->version), "; PRAGMA user_version = ", from + 1));
   });
 }
 
 std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter> parameters,
                            const std::function<void(const Row&)>& each_row) {
   const std::lock_guard lock(state_->mutex);
+  state_->require_sound();
   sqlite3* connection = state_->connection.get();
   sqlite3_stmt* statement = nullptr;
   state_->check(
@@ -186,6 +240,7 @@ std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter
 
 void Database::transaction(const std::function<void()>& body) {
   const std::lock_guard lock(state_->mutex);
+  state_->require_sound();
   sqlite3* connection = state_->connection.get();
   const bool outermost = sqlite3_get_autocommit(connection) != 0;
   state_->execute(outermost ? "BEGIN IMMEDIATE" : "SAVEPOINT part");

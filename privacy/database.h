@@ -13,6 +13,8 @@
 #include <variant>
 #include <vector>
 
+#include "tercet/error.h"
+
 struct sqlite3_stmt;
 
 namespace tercet::privacy {
@@ -21,12 +23,20 @@ namespace tercet::privacy {
 inline constexpr std::string_view kDamageCure =
     "Stop this party, move the file away, start it again, and refill it with `tercet cluster recover`.";
 
+/// The disk did not take a write.
+struct NoRoom : Error {
+  using Error::Error;
+};
+
 struct DatabaseOptions {
   int page_bytes = 4096;  ///< For a new file.
 
   /// What turns each format into the next, all of which are read. A file stays in its format, and so opens
   /// in earlier releases, until Database::upgrade().
   std::vector<std::string> upgrades{};
+
+  /// If it is given, a damaged file opens, and every use of it throws `refused` with this cure.
+  std::string cure_in_service{};
 };
 
 /// One file. Calls are thread-safe. A change is on the disk when its call or its transaction returns, and
@@ -69,7 +79,16 @@ class Database {
   /// Brings the file to this format at least.
   void upgrade(int to);
 
+  /// With a cure in service: what is wrong with the file, as far as is known. Empty if nothing is.
+  [[nodiscard]] std::string damage();
+
+  /// Checks the whole file. If it is damaged, renames it to `aside` and goes on with an empty one.
+  void replace_if_damaged(const std::filesystem::path& aside);
+
  private:
+  void open();
+  void check_whole();
+
   struct State;
   std::unique_ptr<State> state_;
 };

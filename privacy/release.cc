@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
+#include "privacy/coin_toss.h"
 #include "privacy/entries.h"
 #include "privacy/exchange.h"
 #include "privacy/turns.h"
@@ -61,7 +62,8 @@ struct Agreement {
   PairKeys keys;
 };
 
-Agreement agree(Peers& peers, const Digest& call, const Digest& position, const Prepared& prepared) {
+Agreement agree(Peers& peers, const Digest& call, const Digest& position, const Prepared& prepared,
+                Protocol protocol) {
   const Digest hash = Sha256()
                           .add("tercet agreement 1")
                           .add(call)
@@ -73,7 +75,7 @@ Agreement agree(Peers& peers, const Digest& call, const Digest& position, const 
                           .finish();
   Agenda agenda = prepared.computation.agenda;
   agenda.request = to_hex(hash);
-  return {hash, agree_on_keys(peers, agenda)};
+  return {hash, noise_keys(peers, agree_on_keys(peers, agenda), protocol)};
 }
 
 /// To four digits, so that asking for what an error offers succeeds.
@@ -162,7 +164,7 @@ class ChargedRelease {
     }
     const Prepared prepared = request_.prepare();
     // Agreement comes before the filter, so that the three refuse alike or not at all.
-    const Agreement agreement = agree(peers_, call_, position, prepared);
+    const Agreement agreement = agree(peers_, call_, position, prepared, request_.protocol);
     const Entry wanted{.agreement = agreement.hash,
                        .request = request_hash_,
                        .parameters = request_.parameters,
@@ -221,7 +223,7 @@ Released release(Peers& peers, const Release& request) {
     return ChargedRelease(peers, request, *request.account, call).run();
   }
   const Prepared prepared = request.prepare();
-  const Agreement agreement = agree(peers, call, {}, prepared);
+  const Agreement agreement = agree(peers, call, {}, prepared, request.protocol);
   Released released{.share = prepared.computation.run(peers, agreement.keys), .records = prepared.records};
   confirm(peers, "the answer to give", agreement.hash);
   return released;

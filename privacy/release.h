@@ -12,6 +12,7 @@
 
 #include "privacy/computation.h"
 #include "privacy/ledger.h"
+#include "protocols/protocol.h"
 
 namespace tercet::privacy {
 
@@ -70,6 +71,8 @@ struct Release {
 
   /// Told how many entries the ledger has taken on its peers' word, if any.
   std::function<void(std::size_t)> on_copied{};
+
+  Protocol protocol = Protocol::masked;
 };
 
 struct Released {

@@ -44,6 +44,7 @@ def check(program: str, model: str, passages: str, device: str) -> None:
             passages,
             "--id-column",
             "id",
+            "--allow-search",
             "--truncate",
             "--batch-tokens",
             "4096",

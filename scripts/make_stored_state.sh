@@ -42,8 +42,8 @@ cluster_state() {
   local admin=(--cluster trial/admin.toml)
   tercet collection create notes "${admin[@]}" --model tiny --protocol aby3 --epsilon 1e6 "${delta[@]}" --tokens 8 \
     --max-per-subject 2
-  tercet collection add notes "${admin[@]}" "$good" "$good" --id 1 --id 2 --subject ada
-  tercet collection add notes --cluster trial/contributor.toml a --id 3 --subject bob
+  tercet collection add notes "${admin[@]}" "$good" "$good" --id 1 --id 2 --subject ada --max-epsilon 1e6
+  tercet collection add notes --cluster trial/contributor.toml a --id 3 --subject bob --max-epsilon 1e6
   tercet collection release notes "${admin[@]}" --statistic labels --epsilon 1e5 "${delta[@]}" --request-id first \
     --json >"$out/release.json"
   tercet model policy tiny "${admin[@]}" --epsilon 1 "${delta[@]}" --budget-epsilon 3 --weakest-protocol aby3
@@ -71,7 +71,7 @@ searchable_state() {
   tercet model policy tiny --cluster trial/admin.toml --lift --weakest-protocol masked
   tercet collection create found "${owner[@]}" --model tiny --protocol aby3 --epsilon 1 "${delta[@]}" --tokens 8 \
     --searchable
-  tercet collection add found --cluster trial/contributor.toml "$good" a --id 1 --id 2
+  tercet collection add found --cluster trial/contributor.toml "$good" a --id 1 --id 2 --allow-search
   for party in 0 1 2; do
     install -m 644 "trial/party$party/data/collections.sqlite" "$out/searchable-party$party.sqlite"
   done
@@ -81,10 +81,22 @@ searchable_state() {
 home_state() {
   tercet collection create diary --local --model bert-classifier --epsilon 1e6 "${delta[@]}" --tokens 8 \
     --statistics labels
-  tercet collection add diary --local "$good" a
-  tercet collection add diary --local "$good" a --again
+  tercet collection add diary --local "$good" a --max-epsilon 1e6
+  tercet collection add diary --local "$good" a --max-epsilon 1e6 --again
   (cd home && find . -type f \( -name '*.sqlite' -o -path '*/checkpoints/*' -o -path './journal/*' \) \
     -exec install -m 644 -D {} "$out/home/{}" \;)
+}
+
+# Records with and without ids, and a stored answer.
+contributor_state() {
+  local -x TERCET_HOME=$PWD/contributor
+  tercet collection create visits --local --model bert-classifier --epsilon 3 "${delta[@]}" --tokens 4
+  tercet collection add visits --local a --id ada@example.org
+  tercet collection add visits --local good good
+  tercet collection release visits --local --statistic labels --epsilon 1 "${delta[@]}" --request-id first --json \
+    >contributor/released.json
+  (cd contributor && find . -type f \( -name '*.sqlite' -o -name released.json -o -path '*/checkpoints/*' \
+    -o -path './journal/*' \) -exec install -m 644 -D {} "$out/contributor-home/{}" \;)
 }
 
 # An operator who has admitted two clients, and revoked one of them.
@@ -104,6 +116,7 @@ cluster_state
 refreshed_state
 searchable_state
 home_state
+contributor_state
 roster_state
 tercet model inspect bert-classifier --json >"$out/encoder-plan.json"
 tercet model inspect qwen2.gguf --json >"$out/decoder-plan.json"

@@ -89,6 +89,8 @@ std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::s
   });
   std::map<std::string, Entries> collections;
   for (int party = 0; party < kParties; ++party) {
+    if (const std::string& damage = replies.at(party).damage(); !damage.empty())
+      fail(ErrorKind::refused, "party ", party, " cannot read its collections: ", damage);
     for (v1::CollectionEntry& entry : *replies.at(party).mutable_collections()) {
       Entries& entries = collections[entry.name()];
       entries.at(party) = std::move(entry);
@@ -315,7 +317,6 @@ AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBa
                                const std::vector<RecordName>& names) {
   check_batch(collection.card, collection.card.tasks.at(0), batch);
   v1::AddRequest request;
-  request.set_knows_of_search(collection.settings.layout.searchable);
   for (const RecordName& name : names) {
     v1::RecordName& written = *request.add_names();
     written.set_id(name.id);

@@ -3,6 +3,7 @@
 #include "client/command/collection_command.h"
 #include "client/command/commands.h"
 #include "client/command/grant_commands.h"
+#include "client/command/interrupt.h"
 #include "client/command/json.h"
 #include "client/command/noise_flags.h"
 #include "client/command/privacy_output.h"
@@ -36,11 +37,12 @@ struct Create : CollectionCommand {
     command.required("--delta D", budget.delta, "The chance of exceeding it, such as 1e-5");
     command.count("--tokens N", options.tokens,
                   "The length that every record is padded to (default: 128, or the model's limit)");
-    command.list("--statistics LIST", statistics, "Allow only these of labels, mean, terms and attention");
+    command.list("--statistics LIST", statistics,
+                 "Which of labels, mean, terms and attention to allow (default: all but terms)");
     command.count("--max-per-subject N", options.max_per_subject,
                   "Make the promise for subjects, such as patients, with at most N records each");
     command.flag("--searchable", options.searchable,
-                 "Let you search it, without noise. Contributors are told that it hides nothing from you");
+                 "Let you search it, without noise. It hides nothing from you, so contributors must agree");
   }
 
   void run() {
@@ -92,7 +94,15 @@ struct Release : CollectionCommand {
     options.query = query.value_or("");
     options.clipping = clipping.read();
 
-    sdk::Release release = open().release(statistic, promise, options);
+    const sdk::Collection collection = open();
+    const std::stop_source pressed;
+    const std::stop_callback explain(pressed.get_token(), [&] {
+      terminal.say("note",
+                   "waiting for the answer, which may be charged already. If you press Ctrl-C again, "
+                   "the same command fetches it later.");
+    });
+    const Interrupt interrupt(pressed);
+    sdk::Release release = collection.release(statistic, promise, options);
     const std::size_t clear =
         std::count_if(release.counts.begin(), release.counts.end(),
                       [&](const sdk::Count& each) { return each.count > release.threshold; });
@@ -114,6 +124,7 @@ struct Release : CollectionCommand {
     terminal.say("privacy", concat(counted(release.records, "record"), ", ", describe(release.privacy)));
     terminal.say("budget", describe(release.budget));
     terminal.say("cost", describe_cost(release.cost));
+    if (interrupt.happened()) throw Interrupted();
   }
 
   static std::string to_text(sdk::Statistic statistic, const sdk::Release& release) {

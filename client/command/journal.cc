@@ -1,5 +1,10 @@
 #include "client/command/journal.h"
 
+#include <openssl/evp.h>
+
+#include <algorithm>
+#include <set>
+
 #include "client/local_cluster.h"
 #include "client/notes.h"
 #include "core/digest.h"
@@ -11,19 +16,29 @@ namespace {
 
 // Entries are stored, so how they are named and how ids follow from them never changes.
 
-std::string entry_name(const std::string& collection_id, const std::string& contributor,
-                       const NumberedRecords& input) {
-  Sha256 hash;
-  const auto add = [&](const std::string& field) { hash.add(concat(field.size(), ':')).add(field); };
-  add(collection_id);
-  add(contributor);
-  for (std::size_t index = 0; index < input.records.size(); ++index) {
-    add(input.records[index].text);
-    add(input.records[index].pair.value_or(""));
-    add(input.subjects.empty() ? "" : input.subjects[index]);
+/// Hashes fields, and names the entry for those so far.
+class EntryName {
+ public:
+  EntryName() { ensure(EVP_DigestInit(state_.get(), EVP_sha256()) == 1, "SHA-256 is not available"); }
+
+  void add(const std::string& field) {
+    const std::string framed = concat(field.size(), ':', field);
+    EVP_DigestUpdate(state_.get(), framed.data(), framed.size());
   }
-  return to_hex(hash.finish());
-}
+
+  [[nodiscard]] std::string text() const {
+    const State copy(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+    Digest digest{};
+    ensure(EVP_MD_CTX_copy(copy.get(), state_.get()) == 1 &&
+               EVP_DigestFinal(copy.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr) == 1,
+           "SHA-256 failed");
+    return to_hex(digest);
+  }
+
+ private:
+  using State = std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)>;
+  State state_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+};
 
 void add_ids(std::vector<std::string>& ids, const std::string& seed, std::size_t count) {
   for (std::size_t index = 0; index < count; ++index) {
@@ -38,22 +53,44 @@ std::string contributor_of(const std::string& cluster_file) {
 }  // namespace
 
 Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input)
-    : file_(tercet_home() / "journal" /
-            entry_name(collection.id, is_local ? "" : contributor_of(collection.cluster), input)),
-      records_(input.records.size()) {}
+    : records_(input.records.size()) {
+  const std::filesystem::path folder = tercet_home() / "journal";
+  std::set<std::string> stored;
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, absent))
+    stored.insert(entry.path().filename());
 
-std::vector<std::string> Journal::ids(bool anew) const {
-  const Note seeds = update_note(file_, [&](Note& note) {
-    if (anew || note.empty()) note.push_back(sdk::random_id());
-  });
-  std::vector<std::string> ids;
-  add_ids(ids, seeds.back(), records_);
-  return ids;
+  EntryName name;
+  name.add(collection.id);
+  name.add(is_local ? "" : contributor_of(collection.cluster));
+  for (std::size_t index = 0; index < records_; ++index) {
+    name.add(input.records[index].text);
+    name.add(input.records[index].pair.value_or(""));
+    name.add(input.subjects.empty() ? "" : input.subjects[index]);
+    if (!stored.empty() && stored.contains(name.text())) entries_[index + 1] = folder / name.text();
+  }
+  whole_ = folder / name.text();
+}
+
+void Journal::begin_anew() {
+  update_note(whole_, [&](Note& note) { note.push_back(sdk::random_id()); });
+  entries_[records_] = whole_;
+}
+
+void Journal::replace(std::vector<std::string>& ids) const {
+  if (entries_.empty()) return;
+  const auto& [records, file] = *entries_.rbegin();
+  const Note seeds = read_note(file);
+  std::vector<std::string> latest;
+  if (!seeds.empty()) add_ids(latest, seeds.back(), records);
+  std::ranges::move(latest, ids.begin());
 }
 
 std::vector<std::string> Journal::past_ids() const {
   std::vector<std::string> ids;
-  for (const std::string& seed : read_note(file_)) add_ids(ids, seed, records_);
+  for (const auto& [records, file] : entries_) {
+    for (const std::string& seed : read_note(file)) add_ids(ids, seed, records);
+  }
   return ids;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -9,23 +10,26 @@
 
 namespace tercet {
 
-/// The ids of one input that came without any. They follow from a random seed under $TERCET_HOME, so the same
-/// input gets the same ids again, and they tell the parties nothing of it.
+/// The random ids that an input without any was given: by `add --again`, or by a Tercet that derived none.
+/// They follow from seeds under $TERCET_HOME. An entry also serves an input that has since grown at its end.
 class Journal {
  public:
   /// For the contributor that the file of the collection's trio names, or else the local one.
   Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input);
 
-  /// One for each record, safe on the disk. With `anew`, they differ from all before, and are those that
-  /// later calls give.
-  [[nodiscard]] std::vector<std::string> ids(bool anew) const;
+  /// Gives all the records ids that differ from all before, safe on the disk.
+  void begin_anew();
 
-  /// All that ids() has ever given.
+  /// Puts the latest ids in place of the first of `ids`, as far as an entry reaches.
+  void replace(std::vector<std::string>& ids) const;
+
+  /// All that the records have ever had from it.
   [[nodiscard]] std::vector<std::string> past_ids() const;
 
  private:
-  std::filesystem::path file_;
+  std::filesystem::path whole_;
   std::size_t records_;
+  std::map<std::size_t, std::filesystem::path> entries_;  ///< By how many of the first records each is for.
 };
 
 }  // namespace tercet

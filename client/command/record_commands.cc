@@ -1,5 +1,6 @@
 // A contributor's commands: `collection add` and `collection remove`.
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <set>
@@ -17,10 +18,18 @@ namespace tercet {
 namespace {
 
 /// In the order of sdk::Added.
-constexpr std::array<std::string_view, 4> kStatuses = {"added", "present", "taken", "subject_full"};
+constexpr std::array<std::string_view, 5> kStatuses = {"added", "present", "taken", "subject_full",
+                                                       "conflict"};
 
-constexpr const char* kSeenIdHelp =
-    "The column with each record's id, which the parties see; for a folder, path";
+constexpr const char* kRecordIdHelp = "The column with each record's id; for a folder, path";
+
+std::vector<std::string> derive_ids(const sdk::Collection& collection, const NumberedRecords& input) {
+  std::vector<sdk::Contribution> records;
+  records.reserve(input.records.size());
+  for (const sdk::Record& record : input.records)
+    records.push_back({record, "", input.subjects.empty() ? "" : input.subjects[records.size()]});
+  return collection.derive_ids(records);
+}
 
 struct Add : CollectionCommand {
   Job job{terminal};
@@ -29,6 +38,9 @@ struct Add : CollectionCommand {
   std::optional<std::string> subject;
   bool again = false;
   bool unless_searchable = false;
+  sdk::Consent consent;
+  std::optional<double> max_epsilon;
+  std::optional<double> max_delta;
   sdk::RunOptions options;
   std::optional<int> batch_tokens;
 
@@ -39,15 +51,22 @@ struct Add : CollectionCommand {
 
   void declare(Command command) {
     declare_collection(command);
-    source.declare_records(command, kSeenIdHelp);
+    source.declare_records(command, kRecordIdHelp);
     source.declare_pairs(command);
     source.declare_subjects(command);
     source.declare_skipping(command);
     command.repeated("--id ID", ids, "A record's id: once for each TEXT");
     command.option("--subject NAME", subject, "Whom all these records are about");
     command.flag("--again", again, "Add texts without ids anew, though this command has added them before");
-    command.flag("--unless-searchable", unless_searchable,
-                 "Add nothing if its owner can search the collection");
+    command.number("--max-epsilon E", max_epsilon,
+                   "The largest epsilon of a collection to add to (default: 10)");
+    command.number("--max-delta D", max_delta, "The largest delta of a collection to add to (default: 1e-5)");
+    command.flag("--allow-search", consent.allow_search, "Add even if its owner can search the collection");
+    command.flag("--unless-searchable", unless_searchable, "Do not, which is the default");
+    command.flag("--allow-texts", consent.allow_texts,
+                 "You know that the collection keeps shares of the tokens");
+    command.flag("--allow-recreated", consent.allow_recreated,
+                 "Add even to a new collection under a name that you have added to before");
     command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
     command.count("--batch-tokens N", batch_tokens, "The most padded tokens in one request (default: 1024)");
     job.declare(command);
@@ -61,7 +80,7 @@ struct Add : CollectionCommand {
     if (subject && source.subject_column)
       fail(ErrorKind::bad_input, "give --subject or --subject-column, not both");
     NumberedRecords input = source.read_records(terminal);
-    // Parties see ids, and a file's name can say much. So paths are ids only if --id-column says so.
+    // A searcher sees ids, and a file's name can say much. So paths are ids only if --id-column says so.
     if (!source.id_column) {
       for (std::size_t index = 0; index < input.ids.size(); ++index)
         paths[input.rows[index]] = input.ids[index];
@@ -94,12 +113,14 @@ struct Add : CollectionCommand {
       return;
     }
     ++refused;
-    terminal.say("refused", concat(record_name(input.records, index), ": ",
-                                   outcome == sdk::Added::taken
-                                       ? concat("another contributor's record has the id \"",
-                                                input.ids[index], "\". Choose another.")
-                                       : concat("subject \"", input.subjects.at(index),
-                                                "\" has as many records as the collection allows")));
+    const std::string reason =
+        outcome == sdk::Added::subject_full ? concat("subject \"", input.subjects.at(index),
+                                                     "\" has as many records as the collection allows")
+        : outcome == sdk::Added::taken
+            ? concat("another contributor's record has the id \"", input.ids[index], "\". Choose another.")
+            : concat("conflict: you have added another text or subject under the id \"", input.ids[index],
+                     "\". To replace that record, remove it first.");
+    terminal.say("refused", concat(record_name(input.records, index), ": ", reason));
   }
 
   [[nodiscard]] std::string summary() const {
@@ -108,19 +129,30 @@ struct Add : CollectionCommand {
 
   void run() {
     options.batch_tokens = batch_tokens.value_or(options.batch_tokens);
+    consent.max_epsilon = max_epsilon.value_or(consent.max_epsilon);
+    consent.max_delta = max_delta.value_or(consent.max_delta);
+    if (unless_searchable && consent.allow_search)
+      fail(ErrorKind::bad_input, "give --allow-search or --unless-searchable, not both");
     job.settle(source, json);
     const sdk::Client client = connect();
     NumberedRecords input = read_input();
     const sdk::Collection collection = sdk::Collection::open(client, name);
-    if (unless_searchable && collection.info().options.searchable)
-      fail(ErrorKind::refused, "collection \"", name, "\" is searchable by its owner, so nothing was added");
     const bool has_ids = !input.ids.empty();
     // Before any are skipped, so that a record has the same id whether or not --truncate lets others in.
-    if (!has_ids) input.ids = Journal(collection.info(), where.local, input).ids(again && !job.resumes());
+    if (!has_ids) {
+      input.ids = derive_ids(collection, input);
+      Journal journal(collection.info(), where.local, input);
+      if (again && !job.resumes()) journal.begin_anew();
+      journal.replace(input.ids);
+    }
     if (source.skip_bad_rows) {
       const auto check = sdk::contribution_check(collection, options);
       input.skip_bad([&](std::size_t index) { check(contribution(input, index)); }, terminal);
     }
+    // The SDK would take a column of empty cells for no ids.
+    if (!input.ids.empty() && input.ids[0].empty())
+      fail(ErrorKind::bad_input, record_name(input.records, 0),
+           ": its id is empty. Give every record an id of its own.");
     job.begin(input, [&] { return std::vector{log_digest(collection.info().id)}; });
     job.outwait_outages(where, client);
 
@@ -136,7 +168,7 @@ struct Add : CollectionCommand {
       write(input, job.left()[place], outcome);
     };
     try {
-      job.run([&] { terminal.say("cost", describe_cost(collection.add(records, sink, options))); });
+      job.run([&] { terminal.say("cost", describe_cost(collection.add(records, sink, options, consent))); });
     } catch (const Error& error) {
       if (added + present + refused > 0 ? !job.has_file() : error.kind() == ErrorKind::unavailable) {
         terminal.say("note", concat(summary(), " so far. Run the same command",
@@ -146,13 +178,10 @@ struct Add : CollectionCommand {
     }
 
     json ? terminal.say("done", summary()) : terminal.result(summary() + ".\n");
-    if (present > earlier) {
-      terminal.say(
-          "note",
-          has_ids
-              ? "a record whose id is there already keeps its earlier text. To replace it, remove it first."
-              : "this input was added before, if only by an attempt that a fault cut short, and nothing was "
-                "added twice. To add the same texts anew, use --again.");
+    if (present > earlier && !has_ids) {
+      terminal.say("note",
+                   "some of these texts were added before, if only by an attempt that a fault cut short, "
+                   "and nothing was added twice. To add the same texts anew, use --again.");
     }
     if (refused > 0)
       fail(ErrorKind::refused, "the collection refused ", refused, " of ",
@@ -173,7 +202,7 @@ struct Remove : CollectionCommand {
     command.rest("ID", ids, "The id of a record to withdraw");
     command.repeated("--id ID", flagged_ids, "The same");
     command.repeated("--subject NAME", subjects, "Withdraw all the records of this subject");
-    source.declare_file(command, kSeenIdHelp);
+    source.declare_file(command, kRecordIdHelp);
     source.declare_pairs(command);
     source.declare_subjects(command);
     source.declare_skipping(command);
@@ -189,13 +218,10 @@ struct Remove : CollectionCommand {
   }
 
   /// The ids that `add` gave the texts of the file.
-  [[nodiscard]] std::vector<std::string> journal_ids(const sdk::Collection& collection,
-                                                     const NumberedRecords& input) const {
+  [[nodiscard]] std::vector<std::string> given_ids(const sdk::Collection& collection,
+                                                   const NumberedRecords& input) const {
     std::vector<std::string> found = Journal(collection.info(), where.local, input).past_ids();
-    if (found.empty()) {
-      fail(ErrorKind::bad_input, "the journal has no entry for adding just these texts to \"", name,
-           "\". Give the file and the columns as `add` had them, or name the ids with --id-column.");
-    }
+    std::ranges::move(derive_ids(collection, input), std::back_inserter(found));
     return found;
   }
 
@@ -214,7 +240,7 @@ struct Remove : CollectionCommand {
     if (source.id_column) take_ids(input);
     const sdk::Collection collection = sdk::Collection::open(client, name);
     std::vector<std::string> wanted =
-        source.input && !source.id_column ? journal_ids(collection, input) : std::vector<std::string>();
+        source.input && !source.id_column ? given_ids(collection, input) : std::vector<std::string>();
     wanted.insert(wanted.end(), ids.begin(), ids.end());
     job.begin_one({.ids = wanted}, [&] { return std::vector{log_digest(collection.info().id)}; });
 

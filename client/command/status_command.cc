@@ -71,8 +71,11 @@ Table parties_table(Trio trio) {
   for (int index = 0; index < kParties; ++index) {
     const sdk::PartyInfo& party = trio[index];
     const char* protocols = party.weakest_protocol == sdk::Protocol::aby3 ? "aby3" : "any";
-    table.push_back({concat(index), party.address, party.ready ? "ready" : "not ready", party.device,
-                     party.version, party.version.empty() ? "" : protocols,
+    table.push_back({concat(index), party.address,
+                     !party.ready            ? "not ready"
+                     : party.problem.empty() ? "ready"
+                                             : "needs repair",
+                     party.device, party.version, party.version.empty() ? "" : protocols,
                      describe_cache(party.cache) + describe_pool(party.pool)});
   }
   return table;
@@ -102,7 +105,8 @@ std::vector<std::string> warnings(Trio trio) {
   std::set<std::string> versions;
   for (int index = 0; index < kParties; ++index) {
     const sdk::PartyInfo& party = trio[index];
-    if (!party.ready && std::ranges::count(party.links, party.problem, &sdk::LinkInfo::problem) == 0)
+    if (!party.problem.empty() &&
+        std::ranges::count(party.links, party.problem, &sdk::LinkInfo::problem) == 0)
       add(party.problem);
     for (const sdk::LinkInfo& link : party.links) {
       if (!link.problem.empty()) add("party ", index, " says: ", link.problem);

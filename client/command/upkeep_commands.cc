@@ -4,6 +4,7 @@
 #include "client/command/json.h"
 #include "client/command/terminal.h"
 #include "client/command/text.h"
+#include "client/local_cluster.h"
 #include "core/error.h"
 #include "party/config.h"
 #include "party/upkeep/consent.h"
@@ -30,18 +31,25 @@ std::string describe(const Upkept& item) {
                   item.refreshed != 0 ? "refreshed" : "left alone", '\n');
   }
   return concat(title, item.copied != 0 ? concat(item.copied, " rebuilt and ") : "", item.refreshed,
-                " refreshed, of its records and stored answers\n");
+                " refreshed, of its records, keys and stored answers\n");
 }
 
 /// What recover and refresh have in common.
 struct UpkeepFlags {
-  std::string cluster;
+  std::optional<std::string> cluster;
+  bool local = false;
   bool json = false;
 
   void declare(Command command) {
-    command.required("--cluster FILE", cluster,
-                     "One trio's admin.toml, or another file with the owner's role");
+    command.option("--cluster FILE", cluster, "One trio's admin.toml, or another file with the owner's role");
+    command.flag("--local", local, "The parties that --local starts");
     command.flag("--json", json, "Print one JSON object for each model and collection");
+  }
+
+  void with_cluster(const std::function<void(const std::filesystem::path&)>& work) const {
+    if (local == cluster.has_value()) fail(ErrorKind::bad_input, "give either --cluster FILE or --local");
+    if (cluster) return work(*cluster);
+    work(LocalCluster(tercet_home() / "local", DeviceChoice::cpu).config());
   }
 
   void show(const Upkept& item) const {
@@ -68,7 +76,9 @@ struct Recover {
   }
 
   void run() const {
-    recover_party(flags.cluster, parse_party(party), std::bind_front(&UpkeepFlags::show, &flags));
+    const int lost = parse_party(party);
+    flags.with_cluster(
+        [&](const auto& file) { recover_party(file, lost, std::bind_front(&UpkeepFlags::show, &flags)); });
     if (!flags.json)
       print(concat("Party ", party, " is recovered. Delete all three parties' older backups.\n"));
   }
@@ -80,7 +90,8 @@ struct Refresh {
   void declare(Command command) { flags.declare(command); }
 
   void run() const {
-    refresh_shares(flags.cluster, std::bind_front(&UpkeepFlags::show, &flags));
+    flags.with_cluster(
+        [&](const auto& file) { refresh_shares(file, std::bind_front(&UpkeepFlags::show, &flags)); });
     if (!flags.json) print("The shares are refreshed. Delete all three parties' older backups.\n");
   }
 };

@@ -39,17 +39,31 @@ Collection create(const Client& client, const Stop& stop, const std::string& nam
   }));
 }
 
+/// `ids` may be empty.
+std::vector<sdk::Contribution> to_contributions(const Texts& texts, const std::vector<std::string>& ids,
+                                                const std::vector<std::string>& subjects) {
+  std::vector<sdk::Contribution> records;
+  for (sdk::Record& record : to_records(texts))
+    records.push_back(
+        {std::move(record), ids.empty() ? "" : ids.at(records.size()), subjects.at(records.size())});
+  return records;
+}
+
 /// What became of each record, in the order of sdk::Added.
 std::vector<int> add(const Collection& collection, const Stop& stop, const Texts& texts,
                      const std::vector<std::string>& ids, const std::vector<std::string>& subjects,
                      const py::dict& given) {
   const sdk::RunOptions options = to_run_options(given);
-  std::vector<sdk::Contribution> records;
-  for (sdk::Record& record : to_records(texts))
-    records.push_back({std::move(record), ids.at(records.size()), subjects.at(records.size())});
+  sdk::Consent consent;
+  read(given, "max_epsilon", consent.max_epsilon);
+  read(given, "max_delta", consent.max_delta);
+  read(given, "allow_search", consent.allow_search);
+  read(given, "allow_texts", consent.allow_texts);
+  read(given, "allow_recreated", consent.allow_recreated);
+  const std::vector<sdk::Contribution> records = to_contributions(texts, ids, subjects);
   std::vector<int> outcomes;
   const auto note = [&](std::size_t, sdk::Added outcome) { outcomes.push_back(static_cast<int>(outcome)); };
-  released(stop, collection, [&](auto& open) { open.add(records, note, options); });
+  released(stop, collection, [&](auto& open) { open.add(records, note, options, consent); });
   return outcomes;
 }
 
@@ -121,6 +135,12 @@ void bind_privacy(py::module_& module) {
              return describe(released(stop, collection, std::mem_fn(&sdk::Collection::info)));
            })
       .def("add", add)
+      .def("derive_ids",
+           [](const Collection& collection, const Stop& stop, const Texts& texts,
+              const std::vector<std::string>& subjects) {
+             const std::vector<sdk::Contribution> records = to_contributions(texts, {}, subjects);
+             return released(stop, collection, [&](auto& open) { return open.derive_ids(records); });
+           })
       .def("remove",
            [](const Collection& collection, const Stop& stop, const std::vector<std::string>& ids,
               const std::vector<std::string>& subjects) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cluster/refusals.h"
+#include "client/pending_release.h"
 #include "core/error.h"
 #include "party/wire.h"
 
@@ -111,6 +112,11 @@ HomedCollection create_collection(Trios& trios, const CollectionSettings& settin
           })};
 }
 
+IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create) {
+  return trios.ask({collection.home},
+                   [&](Attempt& attempt) { return attempt.cluster.id_keys(collection.remote, create); });
+}
+
 AddResult add_records(Trios& trios, const HomedCollection& collection, const TokenBatch& batch,
                       const std::vector<RecordName>& names) {
   return ask_home(trios, collection, [&](Attempt& attempt) {
@@ -143,7 +149,12 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id) {
   const bool is_drawn = request_id.empty();
-  if (is_drawn) request_id = "drawn-" + random_id();
+  const PendingRelease pending(
+      concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol)),
+      request_id);
+  request_id = pending.request_id();
+  if (pending.is_resumed())
+    trios.notice(concat("finishing an earlier release like this one, under its request id ", request_id));
   bool may_be_charged = false;
   const auto send = [&](Attempt& attempt) {
     if (request_id.empty()) attempt.commit();
@@ -157,9 +168,12 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
   for (;;) {
     try {
       NoisedResult result = ask_home(trios, collection, send);
-      if (is_drawn) result.repeated = false;  // What it repeats is this call's own attempt.
+      if (is_drawn && !pending.is_resumed()) result.repeated = false;  // It repeats this call's own attempt.
+      pending.forget();
       return result;
     } catch (const Error& error) {
+      Cancellable::check();
+      if (may_be_charged || (is_drawn && !pending.is_resumed())) pending.forget();
       if (may_be_charged) {
         throw followed_by(
             error, request_id.empty()

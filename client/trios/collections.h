@@ -18,6 +18,8 @@ void delete_collection(Trios& trios, const std::string& name);
 /// At a trio that has its model, once every trio has said that it has none of that name.
 HomedCollection create_collection(Trios& trios, const CollectionSettings& settings);
 
+IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create);
+
 /// A record that an attempt stored before it was cut comes back as `present`.
 AddResult add_records(Trios& trios, const HomedCollection& collection, const TokenBatch& batch,
                       const std::vector<RecordName>& names);
@@ -27,8 +29,8 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
                                         const std::vector<std::string>& ids,
                                         const std::vector<std::string>& subjects);
 
-/// Every attempt has the one `request_id`. If that is empty it is drawn, and an error that may have followed
-/// a charge names it. It stays empty only at a collection that can store no more answers.
+/// Every attempt has the one `request_id`. If that is empty it is a PendingRelease's, and an error that may
+/// have followed a charge names it. It stays empty only at a collection that can store no more answers.
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id);
 

@@ -122,9 +122,10 @@ enum class Statistic { labels, mean, terms, attention };
 struct CollectionOptions {
   /// Every record is padded to this length: by default 128, or the model's limit if that is less.
   std::optional<int> tokens{};
-  /// Empty for all that the model can serve. `mean` and `attention` come together.
+  /// Empty for all that the model can serve but `terms`, for which the parties keep shares of the tokens.
+  /// `mean` and `attention` come together.
   std::vector<Statistic> statistics{};
-  /// Makes the promise for subjects instead of records, and refuses a subject's records beyond this many.
+  /// Makes the promise for subjects instead of records, and a release reads at most this many of each.
   std::optional<int> max_per_subject{};
   /// Lets its creator call search(). Against that owner, the collection then promises nothing.
   bool searchable = false;
@@ -143,23 +144,35 @@ struct CollectionInfo {
   std::string searcher{};                ///< If it is searchable, the owner who may search it.
 };
 
-/// The parties see the id, and can test a guess of the subject, so neither may say anything of the text.
+/// The terms on which a contributor adds records. Collection::add() throws `refused` for any others, and for
+/// a collection whose protocol is weaker than the one that the client asked for.
+struct Consent {
+  double max_epsilon = 10;
+  double max_delta = 1e-5;
+  bool allow_search = false;
+  bool allow_texts = false;      ///< Without it, a collection that keeps shares of the tokens gives a notice.
+  bool allow_recreated = false;  ///< A new collection under a name that this contributor has added to.
+};
+
+/// The parties can test a guess of the subject, so it must say nothing of the text.
 struct Contribution {
   Record record;
-  std::string id;         ///< Keep it: it makes a repeated add() harmless, and withdraws the record.
+  std::string id{};       ///< The contributor's own, which no party sees. Give all records one, or none.
   std::string subject{};  ///< Empty just where the collection has no `max_per_subject`.
 };
 
 enum class Added {
   added,
-  present,       ///< The caller had added a record of this id, which stays as it was.
-  taken,         ///< Refused: another contributor's record has this id.
-  subject_full,  ///< Refused: its subject has as many records as the collection allows.
+  present,       ///< The caller had added this record.
+  taken,         ///< Refused: another contributor has a record that is stored under the same name.
+  subject_full,  ///< Refused: the caller has as many records of its subject as the collection allows.
+  conflict,      ///< Refused: the caller had added another text or subject under this id.
 };
 
 struct ReleaseOptions {
   /// A later release with the same id and parameters gives the same answer again, free. Without one, a random
-  /// one is used, and named by an error that may have followed a charge.
+  /// one is used, and named by an error that may have followed a charge. If the process is stopped
+  /// instead, the same release later goes under that id.
   std::string request_id{};
 
   /// For `mean` and `attention`. Without a profile, the clip is by default 1 where the model normalises its
@@ -226,12 +239,17 @@ class Collection {
   /// Asks the parties anew.
   [[nodiscard]] CollectionInfo info() const;
 
-  /// Reports what became of each record. Safe to repeat. Uses the options `truncate` and `batch_tokens`.
-  Cost add(const std::vector<Contribution>& records, const Sink<Added>& sink,
-           const RunOptions& options = {}) const;
+  /// Reports what became of each record. Safe to repeat. Uses the options `truncate` and `batch_tokens`. A
+  /// collection from create() needs no consent, since the caller chose its terms.
+  Cost add(const std::vector<Contribution>& records, const Sink<Added>& sink, const RunOptions& options = {},
+           const Consent& consent = {}) const;
 
-  /// Withdraws the records with these ids, and all those of these subjects: the caller's own, or anyone's for
-  /// an owner. Returns the ids of those that went.
+  /// The ids that add() gives records that have none. Each follows from the caller's key, the subject, the
+  /// text and how many earlier records have the same, so a list that has grown keeps its ids.
+  [[nodiscard]] std::vector<std::string> derive_ids(const std::vector<Contribution>& records) const;
+
+  /// Withdraws the caller's records with these ids, and all its records of these subjects. An owner withdraws
+  /// anyone's by subject, and by id if it may search. Returns the ids of those that went.
   std::vector<std::string> remove(const std::vector<std::string>& ids,
                                   const std::vector<std::string>& subjects = {}) const;
 

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "models/search.h"
 #include "party/collection/agreement.h"
+#include "party/privacy_wire.h"
 
 namespace tercet::collection {
 namespace {
@@ -16,27 +17,32 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   const Settings& collection = addition.collection;
   const int cap = collection.layout.records_per_subject;
   std::map<std::string, Record> related;
-  const auto keep = [&](std::int64_t /*row*/, const Record& record) { related[record.id] = record; };
   std::set<std::string> subjects;
   std::string foreign;
   for (const Record& record : addition.records) {
-    store.each_with_id(collection, record.id, keep);
-    const auto found = related.find(record.id);
-    foreign += found != related.end() && found->second.contributor != record.contributor ? '1' : '0';
-    if (cap != 0 && subjects.insert(record.subject).second)
-      store.each_of_subject(collection, record.subject, keep);
+    foreign += '0';
+    store.each_with_id(collection, record.id, [&](std::int64_t /*row*/, const Record& found) {
+      related[found.id] = found;
+      if (found.contributor != record.contributor) foreign.back() = '1';
+    });
+    if (cap == 0 || !subjects.insert(record.subject).second) continue;
+    // What others hold of a subject must not show. A release applies the cap to all contributors together.
+    store.each_of_subject(collection, record.subject, [&](std::int64_t /*row*/, const Record& found) {
+      if (found.contributor == record.contributor) related[found.id] = found;
+    });
   }
 
   std::vector<Digest> marks;
   marks.reserve(related.size());
   for (const auto& [id, record] : related) marks.push_back(record.mark());
-  const std::vector<int> holders = count_holders(meeting, marks);
-  std::set<std::string> counting;
+  const std::optional<Holdings> holdings = compare_marks(meeting, marks);
+  std::set<std::string_view> counting;
+  std::set<std::string_view> named;
   std::map<std::string, int> of_subject;
-  std::size_t index = 0;
   for (const auto& [id, record] : related) {
-    if (holders[index++] != kParties) continue;
+    if (count_holders(holdings, record.mark()) != kParties) continue;
     counting.insert(id);
+    named.insert(naming_part(id));
     ++of_subject[record.subject];
   }
 
@@ -56,6 +62,7 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
     };
     outcomes.push_back(std::ranges::any_of(foreign_at, says_taken)      ? Outcome::taken
                        : counting.contains(record.id)                   ? Outcome::present
+                       : named.contains(naming_part(record.id))         ? Outcome::conflict
                        : cap != 0 && ++of_subject[record.subject] > cap ? Outcome::subject_full
                                                                         : Outcome::added);
   }

@@ -6,7 +6,7 @@
 namespace tercet::collection {
 
 /// As privacy.proto numbers them.
-enum class Outcome { added, present, taken, subject_full };
+enum class Outcome { added, present, taken, subject_full, conflict };
 
 struct Addition {
   const Settings& collection;

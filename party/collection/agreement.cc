@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <set>
+#include <sstream>
 #include <thread>
 
 #include "core/error.h"
@@ -28,6 +30,34 @@ Descriptor lock_name(Meeting& meeting, const std::filesystem::path& file, const 
   return descriptor;
 }
 
+/// A line with the tag and the id of each record that this party has withdrawn, and another may not have.
+std::string list_withdrawn(Store& store, const Settings& collection) {
+  std::string list;
+  store.each_withdrawn(collection, [&](std::int64_t /*row*/, const Record& record) {
+    list += concat(record.tag, ' ', record.id, '\n');
+  });
+  return list;
+}
+
+void end_withdrawal(Meeting& meeting, Store& store, const Settings& collection) {
+  meeting.exchange({});
+  store.forget_withdrawn(collection);
+}
+
+void finish_withdrawal(Meeting& meeting, Store& store, const Settings& collection, const std::string& own) {
+  std::set<std::int64_t> rows;
+  for (const std::string& list : meeting.exchange(own)) {
+    std::istringstream lines(list);
+    for (std::string tag, id; std::getline(lines, tag, ' ') && std::getline(lines, id);) {
+      store.each_with_id(collection, id, [&](std::int64_t row, const Record& record) {
+        if (record.tag == tag) rows.insert(row);
+      });
+    }
+  }
+  store.erase_rows(std::vector(rows.begin(), rows.end()));
+  end_withdrawal(meeting, store, collection);
+}
+
 }  // namespace
 
 Turn::Turn(Meeting& meeting, const Store& store, const std::string& name) {
@@ -48,9 +78,12 @@ Turn::Turn(Meeting& meeting, Store& store, const Settings& collection)
 }
 
 void settle_changes(Meeting& meeting, Store& store, const Settings& collection, std::optional<int> lost) {
-  const std::array shelves = {collection, collection.answers()};
+  const std::array shelves = collection.shelves();
   const auto is_clean = [&](const Settings& shelf) { return store.standing(shelf).staged.empty(); };
-  const auto said = meeting.exchange(std::ranges::all_of(shelves, is_clean) ? "" : "staged");
+  const bool trusts = !detects_cheating(collection.protocol) && !detects_cheating(meeting.protocol());
+  const std::string withdrawn = trusts ? list_withdrawn(store, collection) : "";
+  const auto said =
+      meeting.exchange(withdrawn.empty() && std::ranges::all_of(shelves, is_clean) ? "" : "staged");
   if (std::ranges::count(said, "") == kParties) return;
   for (const Settings& shelf : shelves) {
     const Verdict verdict = settle(meeting, store.standing(shelf), lost);
@@ -59,6 +92,14 @@ void settle_changes(Meeting& meeting, Store& store, const Settings& collection, 
     fail(ErrorKind::refused, "a party has lost a change of ", collection.title(),
          " that another has applied. Rebuild that party with `tercet cluster recover`.");
   }
+  if (trusts) finish_withdrawal(meeting, store, collection, withdrawn);
+}
+
+void withdraw_together(Meeting& meeting, Store& store, const Settings& collection,
+                       std::span<const std::int64_t> rows) {
+  if (detects_cheating(collection.protocol)) return store.erase_rows(rows);
+  store.withdraw_rows(collection, rows);
+  end_withdrawal(meeting, store, collection);
 }
 
 void put_together(Meeting& meeting, Store& store, const Settings& collection, std::span<HeldRecord> records) {
@@ -87,63 +128,24 @@ std::string draw_id(Meeting& meeting) {
   return id;
 }
 
-std::vector<int> count_holders(Meeting& meeting, std::span<const Digest> marks) {
-  std::vector<int> holders(marks.size(), kParties);
+std::optional<Holdings> compare_marks(Meeting& meeting, std::span<const Digest> marks) {
   const std::string_view own(reinterpret_cast<const char*>(marks.data()), marks.size_bytes());
-  if (meeting.all_say(own)) return holders;
-  for (const std::string& list : meeting.exchange(own)) {
+  if (meeting.all_say(own)) return std::nullopt;
+  Holdings holdings;
+  std::ranges::transform(meeting.exchange(own), holdings.begin(), [](const std::string& list) {
     std::vector<Digest> theirs(list.size() / sizeof(Digest));
     std::copy_n(list.data(), theirs.size() * sizeof(Digest), reinterpret_cast<char*>(theirs.data()));
     std::sort(theirs.begin(), theirs.end());
-    for (std::size_t i = 0; i < marks.size(); ++i) {
-      if (!std::binary_search(theirs.begin(), theirs.end(), marks[i])) --holders[i];
-    }
-  }
-  return holders;
+    return theirs;
+  });
+  return holdings;
 }
 
-Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection) {
-  std::vector<std::int64_t> rows;
-  std::vector<Digest> marks;
-  std::vector<bool> starts_subject;
-  std::string subject;
-  store.each_record(collection, [&](std::int64_t row, const Record& record) {
-    rows.push_back(row);
-    marks.push_back(record.mark());
-    starts_subject.push_back(record.subject != subject);
-    subject = record.subject;
-  });
-  const std::vector<int> holders = count_holders(meeting, marks);
-  const auto id_at = [&](std::size_t index) {
-    std::string id;
-    store.each_record(collection, [&](std::int64_t row, const Record& record) {
-      if (row == rows[index]) id = record.id;
-    });
-    return id;
-  };
-
-  const int cap = collection.layout.records_per_subject;
-  Snapshot snapshot;
-  Sha256 hash;
-  int of_subject = 0;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (starts_subject[i]) of_subject = 0;
-    if (holders[i] != kParties && detects_cheating(meeting.protocol())) {
-      fail(ErrorKind::cheating, "a party denies holding record \"", id_at(i), "\" of ", collection.title(),
-           ", so nothing was released or charged. If adding or removing that record was interrupted, repeat "
-           "that command.");
-    }
-    if (holders[i] != kParties) continue;
-    // Adding keeps the cap too, but the noise is scaled to it, so it must hold for this very set.
-    if (cap != 0 && ++of_subject > cap) {
-      fail(ErrorKind::refused, "in ", collection.title(), ", the subject of record \"", id_at(i),
-           "\" has more records than the cap of ", cap, ". The collection's owner must remove some.");
-    }
-    snapshot.rows.push_back(rows[i]);
-    hash.add(marks[i]);
-  }
-  snapshot.digest = to_hex(hash.finish());
-  return snapshot;
+int count_holders(const std::optional<Holdings>& holdings, const Digest& mark) {
+  if (!holdings) return kParties;
+  return static_cast<int>(std::ranges::count_if(*holdings, [&](const std::vector<Digest>& marks) {
+    return std::binary_search(marks.begin(), marks.end(), mark);
+  }));
 }
 
 }  // namespace tercet::collection

@@ -1,9 +1,7 @@
 #pragma once
 
-// How three stores that a crash may have left different act as one. New shares are staged, and each turn
-// begins by settling them. A record counts only while all three hold it alike, so a removal that reached only
-// some has happened. A party could abuse that to leave records of its choice out, so under aby3 a release
-// stops at a record that any of them lacks.
+// How three stores that a crash may have left different act as one. New shares are staged, a party remembers
+// what it has withdrawn until all have, and each turn begins by settling both.
 
 #include "net/rpc/descriptor.h"
 #include "party/collection/store.h"
@@ -26,9 +24,15 @@ class Turn {
   Descriptor lock_;
 };
 
-/// Finishes or undoes an interrupted change of a collection or its answers, during its turn. Throws `refused`
-/// if a party has lost a change that another has applied. One round if nothing is staged.
+/// Finishes or undoes an interrupted change of any of a collection's shelves, during its turn. Throws
+/// `refused` if a party has lost a change that another has applied. One round if nothing is staged.
 void settle_changes(Meeting& meeting, Store& store, const Settings& collection, std::optional<int> lost = {});
+
+/// Erases these rows, during the collection's turn. If one party has erased a record, the others do so at the
+/// next turn at the latest. But not under aby3, where a party could abuse that to remove records of its
+/// choice.
+void withdraw_together(Meeting& meeting, Store& store, const Settings& collection,
+                       std::span<const std::int64_t> rows);
 
 /// Seals the records, and puts them at all three parties or at none, during the collection's turn. They must
 /// have new tags.
@@ -38,17 +42,11 @@ void put_together(Meeting& meeting, Store& store, const Settings& collection, st
 /// under aby3 another, since a party could give the other two different parts.
 std::string draw_id(Meeting& meeting);
 
-/// For each of this party's marks, how many of the three have it. They compare a digest, and send their
-/// lists only if that differs.
-std::vector<int> count_holders(Meeting& meeting, std::span<const Digest> marks);
+/// The marks that each party holds, sorted, or nothing if they all hold the same. They compare a digest, and
+/// send their lists only if that differs.
+using Holdings = std::array<std::vector<Digest>, kParties>;
+std::optional<Holdings> compare_marks(Meeting& meeting, std::span<const Digest> marks);
 
-/// The records that a release reads, in an order that all three parties have in common.
-struct Snapshot {
-  std::vector<std::int64_t> rows;
-  std::string digest;
-};
-
-/// Valid during the turn. Throws if a subject has more of the records than the collection allows.
-Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection);
+int count_holders(const std::optional<Holdings>& holdings, const Digest& mark);
 
 }  // namespace tercet::collection

@@ -5,6 +5,7 @@
 
 #include "core/portable.h"
 #include "party/collection/agreement.h"
+#include "party/collection/resharing.h"
 #include "privacy/entries.h"
 
 namespace tercet::collection {
@@ -57,19 +58,14 @@ std::optional<privacy::StoredAnswer> Answers::find(const Digest& request) {
 
   const HeldRecord held = store_.read(shelf_, *row);
   privacy::StoredAnswer answer = read_description(held.record.subject);
-  const Word mask = ~Word{0} >> (64 - answer.share.bits);
-  for (std::size_t copy = 0; copy < result_copies(meeting_.protocol()); ++copy) {
-    for (const Word word : held.components.at(copy)) answer.share.words.push_back(word & mask);
-  }
+  answer.share.words = result_words(held.components, answer.share.bits, meeting_.protocol());
   return answer;
 }
 
 /// Each party passes its summand to the one before it, under a pad that only the third shares.
 RecordShares Answers::replicate(const ResultShare& share) const {
-  const std::size_t size = share.words.size() / result_copies(meeting_.protocol());
-  const std::span words(share.words);
-  RecordShares shares = {
-      {{words.begin(), words.first(size).end()}, {words.subspan(size).begin(), words.end()}}};
+  RecordShares shares = components_of(share, meeting_.protocol());
+  const std::size_t size = shares[0].size();
   if (!shares[1].empty()) return shares;
 
   const PairKeys keys = meeting_.confirm("replicate an answer");

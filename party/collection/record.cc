@@ -38,6 +38,12 @@ Settings Settings::answers() const {
   return shelf;
 }
 
+Settings Settings::id_keys() const {
+  Settings shelf = *this;
+  shelf.id += " keys";
+  return shelf;
+}
+
 ShareDigests HeldRecord::digests(const Settings& collection) const {
   const auto of = [&](const std::vector<std::uint64_t>& words) {
     return Sha256()

@@ -34,6 +34,12 @@ struct Settings {
   /// Its stored answers, which are kept as the records of a collection with no name of its own.
   [[nodiscard]] Settings answers() const;
 
+  /// Its contributors' keys for ids, which are kept in the same way, under the contributors' names.
+  [[nodiscard]] Settings id_keys() const;
+
+  /// Itself and those two.
+  [[nodiscard]] std::array<Settings, 3> shelves() const { return {*this, answers(), id_keys()}; }
+
   /// What errors call it.
   [[nodiscard]] std::string title() const { return "collection \"" + name + '"'; }
 };

@@ -7,6 +7,7 @@
 #include "party/bounded_request.h"
 #include "party/collection/agreement.h"
 #include "party/collection/service.h"
+#include "party/collection/snapshot.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 
@@ -30,6 +31,14 @@ std::string order_by_id(Store& store, const Settings& collection, std::vector<st
 }
 
 }  // namespace
+
+bool Service::may_search(const rpc::ServerCall& call, const Settings& collection) const {
+  const bool has_a_role =
+      has_role(call, kOwnerRole) || has_role(call, kAnalystRole) || has_role(call, kClientRole);
+  return collection.layout.searchable && has_a_role &&
+         (has_role(call, kAdminRole) ||
+          host_.access.allows(client_of(call), thing_of(collection), kSearchRight));
+}
 
 void Service::allow_search(const Settings& collection) const {
   if (!collection.layout.searchable || !host_.policies.find(collection.model)) return;
@@ -61,7 +70,7 @@ void Service::search(rpc::ServerCall& call) {
                                                  read_input(request.query()));
 
     const Turn turn(meeting, store_, collection);
-    Snapshot snapshot = take_snapshot(meeting, store_, collection);
+    Snapshot snapshot = take_snapshot(meeting, store_, collection, /*cap=*/0);
     std::string ids = order_by_id(store_, collection, snapshot.rows);
     searched = snapshot.rows.size();
     const std::size_t words = record_words(model->card(), collection.layout);

@@ -9,6 +9,8 @@
 #include "party/collection/addition.h"
 #include "party/collection/agreement.h"
 #include "party/collection/answers.h"
+#include "party/collection/resharing.h"
+#include "party/collection/snapshot.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
@@ -59,9 +61,9 @@ std::vector<Record> read_names(const v1::AddRequest& request, const Settings& co
   std::vector<Record> records;
   std::set<std::string_view> ids;
   for (const v1::RecordName& name : request.names()) {
-    check_label(name.id(), "a record's id");
+    check_stored_id(name.id());
     check_subject(collection, name.subject());
-    if (!ids.insert(name.id()).second) {
+    if (!ids.insert(naming_part(name.id())).second) {
       fail(ErrorKind::bad_input, "two records have the id \"", name.id(), "\". Give each its own.");
     }
     records.push_back({name.id(), name.subject(), contributor});
@@ -88,6 +90,7 @@ std::vector<rpc::Method> Service::methods() {
   return {{kCreateCollectionMethod, std::bind_front(&Service::create, this)},
           {kDescribeCollectionsMethod, std::bind_front(&Service::describe, this)},
           {kDeleteCollectionMethod, std::bind_front(&Service::erase, this)},
+          {kGetIdKeysMethod, std::bind_front(&Service::get_id_keys, this)},
           {kAddRecordsMethod, std::bind_front(&Service::add, this)},
           {kRemoveRecordsMethod, std::bind_front(&Service::withdraw, this)},
           {kReleaseMethod, std::bind_front(&Service::release, this)},
@@ -181,11 +184,15 @@ void Service::describe(rpc::ServerCall& call) {
   const auto request = read_bounded<v1::DescribeRequest>(call);
   if (!request.name().empty()) check_name(request.name(), "collection");
   v1::CollectionsReply reply;
-  for (const Settings& collection : store_.find(request.name())) {
+  reply.set_damage(store_.damage());
+  for (const Settings& collection :
+       reply.damage().empty() ? store_.find(request.name()) : std::vector<Settings>()) {
     v1::CollectionEntry& entry = *reply.add_collections();
     write_settings(collection, entry);
     if (request.with_card()) entry.set_card(store_.card(collection));
     entry.set_records(store_.count(collection.id));
+    entry.set_revision(store_.revision(collection));
+    entry.set_records_missing(store_.missing(collection));
     *entry.mutable_spending() = to_message(host_.ledger.spending(account_name(collection.id)));
   }
   call.write(rpc::encode(reply));
@@ -203,9 +210,9 @@ void Service::erase(rpc::ServerCall& call) {
     const std::string id = store_.id_of(target.name());
     if (id.empty()) return;
     // The answers go first, since nothing would name their account after a crash between the two.
-    host_.ledger.forget_answers(account_name(id));
+    store_.reserve().lend_to([&] { host_.ledger.forget_answers(account_name(id)); });
     store_.erase(target.name());
-    host_.access.erase(Thing::collection(target.name(), id));
+    store_.reserve().lend_to([&] { host_.access.erase(Thing::collection(target.name(), id)); });
     reply.set_existed(true);
   });
   call.write(rpc::encode(reply));
@@ -225,10 +232,6 @@ void Service::add(rpc::ServerCall& call) {
     const Settings collection = open(meeting, target, "add " + framed(names));
     host_.access.require(call, thing_of(collection), kAddRight);
     allow_protocol(meeting, collection);
-    if (collection.layout.searchable && !request.knows_of_search()) {
-      fail(ErrorKind::refused, collection.title(), " can be searched by its owner, without noise, and this ",
-           "client is too old to say so. Upgrade Tercet to add records to it.");
-    }
     const auto contribute = [&](const BatchShare& part) {
       const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
       if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
@@ -262,7 +265,7 @@ void Service::withdraw(rpc::ServerCall& call) {
     const std::set<std::string> ids(request.ids().begin(), request.ids().end());
     const std::set<std::string> subjects(request.subjects().begin(), request.subjects().end());
     const Settings collection = open(meeting, target, "remove " + framed(ids) + framed(subjects));
-    for (const std::string& id : ids) check_label(id, "a record's id");
+    for (const std::string& id : ids) check_stored_id(id);
     for (const std::string& subject : subjects) {
       check_label(subject, "a subject");
       check_subject(collection, subject);
@@ -283,7 +286,7 @@ void Service::withdraw(rpc::ServerCall& call) {
       meeting.check();
       store_.each_of_subject(collection, subject, choose);
     }
-    store_.erase_rows(std::vector(rows.begin(), rows.end()));
+    withdraw_together(meeting, store_, collection, std::vector(rows.begin(), rows.end()));
   });
   call.write(rpc::encode(reply));
   host_.log_deed(call, "removed ", reply.ids_size(), " records from collection ", target.name());
@@ -319,7 +322,7 @@ void Service::release(rpc::ServerCall& call) {
       std::shared_ptr<const SharedModel> model = embeds ? model_of(meeting, collection) : nullptr;
       if (meeting.leads()) ticket.wait_for_turn(check);
       turn.emplace(meeting, store_, collection);
-      snapshot = take_snapshot(meeting, store_, collection);
+      snapshot = take_snapshot(meeting, store_, collection, collection.layout.records_per_subject);
       records.count = snapshot.rows.size();
       if (records.count == 0) {
         fail(ErrorKind::bad_input, collection.title(),
@@ -337,7 +340,7 @@ void Service::release(rpc::ServerCall& call) {
                                 .shelf = &answers};
     // Clients draw such ids for their own retries, which must leave room for those that analysts choose.
     if (request.request_id().starts_with("drawn-")) account.most_stored_bytes /= 2;
-    const privacy::Released released = privacy::release(
+    privacy::Released released = privacy::release(
         meeting.peers(),
         {.session = meeting.id(),
          .account = account,
@@ -345,7 +348,9 @@ void Service::release(rpc::ServerCall& call) {
          .parameters = parameters_of(query, meeting.protocol()),
          .prepare = prepare,
          .check = check,
-         .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); }});
+         .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); },
+         .protocol = meeting.protocol()});
+    if (released.repeated) pad_afresh(meeting, released.share);
     reply = to_reply(released, meeting.peers().traffic());
   });
   call.write(rpc::encode(reply));

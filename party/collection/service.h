@@ -25,6 +25,7 @@ class Service {
   void create(rpc::ServerCall& call);
   void describe(rpc::ServerCall& call);
   void erase(rpc::ServerCall& call);
+  void get_id_keys(rpc::ServerCall& call);
   void add(rpc::ServerCall& call);
   void withdraw(rpc::ServerCall& call);
   void release(rpc::ServerCall& call);
@@ -35,6 +36,8 @@ class Service {
 
   /// Throws `refused` if the call's protocol is weaker than the collection's, or than a policy allows.
   void allow_protocol(const Meeting& meeting, const Settings& collection) const;
+
+  [[nodiscard]] bool may_search(const rpc::ServerCall& call, const Settings& collection) const;
 
   /// Throws `refused` if it is searchable, and its model has a policy.
   void allow_search(const Settings& collection) const;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "party/wire.h"
+#include "party/privacy_wire.h"
 
 namespace tercet::collection {
 namespace {
@@ -71,6 +71,24 @@ constexpr const char* kSearchersTable =
 /// Follows the id in the `collection` of a staged record.
 constexpr const char* kStaged = " staged";
 
+/// The same for what is left of a withdrawn record until all three parties have erased it.
+constexpr const char* kWithdrawn = " withdrawn";
+
+constexpr const char* kIsClear = "id NOT GLOB 'keyed:*'";
+static_assert(kKeyedPrefix == "keyed:");
+
+std::filesystem::path damaged_file(const std::filesystem::path& file) {
+  return file.string() + ".damaged";
+}
+
+/// About what they take in the file.
+std::uint64_t size_of(std::span<const HeldRecord> records) {
+  std::uint64_t bytes = 0;
+  for (const HeldRecord& held : records)
+    bytes += 3 * kPageBytes + 2 * held.components[0].size() * sizeof(std::uint64_t);
+  return bytes;
+}
+
 Bytes bytes_of(const std::optional<Seal>& seal) {
   return seal ? std::as_bytes(std::span(&*seal, 1)) : Bytes();
 }
@@ -95,9 +113,19 @@ Digest checksum(std::int64_t party, const Settings& collection, const HeldRecord
 Store::Store(const std::filesystem::path& data_folder, int party)
     : file_(data_folder / "collections.sqlite"),
       party_(party),
-      database_(
-          file_, kVersion, kSchema,
-          {.page_bytes = kPageBytes, .upgrades = {kProtocolsTable, kSealsAndChanges, kSearchersTable}}) {}
+      database_(file_, kVersion, kSchema,
+                {.page_bytes = kPageBytes,
+                 .upgrades = {kProtocolsTable, kSealsAndChanges, kSearchersTable},
+                 .cure_in_service = concat("Rebuild it with `tercet cluster recover --party ", party,
+                                           "`, and --cluster FILE or --local.")}),
+      reserve_(file_) {
+  reserve_.fit();
+}
+
+void Store::replace_if_damaged() {
+  database_.replace_if_damaged(damaged_file(file_));
+  has_seals_ = false;
+}
 
 std::vector<Settings> Store::find(const std::string& name) {
   std::vector<Settings> found;
@@ -188,6 +216,29 @@ std::uint64_t Store::count(const std::string& collection_id) {
   return records;
 }
 
+std::string Store::revision(const Settings& collection) {
+  std::string revision;
+  for (const Settings& shelf : collection.shelves()) {
+    const Standing changes = standing(shelf);
+    if (!changes.staged.empty()) return {};
+    const std::uint64_t records = count(shelf.id);
+    revision += concat(records, ' ', records == 0 ? "" : changes.current, ';');
+  }
+  return count(collection.id + kWithdrawn) == 0 ? revision : "";
+}
+
+std::uint64_t Store::missing(const Settings& collection) {
+  const std::lock_guard lock(missing_mutex_);
+  const auto found = missing_.find(collection.id);
+  return found == missing_.end() ? 0 : found->second;
+}
+
+void Store::set_missing(const Settings& collection, std::uint64_t records) {
+  const std::lock_guard lock(missing_mutex_);
+  missing_.erase(collection.id);
+  if (records != 0) missing_[collection.id] = records;
+}
+
 void Store::create(const Settings& collection, const std::string& card) {
   database_.transaction([&] {
     const auto& [name, id, model, card_digest, budget, layout, protocol, searcher] = collection;
@@ -208,14 +259,41 @@ void Store::create(const Settings& collection, const std::string& card) {
 }
 
 void Store::erase(const std::string& name) {
-  database_.transaction([&] {
-    const std::string id = id_of(name);
-    for (const std::string& each : {id, Settings{.id = id}.answers().id}) {
-      database_.run("DELETE FROM records WHERE collection IN (?, ?)", {each, each + kStaged});
-      if (has_seals()) database_.run("DELETE FROM changes WHERE collection = ?", {each});
-    }
-    erase_settings(name);
-  });
+  const Settings collection = {.id = id_of(name)};
+  std::vector<std::string> places = {collection.id + kWithdrawn};
+  for (const Settings& shelf : collection.shelves())
+    places.insert(places.end(), {shelf.id + kStaged, shelf.id});
+  const auto erase_whole = [&] {
+    database_.transaction([&] {
+      for (const std::string& place : places) {
+        database_.run("DELETE FROM records WHERE collection = ?", {place});
+        if (has_seals()) database_.run("DELETE FROM changes WHERE collection = ?", {place});
+      }
+      erase_settings(name);
+    });
+  };
+  try {
+    erase_whole();
+  } catch (const privacy::NoRoom&) {
+    for (const std::string& place : places) erase_rows(rows_at(place));
+    reserve_.lend_to(erase_whole);
+  }
+  shrink();
+}
+
+/// Gives the free pages back to the disk, if that means copying little and there is room for it.
+void Store::shrink() try {
+  constexpr std::int64_t kMostCopiedBytes = 64 << 20;
+  bool is_worth_it = false;
+  database_.run(
+      "SELECT freelist_count > page_count / 2 AND (page_count - freelist_count) * page_size <= ? "
+      "FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+      {kMostCopiedBytes}, [&](const Row& row) { is_worth_it = row.integer(0) != 0; });
+  if (!is_worth_it) return;
+  reserve_.lend_to([&] { database_.run("VACUUM"); });
+  reserve_.fit();
+} catch (const privacy::NoRoom&) {
+  // Later records use those pages.
 }
 
 void Store::select(std::string_view condition, std::initializer_list<privacy::Database::Parameter> parameters,
@@ -229,7 +307,26 @@ void Store::each_record(const Settings& collection, const Visitor& visit) {
 }
 
 void Store::each_with_id(const Settings& collection, const std::string& id, const Visitor& visit) {
-  select("collection = ? AND id = ?", {collection.id, id}, visit);
+  const std::string_view name = naming_part(id);
+  // No character of a keyed id comes after this one.
+  const std::string last = concat(name, is_keyed(id) ? "~" : "");
+  select("collection = ? AND id BETWEEN ? AND ?", {collection.id, name, last}, visit);
+}
+
+std::vector<std::string> Store::clear_ids(const Settings& collection, const std::string& contributor,
+                                          const std::string& after, std::size_t most) {
+  std::vector<std::string> ids;
+  select(concat("collection = ? AND id > ? AND ", kIsClear, " AND contributor = ? ORDER BY id LIMIT ?"),
+         {collection.id, after, contributor, static_cast<std::int64_t>(most)},
+         [&](std::int64_t /*row*/, const Record& record) { ids.push_back(record.id); });
+  return ids;
+}
+
+bool Store::others_have_clear_ids(const Settings& collection, const std::string& contributor) {
+  bool found = false;
+  select(concat("collection = ? AND ", kIsClear, " AND contributor != ? LIMIT 1"),
+         {collection.id, contributor}, [&](std::int64_t /*row*/, const Record& /*record*/) { found = true; });
+  return found;
 }
 
 void Store::each_of_subject(const Settings& collection, const std::string& subject, const Visitor& visit) {
@@ -264,17 +361,20 @@ void Store::insert(const Settings& collection, const std::string& place,
 }
 
 void Store::put(const Settings& collection, std::span<const HeldRecord> records) {
-  if (!records.empty()) database_.transaction([&] { insert(collection, collection.id, records); });
+  if (records.empty()) return;
+  reserve_.keep_during(size_of(records),
+                       [&] { database_.transaction([&] { insert(collection, collection.id, records); }); });
 }
 
 void Store::stage(const Settings& collection, const std::string& change,
                   std::span<const HeldRecord> records) {
-  database_.transaction([&] {
+  const auto write = [&] {
     const Standing before = standing(collection);
     ensure(before.staged.empty(), collection.title(), " has a staged change already");
     insert(collection, collection.id + kStaged, records);
     database_.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?)", {collection.id, before.current, change});
-  });
+  };
+  reserve_.keep_during(size_of(records), [&] { database_.transaction(write); });
 }
 
 Standing Store::standing(const Settings& collection) {
@@ -291,7 +391,7 @@ Standing Store::standing(const Settings& collection) {
 void Store::carry_out(const Settings& collection, const Verdict& verdict) {
   if (!verdict.apply && verdict.drop.empty()) return;
   const std::string& id = collection.id;
-  database_.transaction([&] {
+  const auto write = [&] {
     if (verdict.apply) {
       database_.run("UPDATE OR REPLACE records SET collection = ? WHERE collection = ?", {id, id + kStaged});
       database_.run("UPDATE changes SET applied = staged WHERE collection = ?", {id});
@@ -299,20 +399,62 @@ void Store::carry_out(const Settings& collection, const Verdict& verdict) {
       database_.run("DELETE FROM records WHERE collection = ?", {id + kStaged});
     }
     database_.run("UPDATE changes SET staged = '' WHERE collection = ?", {id});
-  });
+  };
+  reserve_.lend_to([&] { database_.transaction(write); });
 }
 
 void Store::erase_strays() {
+  std::error_code ignored;
+  std::filesystem::remove(damaged_file(file_), ignored);
   database_.run(
       "DELETE FROM records WHERE number IN "
       "(SELECT number FROM records WHERE substr(collection, 1, 32) NOT IN (SELECT id FROM collections))");
 }
 
+/// A transaction's journal has all the pages that it changes, so a fuller disk calls for smaller ones.
+void Store::in_parts(std::span<const std::int64_t> rows, const std::function<void(std::int64_t)>& change) {
+  for (std::size_t most = rows.size(); !rows.empty();) {
+    const std::span part = rows.first(std::min(most, rows.size()));
+    try {
+      reserve_.lend_to([&] { database_.transaction([&] { std::ranges::for_each(part, change); }); });
+      rows = rows.subspan(part.size());
+    } catch (const privacy::NoRoom&) {
+      if (part.size() == 1) throw;
+      most = part.size() / 2;
+    }
+  }
+}
+
+std::vector<std::int64_t> Store::rows_at(const std::string& place) {
+  std::vector<std::int64_t> rows;
+  database_.run("SELECT number FROM records WHERE collection = ? ORDER BY number", {place},
+                [&](const Row& row) { rows.push_back(row.integer(0)); });
+  return rows;
+}
+
 void Store::erase_rows(std::span<const std::int64_t> rows) {
-  if (rows.empty()) return;
-  database_.transaction([&] {
-    for (const std::int64_t row : rows) database_.run("DELETE FROM records WHERE number = ?", {row});
+  in_parts(rows, [&](std::int64_t row) { database_.run("DELETE FROM records WHERE number = ?", {row}); });
+}
+
+void Store::withdraw_rows(const Settings& collection, std::span<const std::int64_t> rows) {
+  in_parts(rows, [&](std::int64_t row) {
+    Record record;
+    select("number = ?", {row}, [&](std::int64_t /*row*/, const Record& found) { record = found; });
+    // In this order, what is kept goes in the pages that were freed.
+    database_.run("DELETE FROM records WHERE number = ?", {row});
+    database_.run(
+        "INSERT OR REPLACE INTO records (collection, id, subject, contributor, tag, checksum, padding, "
+        "first_component, second_component) VALUES (?, ?, '', '', ?, x'', x'', x'', x'')",
+        {collection.id + kWithdrawn, record.id, record.tag});
   });
+}
+
+void Store::each_withdrawn(const Settings& collection, const Visitor& visit) {
+  select("collection = ?", {collection.id + kWithdrawn}, visit);
+}
+
+void Store::forget_withdrawn(const Settings& collection) {
+  erase_rows(rows_at(collection.id + kWithdrawn));
 }
 
 void Store::damaged(const Settings& collection, const Record& record) const {

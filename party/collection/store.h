@@ -1,10 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <span>
 #include <vector>
 
 #include "party/collection/record.h"
+#include "party/collection/reserve.h"
 #include "party/settlement.h"
 #include "privacy/database.h"
 
@@ -17,7 +20,17 @@ class Store {
   /// `row` is this party's own number for the record.
   using Visitor = std::function<void(std::int64_t row, const Record& record)>;
 
+  /// A damaged file opens, so that the party can still run models. Every use of it throws `refused`.
   Store(const std::filesystem::path& data_folder, int party);
+
+  /// Empty unless the file is known to be damaged.
+  [[nodiscard]] std::string damage() { return database_.damage(); }
+
+  /// For a recovery: if the file is damaged, sets it aside until erase_strays() and starts an empty one.
+  void replace_if_damaged();
+
+  /// For whatever else must be written before a collection can be erased.
+  [[nodiscard]] Reserve& reserve() { return reserve_; }
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
 
@@ -29,14 +42,28 @@ class Store {
   [[nodiscard]] std::string card(const Settings& collection);
   [[nodiscard]] std::uint64_t count(const std::string& collection_id);
 
+  /// Equal at parties that have made the same changes, and empty while one is not settled.
+  [[nodiscard]] std::string revision(const Settings& collection);
+
+  /// How many records this party lacked when the three last compared theirs. It is not kept on the disk.
+  [[nodiscard]] std::uint64_t missing(const Settings& collection);
+  void set_missing(const Settings& collection, std::uint64_t records);
+
   /// Replaces any collection of that name.
   void create(const Settings& collection, const std::string& card);
   void erase(const std::string& name);
 
   /// In order of subject, then of id.
   void each_record(const Settings& collection, const Visitor& visit);
-  void each_with_id(const Settings& collection, const std::string& id, const Visitor& visit);
   void each_of_subject(const Settings& collection, const std::string& subject, const Visitor& visit);
+
+  /// Whatever their content, if the id is a keyed one.
+  void each_with_id(const Settings& collection, const std::string& id, const Visitor& visit);
+
+  /// In order: up to `most` of a contributor's ids that come after this one and are not keyed.
+  [[nodiscard]] std::vector<std::string> clear_ids(const Settings& collection, const std::string& contributor,
+                                                   const std::string& after, std::size_t most);
+  [[nodiscard]] bool others_have_clear_ids(const Settings& collection, const std::string& contributor);
 
   /// In order of id: up to `most` of those whose ids come after this one.
   void each_after(const Settings& collection, const std::string& id, std::size_t most, const Visitor& visit);
@@ -46,13 +73,20 @@ class Store {
 
   /// All or none. They replace any records of their ids.
   void put(const Settings& collection, std::span<const HeldRecord> records);
+
+  /// In as many transactions as the room on the disk calls for.
   void erase_rows(std::span<const std::int64_t> rows);
 
-  /// Erases the records that an interrupted recovery left of collections that no longer exist.
+  /// The same, but it keeps the id and the tag of each until forget_withdrawn().
+  void withdraw_rows(const Settings& collection, std::span<const std::int64_t> rows);
+  void each_withdrawn(const Settings& collection, const Visitor& visit);
+  void forget_withdrawn(const Settings& collection);
+
+  /// Erases what a recovery has left: a damaged file, and the records of collections that no longer exist.
   void erase_strays();
 
-  /// Sets records aside under the id `change`, until carry_out() puts or drops them. A collection, and its
-  /// answers, each have one staged change at most.
+  /// Sets records aside under the id `change`, until carry_out() puts or drops them. Each of a collection's
+  /// shelves has one staged change at most.
   void stage(const Settings& collection, const std::string& change, std::span<const HeldRecord> records);
   [[nodiscard]] Standing standing(const Settings& collection);
   void carry_out(const Settings& collection, const Verdict& verdict);
@@ -70,6 +104,9 @@ class Store {
   void read_searcher(Settings& collection);
   void insert(const Settings& collection, const std::string& place, std::span<const HeldRecord> records);
   [[noreturn]] void damaged(const Settings& collection, const Record& record) const;
+  void in_parts(std::span<const std::int64_t> rows, const std::function<void(std::int64_t)>& change);
+  [[nodiscard]] std::vector<std::int64_t> rows_at(const std::string& place);
+  void shrink();
   void erase_settings(const std::string& name);
   void select(std::string_view condition, std::initializer_list<privacy::Database::Parameter> parameters,
               const Visitor& visit);
@@ -78,6 +115,10 @@ class Store {
   const std::int64_t party_;
   privacy::Database database_;
   std::atomic<bool> has_seals_ = false;
+  Reserve reserve_;
+
+  std::mutex missing_mutex_;
+  std::map<std::string, std::uint64_t> missing_;  ///< By collection's id.
 };
 
 }  // namespace tercet::collection

@@ -51,12 +51,21 @@ void read_budgets(collection::Store& collections, const privacy::Ledger& ledger,
     double left;
     double total;
   };
+  const bool is_damaged = !collections.damage().empty();
+  gauges.push_back(
+      {"tercet_collections_damaged", "1 if collections.sqlite is damaged.", is_damaged ? 1.0 : 0.0});
+  if (is_damaged) return;
   std::vector<Account> accounts;
+  std::uint64_t missing = 0;
   for (const collection::Settings& each : collections.find("")) {
+    missing += collections.missing(each);
     const privacy::Charge spent = ledger.spending(collection::account_name(each.id)).charge;
     const double left = each.budget.epsilon - privacy::spent_epsilon(spent, each.budget.delta);
     accounts.push_back({each.name, std::max(0.0, left), each.budget.epsilon});
   }
+  gauges.push_back({"tercet_records_missing",
+                    "Records that this party was found to lack, and both others hold.",
+                    static_cast<double>(missing)});
   std::ranges::stable_sort(accounts, {}, [](const Account& each) { return each.left / each.total; });
   accounts.resize(std::min(accounts.size(), kMostAccounts));
   for (const auto& [name, left, total] : accounts) {

@@ -30,10 +30,11 @@ Pages::Page Pages::next() {
   return page;
 }
 
-std::array<Pages, 2> pages_of(const Step& step, collection::Store& store,
+std::array<Pages, 3> pages_of(const Step& step, collection::Store& store,
                               const collection::Settings& collection) {
   // A page is held in memory. A record has up to some thousands of words, and an answer up to a vocabulary's.
-  return {Pages(step, store, collection, 512), Pages(step, store, collection.answers(), 16)};
+  return {Pages(step, store, collection.id_keys(), 512), Pages(step, store, collection, 512),
+          Pages(step, store, collection.answers(), 16)};
 }
 
 std::array<std::set<Digest>, kParties> compare(const Step& step, const Pages::Page& page) {

@@ -7,7 +7,7 @@
 
 namespace tercet::upkeep {
 
-/// Takes the three parties through a collection's records, or its answers, over the same ranges of ids.
+/// Takes the three parties through one of a collection's shelves, over the same ranges of ids.
 class Pages {
  public:
   /// This party's rows, by their records' marks.
@@ -31,8 +31,8 @@ class Pages {
   bool done_ = false;
 };
 
-/// Of a collection's records, and then of its answers.
-std::array<Pages, 2> pages_of(const Step& step, collection::Store& store,
+/// Of a collection's keys for ids, its records and its answers.
+std::array<Pages, 3> pages_of(const Step& step, collection::Store& store,
                               const collection::Settings& collection);
 
 /// The marks that each party has in its page. Two rounds.

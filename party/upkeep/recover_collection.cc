@@ -129,6 +129,7 @@ bool recover_collection(const Recovery& recovery, collection::Store& store, cons
     while (!pages.done()) recover_page(recovery, store, pages);
   }
   if (recovery.is_lost() && said.at(recovery.lost) != agreed) store.create(collection, entry.card());
+  store.set_missing(collection, 0);
   recovery.meeting.confirm("recovered " + collection.id);
   return true;
 }

@@ -1,10 +1,8 @@
-// All three components of a record are words. Each gets a random difference, and the three add up to zero. A
-// party knows two of them and so the third, which is why one key, common to the three, can make them all.
-
 #include <algorithm>
 #include <utility>
 
 #include "party/collection/agreement.h"
+#include "party/collection/resharing.h"
 #include "party/upkeep/collections.h"
 #include "party/upkeep/pages.h"
 
@@ -19,18 +17,6 @@ Key draw_common_key(const Step& step) {
   hash.add("tercet refresh key 1");
   for (const std::string& each : step.broadcast(to_hex(nonce))) hash.add(concat(each.size(), ':')).add(each);
   return Key(hash.finish());
-}
-
-void add_zero(const Key& key, std::uint64_t index, int party, RecordShares& shares) {
-  const std::size_t size = shares[0].size();
-  ensure(shares[1].size() == size, "the components of a record differ in size");
-  std::vector<std::uint64_t> pads(kParties * size);
-  fill_keystream(key, index, 0, pads);
-  for (std::size_t side = 0; side < 2; ++side) {
-    const int number = side == 0 ? party : next_party(party);
-    for (std::size_t i = 0; i < size; ++i)
-      shares.at(side)[i] += pads[number * size + i] - pads[next_party(number) * size + i];
-  }
 }
 
 /// What this party has come across in a collection.
@@ -61,7 +47,7 @@ void refresh_page(const Step& step, collection::Store& store, Pages& pages, Find
   const Key key = draw_common_key(step);
   for (std::size_t i = 0; i < records.size(); ++i) {
     records[i].record.tag = tag;
-    add_zero(key, i, step.self(), records[i].components);
+    collection::add_zero(key, i, step.self(), records[i].components);
   }
   put_together(step.meeting, store, pages.shelf(), records);
   step.reply.set_refreshed(step.reply.refreshed() + records.size());

@@ -81,9 +81,12 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
   Recovery recovery = {step, static_cast<int>(request.party())};
   recovery.recovering = true;
   check_consent(call, recovery.lost);
+  // No damaged file is set aside unless both survivors can read theirs.
+  if (!recovery.is_lost() && !store_.damage().empty()) fail(ErrorKind::refused, store_.damage());
   step.meeting.confirm("consented");
   bool exists = true;
   if (request.step() == Request::BEGIN) {
+    if (recovery.is_lost()) store_.replace_if_damaged();
     recover_policies(recovery, host_.policies);
     recover_access(recovery, host_.access);
     recover_ledger(recovery, host_.ledger);

@@ -1,6 +1,7 @@
 #include <future>
 #include <numeric>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "client/local_cluster.h"
@@ -113,7 +114,8 @@ TEST_F(Collections, AddingAgainChangesNothingAndRepairsWhatOnlySomeHold) {
   add(contributor, {5, 6, 7, 8});
   edit(2, "DELETE FROM records WHERE id = '6'");
   edit(0, "UPDATE records SET tag = 'of an earlier attempt' WHERE id = '8'");
-  EXPECT_THAT(counted(), ElementsAre(5, 7));
+  EXPECT_THAT([&] { terms(); }, refused("Party 0 lacks 1 that the other two hold"));
+  EXPECT_EQ(analyst.open_collection("notes").spending.releases, 0);
   EXPECT_THAT(add(client, {5, 6}), ElementsAre(taken, taken));
   Cluster renewed = issue("contributor", kContributorRole);
   EXPECT_THAT(add(renewed, {5, 6, 7, 8, 9}), ElementsAre(present, added, present, added, added));
@@ -181,21 +183,107 @@ TEST_F(Collections, ASubjectKeepsToItsCapAmongConcurrentCalls) {
     }));
     releases.push_back(std::async(std::launch::async, [this] { return counted(); }));
   }
-  std::vector<int> expected = {5, 6};
+  std::vector<int> held = {5, 6, 9};
   for (int number = 20; number < 26; ++number) {
-    const std::vector<Added> outcomes = adds[number - 20].get();
-    if (outcomes[0] == added) expected.push_back(number);
-    if (outcomes[1] == added) expected.push_back(9);
+    if (adds[number - 20].get()[0] == added) held.push_back(number);
   }
-  EXPECT_EQ(expected.size(), 5);
-  for (auto& release : releases) EXPECT_THAT(release.get(), testing::IsSubsetOf(expected));
-  EXPECT_THAT(counted(), testing::UnorderedElementsAreArray(expected));
+  EXPECT_EQ(held.size(), 7) << "each contributor may add two of bob's, whatever the other has";
+  for (auto& release : releases) EXPECT_THAT(release.get(), testing::IsSubsetOf(held));
+  const auto of_bob = [](int parity) {
+    return testing::Truly([=](int n) { return n >= 20 && n % 2 == parity; });
+  };
+  EXPECT_THAT(counted(), testing::UnorderedElementsAre(5, 6, 9, of_bob(0), of_bob(1)));
 
   EXPECT_THAT(client.remove_records(notes, {}, {"ada lovelace"}), IsEmpty());
   EXPECT_THAT(contributor.remove_records(notes, {}, {"ada lovelace"}), ElementsAre("5", "6"));
   EXPECT_THAT(add(contributor, {7}, "ada lovelace"), ElementsAre(added));
-  for (int party = 0; party < kParties; ++party) edit(party, "UPDATE records SET subject = 'one'");
-  EXPECT_THAT([&] { terms(); }, refused("more records than the cap of 2"));
+}
+
+TEST_F(Collections, AWithdrawalThatReachedOnePartyIsFinishedByTheOthers) {
+  create();
+  add(contributor, {5, 6});
+  collection::Store store(data(1), 1);
+  const collection::Settings settings = store.find("notes").at(0);
+  std::vector<std::int64_t> rows;
+  store.each_with_id(settings, "5",
+                     [&](std::int64_t row, const collection::Record&) { rows.push_back(row); });
+  store.withdraw_rows(settings, rows);
+  EXPECT_THAT(counted(), ElementsAre(6));
+  for (int party = 0; party < kParties; ++party)
+    EXPECT_THAT(stored(party, "collections.sqlite", "SELECT id FROM records"), ElementsAre("6"));
+}
+
+TEST_F(Collections, StoredSharesLeaveUnderAFreshPad) {
+  owner.share_model("tiny", *tiny_model(), {}, {Protocol::masked, Protocol::aby3});
+  create();
+  add(contributor, {5});
+  for (const Protocol protocol : {Protocol::masked, Protocol::aby3}) {
+    SCOPED_TRACE(protocol_name(protocol));
+    const auto ask = [&](const char* role, const char* method, auto request, auto reply) {
+      *request.mutable_call() = new_call();
+      request.mutable_call()->set_protocol(std::string(protocol_name(protocol)));
+      const Dialer dialer(load_client_config(parties.path(concat(role, ".toml"))));
+      return ask_all<decltype(reply)>(dialer.dial(), method, std::array{request, request, request});
+    };
+    v1::ReleaseRequest release;
+    *release.mutable_query() = to_message(privacy::Query{.statistic = Statistic::labels, .promise = kFaint});
+    release.set_request_id(std::string(protocol_name(protocol)));
+    v1::IdKeysRequest keys;
+    keys.set_create(true);
+
+    std::set<std::pair<int, std::uint64_t>> seen;
+    std::set<std::vector<std::int64_t>> answers;
+    std::set<std::uint64_t> key_words;
+    const auto expect_new = [&](int party, const auto& words) {
+      ASSERT_FALSE(words.empty());
+      for (const std::uint64_t word : words)
+        EXPECT_TRUE(seen.emplace(party, word).second) << "party " << party;
+    };
+    for (int fetch = 0; fetch < 3; ++fetch) {
+      const auto replies = ask("analyst", kReleaseMethod, release, v1::NoisedReply());
+      const auto key = ask("contributor", kGetIdKeysMethod, keys, v1::IdKeysReply());
+      std::array<ResultShare, kParties> shares;
+      for (int party = 0; party < kParties; ++party) {
+        const v1::RunReply& part = replies.at(party).result();
+        EXPECT_EQ(replies.at(party).repeated(), fetch > 0);
+        expect_new(party, part.words());
+        expect_new(party, key.at(party).own());
+        shares.at(party) = {part.bits(), part.fraction(), {part.words().begin(), part.words().end()}};
+      }
+      answers.insert(reconstruct_integers(compare_copies(shares, protocol)));
+      key_words.insert(key[0].own(0) + key[1].own(0) + key[2].own(0));
+    }
+    EXPECT_EQ(answers.size(), 1);
+    EXPECT_EQ(key_words.size(), 1);
+  }
+}
+
+TEST_F(Collections, OnlyWhoMaySearchGetsAnothersKey) {
+  create();
+  const Key key = contributor.id_keys(notes, true).own.value_or(Key::random());
+  const auto is_that_key = [&](const Key& each) {
+    return std::ranges::equal(each.expose_secret(), key.expose_secret());
+  };
+  EXPECT_FALSE(client.id_keys(notes, false).own);
+  EXPECT_THAT(client.id_keys(notes, true).own, testing::Optional(testing::Not(testing::Truly(is_that_key))));
+  EXPECT_THAT(owner.id_keys(notes, false).others, IsEmpty());
+  EXPECT_THAT([&] { owner.id_keys(notes, true); }, refused("needs the role"));
+  EXPECT_THAT(issue("contributor", kContributorRole).id_keys(notes, true).own,
+              testing::Optional(testing::Truly(is_that_key)));
+  const std::span secret = key.expose_secret().first(8);
+  for (int party = 0; party < kParties; ++party)
+    EXPECT_FALSE(on_disk(party, {reinterpret_cast<const char*>(secret.data()), secret.size()}));
+
+  edit(2, "DELETE FROM records");
+  EXPECT_THAT([&] { contributor.id_keys(notes, true); }, refused("party 2 does not hold the same keys"));
+
+  RecordLayout layout = notes.settings.layout;
+  layout.searchable = true;
+  const RemoteCollection found = owner.create_collection({"found", "tiny", kVast, layout});
+  contributor.id_keys(found, true);
+  EXPECT_THAT(client.id_keys(found, true).others, IsEmpty());
+  EXPECT_THAT(issue("another", kOwnerRole).id_keys(found, false).others, IsEmpty());
+  EXPECT_THAT(owner.id_keys(found, false).others, testing::SizeIs(2));
 }
 
 TEST_F(Collections, NoAcknowledgedRecordIsLostWhenPartiesAreKilled) {

@@ -158,6 +158,8 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
        [&] { filler.delete_collection("more"); }},
       {"DeleteCollection", owners, creator, [&](Cluster& as) { as.delete_collection("spare"); },
        [&] { make("spare"); }},
+      {"GetIdKeys", all, anyone, [&](Cluster& as) { as.id_keys(notes, false); }},
+      {"GetIdKeys", {kContributorRole, kClientRole}, grantees, [&](Cluster& as) { as.id_keys(notes, true); }},
       {"AddRecords",
        {kContributorRole, kClientRole},
        grantees,

@@ -273,7 +273,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
   // One party cannot leave a record out of a release.
   notes.protocol = aby3;
   EXPECT_EQ(database(1, "collections.sqlite").run("DELETE FROM records WHERE id = '8'"), 1);
-  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "denies holding record \"8\""));
+  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "Party 1 denies holding 1"));
   EXPECT_THAT(add(contributor, {7, 8}), ElementsAre(Added::present, Added::added));
   EXPECT_THAT(counted(), ElementsAre(7, 8));
   EXPECT_THAT(read_file(parties.log(0)), HasSubstr("security event: "));
@@ -283,7 +283,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
     EXPECT_EQ(database(party, "collections.sqlite").run(statement), 1);
   };
   for (const int party : {0, 1}) change(party, "DELETE FROM records WHERE id = '8'");
-  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "denies holding record \"8\""));
+  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "Party 2 alone holds 1"));
   EXPECT_THAT([&] { add(client, {8}); }, fails_with(ErrorKind::cheating, "whether another contributor"));
 }
 

@@ -76,6 +76,7 @@ TEST(RequestSummary, AgreesWithEveryMessage) {
   EXPECT_EQ(outline(kDescribeCollectionsMethod, with_name<v1::DescribeRequest>()), "collection n  0 0 0");
   EXPECT_EQ(outline(kDeleteCollectionMethod, add.call()), "collection n s 0 0 0");
   EXPECT_EQ(outline(kCreateCollectionMethod, with_call<v1::CreateRequest>()), "collection n s 0 0 0");
+  EXPECT_EQ(outline(kGetIdKeysMethod, with_call<v1::IdKeysRequest>()), "collection n s 0 0 0");
   EXPECT_EQ(outline(kRemoveRecordsMethod, with_call<v1::WithdrawRequest>()), "collection n s 0 0 0");
   EXPECT_EQ(outline(kReleaseMethod, with_call<v1::ReleaseRequest>()), "collection n s 0 0 0");
   auto search = with_call<v1::SearchRequest>();

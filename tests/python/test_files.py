@@ -183,7 +183,7 @@ def test_the_benchmark_checks_a_search_against_cleartext():
     assert report["worst_error"] < 0.002
 
 
-def test_a_contributor_is_told_of_search_and_can_decline(trio):
+def test_a_contributor_must_agree_to_search(trio):
     owner, contributor = trio.flags("owner"), trio.flags("contributor")
     create = "--model", "films", "--epsilon", 1, "--delta", 1e-5, "--tokens", 4
     assert results("collection", "create", "told", *owner, *create, "--searchable")[0]["searcher"] == "owner"
@@ -191,7 +191,8 @@ def test_a_contributor_is_told_of_search_and_can_decline(trio):
     assert "nothing was added" in tercet(*add, "--unless-searchable", code=4).stderr
     search = "collection", "search", "told", "--query", "a"
     assert results(*search, *owner) == []
-    assert 'searchable: its owner "owner"' in tercet(*add).stderr
+    assert 'searchable, so its owner "owner"' in tercet(*add, code=4).stderr
+    tercet(*add, "--allow-search")
     assert results(*search, *owner) == [{"id": "x", "score": pytest.approx(1, abs=0.003), "rank": 1}]
     tercet(*search, *trio.flags("analyst"), code=4)
     tercet("collection", "delete", "told", *owner)

@@ -92,11 +92,15 @@ def test_shares_lists_and_removes_a_model(client, trio):
     assert [party.ready for party in client.status()] == [True] * 3
 
 
-def test_a_collection_releases_and_is_searched(client, caplog):
+def test_a_collection_releases_and_is_searched(client):
     notes = client.create_collection("notes", "films", epsilon=3e4, delta=1e-5, tokens=8, searchable=True)
     assert notes.add(TEXTS, ["x", "y"]) == ["added", "added"]
-    assert "is searchable" in caplog.text
-    assert client.open_collection("notes").add("a", "y") == ["present"]
+    opened = client.open_collection("notes")
+    with pytest.raises(tercet.RefusedError, match="over 10.*searchable"):
+        opened.add("a", "y")
+    assert opened.add(["a", "b"], ["y", "x"], max_epsilon=3e4, allow_search=True) == ["present", "conflict"]
+    assert notes.add(["a", "a"]) == ["added", "added"]
+    assert len(notes.remove(notes.derive_ids(["a", "a"]))) == 2
     found = notes.search("a")
     assert (found.ids, found.records) == (["y", "x"], 2)
     assert found.scores[0] == pytest.approx(1, abs=0.002)

@@ -84,6 +84,7 @@ def test_a_search_gives_each_side_its_prompt(searcher):
         "add",
         "prompted",
         "--local",
+        "--allow-search",
         *(word for text in texts for word in ("--id", text)),
         *texts,
     )

@@ -39,7 +39,7 @@ def send_hundred(trio: Trio, number: int) -> None:
     tercet("classify", *encoder, "--protocol", EXACT_PROTOCOLS[number % 3], text=lines(TEXTS, 2))
     tercet("classify", *encoder, *noise, text=lines(TEXTS, 4))
     tercet("generate", "--model", "tiny-decoder", "--max-tokens", 2, *where, text=lines(PROMPTS, 8))
-    tercet("collection", "add", "soak", "--id", number, TEXTS[0], *trio.flags())
+    tercet("collection", "add", "soak", "--id", number, TEXTS[0], "--max-epsilon", 1000, *trio.flags())
     tercet(
         "collection",
         "release",

@@ -8,6 +8,7 @@ from questions import Question
 RELEASE_EPSILON = 6.0
 BUDGET_EPSILON = 22.0
 DELTA = 1e-5
+CONSENT = "--max-epsilon", BUDGET_EPSILON
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from history import DELTA, RELEASE_EPSILON, Collection, History, Record, Release
+from history import CONSENT, DELTA, RELEASE_EPSILON, Collection, History, Record, Release
 from parties import Trio
 from programs import ENCODER, REFUSED, UNAVAILABLE, Command, Run, tercet
 from questions import TEXTS, Question, make_workloads
@@ -85,7 +85,8 @@ class Load:
         collection, text = self.open_collection(draw), draw.choice(TEXTS)
         record = Record(f"record-{next(self.numbers)}", text, self.labels[text])
         collection.records.append(record)
-        self.insist(record.runs, "contributor", "collection", "add", collection.name, "--id", record.id, text)
+        add = "collection", "add", collection.name, *CONSENT, "--id", record.id, text
+        self.insist(record.runs, "contributor", *add)
 
     def release(self, draw: random.Random) -> None:
         collection = self.open_collection(draw)

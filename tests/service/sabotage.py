@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from history import Outage, Release
+from history import CONSENT, Outage, Release
 from load import Load, release_arguments
 from parties import Party, Trio
 from programs import ENCODER, Command, tercet, wait_until
@@ -57,7 +57,7 @@ def delay_failures(trio: Trio, load: Load) -> None:
 
 def charge_for_nothing(trio: Trio, load: Load) -> None:
     unused = [each for each in load.history.collections if each.trio == 0][-1]
-    tercet("collection", "add", unused.name, "text", *trio.flags())
+    tercet("collection", "add", unused.name, "text", *CONSENT, *trio.flags())
     for _ in range(MOST_ANSWERS):
         Command(*release_arguments(unused, Release(None)), *trio.flags()).finish()
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from statistics import NormalDist
 
-from history import BUDGET_EPSILON, DELTA, RELEASE_EPSILON, Collection, History, Outage
+from history import BUDGET_EPSILON, CONSENT, DELTA, RELEASE_EPSILON, Collection, History, Outage
 from load import release_arguments
 from parties import Party, Trio
 from programs import REFUSED, UNAVAILABLE, Command, Row, Run, tercet
@@ -105,7 +105,7 @@ def check_collection(collection: Collection, history: History, trio: Trio) -> It
     if kept:
         again = [part for record in kept for part in ("--id", record.id)] + [record.text for record in kept]
         run = Command(
-            "collection", "add", collection.name, "--json", *trio.flags("contributor"), *again
+            "collection", "add", collection.name, "--json", *CONSENT, *trio.flags("contributor"), *again
         ).finish()
         if [row["status"] for row in run.rows] != ["present"] * len(kept):
             yield f"lost record: {run.output.strip()} from {run}"

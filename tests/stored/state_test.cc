@@ -26,7 +26,8 @@ class StoredState : public TinyModelTest {
 
   Words add(const std::string& collection, const Words& arguments) {
     Words statuses;
-    for (const json& record : results(Words{"collection", "add", collection, "--local"} + arguments))
+    for (const json& record :
+         results(Words{"collection", "add", collection, "--local", "--max-epsilon", "1e6"} + arguments))
       statuses.push_back(record.at("status"));
     return statuses;
   }
@@ -52,7 +53,10 @@ TEST_F(StoredState, CollectionsAndPoliciesOfVersionTwo) {
   EXPECT_EQ(repeated.at("budget").at("releases"), 1);
 
   EXPECT_EQ(add("notes", {"a", "--id", "4", "--subject", "bob"}), Words{"added"});
-  expect_failure(4, {"collection", "add", "notes", "--local", "a", "--id", "5", "--subject", "ada"}, "ada");
+  expect_failure(
+      4,
+      {"collection", "add", "notes", "--local", "a", "--id", "5", "--subject", "ada", "--max-epsilon", "1e6"},
+      "ada");
   expect_counts(labels("notes"), 2, 2);
   EXPECT_EQ(results({"collection", "budget", "notes", "--local"}).at(0).at("protocol"), "aby3");
 
@@ -76,7 +80,7 @@ TEST_F(StoredState, AHomeWithAJournalAndALocalCollection) {
   const std::string file = folder.write("texts.txt", concat(kGood, "\na\n"));
   EXPECT_THAT(
       results({"collection", "remove", "diary", "--local", "--input", file}),
-      testing::AllOf(testing::SizeIs(4),
+      testing::AllOf(testing::SizeIs(5),
                      Each(testing::Truly([](const json& each) { return each["status"] == "removed"; }))));
 }
 

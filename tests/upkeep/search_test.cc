@@ -109,11 +109,6 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
               ElementsAre(Key("5")));
   EXPECT_THAT([&] { return issue("eve", kOwnerRole).search(notes, batch_of({5}), 1); }, refused("no grant"));
 
-  RemoteCollection as_an_old_client_sees_it = notes;
-  as_an_old_client_sees_it.settings.layout.searchable = false;
-  EXPECT_THAT([&] { contributor.add_records(as_an_old_client_sees_it, batch_of({6}), {{"6"}}); },
-              refused("too old to say so"));
-
   owner.set_policy("tiny", Policy{{1, 1e-5}});
   EXPECT_THAT([&] { search(5, 1); }, refused("policy"));
 }

@@ -9,7 +9,7 @@ from ._calls import Session
 from ._errors import BadInputError
 from ._results import Budget, CollectionInfo, Cost, Matches, Release, Statistic
 
-Added = Literal["added", "present", "taken", "subject_full"]
+Added = Literal["added", "present", "taken", "subject_full", "conflict"]
 
 STATISTICS: tuple[Statistic, ...] = get_args(Statistic)
 
@@ -19,6 +19,13 @@ def describe(fields: dict[str, Any]) -> CollectionInfo:
         budget=Budget(**fields["budget"]), statistics=[STATISTICS[each] for each in fields["statistics"]]
     )
     return CollectionInfo(**fields)
+
+
+def one_for_each(count: int, values: str | Iterable[str] | None, what: str) -> list[str]:
+    found = [""] * count if values is None else strings(values, f"one of the {what}")
+    if len(found) != count:
+        raise BadInputError(f"there are {count} texts and {len(found)} {what}. Give one for each.")
+    return found
 
 
 class Collection:
@@ -34,27 +41,42 @@ class Collection:
     def add(
         self,
         texts: Texts,
-        ids: str | Iterable[str],
+        ids: str | Iterable[str] | None = None,
         *,
         subjects: str | Iterable[str] | None = None,
         truncate: bool = False,
+        max_epsilon: float = 10,
+        max_delta: float = 1e-5,
+        allow_search: bool = False,
+        allow_texts: bool = False,
+        allow_recreated: bool = False,
     ) -> list[Added]:
-        """Says what became of each text. Safe to repeat. The parties see the ids.
+        """Says what became of each text. Safe to repeat. Without `ids`, they are those of `derive_ids`.
 
-        "present" means that you had added that id. "taken" and "subject_full" are refusals: another
-        contributor has the id, or the subject has as many records as the collection allows.
+        "present" means that you had added that record. The rest are refusals: "conflict" for another text
+        under an id of yours, and "subject_full" if you have as many records of the subject as are allowed.
+        Unless this object came from `create_collection`, it raises for terms that you have not accepted.
         """
-        given, names = records(texts), strings(ids, "an id")
-        about = [""] * len(given) if subjects is None else strings(subjects, "a subject")
-        for what, values in ("ids", names), ("subjects", about):
-            if len(values) != len(given):
-                raise BadInputError(
-                    f"there are {len(given)} texts and {len(values)} {what}. Give one for each."
-                )
-        outcomes = self._session.run(
-            lambda stop: self._native.add(stop, given, names, about, {"truncate": truncate})
+        given = records(texts)
+        names, about = one_for_each(len(given), ids, "ids"), one_for_each(len(given), subjects, "subjects")
+        if ids is not None and "" in names:
+            raise BadInputError(f"the text at index {names.index('')}: its id is empty")
+        options = dict(
+            truncate=truncate,
+            max_epsilon=max_epsilon,
+            max_delta=max_delta,
+            allow_search=allow_search,
+            allow_texts=allow_texts,
+            allow_recreated=allow_recreated,
         )
+        outcomes = self._session.run(lambda stop: self._native.add(stop, given, names, about, options))
         return [get_args(Added)[each] for each in outcomes]
+
+    def derive_ids(self, texts: Texts, *, subjects: str | Iterable[str] | None = None) -> list[str]:
+        """The ids that `add` gives texts without any. A list that has grown keeps its ids."""
+        given = records(texts)
+        about = one_for_each(len(given), subjects, "subjects")
+        return self._session.run(lambda stop: self._native.derive_ids(stop, given, about))
 
     def remove(self, ids: str | Iterable[str] = (), *, subjects: str | Iterable[str] = ()) -> list[str]:
         """Withdraws records, and returns the ids of those that went."""

@@ -133,7 +133,7 @@ class CheatingCluster : public CommandTest {
     results(collection("create") + aby3 +
             Words{"--model", "tiny", "--epsilon", "1e6", "--delta", "1e-5", "--tokens", "8", "--statistics",
                   "labels"});
-    results(collection("add") + Words{"The film was good."});
+    results(collection("add") + Words{"The film was good.", "--max-epsilon", "1e6"});
     return collection("release") + Words{"--statistic", "labels", "--epsilon", "2000", "--delta", "1e-5"};
   }
 
@@ -200,7 +200,7 @@ TEST_F(CheatingCluster, NoTokenLeavesAnHonestPartyAfterTheFault) {
 
 TEST_F(CheatingCluster, ACollectionNeitherStoresNorReleasesWhatACheaterTouched) {
   const Words release = make_collection();
-  expect_refusal(0, flipping_a_term(0), collection("add") + Words{"good"});
+  expect_refusal(0, flipping_a_term(0), collection("add") + Words{"good", "--max-epsilon", "1e6"});
   expect_security_event(0);
 
   for (int cheater = 0; cheater < kParties; ++cheater) {
@@ -214,10 +214,11 @@ TEST_F(CheatingCluster, ACollectionNeitherStoresNorReleasesWhatACheaterTouched) 
 }
 
 TEST_F(CheatingCluster, NoPartyChangesWhatASearchFinds) {
-  share("bert-classifier");
+  results(Words{"model", "share", tiny("bert-classifier"), "--name", "tiny", "--tasks", "embed"} + aby3 +
+          admin);
   results(collection("create") + aby3 +
           Words{"--model", "tiny", "--epsilon", "1", "--delta", "1e-5", "--tokens", "4", "--searchable"});
-  results(collection("add") + Words{"good", "a", "--id", "1", "--id", "2"});
+  results(collection("add") + Words{"good", "a", "--id", "1", "--id", "2", "--allow-search"});
   const Words search = collection("search") + Words{"--query", "a", "--top-k", "1"};
   const auto change_reply = [&](int cheater, const std::function<void(v1::SearchReply&)>& change) {
     cluster.set_conduct(cheater, {.reply = changing(kSearchMethod, change)});

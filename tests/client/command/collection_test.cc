@@ -43,10 +43,10 @@ class Collections : public TrialCluster {
 };
 
 TEST_F(Collections, StatisticsAreThoseOfTransformersResults) {
-  make(create("1e6"));
+  make(create("1e6") + Words{"--statistics", "labels,mean,terms"});
   const json records = read_json(tiny() + "/expected.json").at("records");
   const std::string good = records[0].at("text");
-  results(add + Words{good, records[1].at("text"), good, "--batch-tokens", "16"});
+  results(add + Words{good, records[1].at("text"), good, "--batch-tokens", "16", "--max-epsilon", "1e6"});
 
   const json labels = results(release("labels", "1e5") + admin).at(0);
   EXPECT_EQ(labels.at("records"), 3);
@@ -123,10 +123,6 @@ TEST_F(Collections, TextsWithoutIdsAreAddedOnceAndCanBeWithdrawn) {
   EXPECT_EQ(results(remove + file).size(), 3);
   EXPECT_EQ(state().at("records"), 2);
 
-  // Nothing but the journal's seed ties an id to a text.
-  fs::remove_all(home());
-  EXPECT_THAT(column(results(add + file), "id"),
-              testing::Each(testing::Not(testing::AnyOfArray(column(first, "id")))));
   std::ofstream(fs::directory_iterator(home() / "journal")->path()) << "tercet note 2\n";
   expect_failure(2, add + file, "later version");
 }
@@ -148,8 +144,7 @@ TEST_F(Collections, IdsAndSubjectsAreCheckedAndRefusalsNamed) {
   EXPECT_EQ(outcome.code, 4);
   EXPECT_EQ(outcome.out, "3 records added, 0 already there, 1 refused.\n");
   EXPECT_THAT(outcome.err, HasSubstr("row 4: subject \"zoë\""));
-  expect_failure(4, command("add") + admin + Words{"a", "--id", "4", "--subject", "cy"},
-                 "another contributor");
+  expect_failure(4, add + Words{"a", "--id", "4", "--subject", "cy"}, "conflict");
 
   EXPECT_THAT(
       column(results(remove + Words{"--input", "-", "--id-column", "id"}, "{\"id\": 4}\n{\"id\": 9}\n"),

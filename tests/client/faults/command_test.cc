@@ -20,7 +20,7 @@ TEST_F(TwoClusterFlags, ServeAModelAndACollectionThroughFaults) {
           .at(0);
   Trio& home = made.at("cluster") == first.file().string() ? first : second;
 
-  // Without ids, the journal gives the retry and the repeated command those of the first attempt.
+  // The retry and the repeated command derive the ids of the first attempt.
   const Words add = Words{"collection", "add", "notes", "a", "b"} + patient;
   home.cut_replies(1, kAddRecordsMethod, {0, 1});
   const std::vector<json> added = results(add);

@@ -78,6 +78,7 @@ TEST_F(Spending, ACollectionThatIsFullOfAnswersStillReleasesWithoutAnId) {
 
 TEST_F(Spending, ARecordIsAddedOnceWhereverTheCallIsCut) {
   const sdk::Collection notes = create();
+  add(notes);  // The first also draws a key, and so has more messages.
   trio.at_every_cut(kAddRecordsMethod, [&] {
     add(notes);
     EXPECT_EQ(notes.info().records, records);

@@ -1,0 +1,100 @@
+#include "party/collection/snapshot.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/error.h"
+#include "party/collection/agreement.h"
+
+namespace tercet::collection {
+namespace {
+
+/// How one party's records differ from those of the other two.
+struct Difference {
+  std::uint64_t lacking = 0;  ///< Both others hold them.
+  std::uint64_t extra = 0;    ///< Neither does.
+};
+
+Difference difference_at(const std::optional<Holdings>& holdings, int party) {
+  Difference found;
+  if (!holdings) return found;
+  const std::vector<Digest>& own = holdings->at(party);
+  for (const Digest& mark : own) found.extra += count_holders(holdings, mark) == 1 ? 1 : 0;
+  for (const Digest& mark : holdings->at(next_party(party))) {
+    if (count_holders(holdings, mark) == 2 && !std::binary_search(own.begin(), own.end(), mark))
+      ++found.lacking;
+  }
+  return found;
+}
+
+[[noreturn]] void refuse(const Meeting& meeting, const Settings& collection,
+                         const std::optional<Holdings>& holdings) {
+  const bool suspects = detects_cheating(meeting.protocol());
+  std::string findings;
+  for (int party = 0; party < kParties; ++party) {
+    const auto [lacking, extra] = difference_at(holdings, party);
+    if (lacking != 0) {
+      findings +=
+          concat(" Party ", party, suspects ? " denies holding " : " lacks ", lacking,
+                 " that the other two hold: rebuild it with `tercet cluster recover --party ", party, "`.");
+    } else if (extra != 0) {
+      findings +=
+          concat(" Party ", party, " alone holds ", extra,
+                 ": if they were withdrawn, `tercet cluster recover --party ", party, "` erases them.");
+    }
+  }
+  fail(suspects ? ErrorKind::cheating : ErrorKind::refused, "the parties hold different records of ",
+       collection.title(), ", so nothing was released or charged.", findings,
+       " But if a withdrawal was interrupted, first repeat that command.");
+}
+
+/// Marks which of one subject's records count. Contributors take turns, so that none can crowd out another's.
+void apply_cap(const std::vector<std::string>& contributors, std::size_t cap, std::vector<bool>& counts) {
+  const std::size_t first = counts.size();
+  counts.resize(first + contributors.size(), cap == 0);
+  std::map<std::string_view, std::size_t> seen;
+  std::vector<std::pair<std::size_t, std::size_t>> order;
+  order.reserve(contributors.size());
+  for (const std::string& contributor : contributors) order.emplace_back(seen[contributor]++, order.size());
+  std::ranges::sort(order);
+  for (std::size_t i = 0; i < std::min(cap, order.size()); ++i) counts[first + order[i].second] = true;
+}
+
+}  // namespace
+
+Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection, int cap) {
+  std::vector<std::int64_t> rows;
+  std::vector<Digest> marks;
+  std::vector<bool> counts;
+  std::string subject;
+  std::vector<std::string> contributors;  // Of the subject's records so far.
+  const auto end_subject = [&] { apply_cap(std::exchange(contributors, {}), cap, counts); };
+  store.each_record(collection, [&](std::int64_t row, const Record& record) {
+    if (cap == 0 || record.subject != subject) end_subject();
+    subject = record.subject;
+    contributors.push_back(record.contributor);
+    rows.push_back(row);
+    marks.push_back(record.mark());
+  });
+  end_subject();
+
+  const std::optional<Holdings> holdings = compare_marks(meeting, marks);
+  store.set_missing(collection, difference_at(holdings, meeting.peers().self()).lacking);
+  if (holdings) {
+    meeting.exchange({});  // The first to fail would end the call before the others had taken note.
+    refuse(meeting, collection, holdings);
+  }
+
+  Snapshot snapshot;
+  Sha256 hash;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (!counts[i]) continue;
+    snapshot.rows.push_back(rows[i]);
+    hash.add(marks[i]);
+  }
+  snapshot.digest = to_hex(hash.finish());
+  return snapshot;
+}
+
+}  // namespace tercet::collection

@@ -1,0 +1,320 @@
+"""What protects a contributor's records by default, and how collections come through faults."""
+
+import contextlib
+import json
+import shutil
+import signal
+import sqlite3
+import subprocess
+import urllib.request
+
+import pytest
+from support import BUILD, ROOT, TINY, Trio, eventually, free_ports, results, tercet
+
+MODEL = TINY / "bert-classifier"
+LABELS = "--statistic", "labels", "--epsilon", 1, "--delta", 1e-5
+
+
+class Notes:
+    """The collection "notes" of a cluster that a test has to itself."""
+
+    def __init__(self, trio):
+        self.trio = trio
+        offer = "--tasks", "classify,embed", "--protocol", "masked,aby3"
+        tercet("model", "share", MODEL, "--name", "films", *offer, *trio.flags("admin"))
+
+    def command(self, verb, *arguments, role):
+        return "collection", verb, "notes", *self.trio.flags(role), *arguments
+
+    def create(self, *more, epsilon=10, delta=1e-5):
+        terms = "--model", "films", "--tokens", 4, "--epsilon", epsilon, "--delta", delta
+        return results(*self.command("create", *terms, *more, role="owner"))[0]
+
+    def delete(self):
+        tercet(*self.command("delete", role="owner"))
+
+    def add(self, *arguments, role="contributor", code=0):
+        return [row["status"] for row in results(*self.command("add", *arguments, role=role), code=code)]
+
+    def refusal(self, *arguments):
+        return tercet(*self.command("add", "a", *arguments, role="contributor"), code=4).stderr
+
+    def remove(self, *arguments, role="contributor", code=0):
+        rows = results(*self.command("remove", *arguments, role=role), code=code)
+        return [row["id"] for row in rows if row["status"] == "removed"]
+
+    def release(self, code=0):
+        return tercet(*self.command("release", *LABELS, "--json", role="analyst"), code=code)
+
+    def released_records(self):
+        return json.loads(self.release().stdout)["records"]
+
+    def state(self):
+        return results(*self.command("budget", role="analyst"))[0]
+
+    def file(self, party):
+        return self.trio.folder / f"party{party}/data/collections.sqlite"
+
+    def problems(self):
+        return [party["problem"] for party in results("cluster", "status", *self.trio.flags())]
+
+    def recover(self, party):
+        tercet("cluster", "recover", "--party", party, *self.trio.flags("admin"))
+
+    @contextlib.contextmanager
+    def stopped(self, party):
+        self.trio.parties[party].communicate()
+        yield
+        self.trio.parties[party] = self.trio.start(party)
+        self.trio.await_ready()
+
+    def monitor(self, party):
+        """Gives a function that reads one of the party's metrics."""
+        address = f"127.0.0.1:{free_ports(1)[0]}"
+        with self.stopped(party), open(self.trio.folder / f"party{party}/party.toml", "a") as config:
+            config.write(f'\n[monitoring]\nlisten = "{address}"\n')
+
+        def read(name):
+            with urllib.request.urlopen(f"http://{address}/metrics") as page:
+                return float(dict(line.rsplit(" ", 1) for line in page.read().decode().splitlines())[name])
+
+        return read
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def notes(tmp_path):
+    with Trio(tmp_path) as running:
+        yield Notes(running)
+
+
+def text_file(folder, texts):
+    (folder / "texts.txt").write_text("".join(f"{text}\n" for text in texts))
+    return "--input", folder / "texts.txt"
+
+
+def flip(file, at):
+    with open(file, "r+b") as stream:
+        stream.seek(at)
+        byte = stream.read(1)[0]
+        stream.seek(at)
+        stream.write(bytes([byte ^ 1]))
+
+
+def test_a_contributor_refuses_terms_that_it_has_not_accepted(notes):
+    notes.create("--searchable", epsilon=11, delta=2e-5)
+    accepted = ["--max-epsilon", 11], ["--max-delta", 2e-5], ["--allow-search"]
+    for left_out in accepted:
+        assert left_out[0] in notes.refusal(*(word for each in accepted if each != left_out for word in each))
+    everything = [word for each in accepted for word in each]
+    assert "weaker than the aby3" in notes.refusal(*everything, "--protocol", "aby3")
+    assert notes.state()["records"] == 0
+    assert notes.add("a", *everything) == ["added"]
+
+    notes.delete()
+    notes.create()
+    assert "--allow-recreated" in notes.refusal()
+    assert notes.add("a", role="client") == ["added"]
+    assert notes.add("a", "--allow-recreated") == ["added"]
+    assert notes.add("a") == ["present"]
+
+
+def test_tokens_are_kept_only_where_terms_is_named(notes):
+    assert "terms" not in notes.create()["statistics"]
+    notes.delete()
+    assert notes.create("--statistics", "terms")["statistics"] == ["terms"]
+    add = notes.command("add", "a", role="contributor")
+    assert "each record's tokens" in tercet(*add).stderr
+    assert "each record's tokens" not in tercet(*add, "--allow-texts").stderr
+
+
+def test_a_file_that_grows_is_added_once_and_withdrawn_whole(notes, tmp_path):
+    notes.create()
+    assert notes.add(*text_file(tmp_path, ["a", "a"])) == ["added", "added"]
+    shutil.rmtree(tmp_path / "home")
+    tercet("cluster", "refresh", *notes.trio.flags("admin"))
+    grown = text_file(tmp_path, ["bad", "a", "a", "a"])
+    assert notes.add(*grown) == ["added", "present", "present", "added"]
+    assert notes.released_records() == 4
+    assert len(notes.remove(*grown)) == 4
+    assert notes.state()["records"] == 0
+
+
+def test_ids_are_hidden_and_each_contributors_own(notes):
+    notes.create("--searchable")
+    address, longest = "ada@example.org", "é" * 128
+    mine = "--allow-search", "--id", address
+    assert notes.add("good", "a", *mine, "--id", longest) == ["added", "added"]
+    assert notes.add("bad", *mine, code=4) == ["conflict"]
+    assert notes.add("bad", *mine, role="client") == ["added"]
+    for party in range(3):
+        assert address.encode() not in notes.file(party).read_bytes()
+        assert address not in (notes.trio.folder / f"party{party}.log").read_text()
+
+    found = results(*notes.command("search", "--query", "a", role="owner"))
+    assert sorted(row["id"] for row in found) == [address, address, longest]
+    assert notes.remove(address, role="client") == [address]
+    assert notes.remove(longest, role="client", code=2) == []
+    assert notes.remove(longest, role="owner") == [longest]
+    assert notes.add("good", *mine) == ["present"]
+
+
+def test_a_subjects_cap_spans_contributors_and_shows_them_nothing(notes):
+    notes.create("--max-per-subject", 2)
+    for role in "contributor", "client":
+        added = notes.add("a", "good", "bad", "--subject", "ada", role=role, code=4)
+        assert added == ["added", "added", "subject_full"]
+    assert notes.released_records() == 2
+    assert len(notes.remove("--subject", "ada", role="owner")) == 4
+
+
+def test_a_release_that_would_miss_records_is_refused_before_it_is_charged(notes, tmp_path):
+    notes.create()
+    metric = notes.monitor(1)
+    notes.add("a")
+    shutil.copy(notes.file(1), tmp_path / "backup")
+    notes.add("good", "bad")
+    assert notes.problems() == ["", "", ""]
+    with notes.stopped(1):
+        shutil.copy(tmp_path / "backup", notes.file(1))
+
+    assert ["notes" in problem for problem in notes.problems()] == [False, True, False]
+    assert "needs repair" in tercet("cluster", "status", *notes.trio.flags()).stdout
+    assert "Party 1 lacks 2" in notes.release(code=4).stderr
+    assert notes.state()["budget"]["releases"] == 0
+    assert metric("tercet_records_missing") == 2
+
+    notes.recover(1)
+    assert (notes.problems(), metric("tercet_records_missing")) == (["", "", ""], 0)
+    assert notes.released_records() == 3
+
+
+def test_a_flipped_bit_in_an_index_stops_releases_and_no_model(notes):
+    notes.create()
+    metric = notes.monitor(2)
+    notes.add("a", "good", "bad")
+    with notes.stopped(2), contextlib.closing(sqlite3.connect(notes.file(2))) as database:
+        (page,) = database.execute(
+            "SELECT rootpage FROM sqlite_schema WHERE name = 'records_by_subject'"
+        ).fetchone()
+        (name,) = database.execute("SELECT id FROM collections").fetchone()
+        flip(notes.file(2), notes.file(2).read_bytes().index(name.encode() + b"keyed:", (page - 1) * 1024))
+
+    assert "party 2 cannot read its collections" in notes.release(code=4).stderr
+    assert "recover --party 2" in notes.problems()[2]
+    assert metric("tercet_collections_damaged") == 1
+    tercet("classify", "--model", "films", "a", *notes.trio.flags("admin"))
+
+    notes.recover(2)
+    assert notes.state()["budget"]["releases"] == 0
+    assert notes.released_records() == 3
+    assert notes.add("a") == ["present"]
+    assert not list(notes.file(2).parent.glob("*.damaged"))
+
+
+def test_local_parties_run_models_with_a_damaged_file_and_can_be_recovered(tmp_path):
+    terms = "--model", MODEL, "--tokens", 4, "--epsilon", 3, "--delta", 1e-5
+    tercet("collection", "create", "notes", "--local", *terms)
+    tercet("collection", "add", "notes", "--local", "a")
+    tercet("collection", "release", "notes", "--local", *LABELS)
+    (tmp_path / "home/local/party0/data/collections.sqlite").write_bytes(b"no database" * 500)
+    for model in MODEL, shutil.copytree(MODEL, tmp_path / "another"):
+        tercet("classify", "--local", "--model", model, "a")
+    assert "--local" in tercet("collection", "budget", "notes", "--local", code=4).stderr
+    tercet("cluster", "recover", "--party", 0, "--local")
+    release = results("collection", "release", "notes", "--local", *LABELS)[0]
+    assert (release["records"], release["budget"]["releases"]) == (1, 2)
+
+
+def test_a_collection_that_has_filled_a_disk_can_be_withdrawn_from_and_deleted(notes, tmp_path, monkeypatch):
+    notes.create()
+    data = notes.file(0).parent
+    with monkeypatch.context() as patch, notes.stopped(0):
+        patch.setenv("LD_PRELOAD", str(BUILD / "tests/libdisk_quota.so"))
+        patch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+
+    def fill_disk():
+        used = sum(file.stat().st_size for file in data.iterdir() if file.is_file())
+        (data.parent / "quota").write_text(str(used))
+        return used
+
+    notes.add(*text_file(tmp_path, ["a"] * 60))
+    fill_disk()
+    notes.add(*["good"] * 60, "--patience", 0, code=3)
+    assert len(notes.remove(*text_file(tmp_path, ["a"] * 30))) == 30
+    used = fill_disk()
+    notes.delete()
+    assert results("collection", "list", *notes.trio.flags()) == []
+    assert fill_disk() < used - 200_000
+
+
+def test_a_new_file_in_a_local_checkpoint_refills_no_budget(tmp_path):
+    model = shutil.copytree(MODEL, tmp_path / "model")
+    floor = "--epsilon", 1, "--delta", 1e-5
+    tercet("model", "policy", model, "--local", *floor, "--budget-epsilon", 1, "--budget-delta", 1e-5)
+    noised = "classify", "--local", "--model", model, "a", *floor, "--clip", 4
+    tercet(*noised)
+    (model / "notes.txt").write_text("new")
+    assert "too little privacy budget" in tercet(*noised, code=4).stderr
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_loses_no_answer(notes, presses):
+    notes.create()
+    notes.add("a")
+    # While its ledger cannot be written, party 2 holds the release between the others' debits and the answer.
+    with contextlib.closing(sqlite3.connect(notes.file(2).with_name("ledger.sqlite"))) as held:
+        held.execute("BEGIN IMMEDIATE")
+        words = map(str, notes.command("release", *LABELS, "--json", role="analyst"))
+        command = subprocess.Popen(
+            [BUILD / "bin/tercet", *words],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        with contextlib.closing(sqlite3.connect(notes.file(0).with_name("ledger.sqlite"))) as ledger:
+            eventually(lambda: ledger.execute("SELECT count(*) FROM entries").fetchall() != [(0,)])
+        command.send_signal(signal.SIGINT)
+        assert "waiting for the answer" in command.stderr.readline()
+        if presses == 2:
+            command.send_signal(signal.SIGINT)
+            command.wait()
+    answer = command.communicate()[0]
+    assert command.returncode == -signal.SIGINT
+    assert json.loads(answer if presses == 1 else notes.release().stdout)["budget"]["releases"] == 1
+    assert json.loads(notes.release().stdout)["budget"]["releases"] == 2
+
+
+def open_sample(name, folder):
+    """scripts/make_stored_state.sh wrote these homes. Gives what was spent then."""
+    shutil.copytree(ROOT / "tests/data/stored" / name, folder / "home")
+    (note,) = (folder / "home/local/checkpoints").iterdir()
+    lines = note.read_text().splitlines()
+    note.write_text("".join(f"{line}\n" for line in [*lines[:-1], MODEL]))
+    return json.loads((folder / "home/released.json").read_text())
+
+
+@pytest.mark.parametrize("sample", ["version-4-home", "version-4-keyed-home"])
+def test_stored_records_and_budgets_are_whole(sample, tmp_path):
+    before = open_sample(sample, tmp_path)
+
+    def run(verb, *arguments):
+        return results("collection", verb, "visits", "--local", *arguments)
+
+    again = run("release", *LABELS, "--request-id", "first")[0]
+    assert (again["repeated"], again["counts"], again["budget"]) == (True, before["counts"], before["budget"])
+    given = run("add", "a", "bad", "--id", "ada@example.org", "--id", "bob@example.org")
+    assert [row["status"] for row in given] == ["present", "added"]
+    assert b"bob@" not in (tmp_path / "home/local/party0/data/collections.sqlite").read_bytes()
+    grown = text_file(tmp_path, ["good", "good", "bad"])
+    assert [row["status"] for row in run("add", *grown)] == ["present", "present", "added"]
+    assert run("release", *LABELS)[0]["records"] == 5
+    assert len(run("remove", *grown)) == 3
+    assert len(run("remove", "ada@example.org", "bob@example.org")) == 2
+    state = run("budget")[0]
+    assert (state["records"], state["budget"]["releases"]) == (0, 2)
