@@ -164,9 +164,10 @@ Input collection_with_a_record() {
   const Part marks = {"both", {reinterpret_cast<const char*>(mark.data()), mark.size()}};
   const Part echo = {"echo"};
   const Part nothing = {"both"};
-  return {
-      {"collection"},   echo, echo, both(entry), echo, nothing, nothing, echo, marks, echo, part_from("2", 0),
-      part_from("1", 1)};
+  Input input = {{"collection"}, echo, echo, both(entry), echo, nothing};
+  input.insert(input.end(), {nothing, echo, nothing, echo});  // It has no keys for ids.
+  input.insert(input.end(), {nothing, echo, marks, echo, part_from("2", 0), part_from("1", 1)});
+  return input;
 }
 
 std::vector<Input> seeds() {

@@ -293,7 +293,7 @@ void Store::shrink() try {
   reserve_.lend_to([&] { database_.run("VACUUM"); });
   reserve_.fit();
 } catch (const privacy::NoRoom&) {
-  // Later records use those pages.
+  return;  // Later records use those pages.
 }
 
 void Store::select(std::string_view condition, std::initializer_list<privacy::Database::Parameter> parameters,
