@@ -202,7 +202,7 @@ void ModelCard::require(Task task) const {
   std::string offered;
   for (const Task each : tasks) offered += concat(offered.empty() ? "" : ", ", task_name(each));
   fail(ErrorKind::bad_input, "this model cannot ", task_name(task), " (it offers: ", offered,
-       "). Its checkpoint has no head for that, or its owner left the task out.");
+       "). Its checkpoint has no head for that, or its owner did not offer it with --tasks.");
 }
 
 std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {

@@ -44,8 +44,10 @@ class Monitoring : public WatchedCluster {
 };
 
 TEST_F(Monitoring, MetricsCountWhatWasServedAndSpent) {
+  double bytes = 0;  // Without those of sharing the model.
+  for (const rpc::Address& monitor : monitors) bytes -= metric(monitor, "tercet_peer_bytes_total");
+  const double sharing_rounds = metric(monitors[0], "tercet_rounds_total");
   const Traffic traffic = client.run(model, Task::classify, random_batch(3, 7, 0)).traffic;
-  double bytes = 0;
   for (int party = 0; party < kParties; ++party) {
     await_metric(party, "tercet_requests_total{method=\"Run\",outcome=\"ok\"}", 1);
     bytes += metric(monitors.at(party), "tercet_peer_bytes_total");
@@ -53,8 +55,8 @@ TEST_F(Monitoring, MetricsCountWhatWasServedAndSpent) {
   const auto read = [&](const std::string& series) { return metric(monitors[0], series); };
   EXPECT_LT(bytes, traffic.bytes);
   EXPECT_GT(bytes, traffic.bytes - 2000);  // The rest is the client's.
-  EXPECT_LE(read("tercet_rounds_total"), traffic.rounds);
-  EXPECT_GT(read("tercet_rounds_total"), traffic.rounds / 3);
+  EXPECT_LE(read("tercet_rounds_total") - sharing_rounds, traffic.rounds);
+  EXPECT_GT(read("tercet_rounds_total") - sharing_rounds, traffic.rounds / 3);
   for (const auto& [series, value] :
        std::map<std::string, double>{{"tercet_request_seconds_count{method=\"Run\"}", 1},
                                      {"tercet_records_total", 3},

@@ -166,7 +166,7 @@ TEST(Security, LogsDoNotDependOnTheInput) {
     }
     const char* ran = "info \"client\" ran classify with model tiny on 3 x 7 tokens";
     EXPECT_THAT(others,
-                testing::UnorderedElementsAre("info \"admin\" shared model tiny", ran, ran, "info stopping"));
+                testing::UnorderedElementsAre("info \"owner\" shared model tiny", ran, ran, "info stopping"));
   }
 }
 

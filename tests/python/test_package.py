@@ -92,6 +92,20 @@ def test_shares_lists_and_removes_a_model(client, trio):
     assert [party.ready for party in client.status()] == [True] * 3
 
 
+def test_replaces_grants_and_revokes_a_model(client, trio):
+    client.share(TINY / "bert-classifier", "granted")
+    assert client.share(TINY / "roberta-classifier", "granted", replace=True).tasks == ["classify"]
+    client.revoke_model("granted", everyone=True)
+    with tercet.connect(trio.config(), protocol="replicated") as other:
+        with pytest.raises(tercet.RefusedError, match="no grant"):
+            other.open("granted").classify(["a"])
+        client.grant_model("granted", to="client")
+        assert other.open("granted").classify(["a"]).logits.shape[0] == 1
+    with pytest.raises(TypeError):
+        client.grant_model("granted")
+    client.remove_model("granted")
+
+
 def test_a_collection_releases_and_is_searched(client):
     notes = client.create_collection("notes", "films", epsilon=3e4, delta=1e-5, tokens=8, searchable=True)
     assert notes.add(TEXTS, ["x", "y"]) == ["added", "added"]

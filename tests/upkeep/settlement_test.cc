@@ -14,6 +14,7 @@ class Settlement : public UpkeepCluster {
  protected:
   Settlement() {
     for (std::string* sharing : {&old_sharing, &new_sharing}) {
+      owner.remove_model("tiny");  // So that each has an identity of its own.
       parties.share();
       *sharing = client.open_model("tiny").sharing;
       for (int party = 0; party < kParties; ++party)
