@@ -17,6 +17,7 @@ class DecoderBatch final : public SequenceBatch {
                std::size_t pages, Meter* meter = nullptr);
 
   [[nodiscard]] std::size_t free_pages() const override { return pool_.free_pages(); }
+  StepPlanner& planner() override { return planner_; }
   void join(std::uint64_t id, const PromptShare& prompt) override;
   void leave(std::uint64_t id) override;
   std::vector<StepResult> step(std::span<const std::uint64_t> ids) override;

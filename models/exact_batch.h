@@ -14,6 +14,7 @@ class ExactBatch final : public SequenceBatch {
   ExactBatch(exact::Scheme& scheme, const ExactModel& model, std::size_t pages, Meter* meter = nullptr);
 
   [[nodiscard]] std::size_t free_pages() const override { return free_pages_; }
+  StepPlanner& planner() override { return planner_; }
   void join(std::uint64_t id, const PromptShare& prompt) override;
   void name(std::uint64_t id, std::string_view request) override { sequences_.at(id).request = request; }
   void leave(std::uint64_t id) override;

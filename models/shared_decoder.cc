@@ -20,7 +20,7 @@ std::size_t pages_for(const SequenceShape& shape) {
 
 struct SharedDecoder::State {
   State(std::shared_ptr<const SharedModel> shared, Peers& peers, std::string_view context, std::size_t pages,
-        Meter* meter)
+        Meter* meter, std::size_t pace)
       : model(std::move(shared)), device(Meter::watch(meter, model->state_->device->fork())) {
     const SharedModel::State& state = *model->state_;
     const PairKeys keys = agree_on_keys(peers, state.agenda(concat("batch ", context), {}));
@@ -31,6 +31,8 @@ struct SharedDecoder::State {
       batch = std::make_unique<DecoderBatch>(session.emplace(peers, *device, keys, state.link), state.card,
                                              state.weights, pages, meter);
     }
+    // The exact engines have five times the rounds for twice the bytes.
+    batch->planner().set_pace((state.link == LinkKind::wan ? kFastestPace : pace) * (state.exact ? 2 : 1));
   }
 
   std::shared_ptr<const SharedModel> model;
@@ -41,8 +43,8 @@ struct SharedDecoder::State {
 };
 
 SharedDecoder::SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& peers, std::string_view context,
-                             std::size_t pages, Meter* meter)
-    : state_(std::make_unique<State>(std::move(model), peers, context, pages, meter)) {}
+                             std::size_t pages, Meter* meter, std::size_t pace)
+    : state_(std::make_unique<State>(std::move(model), peers, context, pages, meter, pace)) {}
 
 SharedDecoder::~SharedDecoder() = default;
 
@@ -50,9 +52,11 @@ std::size_t SharedDecoder::free_pages() const {
   return state_->batch->free_pages();
 }
 
-void SharedDecoder::join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request) {
+void SharedDecoder::join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request,
+                         std::string_view client) {
   state_->batch->join(sequence, prompt);
   state_->batch->name(sequence, request);
+  state_->batch->planner().set_client(sequence, client);
 }
 
 void SharedDecoder::leave(std::uint64_t sequence) {

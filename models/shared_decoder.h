@@ -36,24 +36,25 @@ struct StepResult {
 class SharedDecoder {
  public:
   /// Agrees on fresh pair keys, as SharedModel::run() does. Pages are allocated on first use, up to `pages`,
-  /// and recycled. With a `meter`, `peers` must be its own.
+  /// and recycled. With a `meter`, `peers` must be its own. `pace` is 1 for CPUs, and kFastestPace for GPUs.
   SharedDecoder(std::shared_ptr<const SharedModel> model, Peers& peers, std::string_view context,
-                std::size_t pages, Meter* meter = nullptr);
+                std::size_t pages, Meter* meter = nullptr, std::size_t pace = 1);
   ~SharedDecoder();
 
   [[nodiscard]] std::size_t free_pages() const;
 
   /// Takes the pages of a prompt that has passed SharedModel::confirm() at all three parties, and that must
   /// fit. Sends nothing. Under `aby3`, its first step confirms that all three gave it the same `request`,
-  /// which must name its client and its session.
-  void join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request = {});
+  /// which must name its client and its session. Prefill is shared fairly among the names of `client`.
+  void join(std::uint64_t sequence, const PromptShare& prompt, std::string_view request = {},
+            std::string_view client = {});
 
   /// Frees a sequence's pages, finished or not. Sends nothing.
   void leave(std::uint64_t sequence);
 
   /// Advances `sequences`, none of which has finished. Each that is generating gains a token, unless their
-  /// sampling is so costly that they must take turns. Those still in their prompts share a bounded number of
-  /// tokens, the earlier first, so not every sequence has a result.
+  /// sampling is so costly that they must take turns. Those still in their prompts share a bounded cost (see
+  /// Prefill), so not every sequence has a result.
   std::vector<StepResult> step(std::span<const std::uint64_t> sequences);
 
  private:

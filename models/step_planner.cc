@@ -8,12 +8,7 @@
 namespace tercet {
 namespace {
 
-/// A step takes at most this many tokens of prompts, and fewer where they would give a layer more scores than
-/// this. So a step's memory is bounded, and a long prompt holds up other sequences only briefly.
-constexpr std::size_t kPromptTokensPerStep = 128;
-constexpr std::size_t kScoresPerStep = std::size_t{1} << 22;
-
-/// And it samples for only as many sequences as send a gibibyte between them. A top-k of hundreds can reach
+/// A step samples for only as many sequences as send a gibibyte between them. A top-k of hundreds can reach
 /// that.
 constexpr std::size_t kSamplingBitsPerStep = std::size_t{1} << 33;
 
@@ -79,20 +74,20 @@ std::vector<std::uint64_t> StepPlanner::within_sampling_budget(std::span<const s
 }
 
 Step StepPlanner::next(std::span<const std::uint64_t> ids) {
+  const std::vector<std::uint64_t> chosen = within_sampling_budget(ids);
+  std::vector<Prefill::Claim> claims;
+  for (const std::uint64_t id : chosen) {
+    const Progress& sequence = sequences_.at(id);
+    claims.push_back({sequence.client, sequence.shape, sequence.filled});
+  }
+  prefill_.share(claims);
+
   Step step;
-  std::size_t prompt_tokens = 0;
-  std::size_t scores = 0;
   std::size_t token = 0;
-  for (const std::uint64_t id : within_sampling_budget(ids)) {
-    Progress& sequence = sequences_.at(id);
-    Turn turn = {id, sequence.shape, sequence.filled};
-    if (turn.first >= turn.prompt_slots()) turn.count = 1;
-    while (turn.first + turn.count < turn.prompt_slots() && prompt_tokens < kPromptTokensPerStep &&
-           scores < kScoresPerStep) {
-      ++turn.count;
-      ++prompt_tokens;
-      scores += card_.config.heads * (turn.first + turn.count);
-    }
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    Progress& sequence = sequences_.at(chosen[index]);
+    Turn turn = {chosen[index], sequence.shape, sequence.filled};
+    turn.count = turn.first < turn.prompt_slots() ? claims[index].granted : 1;
     for (std::size_t i = 0; i < turn.count; ++i, ++token) {
       if (++sequence.filled < turn.prompt_slots() && turn.shape.task == Task::generate) continue;
       turn.logits.push_back(step.wanted.size());

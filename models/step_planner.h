@@ -5,9 +5,12 @@
 #include <functional>
 #include <map>
 
+#include "models/prefill.h"
 #include "models/shared_decoder.h"
 
 namespace tercet {
+
+class StepPlanner;
 
 /// What a SharedDecoder does once it has its keys. Its calls are described there.
 class SequenceBatch {
@@ -15,6 +18,7 @@ class SequenceBatch {
   virtual ~SequenceBatch() = default;
 
   [[nodiscard]] virtual std::size_t free_pages() const = 0;
+  virtual StepPlanner& planner() = 0;
   virtual void join(std::uint64_t id, const PromptShare& prompt) = 0;
   virtual void name(std::uint64_t /*id*/, std::string_view /*request*/) {}
   virtual void leave(std::uint64_t id) = 0;
@@ -50,9 +54,11 @@ class StepPlanner {
  public:
   /// `sampling_bits` gives what choosing one token sends.
   StepPlanner(const ModelCard& card, std::function<std::size_t(const Sampling&)> sampling_bits)
-      : card_(card), sampling_bits_(std::move(sampling_bits)) {}
+      : card_(card), sampling_bits_(std::move(sampling_bits)), prefill_(card.config) {}
 
   void join(std::uint64_t id, const SequenceShape& shape);
+  void set_client(std::uint64_t id, std::string_view client) { sequences_.at(id).client = client; }
+  void set_pace(std::size_t pace) { prefill_.set_pace(pace); }
   void leave(std::uint64_t id) { sequences_.erase(id); }
 
   /// Counts the step as taken.
@@ -63,12 +69,14 @@ class StepPlanner {
     SequenceShape shape;
     std::size_t filled = 0;  ///< The slots that have passed through the model.
     int passed_over = 0;     ///< The steps for which it has waited to sample.
+    std::string client;
   };
 
   std::vector<std::uint64_t> within_sampling_budget(std::span<const std::uint64_t> ids);
 
   const ModelCard& card_;
   std::function<std::size_t(const Sampling&)> sampling_bits_;
+  Prefill prefill_;
   std::map<std::uint64_t, Progress> sequences_;
 };
 

@@ -30,21 +30,21 @@ Words receive_list(Peers& peers, int from, std::uint64_t count) {
 }  // namespace
 
 void send(Peers& peers, int to, const Limits& limits) {
-  send_words(peers, to, {limits.cache_bytes, limits.sequences});
+  send_words(peers, to, {limits.cache_bytes, limits.sequences, limits.pace});
 }
 
 Limits receive_limits(Peers& peers, int from) {
-  const Words words = receive_words(peers, from, 2);
-  return {words[0], words[1]};
+  const Words words = receive_words(peers, from, 3);
+  return {words[0], words[1], words[2]};
 }
 
 void send(Peers& peers, int to, const Place& place) {
-  send_words(peers, to, {place.batch[0], place.batch[1], place.batch_pages, place.sequence});
+  send_words(peers, to, {place.batch[0], place.batch[1], place.batch_pages, place.sequence, place.pace});
 }
 
 Place receive_place(Peers& peers, int from) {
-  const Words words = receive_words(peers, from, 4);
-  return {{words[0], words[1]}, words[2], words[3]};
+  const Words words = receive_words(peers, from, 5);
+  return {{words[0], words[1]}, words[2], words[3], words[4]};
 }
 
 void send(Peers& peers, int to, const Report& report) {

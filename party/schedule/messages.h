@@ -22,6 +22,7 @@ using BatchId = std::array<std::uint64_t, 2>;
 struct Limits {
   std::uint64_t cache_bytes = 0;  ///< For all its batches together.
   std::uint64_t sequences = 0;    ///< In one batch.
+  std::uint64_t pace = 1;         ///< Of its devices, as SharedDecoder takes it.
 };
 
 /// Where the leader has put a request.
@@ -29,6 +30,7 @@ struct Place {
   BatchId batch{};
   std::uint64_t batch_pages = 0;  ///< The most that the batch may ever hold.
   std::uint64_t sequence = 0;
+  std::uint64_t pace = 1;
 };
 
 /// What a party says before each step, about the sequences that it holds.

@@ -59,7 +59,7 @@ Seating::Seat::Seat(Seating& seating, Need need, const std::function<void()>& ch
   ++account_->seats;
   account_->pages += need_.pages;
   account_->peak_pages = std::max(account_->peak_pages, account_->pages);
-  place_ = {account_->batch, most_pages, seating_.next_sequence_++};
+  place_ = {account_->batch, most_pages, seating_.next_sequence_++, need_.limits.pace};
 }
 
 Seating::Seat::~Seat() {

@@ -143,7 +143,7 @@ TEST_F(LyingParty, NoTokenOrRowThatItAltersReachesTheCaller) {
 TEST_F(LyingParty, TheLeaderCannotSeatARequestInTheBatchOfAWeakerProtocol) {
   const RemoteModel strong = share("decoder", *tiny_decoder());
   // A request's second message from the leader is its place, which starts with the id of its batch.
-  constexpr std::size_t kPlaceBytes = 32;
+  constexpr std::size_t kPlaceBytes = 40;
   std::array<std::byte, 16> weak_batch{};
   parties.set_conduct(0, {.message = [&](int session, int, std::size_t, Bytes& message) {
                         if (message.size() != kPlaceBytes) return;

@@ -109,9 +109,9 @@ TEST_F(Overload, ARefusalAtOnePartyEndsTheRequestAtTheOthers) {
 TEST_F(Overload, ABatchThatTheLeaderMisnamesIsGivenUp) {
   if (!full_run()) GTEST_SKIP() << "it waits for five seconds";
   admin.share_model("decoder", *tiny_decoder());
-  constexpr std::size_t kPlaceBytes = 32;
-  parties.set_conduct(0, {.message = [](int, int, std::size_t, std::vector<std::byte>& message) {
-                        if (message.size() == kPlaceBytes) message[0] ^= std::byte{1};
+  constexpr std::size_t kPlaceBytes = 40;
+  parties.set_conduct(0, {.message = [](int session, int, std::size_t, std::vector<std::byte>& message) {
+                        if (session == 0 && message.size() == kPlaceBytes) message[0] ^= std::byte{1};
                       }});
   const auto generate = [&] {
     client.generate(client.open_model("decoder"), random_prompt(2, 2), [](std::int32_t) { return true; });
