@@ -21,7 +21,8 @@ PoolStatus pool_status(const Cluster& cluster) {
     if (!status.ready) fail(ErrorKind::unavailable, status.problem);
     if (status.pool.bytes != 0) continue;
     fail(ErrorKind::refused, "party ", party, " at ", status.address,
-         " has no pool, which --prepared needs. ", "Set prepared_mib under [limits] in each party.toml.");
+         " shows no pool, which --prepared needs. Set prepared_mib under [limits] in each party.toml, and "
+         "use an admin's file.");
   }
   return statuses[0].pool;
 }

@@ -49,7 +49,7 @@ struct PartyStatus {
   std::string version;
   CacheStatus cache;
   PoolStatus pool;
-  std::uint64_t held_bytes = 0;              ///< In tensors on its device. Only an owner is told this,
+  std::uint64_t held_bytes = 0;              ///< In tensors on its device. Only an admin is told this,
   std::uint64_t peak_bytes = 0;              ///< and the most since it last loaded a model.
   std::optional<Protocol> weakest_protocol;  ///< That it allows. Absent at a party that runs only masked.
   std::string fault{};                       ///< These three are as in sdk::PartyInfo.
@@ -105,6 +105,12 @@ struct SequenceCost {
   std::vector<Readings> first_readings;  ///< and up to its first result.
 };
 
+struct Pacing {
+  /// Rising counts of tokens, after each of which the parties pause, and end the request if the sink says so.
+  std::span<const int> edges;
+  SequenceCost* so_far = nullptr;  ///< Set before each call of the sink.
+};
+
 /// A client's connection to three parties. Calls are thread-safe. They throw `unavailable`, naming the
 /// party, when one cannot be reached, and `refused` when a certificate or its role is not accepted.
 class Cluster {
@@ -151,10 +157,11 @@ class Cluster {
   [[nodiscard]] BatchResult run(const RemoteModel& model, Task task, const TokenBatch& batch,
                                 Metering metering = Metering::off) const;
 
-  /// As ClearModel's. The sink runs on the calling thread. When it returns false or throws, the request is
-  /// cancelled. Requests from several threads or clients share the parties' steps.
+  /// As ClearModel's. The sink runs on the calling thread. When it returns false between edges, or throws,
+  /// the request is cancelled, and the parties see when. Requests from several threads or clients share the
+  /// parties' steps.
   SequenceCost generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
-                        Metering metering = Metering::off) const;
+                        Metering metering = Metering::off, const Pacing& pacing = {}) const;
   SequenceCost score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const;
 
   /// run(), with noise. The parties refuse what the model's policy does not allow.

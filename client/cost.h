@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "client/predecessors.h"
 #include "net/peers.h"
 #include "tercet/client.h"
 
@@ -26,6 +27,16 @@ inline void add_request(sdk::Cost& cost, const Traffic& traffic) {
   cost.online_bytes += traffic.online_bytes;
   cost.rounds += traffic.rounds;
   ++cost.requests;
+}
+
+/// Waits until the parties are done with this thread's replies, and counts what that took. A failure there is
+/// thrown like any other, or a party could cause one to learn from the sequel whether the text had ended.
+inline void add_padding(sdk::Cost& cost) {
+  const Padding padding = await_predecessors();
+  if (padding.failure) std::rethrow_exception(padding.failure);
+  cost.bytes += padding.traffic.bytes;
+  cost.online_bytes += padding.traffic.online_bytes;
+  cost.rounds += padding.traffic.rounds;
 }
 
 /// Counts a call that followed those in `cost`.

@@ -26,7 +26,7 @@ class Job {
       : model_(model), prompts_(prompts), sink_(sink), options_(options) {}
 
   /// Runs one prompt after another, until none is left or any thread has failed. Returns what they cost.
-  Cost work() try {
+  Cost work(bool awaits_padding) try {
     Cost cost;
     for (std::size_t index = next_++; index < prompts_.size() && !has_failed_; index = next_++) {
       GenerateOptions options = options_;
@@ -39,6 +39,8 @@ class Job {
       Generation reply = run_reply(model_, to_prompt(model_, prompts_[index].text, options), options);
       add_cost(cost, reply.cost);
       call_back([&] { deliver(index, std::move(reply)); });
+      // A thread that takes no more prompts may leave its padding to run.
+      if (awaits_padding || next_ < prompts_.size()) add_padding(cost);
     }
     return cost;
   } catch (...) {
@@ -100,11 +102,11 @@ Cost Model::generate_each(const std::vector<Record>& prompts, const Sink<Generat
     waiting.emplace(index, std::move(reply));
     while (auto due = waiting.extract(delivered)) sink(delivered++, std::move(due.mapped()));
   };
-  return generate_unordered(*state_, prompts, in_order, options);
+  return generate_unordered(*state_, prompts, in_order, options, /*awaits_padding=*/false);
 }
 
 Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompts,
-                        const Sink<Generation>& sink, const GenerateOptions& options) {
+                        const Sink<Generation>& sink, const GenerateOptions& options, bool awaits_padding) {
   check_generation(model.card(), options);
   refuse_pairs(prompts, "generate");
   for (std::size_t index = 0; index < prompts.size(); ++index) {
@@ -122,7 +124,7 @@ Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompt
   model.reporter().progress({"generating", 0, prompts.size(), Progress::Unit::records});
   Job job(model, prompts, sink, options);
   std::vector<Cost> threads(std::min(kMostAtOnce, prompts.size()));
-  run_together(threads.size(), [&](std::size_t thread) { threads[thread] = job.work(); });
+  run_together(threads.size(), [&](std::size_t thread) { threads[thread] = job.work(awaits_padding); });
 
   // Each thread's requests count the steps that they shared whole, so a sum would count them many times.
   Cost cost = *std::max_element(threads.begin(), threads.end(),

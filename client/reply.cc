@@ -72,12 +72,10 @@ sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk
                           std::span<const std::int32_t> more_stop_ids, std::size_t counted) {
   const Stopwatch stopwatch;
   Reply reply(model, prompt, options, more_stop_ids, counted);
-  int to_come = prompt.shape.new_tokens;
-  // A request that has given all its tokens is left to end by itself.
-  const SequenceCost cost = model.runner().generate(prompt, [&](std::int32_t id) {
+  const ReplyPadding padding = options.pad_to ? ReplyPadding::whole : ReplyPadding::bucket;
+  const SequenceCost cost = model.runner().generate(prompt, padding, [&](std::int32_t id) {
     Cancellable::check();
-    --to_come;
-    return reply.take(id) || to_come == 0;
+    return reply.take(id);
   });
 
   sdk::Generation generation = reply.finish();

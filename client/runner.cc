@@ -42,7 +42,7 @@ class ClearRunner final : public Runner {
     return {.outputs = model_->run(task, batch)};
   }
 
-  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) override {
+  SequenceCost generate(const Prompt& prompt, ReplyPadding /*padding*/, const TokenSink& sink) override {
     model_->generate(prompt, sink);
     return {};
   }
@@ -66,64 +66,73 @@ class ClearRunner final : public Runner {
 /// Runs a model at parties.
 class PartyRunner : public Runner {
  public:
+  PartyRunner(std::shared_ptr<Parties> parties, Reporter reporter)
+      : parties_(std::move(parties)), reporter_(std::move(reporter)) {}
+
+  ServedModel& served() final { return *model(); }
   void prepare() final { served(); }
   BatchResult run(Task task, const TokenBatch& batch) final { return served().run(task, batch); }
 
-  SequenceCost generate(const Prompt& prompt, const TokenSink& sink) final {
-    return generate_through_faults(served(), prompt, sink);
+  SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const TokenSink& sink) final {
+    return generate_padded(parties_->trios(reporter_), model(), prompt, padding, sink);
   }
 
   SequenceCost score(const Prompt& prompt, const LogitSink& sink) final {
     return score_through_faults(served(), prompt, sink);
   }
+
+ protected:
+  /// A reply's padding may outlive the runner.
+  virtual std::shared_ptr<ServedModel> model() = 0;
+
+  const std::shared_ptr<Parties> parties_;
+  const Reporter reporter_;
 };
 
 class RemoteRunner final : public PartyRunner {
  public:
   RemoteRunner(std::shared_ptr<Parties> parties, const std::string& name, Protocol protocol,
                const Reporter& reporter)
-      : parties_(std::move(parties)), model_(parties_->trios(reporter), name, protocol) {}
+      : PartyRunner(std::move(parties), reporter),
+        model_(std::make_shared<ServedModel>(parties_->trios(reporter), name, protocol)) {}
 
-  [[nodiscard]] const ModelCard& card() const override { return model_.card(); }
-  [[nodiscard]] std::vector<std::string> fingerprints() const override { return model_.origins(); }
-  ServedModel& served() override { return model_; }
+  [[nodiscard]] const ModelCard& card() const override { return model_->card(); }
+  [[nodiscard]] std::vector<std::string> fingerprints() const override { return model_->origins(); }
 
  private:
-  std::shared_ptr<Parties> parties_;
-  ServedModel model_;
+  std::shared_ptr<ServedModel> model() override { return model_; }
+
+  std::shared_ptr<ServedModel> model_;
 };
 
 class LocalRunner final : public PartyRunner {
  public:
   LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Protocol protocol, Reporter reporter)
-      : parties_(std::move(parties)),
+      : PartyRunner(std::move(parties), std::move(reporter)),
         path_(path),
         protocol_(protocol),
-        reporter_(std::move(reporter)),
         card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
   [[nodiscard]] std::vector<std::string> fingerprints() const override { return {checkpoint_digest(path_)}; }
 
-  ServedModel& served() override {
+ private:
+  std::shared_ptr<ServedModel> model() override {
     const std::lock_guard lock(preparing_);
     if (!model_) {
       const std::string name =
           share_locally(parties_->cluster(reporter_), path_, card_, protocol_, reporter_);
-      model_ = std::make_unique<ServedModel>(parties_->trios(reporter_), name, protocol_);
+      model_ = std::make_shared<ServedModel>(parties_->trios(reporter_), name, protocol_);
     }
-    return *model_;
+    return model_;
   }
 
- private:
-  std::shared_ptr<Parties> parties_;
   fs::path path_;
   Protocol protocol_;
-  Reporter reporter_;
   ModelCard card_;
 
   std::mutex preparing_;
-  std::unique_ptr<ServedModel> model_;
+  std::shared_ptr<ServedModel> model_;
 };
 
 }  // namespace

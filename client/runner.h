@@ -5,6 +5,7 @@
 
 #include "client/parties.h"
 #include "client/reporter.h"
+#include "client/trios/padded_reply.h"
 #include "client/trios/served_model.h"
 #include "models/model.h"
 
@@ -28,7 +29,9 @@ class Runner {
   virtual ServedModel& served() = 0;
 
   virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
-  virtual SequenceCost generate(const Prompt& prompt, const TokenSink& sink) = 0;
+
+  /// Returns as soon as `sink` wants no more, with the cost up to then. See generate_padded().
+  virtual SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const TokenSink& sink) = 0;
   virtual SequenceCost score(const Prompt& prompt, const LogitSink& sink) = 0;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/memory_gauge.h"
+#include "models/prefill.h"
 #include "net/rpc/health.h"
 #include "party/access_service.h"
 #include "party/bounded_request.h"
@@ -94,15 +95,15 @@ class Party::Service {
         shares_(host_, collections_.store()),
         upkeep_(host_, collections_.store(), config.data),
         pool_(host_, config, [this] { return admission_.held() == 0 && !reception_.draining(); }),
-        scheduler_(
-            {.party = party_,
-             .limits = {bytes_of(limits_.cache_mib), static_cast<std::uint64_t>(limits_.max_sequences)},
-             .open = host_.gather,
-             .on_cheating =
-                 [this](const Error& error) {
-                   monitor_.violation(concat("a batch was dropped: ", error.what()));
-                 },
-             .open_batch = sessions_.opener(kBatchPatience)}),
+        scheduler_({.party = party_,
+                    .limits = {bytes_of(limits_.cache_mib), static_cast<std::uint64_t>(limits_.max_sequences),
+                               names_of(devices_) == "cpu" ? 1 : kFastestPace},
+                    .open = host_.gather,
+                    .on_cheating =
+                        [this](const Error& error) {
+                          monitor_.violation(concat("a batch was dropped: ", error.what()));
+                        },
+                    .open_batch = sessions_.opener(kBatchPatience)}),
         models_(host_, pool_),
         decoders_(host_, scheduler_, monitor_.metrics()),
         server_({.party = party_,
@@ -232,6 +233,12 @@ class Party::Service {
       reply.set_problem(problem->what());
     }
     write_trust_status(party_, mesh_, dates_, call.caller(), reply);
+    if (has_role(call, kAdminRole)) write_load(reply);
+    call.write(rpc::encode(reply));
+  }
+
+  /// This follows from other clients' requests, so it is for operators alone.
+  void write_load(v1::StatusReply& reply) {
     const schedule::CacheUse use = scheduler_.use();
     v1::CacheUse& cache = *reply.mutable_cache();
     cache.set_pages(use.pages);
@@ -242,12 +249,11 @@ class Party::Service {
     *reply.mutable_pool() = pool_.use();
     for (const auto& device : devices_) {
       const MemoryGauge* gauge = gauge_of(*device);
-      if (gauge == nullptr || !has_role(call, kOwnerRole)) continue;
+      if (gauge == nullptr) continue;
       const MemoryGauge::Reading memory = gauge->read();
       reply.set_held_bytes(reply.held_bytes() + memory.held);
       reply.set_peak_bytes(reply.peak_bytes() + memory.peak);
     }
-    call.write(rpc::encode(reply));
   }
 
   void complain(ServerCall& call) {

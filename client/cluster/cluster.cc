@@ -141,11 +141,11 @@ BatchResult run_once(const Connections& connections, const RemoteModel& model, T
 }
 
 std::unique_ptr<Decoding> start_decoding(Dialer& dialer, const RemoteModel& model, const Prompt& prompt,
-                                         Metering metering = Metering::off) {
+                                         Metering metering = Metering::off, std::span<const int> edges = {}) {
   check_prompt(model.card, prompt);
   // Each attempt has its own session and shares.
   return dialer.with_connections(model.protocol, [&](const Connections& connections) {
-    return std::make_unique<Decoding>(connections, dialer.config(), model, prompt, metering);
+    return std::make_unique<Decoding>(connections, dialer.config(), model, prompt, metering, edges);
   });
 }
 
@@ -255,10 +255,11 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
 }
 
 SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
-                               Metering metering) const {
+                               Metering metering, const Pacing& pacing) const {
   ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
   return state_->watched(model.protocol, [&] {
-    return take_tokens(*start_decoding(*state_, model, prompt, metering), model.card, prompt, sink);
+    return take_tokens(*start_decoding(*state_, model, prompt, metering, pacing.edges), model.card, prompt,
+                       sink, pacing.so_far);
   });
 }
 

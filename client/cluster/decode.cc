@@ -3,12 +3,17 @@
 #include <algorithm>
 
 #include "party/readings_wire.h"
+#include "party/schedule/messages.h"
 
 namespace tercet {
 
 Decoding::Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
-                   const Prompt& prompt, Metering metering)
-    : config_(config), protocol_(model.protocol), calls_(connections, kDecodeMethod, protocol_) {
+                   const Prompt& prompt, Metering metering, std::span<const int> edges)
+    : config_(config),
+      protocol_(model.protocol),
+      calls_(connections, kDecodeMethod, protocol_),
+      wishes_(edges.begin(), edges.end()) {
+  wishes_.push_back(prompt.shape.new_tokens);
   const std::array<PromptShare, kParties> shares = share_prompt(prompt);
   auto requests = requests_for<v1::DecodeRequest>(model.name, model.sharing, protocol_);
   for (int party = 0; party < kParties; ++party) {
@@ -25,7 +30,13 @@ void Decoding::read_all(const std::array<v1::DecodeRequest, kParties>& requests)
   std::exception_ptr failure;
   try {
     calls_.each([&](int party, rpc::Call& call) {
-      call.write_last(rpc::encode(requests.at(party)));
+      if (party == schedule::kLeader && wishes_.size() > 1) {
+        leader_ = &call;
+        call.write(rpc::encode(requests.at(party)));
+        call.write(wish());
+      } else {
+        call.write_last(rpc::encode(requests.at(party)));
+      }
       read_from(party, call);
     });
   } catch (...) {
@@ -43,14 +54,20 @@ void Decoding::read_from(int party, rpc::Call& call) {
   for (rpc::Pieces pieces; call.read(pieces);) {
     v1::DecodeReply reply;
     decode_reply(pieces, reply);
+    std::unique_lock lock(mutex_);
     if (reply.has_ended_at()) {
+      if (wants_no_more_) continue;
       fail(ErrorKind::unavailable, config_.parties.at(reply.ended_at() % kParties).text(),
            " lost its connection to the client, or gave up waiting for it to read its replies");
     }
-    std::unique_lock lock(mutex_);
     replies_.at(party).push_back(std::move(reply));
     changed_.notify_all();
     changed_.wait(lock, [&] { return cancelled_ || !all_replied(); });
+  }
+  if (party == schedule::kLeader) {
+    // A call must not be written to once it is finishing.
+    const std::lock_guard lock(mutex_);
+    leader_ = nullptr;
   }
   call.finish();
 }
@@ -78,6 +95,7 @@ std::array<ResultShare, kParties> Decoding::next() {
   changed_.notify_all();
   lock.unlock();
 
+  ++taken_;
   cost_.total = total_traffic(replies, own_bytes_);
   cost_.readings = read_readings(replies);
   if (cost_.first.rounds == 0) {
@@ -86,6 +104,21 @@ std::array<ResultShare, kParties> Decoding::next() {
   }
   return compare_copies({read_values(replies[0]), read_values(replies[1]), read_values(replies[2])},
                         protocol_);
+}
+
+rpc::Pieces Decoding::wish() const {
+  v1::DecodeRequest wish;
+  wish.set_new_tokens(wishes_.front());
+  return rpc::encode(wish);
+}
+
+bool Decoding::answer_pause(bool goes_on) {
+  if (wishes_.size() == 1 || taken_ != wishes_.front()) return false;
+  if (goes_on) wishes_.pop_front();
+  const std::lock_guard lock(mutex_);
+  wants_no_more_ = !goes_on;
+  if (leader_ != nullptr) leader_->write(wish());
+  return true;
 }
 
 void Decoding::finish() {
@@ -107,12 +140,15 @@ void Decoding::cancel() {
 }
 
 SequenceCost take_tokens(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
-                         const TokenSink& sink) {
-  // The parties do not know how much of the prompt is padding, so they cannot see the context fill.
-  const auto room = card.config.max_tokens - std::ssize(prompt.ids) + 1;
-  for (int token = 0; token < prompt.shape.new_tokens; ++token) {
-    if (token == room) return decoding.cost();
-    if (!sink(reconstruct_token(card, decoding.next()))) return decoding.cost();
+                         const TokenSink& sink, SequenceCost* so_far) {
+  for (int count = 1; count <= prompt.shape.new_tokens; ++count) {
+    const std::int32_t id = reconstruct_token(card, decoding.next());
+    if (so_far != nullptr) *so_far = decoding.cost();
+    const bool goes_on = sink(id);
+    const bool has_paused = decoding.answer_pause(goes_on);
+    if (goes_on) continue;
+    if (has_paused || count == prompt.shape.new_tokens) break;
+    return decoding.cost();
   }
   decoding.finish();
   return decoding.cost();

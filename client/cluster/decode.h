@@ -13,13 +13,17 @@ namespace tercet {
 /// The client's side of one request to a decoder. It is cancelled if it is destroyed before finish().
 class Decoding {
  public:
-  /// Shares the prompt, and waits for the first reply of each party.
+  /// Shares the prompt, and waits for the first reply of each party. `edges` are as in Pacing.
   Decoding(const Connections& connections, const ClientConfig& config, const RemoteModel& model,
-           const Prompt& prompt, Metering metering);
+           const Prompt& prompt, Metering metering, std::span<const int> edges);
   ~Decoding() { cancel(); }
 
   /// The three shares of the next token, or of the next rows of logits, after compare_copies().
   std::array<ResultShare, kParties> next();
+
+  /// Tells the parties whether to go on, if they have paused after what next() gave last. Returns whether
+  /// they had.
+  bool answer_pause(bool goes_on);
 
   /// Waits for the parties to end the call, after the last reply. A failure then loses nothing, so it is not
   /// reported unless it is `cheating`.
@@ -31,6 +35,7 @@ class Decoding {
  private:
   void read_all(const std::array<v1::DecodeRequest, kParties>& requests);
   void read_from(int party, rpc::Call& call);
+  [[nodiscard]] rpc::Pieces wish() const;
   void await_replies(std::unique_lock<std::mutex>& lock);
   [[nodiscard]] bool all_replied() const;
   void cancel();
@@ -38,6 +43,9 @@ class Decoding {
   const ClientConfig& config_;
   const Protocol protocol_;
   Calls calls_;
+  rpc::Call* leader_ = nullptr;
+  std::deque<int> wishes_;  ///< The edges still to come, and then all the tokens.
+  int taken_ = 0;
   std::uint64_t own_bytes_ = 0;
   SequenceCost cost_;
 
@@ -45,6 +53,7 @@ class Decoding {
   std::condition_variable changed_;
   std::array<std::deque<v1::DecodeReply>, kParties> replies_;
   bool cancelled_ = false;
+  bool wants_no_more_ = false;
   bool ended_ = false;
   std::exception_ptr failure_;
   std::jthread reader_;
@@ -52,7 +61,7 @@ class Decoding {
 
 /// These pass a request's results to `sink`, until it wants no more or there are none.
 SequenceCost take_tokens(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
-                         const TokenSink& sink);
+                         const TokenSink& sink, SequenceCost* so_far);
 SequenceCost take_logits(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
                          const LogitSink& sink);
 

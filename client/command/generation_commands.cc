@@ -43,7 +43,8 @@ class Replies {
     command.number("--top-k K", top_k_, "Sample among the K likeliest tokens, up to 512 (default: 0, all)");
     command.number("--seed S", options.seed, "Repeat the draws of sampling. No party sees the seed");
     command.repeated("--stop TEXT", options.stop, "End a reply before this text. May be given several times");
-    command.count("--pad-to N", options.pad_to, "Pad every prompt to N tokens, to hide its length");
+    command.count("--pad-to N", options.pad_to,
+                  "Pad every prompt to N tokens, and every reply to --max-tokens, to hide their lengths");
     command.flag("--json", json, "Print one JSON object a reply, when it is complete");
   }
 
@@ -101,7 +102,9 @@ class Generate : Replies {
     }
     const auto sink = results_.sink<sdk::Generation>(std::bind_front(&Generate::end, this));
     sdk::Cost cost;
-    job_.run([&] { cost = sdk::generate_unordered(pipeline, job_.records_left(), sink, options); });
+    job_.run([&] {
+      cost = sdk::generate_unordered(pipeline, job_.records_left(), sink, options, /*awaits_padding=*/true);
+    });
     say_cost(cost);
     input_.report_skipped();
   }
@@ -173,8 +176,9 @@ class Chat : Replies {
       return !(interrupt_ && interrupt_->happened());
     };
     while (const std::optional<std::string> turn = turns.next()) {
-      if (turns.is_interactive()) interrupt_.emplace();
       try {
+        count_padding();
+        if (turns.is_interactive()) interrupt_.emplace();
         answer(chat, *turn);
       } catch (const Error& error) {
         // A turn that is too long, or parties that are away, should not cost someone the conversation so far.
@@ -185,6 +189,7 @@ class Chat : Replies {
       if (!turns.is_interactive()) stop_if_interrupted();
       interrupt_.reset();
     }
+    count_padding();
     say_cost(cost_);
   }
 
@@ -194,6 +199,12 @@ class Chat : Replies {
   void stop_if_interrupted() {
     if (!interrupt_) interrupt_.emplace();
     if (interrupt_->happened()) throw Interrupted();
+  }
+
+  void count_padding() {
+    const Stopwatch stopwatch;
+    add_padding(cost_);
+    cost_.seconds += stopwatch.seconds();
   }
 
   void answer(sdk::Chat& chat, const std::string& turn) {

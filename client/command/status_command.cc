@@ -45,25 +45,26 @@ Json to_json(int index, const sdk::PartyInfo& party) {
     certificates.push_back(
         {{"holder", each.holder}, {"fingerprint", each.fingerprint}, {"expiry", each.expiry}});
   }
-  return {{"party", index},
-          {"address", party.address},
-          {"ready", party.ready},
-          {"device", party.device},
-          {"version", party.version},
-          {"problem", party.problem},
-          {"weakest_protocol", sdk::protocol_name(party.weakest_protocol)},
-          {"cache",
-           {{"pages", party.cache.pages},
-            {"used_bytes", party.cache.used_bytes},
-            {"bytes", party.cache.bytes},
-            {"running", party.cache.running},
-            {"waiting", party.cache.waiting}}},
-          {"pool",
-           {{"ready", party.pool.ready}, {"used_bytes", party.pool.used_bytes}, {"bytes", party.pool.bytes}}},
-          {"cluster", party.cluster},
-          {"fault", party.fault},
-          {"links", links},
-          {"certificates", certificates}};
+  Json json = {{"party", index},
+               {"address", party.address},
+               {"ready", party.ready},
+               {"device", party.device},
+               {"version", party.version},
+               {"problem", party.problem},
+               {"weakest_protocol", sdk::protocol_name(party.weakest_protocol)},
+               {"cluster", party.cluster},
+               {"fault", party.fault},
+               {"links", links},
+               {"certificates", certificates}};
+  if (party.cache.bytes == 0) return json;  // Only an admin is told of the load.
+  json["cache"] = {{"pages", party.cache.pages},
+                   {"used_bytes", party.cache.used_bytes},
+                   {"bytes", party.cache.bytes},
+                   {"running", party.cache.running},
+                   {"waiting", party.cache.waiting}};
+  json["pool"] = {
+      {"ready", party.pool.ready}, {"used_bytes", party.pool.used_bytes}, {"bytes", party.pool.bytes}};
+  return json;
 }
 
 Table parties_table(Trio trio) {
@@ -77,6 +78,9 @@ Table parties_table(Trio trio) {
                                              : "needs repair",
                      party.device, party.version, party.version.empty() ? "" : protocols,
                      describe_cache(party.cache) + describe_pool(party.pool)});
+  }
+  if (std::ranges::all_of(trio, [](const sdk::PartyInfo& party) { return party.cache.bytes == 0; })) {
+    for (std::vector<std::string>& row : table) row.pop_back();
   }
   return table;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/gateway/exchange.h"
+#include "client/gateway/followers.h"
 #include "client/gateway/metrics.h"
 #include "client/gateway/models.h"
 #include "client/gateway/parameters.h"
@@ -19,6 +20,7 @@ struct Call {
   Parameters parameters;
   const Models& models;
   const Defaults& defaults;
+  Followers& followers;
   Usage usage{};
 
   /// The model that the parameter `model` names, or else the first that suits.

@@ -148,10 +148,13 @@ void complete(Call& call) {
       answer.add(piece.index, "text", std::exchange(unsent[piece.index], {}) + piece.text);
     return true;
   };
+  Followers::Turn turn(call.followers, prompts);
   const auto finish = [&](std::size_t index, const sdk::Generation& reply) {
+    turn.replies.push_back(reply.text);
     answer.add(index, "text", unsent[index] + (answer.is_stream() ? "" : reply.text), &reply);
   };
   call.usage.bytes = model.model.generate_each({prompts.begin(), prompts.end()}, finish, options).bytes;
+  turn.end();
   answer.finish();
 }
 
@@ -183,7 +186,12 @@ void chat(Call& call) {
     if (answer.is_stream() && !piece.text.empty()) answer.add(0, "delta", {{"content", piece.text}});
     return true;
   };
+  std::vector<std::string> texts;
+  for (const sdk::Message& message : messages) texts.push_back(message.content);
+  Followers::Turn turn(call.followers, texts);
   const sdk::Generation reply = model.model.reply(messages, options);
+  turn.replies.push_back(reply.text);
+  turn.end();
   call.usage.bytes = reply.cost.bytes;
   if (answer.is_stream()) {
     begin();

@@ -99,7 +99,7 @@ Usage Router::serve(Exchange& exchange, const Route* route) {
     (this->*route->show)(exchange);
     return {};
   }
-  Call call = {exchange, Parameters::parse(exchange.read_body()), models_, defaults_};
+  Call call = {exchange, Parameters::parse(exchange.read_body()), models_, defaults_, followers_};
   // Hugging Face's clients put the options there.
   if (route->dialect == Dialect::tei) call.parameters.flatten("parameters");
   route->run(call);

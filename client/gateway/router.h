@@ -35,6 +35,7 @@ class Router {
   const std::function<void(const std::string&)> warn_;
   const std::time_t started_ = std::time(nullptr);
   Metrics metrics_{/*shows_usage=*/!access_.api_key.empty()};
+  Followers followers_;
 };
 
 }  // namespace tercet::gateway

@@ -1,3 +1,4 @@
+#include "client/predecessors.h"
 #include "client/python/binding.h"
 
 PYBIND11_MODULE(_native, module) {
@@ -16,6 +17,11 @@ PYBIND11_MODULE(_native, module) {
     const py::gil_scoped_release release;
     stop.request_stop();
   });
+  using tercet::Predecessors;
+  py::class_<Predecessors, std::shared_ptr<Predecessors>>(module, "Predecessors")
+      .def(py::init([] { return Predecessors::of_this_thread(); }))
+      .def("adopt",
+           [](std::shared_ptr<Predecessors> own) { Predecessors::of_this_thread() = std::move(own); });
   module.def("version", &tercet::sdk::version);
   tercet::python::bind_model(module);
   tercet::python::bind_client(module);

@@ -36,16 +36,22 @@ Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt
   rest.draws.erase(rest.draws.begin(), rest.draws.begin() + moved);
   rest.shape.prompt_tokens = std::min(prompt.shape.prompt_tokens + moved, context);
   rest.shape.new_tokens -= moved;
+  // Only a reply that has ended, and runs on to its bucket's edge, outgrows the context.
+  if (std::ssize(rest.ids) > context) rest.ids.resize(context);
   return {std::move(rest), given.size() - moved};
 }
 
-SequenceCost generate_through_faults(ServedModel& model, const Prompt& prompt, const TokenSink& sink) {
+void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pacing& pacing,
+                             const TokenSink& sink) {
   std::vector<std::int32_t> given;
-  Shield shield;
-  SequenceCost cost;
   model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
     Resumption rest = resume(held.card, held.protocol, prompt, given);
-    cost = attempt.cluster.generate(held, rest.prompt, [&](std::int32_t id) {
+    std::vector<int> edges_left;
+    for (const int edge : pacing.edges) {
+      if (edge > std::ssize(given))
+        edges_left.push_back(edge - static_cast<int>(given.size() - rest.replayed));
+    }
+    const auto take = [&](std::int32_t id) {
       if (rest.replayed > 0) {
         if (id == given[given.size() - rest.replayed--]) return true;
         fail(ErrorKind::refused, "the reply cannot be resumed, because model \"", held.name,
@@ -53,11 +59,10 @@ SequenceCost generate_through_faults(ServedModel& model, const Prompt& prompt, c
       }
       given.push_back(id);
       attempt.progressed = Roster::Clock::now();
-      return shield.call(sink, id);
-    });
+      return sink(id);
+    };
+    attempt.cluster.generate(held, rest.prompt, take, Metering::off, {edges_left, pacing.so_far});
   });
-  shield.rethrow();
-  return cost;
 }
 
 /// A fault among the rows of padding is treated like any other, or the parties would learn where they begin.

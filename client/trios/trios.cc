@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "client/predecessors.h"
 #include "client/trios/retry.h"
 #include "core/digest.h"
 #include "core/error.h"
@@ -51,7 +52,15 @@ std::size_t Trios::place_for(const std::string& key, const TrioSet& among) const
   });
 }
 
+void Trios::run_apart(std::function<void()> work) {
+  const std::lock_guard lock(starting_);
+  apart_.remove_if(
+      [](const auto& each) { return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
+  apart_.push_back(std::async(std::launch::async, std::move(work)));
+}
+
 void Trios::request(const TrioSet& among, const Work& work) {
+  await_predecessors();
   Retry retry(*this, among);
   while (const std::optional<std::size_t> trio = retry.next()) {
     if (retry.attempt(*trio, work)) return;
@@ -60,6 +69,7 @@ void Trios::request(const TrioSet& among, const Work& work) {
 }
 
 void Trios::survey(const TrioSet& among, const Work& work, const std::function<bool()>& is_enough) {
+  await_predecessors();
   Retry retry(*this, among);
   std::size_t answers = 0;
   while (const std::optional<std::size_t> trio = is_enough() ? retry.next_at_hand() : retry.next()) {

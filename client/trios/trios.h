@@ -4,6 +4,8 @@
 #include <deque>
 #include <filesystem>
 #include <functional>
+#include <future>
+#include <list>
 #include <optional>
 #include <set>
 #include <string>
@@ -74,6 +76,9 @@ class Trios {
 
   void notice(const std::string& text);
 
+  /// Calls `work`, which must not throw, on a thread of its own. The destructor waits for it.
+  void run_apart(std::function<void()> work);
+
  private:
   class Retry;
 
@@ -91,7 +96,9 @@ class Trios {
   Roster::Clock::time_point next_reminder_{};
   std::vector<std::string> files_;
   std::deque<Cluster> clusters_;
-  Roster roster_;  // Last, so that its checks end first.
+  Roster roster_;  // After the clusters, so that its checks end first.
+  std::mutex starting_;
+  std::list<std::future<void>> apart_;  // Last, since they use all the rest.
 };
 
 }  // namespace tercet

@@ -11,8 +11,13 @@
 namespace tercet::schedule {
 namespace {
 
-/// How often a batch with nothing to advance asks whether that has changed.
-constexpr std::chrono::milliseconds kIdlePeriod(20);
+/// With nothing to advance, the leader looks at its own clients this often, and sends nothing meanwhile. So a
+/// pause at a bucket's edge adds no message.
+constexpr std::chrono::milliseconds kLookPeriod(1);
+
+/// It then asks the followers again after this long: soon if it is their clients that it waits for.
+constexpr std::chrono::milliseconds kBacklogPeriod(20);
+constexpr std::chrono::milliseconds kIdlePeriod(2000);
 
 /// After this many rounds a batch takes no more requests, so that its count cannot wrap.
 constexpr std::uint32_t kMostRounds = 1U << 31;
@@ -81,7 +86,7 @@ void Batch::run_steps(SessionChannel& session) {
   Peers unmetered(setup_.party, session);
   Meter meter(unmetered, Metering::off);
   Peers& peers = meter.peers();
-  SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages, &meter);
+  SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages, &meter, setup_.pace);
   Traffic before;  // The first sequences are charged the handshake.
   for (bool first = true;; first = false) {
     session.check();
@@ -104,9 +109,13 @@ Plan Batch::lead(Peers& peers, bool first) {
   for (const int follower : kFollowers) reports.at(follower) = receive_report(peers, follower);
 
   Plan plan = decide(reports);
-  if (plan.advance.empty() && plan.drop.empty() && !plan.end) {
+  const bool has_backlog =
+      std::ranges::any_of(reports, [](const Report& each) { return !each.behind.empty(); });
+  const auto until = std::chrono::steady_clock::now() + (has_backlog ? kBacklogPeriod : kIdlePeriod);
+  while (plan.advance.empty() && plan.drop.empty() && !plan.end && std::chrono::steady_clock::now() < until &&
+         !setup_.stopping()) {
     std::unique_lock lock(mutex_);
-    arrived_.wait_for(lock, kIdlePeriod, [&] { return !arrivals_.empty(); });
+    arrived_.wait_for(lock, kLookPeriod, [&] { return !arrivals_.empty(); });
     lock.unlock();
     plan = decide(reports);
   }
@@ -174,7 +183,7 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   for (const std::uint64_t sequence : plan.join) {
     Held& held = member(sequence);
     if (held.start) bad_schedule("starts a request twice");
-    decoder.join(sequence, held.prompt, held.request);
+    decoder.join(sequence, held.prompt, held.request, held.caller.client);
     held.start = before;
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);

@@ -23,6 +23,7 @@ struct CacheUse {
 struct Caller {
   std::string certificate;
   Metering metering = Metering::off;
+  std::string client{};  ///< Whom limits are counted for.
 };
 
 /// A request that all three parties have confirmed.
@@ -46,6 +47,7 @@ class Batch {
     std::shared_ptr<const SharedModel> model;
     BatchId id{};
     std::size_t pages = 0;
+    std::size_t pace = 1;
     OpenSession open;
     std::function<bool()> stopping;
     std::shared_ptr<Seating::Account> account;  ///< At the leader.

@@ -15,7 +15,7 @@ using rpc::ServerCall;
 /// Room for the shares of a million tokens.
 constexpr RequestBounds kDecodeBounds = {.bytes = 17 << 20};
 
-/// A Decode call ends when its client takes no reply for this long.
+/// A Decode call ends when its client takes no reply for this long, or has kept it paused for as long in all.
 constexpr std::chrono::seconds kReaderPatience(60);
 
 /// Sends a step's result in messages of whole rows, each of about a mebibyte at most unless a row is larger.
@@ -34,6 +34,33 @@ bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_
   return true;
 }
 
+/// What a client says to the leader after its request: how many tokens it wants so far.
+class Wishes {
+ public:
+  explicit Wishes(ServerCall& call) : call_(call) {}
+
+  /// A client that closes its side of the call wants all.
+  std::size_t next() {
+    const auto start = std::chrono::steady_clock::now();
+    if (patience_.count() <= 0) return 0;
+    call_.limit_reads(patience_);
+    rpc::Pieces pieces;
+    if (!call_.read(pieces)) return call_.cancelled() ? 0 : schedule::kAllResults;
+    patience_ -= std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
+    if (rpc::total_size(pieces) > kMostBytes)
+      fail(ErrorKind::bad_input, "after its first message, a Decode call takes only a number of new tokens");
+    v1::DecodeRequest wish;
+    rpc::decode(pieces, wish);
+    return std::max(0, wish.new_tokens());
+  }
+
+ private:
+  static constexpr std::size_t kMostBytes = 16;
+
+  ServerCall& call_;
+  std::chrono::milliseconds patience_ = kReaderPatience;
+};
+
 }  // namespace
 
 std::vector<rpc::Method> DecodeService::methods() {
@@ -46,6 +73,9 @@ void DecodeService::decode(ServerCall& call) {
   require_run(host_, call, request.model(), request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);
+  Wishes wishes(call);
+  const std::size_t wanted =
+      host_.party == schedule::kLeader ? std::max<std::size_t>(1, wishes.next()) : schedule::kAllResults;
   const bool scoring = request.task() == task_name(Task::score);
   std::optional<Admission::Place> place;
   Protocol protocol = Protocol::masked;
@@ -59,8 +89,9 @@ void DecodeService::decode(ServerCall& call) {
     protocol = parse_wire_protocol(request.protocol());
     host_.policies.allow_protocol(request.model(), protocol);
     host_.policies.allow_exact_results(request.model());
-    schedule::Request::Job job = {.prompt = read_prompt(request),
-                                  .caller = {call.caller().fingerprint, read_metering(request.metering())}};
+    schedule::Request::Job job = {
+        .prompt = read_prompt(request),
+        .caller = {call.caller().fingerprint, read_metering(request.metering()), client_of(call)}};
     job.model = host_.catalogue.get(request.model(), request.sharing(), protocol);
     if (scoring) row = job.model->card().config.vocabulary;
     return job;
@@ -75,15 +106,16 @@ void DecodeService::decode(ServerCall& call) {
   try {
     left_at = scheduler_.serve({bound_session(call, request.session()),
                                 prepare,
-                                {[&] { return call.cancelled(); }, deliver},
-                                enter});
+                                {[&] { return call.cancelled(); }, deliver, [&] { return wishes.next(); }},
+                                enter,
+                                wanted});
   } catch (const Error& error) {
     if (place && says_try_later(error)) place->refund();
     throw;
   }
   place.reset();
 
-  // Cancelling is how a client ends at a stop token, so it is no failure, wherever it is seen first.
+  // A client that wants no more, or that leaves, is no failure, wherever that is seen first.
   if (left_at) {
     v1::DecodeReply reply;
     reply.set_ended_at(*left_at);

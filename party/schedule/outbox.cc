@@ -27,6 +27,12 @@ std::optional<int> Outbox::drain(int self, const Reader& reader) {
     bytes_ -= footprint(first);
     results_.pop_front();
     if (complete_ && results_.empty()) return std::nullopt;
+    if (made_ < wanted_ || !results_.empty()) continue;
+    lock.unlock();
+    const std::size_t wanted = reader.ask();
+    lock.lock();
+    if (wanted <= wanted_) break;
+    wanted_ = wanted;
   }
   return self;
 }
@@ -40,6 +46,7 @@ void Outbox::put(Delivery delivery, bool last) {
   const std::lock_guard lock(mutex_);
   bytes_ += footprint(delivery);
   results_.push_back(std::move(delivery));
+  ++made_;
   complete_ = last;
   changed_.notify_all();
 }
@@ -63,7 +70,7 @@ bool Outbox::withdrawn() const {
 
 bool Outbox::behind() const {
   const std::lock_guard lock(mutex_);
-  return results_.size() > 1 && bytes_ > backlog_bytes_;
+  return made_ >= wanted_ || (results_.size() > 1 && bytes_ > backlog_bytes_);
 }
 
 }  // namespace tercet::schedule

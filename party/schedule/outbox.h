@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <limits>
 #include <mutex>
 #include <optional>
 
@@ -24,15 +25,21 @@ struct Delivery {
 struct Reader {
   std::function<bool()> gone;                    ///< Whether it has cancelled or vanished.
   std::function<bool(const Delivery&)> deliver;  ///< May wait for it. Returns false once it is gone.
+
+  /// At the leader, waits until the client says how many results it wants so far. No more than before ends
+  /// the request. Without this it wants all.
+  std::function<std::size_t()> ask{};
 };
+
+inline constexpr std::size_t kAllResults = std::numeric_limits<std::size_t>::max();
 
 /// A sequence's results on their way from its batch to its client. The batch never waits for it.
 class Outbox {
  public:
-  explicit Outbox(std::size_t backlog_bytes) : backlog_bytes_(backlog_bytes) {}
+  Outbox(std::size_t backlog_bytes, std::size_t wanted) : backlog_bytes_(backlog_bytes), wanted_(wanted) {}
 
-  /// For the request's thread. Delivers results until the last. If the client leaves first, returns the party
-  /// at which that was seen. Throws the batch's failure.
+  /// For the request's thread. Delivers results until the last. If the client leaves or wants no more,
+  /// returns the party at which that was seen. Throws the batch's failure.
   std::optional<int> drain(int self, const Reader& reader);
 
   /// Says that nobody will take any more results.
@@ -44,8 +51,8 @@ class Outbox {
   void fail(const Error& error);
   [[nodiscard]] bool withdrawn() const;
 
-  /// Whether it holds more than its backlog. One result, however large, never counts, so that a step can run
-  /// while the one before it is being sent.
+  /// Whether it has had all that is wanted so far, or holds more than its backlog. One result, however large,
+  /// never counts, so that a step can run while the one before it is being sent.
   [[nodiscard]] bool behind() const;
 
  private:
@@ -54,6 +61,8 @@ class Outbox {
   std::condition_variable changed_;
   std::deque<Delivery> results_;  ///< The first stays until it has been delivered.
   std::size_t bytes_ = 0;
+  std::size_t wanted_;
+  std::size_t made_ = 0;
   bool complete_ = false;
   bool withdrawn_ = false;
   std::optional<int> dropped_at_;

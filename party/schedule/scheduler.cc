@@ -8,12 +8,13 @@ namespace tercet::schedule {
 namespace {
 
 /// Confirmed with each request, so parties that schedule differently never start a batch.
-constexpr const char* kVersion = "schedule 2 ";
+constexpr const char* kVersion = "schedule 3 ";
 
 Limits agree_on_limits(Peers& peers, Limits least) {
   for (const int follower : kFollowers) {
     const Limits limits = receive_limits(peers, follower);
-    least = {std::min(least.cache_bytes, limits.cache_bytes), std::min(least.sequences, limits.sequences)};
+    least = {std::min(least.cache_bytes, limits.cache_bytes), std::min(least.sequences, limits.sequences),
+             std::min(least.pace, limits.pace)};
   }
   return least;
 }
@@ -26,7 +27,7 @@ std::string admission_session(const std::string& request) {
 }
 
 std::optional<int> Scheduler::serve(const Request& request) {
-  const auto outbox = std::make_shared<Outbox>(options_.backlog_bytes);
+  const auto outbox = std::make_shared<Outbox>(options_.backlog_bytes, request.wanted);
   try {
     admit(request, outbox);
     const std::optional<int> left_at = outbox->drain(options_.party, request.reader);
@@ -88,6 +89,7 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .model = std::move(model),
                         .id = place.batch,
                         .pages = place.batch_pages,
+                        .pace = std::min(place.pace, options_.limits.pace),
                         .open = options_.open_batch,
                         .stopping = [this] { return stopping_.load(); },
                         .account = member.seat ? member.seat->account() : nullptr,

@@ -20,6 +20,8 @@ struct Request {
 
   /// Called before `prepare`. It may wait, calling its argument now and then, and refuses by throwing.
   std::function<void(const std::function<void()>& check)> enter = [](const auto& /*check*/) {};
+
+  std::size_t wanted = kAllResults;  ///< Before the reader is asked. At least 1.
 };
 
 /// The name of the session on which a request is admitted.

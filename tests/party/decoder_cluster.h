@@ -79,7 +79,7 @@ class DecoderCluster : public testing::Test {
   /// Waits until each party says that it holds this many pages.
   void await_pages(std::uint64_t pages) const {
     wait_until([&] {
-      const std::array<PartyStatus, kParties> statuses = client.status();
+      const std::array<PartyStatus, kParties> statuses = owner.status();
       return std::all_of(statuses.begin(), statuses.end(), [&](const PartyStatus& status) {
         return status.ready && status.cache.pages == pages;
       });

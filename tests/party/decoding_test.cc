@@ -61,8 +61,6 @@ class ScriptedParties : public testing::Test {
 TEST_F(ScriptedParties, OldOnesAreToBeUpgraded) {
   start();
   EXPECT_THAT([&] { return score(random_prompt(8, 0)); }, fails_with(ErrorKind::refused, "upgrade"));
-  EXPECT_THAT([&] { cluster->share_model("decoder", *tiny_decoder()); },
-              fails_with(ErrorKind::refused, "upgrade"));
 }
 
 TEST_F(ScriptedParties, OneThatIsFarAheadIsNotKeptWaiting) {

@@ -54,12 +54,10 @@ TEST_F(Generation, GivesTheFloatEnginesTokensAndLogits) {
   });
   EXPECT_THAT(logits, testing::Pointwise(testing::FloatNear(0.05F), float_logits(text.ids)));
   EXPECT_GT(cost.total.bytes, cost.first.bytes);
-  for (const PartyStatus& status : client.status()) {
+  for (const PartyStatus& status : owner.status()) {
     EXPECT_EQ(status.cache.pages, 0);
     EXPECT_EQ(status.cache.bytes, std::uint64_t{4096} << 20);
   }
-  model.card.config.max_tokens = 8;
-  EXPECT_EQ(generate(random_prompt(6, 8)).size(), 3) << "a reply ends once the context is full";
   const std::string log = read_file(parties.log(1));
   EXPECT_THAT(log, HasSubstr("\"client\" generated 3 tokens with model decoder"));
   EXPECT_THAT(log, HasSubstr("\"client\" scored 144 tokens with model decoder"));
@@ -91,7 +89,7 @@ TEST_F(Generation, RequestsJoinAndLeaveARunningBatchBesideAnEncoder) {
   parties.share();
   Background first(*this);
   first.await_token();
-  const CacheStatus cache = client.status()[0].cache;
+  const CacheStatus cache = owner.status()[0].cache;
   EXPECT_EQ(cache.sequences, 1);
   EXPECT_EQ(cache.used_bytes, pages_for(first.prompt.shape) * page_bytes(model.card));
   std::vector<std::future<void>> others;
@@ -140,7 +138,7 @@ TEST_F(OneLoadedModel, AReplyOutlivesItsModelsEvictionReplacementAndRemoval) {
     Background second(*this);
     second.await_token();
     const Background third(*this);
-    wait_until([&] { return client.status()[0].cache.waiting == 1; });
+    wait_until([&] { return owner.status()[0].cache.waiting == 1; });
     second.expect_unharmed();
   }
   owner.share_model("decoder", *tiny_decoder());
@@ -167,7 +165,7 @@ TEST_F(SmallCache, RequestsWaitOrAreRefusedClearly) {
                              fails_with(ErrorKind::refused, "cache_mib")));
   filling.await_token();
   std::future<void> waiting = std::async(std::launch::async, [&] { expect_right_reply(); });
-  wait_until([&] { return client.status()[0].cache.waiting == 1; });
+  wait_until([&] { return owner.status()[0].cache.waiting == 1; });
   EXPECT_THAT([&] { expect_right_reply(); }, fails_with(ErrorKind::unavailable, "max_requests"));
   filling.expect_unharmed();
   waiting.get();

@@ -40,7 +40,7 @@ class PoolOf : public testing::Test {
   /// Waits until party 0 wants no more and each party has `ready` entries. Returns party 0's pool.
   PoolStatus await(std::uint64_t ready) const {
     for (int attempt = 0;; ++attempt) {
-      const std::array<PartyStatus, kParties> statuses = client.status();
+      const std::array<PartyStatus, kParties> statuses = admin.status();
       bool settled = true;
       for (const PartyStatus& status : statuses) {
         EXPECT_LE(status.pool.used_bytes, status.pool.bytes);
@@ -60,6 +60,7 @@ class PoolOf : public testing::Test {
 
   Parties parties;
   const Cluster client{parties.path("client.toml")};
+  const Cluster admin{parties.path("admin.toml")};
   RemoteModel model;
   mutable std::atomic<unsigned> seed = 0;
 };
@@ -148,7 +149,7 @@ TEST_F(Pool, IsDroppedWhenAPartyRestartsOrTheModelGoes) {
   fill();
 
   parties.signal(2, SIGKILL);
-  for (int attempt = 0; client.status()[0].pool.ready + client.status()[1].pool.ready > 0; ++attempt) {
+  for (int attempt = 0; admin.status()[0].pool.ready + admin.status()[1].pool.ready > 0; ++attempt) {
     ASSERT_LT(attempt, 1000);
     std::this_thread::sleep_for(10ms);
   }
@@ -184,7 +185,7 @@ TEST_F(SmallPool, StaysWithinItsBoundAndFavoursTheLatestKind) {
 
   // It is not tried again, which would cost the others their entries.
   EXPECT_FALSE(run(16, 64));
-  const PoolStatus after = client.status()[0].pool;
+  const PoolStatus after = admin.status()[0].pool;
   EXPECT_FALSE(after.filling);
   EXPECT_EQ(after.ready, 2);
 }

@@ -69,11 +69,14 @@ def write_reranker(folder):
 
 
 class Trio(contextlib.AbstractContextManager):
-    def __init__(self, folder):
+    def __init__(self, folder, configure=lambda party, text: text):
         self.folder = folder / "trial"
         tercet(
             "cluster", "init", self.folder, "--hosts", ",".join(f"127.0.0.1:{port}" for port in free_ports(3))
         )
+        for party in range(3):
+            config = self.folder / f"party{party}/party.toml"
+            config.write_text(configure(party, config.read_text()))
         self.parties = [self.start(party) for party in range(3)]
         self.await_ready()
 
@@ -100,7 +103,8 @@ class Trio(contextlib.AbstractContextManager):
         return ["--cluster", self.config(role)]
 
     def is_idle(self):
-        return all(party["cache"]["pages"] == 0 for party in results("cluster", "status", *self.flags()))
+        parties = results("cluster", "status", *self.flags("admin"))
+        return all(party["cache"]["pages"] == 0 for party in parties)
 
     def __exit__(self, *_):
         for party in self.parties:

@@ -24,11 +24,13 @@ class Call(Generic[Result]):
     def __init__(self, work: Callable[[_native.Stop], Result]) -> None:
         self.outcome: Future[Result] = Future()
         self._stop = _native.Stop()
+        self._predecessors = _native.Predecessors()  # The replies of the thread that calls.
         self._is_cancelled = False
         self.thread = threading.Thread(target=self._run, args=(work,), name="tercet", daemon=True)
 
     def _run(self, work: Callable[[_native.Stop], Result]) -> None:
         try:
+            self._predecessors.adopt()
             self.outcome.set_result(work(self._stop))
         except BaseException as error:
             is_the_stop = self._is_cancelled and not isinstance(error, Error)

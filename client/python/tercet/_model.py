@@ -175,7 +175,7 @@ class Model:
 
 
 class Stream(Iterator[str]):
-    """The pieces of a reply. Closing or dropping it ends the request at the parties."""
+    """The pieces of a reply. Closing or dropping it ends the request at the next bucket edge."""
 
     def __init__(
         self, session: Session, work: Callable[[_native.Stop, Callable[[str], None]], Generation]

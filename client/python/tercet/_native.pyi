@@ -4,6 +4,9 @@ from typing import Any
 _Fields = dict[str, Any]
 _Texts = list[tuple[str, str | None]]
 
+class Predecessors:
+    def adopt(self) -> None: ...
+
 class Stop:
     def request(self) -> None: ...
 

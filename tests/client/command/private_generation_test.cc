@@ -110,7 +110,7 @@ class DecoderCluster : public TrialCluster {
   /// Summed over the parties.
   int pages() {
     int sum = 0;
-    for (const json& party : results(Words{"cluster", "status"} + client))
+    for (const json& party : results(Words{"cluster", "status"} + admin))
       sum += party.at("cache").at("pages").get<int>();
     return sum;
   }

@@ -1,0 +1,147 @@
+#include "client/trios/padded_reply.h"
+
+#include <algorithm>
+#include <condition_variable>
+
+#include "client/batching.h"
+#include "client/predecessors.h"
+#include "client/trios/resume.h"
+
+namespace tercet {
+namespace {
+
+std::vector<int> edges_of(const SequenceShape& shape, ReplyPadding padding) {
+  std::vector<int> edges;
+  if (padding == ReplyPadding::whole) return edges;
+  for (int edge = 0; (edge = bucket_for(edge + 1, shape.new_tokens)) < shape.new_tokens;)
+    edges.push_back(edge);
+  return edges;
+}
+
+/// Between the thread that talks to the parties and the caller's. The first learns nothing from the second
+/// except at an edge, so nothing that it does elsewhere can show the end of the text.
+class PaddedReply final : public Predecessor {
+ public:
+  PaddedReply(Prompt prompt, ReplyPadding padding)
+      : prompt_(std::move(prompt)), edges_(edges_of(prompt_.shape, padding)) {}
+
+  void request(ServedModel& model) {
+    std::exception_ptr failure;
+    try {
+      const Cancellable cancellable(unstarted_.get_token());
+      SequenceCost cost;
+      generate_through_faults(model, prompt_, {edges_, &cost}, [&](std::int32_t id) {
+        return put({id, cost});
+      });
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    const std::lock_guard lock(mutex_);
+    failure_ = failure;
+    is_over_ = true;
+    changed_.notify_all();
+  }
+
+  SequenceCost read(const TokenSink& sink) {
+    std::unique_lock lock(mutex_);
+    try {
+      for (bool goes_on = true; goes_on && await_token(lock);) {
+        const std::int32_t id = tokens_[read_].id;
+        lock.unlock();
+        goes_on = sink(id);
+        lock.lock();
+        ++read_;
+        // After the last token there is no padding, and the parties' last word may still be of cheating.
+        if (std::cmp_equal(read_, prompt_.shape.new_tokens)) goes_on = true;
+        if (goes_on) changed_.notify_all();
+      }
+    } catch (...) {
+      if (!lock) lock.lock();
+      end();
+      const bool has_begun = !tokens_.empty();
+      lock.unlock();
+      if (!has_begun) unstarted_.request_stop();
+      throw;
+    }
+    end();
+    return tokens_[read_ - 1].cost;
+  }
+
+  [[nodiscard]] bool has_ended() const override {
+    const std::lock_guard lock(mutex_);
+    return has_ended_ || callers_.stop_requested();
+  }
+
+  [[nodiscard]] bool is_over() const override {
+    const std::lock_guard lock(mutex_);
+    return is_over_;
+  }
+
+  Padding await() override {
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait(lock, Cancellable::token(), [&] { return is_over_; })) throw Cancelled();
+    if (read_ == 0) return {};
+    const Traffic& text = tokens_[read_ - 1].cost.total;
+    const Traffic& all = tokens_.back().cost.total;
+    // A resumed request counts from zero again.
+    if (all.rounds < text.rounds || all.bytes < text.bytes || all.online_bytes < text.online_bytes)
+      return {all, failure_};
+    return {{all.bytes - text.bytes, all.online_bytes - text.online_bytes, all.rounds - text.rounds},
+            failure_};
+  }
+
+ private:
+  struct Token {
+    std::int32_t id;
+    SequenceCost cost;
+  };
+
+  bool put(Token token) {
+    std::unique_lock lock(mutex_);
+    tokens_.push_back(std::move(token));
+    changed_.notify_all();
+    if (!std::ranges::binary_search(edges_, std::ssize(tokens_))) return true;
+    changed_.wait(lock, [&] { return has_ended_ || read_ == tokens_.size(); });
+    return !has_ended_;
+  }
+
+  /// Returns false if there are no more, and throws a failure that comes before the end of the text.
+  bool await_token(std::unique_lock<std::mutex>& lock) {
+    if (!changed_.wait(lock, callers_, [&] { return read_ < tokens_.size() || is_over_; })) throw Cancelled();
+    if (read_ < tokens_.size()) return true;
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    return false;
+  }
+
+  void end() {
+    has_ended_ = true;
+    changed_.notify_all();
+  }
+
+  const Prompt prompt_;
+  const std::vector<int> edges_;
+  const std::stop_token callers_ = Cancellable::token();
+  std::stop_source unstarted_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<Token> tokens_;
+  std::size_t read_ = 0;
+  bool has_ended_ = false;  ///< The text.
+  bool is_over_ = false;    ///< The request.
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+SequenceCost generate_padded(Trios& trios, std::shared_ptr<ServedModel> model, const Prompt& prompt,
+                             ReplyPadding padding, const TokenSink& sink) {
+  await_predecessors();
+  Cancellable::check();
+  const auto reply = std::make_shared<PaddedReply>(prompt, padding);
+  trios.run_apart([reply, model = std::move(model)] { reply->request(*model); });
+  Predecessors::of_this_thread()->add(reply);
+  return reply->read(sink);
+}
+
+}  // namespace tercet

@@ -1,0 +1,132 @@
+"""What real parties log and count of replies, through the command, the gateway and the package."""
+
+import json
+import re
+import shutil
+import urllib.request
+
+import pytest
+import tercet as package
+from support import TINY, Gateway, Trio, eventually, free_ports, results, tercet
+
+PROMPT = "Once upon a time"
+EXACT = ["--protocol", "replicated"]
+
+
+class Watched(Trio):
+    def __init__(self, folder):
+        self.ports = free_ports(3)
+        super().__init__(
+            folder, lambda party, text: f'{text}\n[monitoring]\nlisten = "127.0.0.1:{self.ports[party]}"\n'
+        )
+
+    def counters(self, party):
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.ports[party]}/metrics") as page:
+            lines = page.read().decode().splitlines()
+        wanted = r'tercet_(tokens|records|peer_bytes|rounds)_total|tercet_requests_total.*"Decode"'
+        return [float(line.split()[-1]) for line in lines if re.match(wanted, line)]
+
+    def log(self, party):
+        lines = (self.folder / f"party{party}.log").read_text().splitlines()
+        return [re.sub(r'^[^"]*|[\d.]+ m?s', "", line) for line in lines if '"client"' in line]
+
+    def watch(self, use, replies=1):
+        """Each party's new lines without their times, and a function for the growth of its counters."""
+        before = [(len(self.log(party)), self.counters(party)) for party in range(3)]
+        use()
+        eventually(lambda: all(len(self.log(party)) >= before[party][0] + replies for party in range(3)))
+
+        def growth():
+            return [
+                [now - then for now, then in zip(self.counters(party), before[party][1], strict=True)]
+                for party in range(3)
+            ]
+
+        return [self.log(party)[before[party][0] :] for party in range(3)], growth
+
+
+@pytest.fixture(scope="module")
+def watched(tmp_path_factory):
+    with Watched(tmp_path_factory.mktemp("watched")) as trio:
+        tercet("model", "share", TINY / "qwen2", "--name", "writer", *trio.flags("admin"))
+        yield trio
+
+
+def counts(logs):
+    """The tokens of each request in the order in which they ended, which is the same at every party."""
+    assert logs[0] == logs[1] == logs[2]
+    return [int(re.search(r"generated (\d+) tokens", line)[1]) for line in logs[0]]
+
+
+@pytest.mark.parametrize(("flags", "seen"), [([], 16), (["--pad-to", 32], 21)])
+def test_the_owners_stop_token_shows_in_no_log_or_metric(watched, tmp_path, flags, seen):
+    clear = ["--clear", "fixed", "--exact", "--model", TINY / "qwen2", "--pad-to", 32 if flags else 16]
+    sampled = [PROMPT, "--max-tokens", 21, "--temperature", 100, "--seed", 1]
+    ids = results("generate", *clear, *sampled)[0]["ids"]
+    views = []
+    for length in 2, 9:
+        folder = shutil.copytree(TINY / "qwen2", tmp_path / str(length))
+        (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": ids[length]}))
+        name = f"stops{seen}"
+        tercet("model", "share", folder, "--name", name, *EXACT, *watched.flags("admin"))
+
+        def use(length=length, name=name):
+            reply = results("generate", *watched.flags(), *EXACT, "--model", name, *sampled, *flags)[0]
+            assert (reply["ids"], reply["finish_reason"]) == (ids[:length], "stop")
+
+        logs, growth = watched.watch(use)
+        assert counts(logs) == [seen]
+        # A batch's bytes are counted when it ends, just after its last request.
+        eventually(lambda growth=growth: all(max(party) > 1e6 for party in growth()))
+        views.append((logs, growth()))
+        tercet("model", "remove", name, *watched.flags("admin"))
+    assert views[0] == views[1]
+
+
+def first_text(trio):
+    return results("generate", *trio.flags(), "--model", "writer", PROMPT, "--max-tokens", 2)[0]["text"]
+
+
+def test_a_caller_that_hangs_up_shows_only_the_bucket(watched):
+    with Gateway(*watched.flags(), "--model", "writer") as gateway:
+
+        def hang_up():
+            request = {"prompt": PROMPT, "max_tokens": 100, "temperature": 0, "stream": True}
+            with gateway.begin("/v1/completions", request) as caller:
+                assert caller.recv(1)
+
+        assert counts(watched.watch(hang_up)[0])[0] in (16, 32)
+
+
+def test_a_callers_next_request_waits_for_the_padding(watched):
+    stop = first_text(watched)[-1]
+    with Gateway(*watched.flags(), "--model", "writer", "--pad-to", 32) as gateway:
+
+        def two_connections():
+            request = {"prompt": PROMPT, "max_tokens": 60, "temperature": 0, "stop": stop}
+            assert gateway.send("/v1/completions", request)[1]["choices"][0]["finish_reason"] == "stop"
+            assert gateway.send("/v1/completions", {"prompt": "a", "max_tokens": 1})[0] == 200
+
+        assert counts(watched.watch(two_connections, 2)[0]) == [60, 1]
+
+
+def test_the_package_waits_before_its_next_call_and_when_it_closes(watched):
+    stop = first_text(watched)[-1]
+
+    def use():
+        with package.connect(watched.config()) as client:
+            writer = client.open("writer")
+            assert writer.generate(PROMPT, max_tokens=40, stop=stop, pad_to=32).finish_reason == "stop"
+            writer.generate("a", max_tokens=1)
+            for _ in writer.stream(PROMPT, max_tokens=20, pad_to=32):
+                break
+
+    assert counts(watched.watch(use, 3)[0]) == [40, 1, 20]
+
+
+def test_only_an_admin_is_shown_the_load(watched):
+    for role in "client", "owner", "analyst", "contributor", "admin":
+        for party in results("cluster", "status", *watched.flags(role)):
+            assert party["ready"]
+            assert ("cache" in party, "pool" in party) == (role == "admin",) * 2
+        assert ("running" in tercet("cluster", "status", *watched.flags(role)).stdout) == (role == "admin")
