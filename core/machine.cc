@@ -52,7 +52,8 @@ void narrow(Memory& memory, const fs::path& group, const Hierarchy& files) {
   if (!limit) return;
   const std::uint64_t usage = read_number(std::ifstream(group / files.usage)).value_or(0);
   const std::uint64_t cached = read_figure(group / "memory.stat", files.active_files).value_or(0) +
-                               read_figure(group / "memory.stat", files.inactive_files).value_or(0);
+                               read_figure(group / "memory.stat", files.inactive_files).value_or(0) +
+                               read_figure(group / "memory.stat", "slab_reclaimable").value_or(0);
   memory.narrow(*limit, usage - std::min(usage, cached));
 }
 
@@ -93,6 +94,17 @@ Memory memory_for_tensors() {
   return memory;
 }
 
+namespace {
+
+/// With no limit of its own, a process is slowed by swapping, and not ended.
+std::uint64_t room_with_swap() {
+  const Memory memory = memory_for_tensors();
+  const auto bytes = [](const char* key) { return read_figure("/proc/meminfo", key).value_or(0) << 10; };
+  return memory.free + (memory.total == bytes("MemTotal:") ? bytes("SwapFree:") : 0);
+}
+
+}  // namespace
+
 bool has_room_for(std::uint64_t bytes) {
   static std::mutex mutex;
   static std::uint64_t allowance = 0;  // What may be taken before the next look, which reads a dozen files.
@@ -102,8 +114,8 @@ bool has_room_for(std::uint64_t bytes) {
     return true;
   }
   allowance = 0;
-  std::uint64_t free = memory_for_tensors().free;
-  if (free < bytes && malloc_trim(0) != 0) free = memory_for_tensors().free;
+  std::uint64_t free = room_with_swap();
+  if (free < bytes && malloc_trim(0) != 0) free = room_with_swap();
   if (free < bytes) return false;
   allowance = std::min((free - bytes) / 4, std::uint64_t{64} << 20);
   return true;

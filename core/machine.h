@@ -22,7 +22,8 @@ Memory host_memory(const std::filesystem::path& root = "/");
 /// so does the kernel at a control group's limit.
 Memory memory_for_tensors();
 
-/// Whether memory_for_tensors() has `bytes` more, which the caller is about to take. Thread-safe.
+/// Whether memory_for_tensors() has `bytes` more, or else swap has, which the caller is about to take.
+/// Thread-safe.
 bool has_room_for(std::uint64_t bytes);
 
 }  // namespace tercet

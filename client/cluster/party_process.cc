@@ -53,6 +53,7 @@ PartyProcess::PartyProcess(const std::vector<std::string>& arguments, fs::path l
   posix_spawn_file_actions_adddup2(&actions, input.get(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output.get(), STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);  // Such as a gateway's callers.
   // In a group of its own, so that a Ctrl-C which the parent handles does not stop it.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

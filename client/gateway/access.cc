@@ -42,7 +42,9 @@ bool names_loopback(const std::string& host) {
 /// the page has made its own name resolve to loopback.
 void Access::refuse_web_pages(const Exchange& exchange) const {
   if (!api_key.empty()) return;
-  if (!exchange.header("Origin").empty())
+  const std::string site =
+      exchange.header("Sec-Fetch-Site");  // It comes with an image too, which has no Origin.
+  if (!exchange.header("Origin").empty() || (!site.empty() && site != "none"))
     throw Problem(Cause::forbidden,
                   "the gateway serves no web page. Call it from your application's server.");
   const std::string host = without_port(exchange.header("Host"));

@@ -27,11 +27,11 @@ Metrics::Metrics(bool shows_usage) : state_(std::make_unique<State>()) {
   State& state = *state_;
   state.requests =
       &state.family(BuildCounter(), "requests_total", "Requests. Status 499 is a caller that left.");
-  state.seconds =
-      &state.family(BuildHistogram(), "request_seconds", "From a request's head to its answer's end.");
   state.in_progress =
       &state.family(BuildGauge(), "requests_in_progress", "With the one that reads this.").Add({});
   if (!shows_usage) return;
+  state.seconds =
+      &state.family(BuildHistogram(), "request_seconds", "From a request's head to its answer's end.");
   auto& tokens = state.family(BuildCounter(), "tokens_total", "Tokens of the requests that were served.");
   state.prompt_tokens = &tokens.Add({{"kind", "prompt"}});
   state.completion_tokens = &tokens.Add({{"kind", "completion"}});
@@ -49,8 +49,8 @@ void Metrics::end(const std::string& route, int status, double seconds, const Us
   const prometheus::Histogram::BucketBoundaries buckets = {0.01, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300};
   state_->in_progress->Decrement();
   state_->requests->Add({{"route", route}, {"status", std::to_string(status)}}).Increment();
-  state_->seconds->Add({{"route", route}}, buckets).Observe(seconds);
   if (state_->bytes == nullptr) return;
+  state_->seconds->Add({{"route", route}}, buckets).Observe(seconds);
   state_->prompt_tokens->Increment(static_cast<double>(usage.prompt_tokens));
   state_->completion_tokens->Increment(static_cast<double>(usage.completion_tokens));
   state_->bytes->Increment(static_cast<double>(usage.bytes));

@@ -57,6 +57,7 @@ def test_without_a_key_answers_only_to_names_that_no_web_page_can_have():
             for path in "/v1/models", "/metrics", "/health":
                 assert gateway.send(path, Host=host)[0] == 403
             assert gateway.send("/embed", {"inputs": "a"}, Host=host)[0] == 403
+        assert gateway.send("/metrics", **{"Sec-Fetch-Site": "cross-site"})[0] == 403
     with Gateway(*CLEAR, "--allow-host", "tercet") as gateway:
         assert gateway.send("/v1/models", Host="tercet:8080")[0] == 200
         assert gateway.send("/v1/models", Host="tercet.example")[0] == 403
@@ -71,7 +72,7 @@ def test_shows_token_counts_only_to_holders_of_its_key():
             assert gateway.send("/embed", {"inputs": text}, **key)[0] == 200
             eventually(lambda: "requests_in_progress 1" in gateway.send("/metrics", **key)[1])
             lines = gateway.send("/metrics", **key)[1].splitlines()
-            return [line for line in lines if not re.search('seconds|in_progress|"/metrics"', line)]
+            return [line for line in lines if not re.search('in_progress|"/metrics"', line)]
 
     assert metrics("a") == metrics("a a a")
     assert 'tercet_gateway_tokens_total{kind="prompt"} 3' in metrics("a", "--api-key", "sesame")
