@@ -62,8 +62,10 @@ bool JoinedRows::are_in(const Row& row) const {
     ++lines;
     if (looks_like_row(line, column)) ++rows;
   }
-  // The first line is a row either way.
-  return rows > 1 && 2 * (rows - 1) >= lines - 1;
+  // The first line or the last is a row either way. A number beside a separator says more than a word does.
+  const bool has_numbers =
+      std::ranges::any_of(columns_, [](const Column& each) { return (each.kinds & ~kBlank) == kNumber; });
+  return rows > 1 && (has_numbers ? 2 * (rows - 1) >= lines - 1 : 3 * rows > 2 * lines);
 }
 
 bool JoinedRows::looks_like_row(std::string_view line, std::size_t column) const {

@@ -13,7 +13,7 @@ class JoinedRows {
   /// `body` is the text below the header.
   JoinedRows(const Row& header, std::string_view body, Dialect dialect);
 
-  /// For a row of several lines: whether half of those after the first look like rows.
+  /// For a row of several lines: whether enough of them look like rows.
   [[nodiscard]] bool are_in(const Row& row) const;
 
  private:

@@ -147,6 +147,8 @@ TEST_F(Input, NotesOfSeveralLinesPass) {
     EXPECT_EQ(read("in.csv", "who,text,n\nAnn,\"" + note + "\",7"), (Records{{2, note}}));
   }
   EXPECT_EQ(read("in.csv", "id,text\n1,\"Labs\nNa,140\nK,4.1\""), (Records{{2, "Labs\nNa,140\nK,4.1"}}));
+  EXPECT_EQ(read("in.csv", "text,label\n\"Hi,\nwe sold A,B\nand more\",pos"),
+            (Records{{2, "Hi,\nwe sold A,B\nand more"}}));
   EXPECT_THAT(warnings, IsEmpty());
   EXPECT_EQ(read("in.csv", "text\n\"a, b\nc\"\nd"), (Records{{2, "a, b\nc"}, {3, "d"}}));
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("row 2 is one quoted text of 2 lines")));
