@@ -30,10 +30,10 @@ void change_policy(const Host& host, const rpc::ServerCall& call, const std::str
   try {
     change();
   } catch (const Error&) {
-    release_name(host, model);
+    release_name(host, call, model);
     throw;
   }
-  release_name(host, model);
+  release_name(host, call, model);
 }
 
 }  // namespace

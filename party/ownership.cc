@@ -13,16 +13,29 @@ bool is_model_of(const v1::AccessEntry& entry, const collection::Settings& colle
                                         : model_identity(model) == entry.model_identity();
 }
 
+/// Whether someone other than the model's present creator made the collection.
+bool is_borrowed(const Host& host, const v1::AccessEntry& collection, const std::string& model) {
+  const v1::AccessEntry entry = host.access.find(Thing::model(model));
+  return !collection.borrower().empty() && !entry.unclaimed() && entry.creator() != collection.borrower();
+}
+
+/// A collection's hold on a model ends with its maker's grant.
+bool has_lost_grant(const Host& host, const v1::AccessEntry& collection, const std::string& model) {
+  return is_borrowed(host, collection, model) &&
+         !host.access.allows(collection.borrower(), Thing::model(model), kRunRight);
+}
+
 }  // namespace
 
 bool is_name_used(const Host& host, const std::string& model) {
   return host.catalogue.names().contains(model) || host.policies.models().contains(model);
 }
 
-void release_name(const Host& host, const std::string& model) {
-  // An upload has its entry before its file.
-  if (!host.catalogue.is_changing(model) && !is_name_used(host, model))
-    host.access.erase(Thing::model(model));
+void release_name(const Host& host, const rpc::ServerCall& call, const std::string& model) {
+  // An upload has its entry before its file, and so has a policy. That entry may be someone else's.
+  const Thing thing = Thing::model(model);
+  if (!host.access.stored(thing.key()) || !host.access.manages(call, thing)) return;
+  if (!host.catalogue.is_changing(model) && !is_name_used(host, model)) host.access.erase(thing);
 }
 
 void require_run(const Host& host, const rpc::ServerCall& call, const std::string& model,
@@ -52,6 +65,10 @@ std::optional<Thing> find_collection(collection::Store& store, const std::string
 
 void allow_collecting(const Host& host, const rpc::ServerCall& call, const std::string& model) {
   host.access.require(call, Thing::model(model), kRunRight);
+  if (host.catalogue.is_changing(model)) {
+    fail(ErrorKind::refused, "model \"", model,
+         "\" is being shared or refreshed right now. Try again when that is done.");
+  }
   // A collection has a budget of its own, so it would be a way round the policy.
   if (host.policies.find(model))
     host.access.require_manager(call, Thing::model(model), "make a collection under the policy of");
@@ -66,10 +83,9 @@ void allow_erasing(const Host& host, const rpc::ServerCall& call, Meeting& meeti
 
 void record_collection(const Host& host, const rpc::ServerCall& call, const collection::Settings& collection,
                        const v1::ModelHeader& model) {
-  const bool borrows = !host.access.manages(call, Thing::model(model.name()));
   host.access.claim(call, thing_of(collection), "create", true, [&](v1::AccessEntry& entry) {
     entry.set_model_identity(model_identity(model));
-    if (borrows) entry.set_borrower(client_of(call));
+    if (!has_role(call, kAdminRole)) entry.set_borrower(client_of(call));
   });
 }
 
@@ -80,9 +96,8 @@ void require_model_of(const Host& host, const collection::Settings& collection,
     fail(ErrorKind::refused, "model \"", model.name(), "\" is no longer the one that ", collection.title(),
          " was made with. Restore that model from a backup, or make a new collection.");
   }
-  if (entry.borrower().empty()) return;
-  if (!host.access.allows(entry.borrower(), Thing::model(model.name()), kRunRight) ||
-      host.policies.find(model.name())) {
+  if (has_lost_grant(host, entry, model.name()) ||
+      (is_borrowed(host, entry, model.name()) && host.policies.find(model.name()))) {
     fail(ErrorKind::refused, collection.title(), " was made by \"", entry.borrower(),
          "\", who may no longer run model \"", model.name(),
          "\" freely. Ask the model's creator for a grant, or to lift its policy.");
@@ -93,7 +108,8 @@ std::vector<collection::Settings> users_of(const Host& host, collection::Store& 
                                            const v1::ModelHeader& model) {
   std::vector<collection::Settings> users = store.find("");
   std::erase_if(users, [&](const collection::Settings& each) {
-    return !is_model_of(host.access.find(thing_of(each)), each, model);
+    const v1::AccessEntry entry = host.access.find(thing_of(each));
+    return !is_model_of(entry, each, model) || has_lost_grant(host, entry, model.name());
   });
   return users;
 }

@@ -12,7 +12,7 @@ namespace tercet {
 bool is_name_used(const Host& host, const std::string& model);
 
 /// Frees a name that has neither any more.
-void release_name(const Host& host, const std::string& model);
+void release_name(const Host& host, const rpc::ServerCall& call, const std::string& model);
 
 /// Throws `refused` unless the caller may run the model, and for a trace also change it.
 void require_run(const Host& host, const rpc::ServerCall& call, const std::string& model,

@@ -1,12 +1,15 @@
 #include "party/same_model.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/mersenne.h"
 #include "party/access_wire.h"
 
 namespace tercet {
 namespace {
+
+constexpr const char* kOtherCard = "another card";  // Said in place of a header.
 
 using Words = std::vector<std::uint64_t>;
 
@@ -152,27 +155,38 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow) {
 
 Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh, bool may_grow) {
   std::optional<Parts<Digest>> digests;
+  std::string own;
   try {
-    if (old != nullptr) digests = digest_differences(meeting, *old, fresh, may_grow);
+    if (old != nullptr) {
+      digests = digest_differences(meeting, *old, fresh, may_grow);
+      own = digests ? common_part(old->header()) : kOtherCard;
+    }
   } catch (const Error&) {
     meeting.check();  // If that passes, its share is damaged, and the other two can do without it.
   }
-  const std::array<std::string, kParties> held = meeting.exchange(digests ? common_part(old->header()) : "");
+  const std::array<std::string, kParties> held = meeting.exchange(own);
   std::string account;
   for (const std::string& each : held) account += concat(each.size(), ':', each);
   const PairKeys keys = meeting.confirm("same model 1 " + account);
+
+  // An uploader can leave the parties with different sharings, and must not choose that way whose test
+  // counts.
+  std::set<std::string> accounts(held.begin(), held.end());
+  accounts.erase("");
+  const bool is_held = std::ranges::count(held, "") <= 1;
+  if (!is_held || accounts.size() > 1 || accounts.contains(kOtherCard)) return {.is_held = is_held};
 
   std::string identity;
   bool equal = true;
   for (int judge = 0; judge < kParties; ++judge) {
     const int first = next_party(judge);
-    if (held.at(first).empty() || held.at(first) != held.at(previous_party(judge))) continue;
+    if (held.at(first).empty() || held.at(previous_party(judge)).empty()) continue;
     identity = model_identity(parse_said<v1::ModelHeader>(first, held.at(first)));
     equal = run_test(meeting, judge, keys, digests.value_or(Parts<Digest>())) && equal;
   }
   if (!meeting.all_say(equal ? "equal" : "different"))
     fail(ErrorKind::cheating, "the parties came to different answers when they compared two models");
-  return {identity, equal && !identity.empty()};
+  return {identity, equal, is_held};
 }
 
 }  // namespace tercet

@@ -15,9 +15,9 @@ bool has_more_tensors(const ModelCard& card, const ModelCard& other);
 bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow);
 
 struct Comparison {
-  std::string
-      identity;        ///< Of the model with this card that two parties or more hold whole, if there is one.
-  bool equal = false;  ///< Whether the two agree in every tensor that both have.
+  std::string identity;  ///< Of the old model, if it was compared.
+  bool equal = false;    ///< Whether the two agree in every tensor that both have.
+  bool is_held = false;  ///< Whether two parties or more have an old model whole.
 };
 
 /// `old` is null at a party that cannot open it. The parties learn the result, and nothing else of either set

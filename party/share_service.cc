@@ -61,7 +61,7 @@ class ShareService::Upload {
       keep_identity(old.get(), found.identity);
     } else {
       // One that two parties have lost is of no use to its collections.
-      allow_replacing(found.identity.empty() ? nullptr : old.get());
+      allow_replacing(found.is_held ? old.get() : nullptr);
     }
     set_origin(found.equal ? found.identity : "");
     meeting.confirm("accepted " + header_.sharing());
@@ -194,9 +194,11 @@ void ShareService::remove(rpc::ServerCall& call) {
   host_.access.require_manager(call, Thing::model(request.name()), "remove");
   v1::RemoveReply reply;
   reply.set_existed(host_.catalogue.remove(request.name(), [&](Store& store) {
+    // Someone may have taken the name while this call waited for it.
+    host_.access.require_manager(call, Thing::model(request.name()), "remove");
     require_unused(find_readable(store, request.name()).get(), "removed");
   }));
-  release_name(host_, request.name());
+  release_name(host_, call, request.name());
   if (reply.existed()) host_.log_deed(call, "removed model ", request.name());
   call.write(rpc::encode(reply));
 }

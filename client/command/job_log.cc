@@ -27,7 +27,12 @@ std::string difference(const JobIdentity& old, const JobIdentity& job) {
       if (!other.contains(name) || other.at(name) != value) return "a job that differs in its " + name;
     }
   }
-  if (std::ranges::find_first_of(old.model, job.model) == old.model.end())
+  // A trio may be away in either run. But an identity that is gone, beside a new one, was replaced.
+  const auto is_among = [](const auto& some, const auto& all) {
+    return !some.empty() &&
+           std::ranges::all_of(some, [&](const auto& each) { return std::ranges::count(all, each) > 0; });
+  };
+  if (!is_among(old.model, job.model) && !is_among(job.model, old.model))
     return "another model, or of one that has been changed or shared anew since";
   return old.input == job.input ? "" : "another input, or of one that has changed since";
 }

@@ -297,6 +297,27 @@ TEST_F(Ownership, AnIdentityOutlastsOtherSchemesAndOneLostShare) {
   EXPECT_THAT([&] { add(contributor, {6}); }, refused("no longer the one"));
 }
 
+TEST_F(Ownership, NoIdentityIsKeptWhileThePartiesHoldDifferentSharings) {
+  const fs::path earlier = parties.path("earlier.shares");
+  fs::copy_file(parties.share_file(2), earlier);
+  share(*tiny_model());
+  restart([&] { fs::rename(earlier, parties.share_file(2)); });
+  EXPECT_THAT([&] { share(*tiny_model()); }, bad_input("--replace"));
+}
+
+TEST_F(Ownership, ACollectionOnAnUnclaimedModelRestsOnAGrantOnceItIsClaimed) {
+  restart([&] {
+    for (int party = 0; party < kParties; ++party) fs::remove(data(party, "access.sqlite"));
+  });
+  notes = issue("eve", kOwnerRole)
+              .create_collection({"notes", "tiny", kVast, {.tokens = kTokens, .labels = true}});
+  add(contributor, {5});
+  close(kModelKind, "tiny");
+  EXPECT_THAT([&] { add(contributor, {6}); }, refused("may no longer run"));
+  // Nor does it keep the creator from its own model.
+  owner.remove_model("tiny");
+}
+
 TEST_F(Ownership, TheLowestBitOrTheHighestMakesAnotherModel) {
   for (const std::uint64_t amount : {std::uint64_t{1}, std::uint64_t{1} << 63}) {
     const std::string before = identity();
