@@ -250,7 +250,7 @@ def entities() -> None:
     name = "dslim/bert-base-NER"
     tokenizer, model = load(transformers.AutoModelForTokenClassification, name)
     tag = transformers.pipeline(
-        "token-classification", model=model, tokenizer=tokenizer, aggregation_strategy="simple"
+        "token-classification", model=model, tokenizer=tokenizer, aggregation_strategy="first"
     )
     records = []
     for text in ENTITY_TEXTS:

@@ -182,7 +182,12 @@ def test_another_job_or_file_is_left_alone(tmp_path):
     assert (tmp_path / "new.job").read_text() == "mine"
 
     whole = output.read_text()
-    for other, line in ("my notes", 1), (whole + "{}\n", 6), (whole + "my note", 6), (whole.replace('"r1"', '"r9"'), 2):
+    for other, line in (
+        ("my notes", 1),
+        (whole + "{}\n", 6),
+        (whole + "my note", 6),
+        (whole.replace('"r1"', '"r9"'), 2),
+    ):
         output.write_text(other)
         expect_refusal(f"out.jsonl line {line} does not start a result")
     output.write_text(whole)

@@ -64,14 +64,14 @@ TEST_F(Clear, LongJobsKeepTheirOrderAndRows) {
 TEST_F(Clear, TagGivesSpansOfTheText) {
   const std::string text = "Ada met Bo in Oslo, not in Rome!";
   const Words tag = {"tag", "--clear", "float", "--model", tiny("bert-tagger"), text};
-  const json entities = results(tag).at(0).at("entities");
+  const json entities = results(tag + Words{"--aggregation", "simple"}).at(0).at("entities");
   ASSERT_FALSE(entities.empty());
   for (const json& entity : entities) {
     const std::size_t start = entity.at("start");
     EXPECT_EQ(entity.at("text"), text.substr(start, entity.at("end").get<std::size_t>() - start));
     EXPECT_THAT(entity.at("label").get<std::string>(), testing::AnyOf("PER", "LOC"));
   }
-  const json words = results(tag + Words{"--aggregation", "first"}).at(0).at("entities");
+  const json words = results(tag).at(0).at("entities");
   for (const json& entity : words) EXPECT_EQ(std::isalpha(text[entity.at("end")]), 0);
 }
 
