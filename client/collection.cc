@@ -224,7 +224,13 @@ std::vector<std::string> Collection::derive_ids(const std::vector<Contribution>&
 
 std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
                                             const std::vector<std::string>& subjects) const {
-  const CollectionSettings& settings = state_->remote.settings;
+  return withdraw(*this, ids, subjects, /*anyones=*/false);
+}
+
+std::vector<std::string> withdraw(const Collection& collection, const std::vector<std::string>& ids,
+                                  const std::vector<std::string>& subjects, bool anyones) {
+  const auto& state = Internals::state_of(collection);
+  const CollectionSettings& settings = state.remote.settings;
   if (!subjects.empty() && settings.layout.records_per_subject == 0) {
     fail(ErrorKind::bad_input, "the records of collection \"", settings.name,
          "\" have no subjects. Withdraw them by id.");
@@ -235,18 +241,12 @@ std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
     check_label(subject, "a subject");
     names.push_back(composed(subject));
   }
-  const RecordNames naming = state_->names(/*create=*/false);
+  const RecordNames naming = state.names(/*create=*/false);
+  const std::vector<std::string> stored = naming.to_remove(ids, anyones);
+  if (stored.empty() && names.empty()) return {};
   std::multiset<std::string> removed;
-  const auto withdraw = [&](const std::vector<std::string>& stored, const std::vector<std::string>& about) {
-    if (stored.empty() && about.empty()) return;
-    for (const std::string& id : remove_records(state_->trios(), *state_, stored, about))
-      removed.insert(naming.reveal(id));
-  };
-  withdraw(naming.own_names(ids), names);
-  // Ids are each contributor's own, so one that was the caller's stands for nobody else's record.
-  std::vector<std::string> rest;
-  std::ranges::copy_if(ids, std::back_inserter(rest), [&](const auto& id) { return !removed.contains(id); });
-  withdraw(naming.others_names(rest), {});
+  for (const std::string& id : remove_records(state.trios(), state, stored, names))
+    removed.insert(naming.reveal(id));
   return {removed.begin(), removed.end()};
 }
 

@@ -79,7 +79,7 @@ void share(Cluster& cluster, const std::string& name, const fs::path& path, Prot
 std::optional<std::vector<RemoteCollection>> known_collections(const Cluster& cluster) try {
   return cluster.list_collections();
 } catch (const Error& error) {
-  if (error.kind() != ErrorKind::refused) throw;
+  if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::internal) throw;
   return std::nullopt;
 }
 

@@ -110,20 +110,15 @@ RecordName RecordNames::to_add(const sdk::Contribution& record) const {
   return {conceal(own(), record.id) + to_base64(check), subject};
 }
 
-std::vector<std::string> RecordNames::own_names(const std::vector<std::string>& ids) const {
+std::vector<std::string> RecordNames::to_remove(const std::vector<std::string>& ids, bool anyones) const {
+  // A clear id names one record in the whole collection, unless the caller may have given it to a keyed one.
+  const bool others_clear = keys_.others_have_clear_ids && (anyones || !keys_.own);
   std::vector<std::string> stored;
   for (const std::string& id : ids) {
-    if (is_keyed(id) || keys_.clear_ids.contains(id)) stored.push_back(id);
-    if (!is_keyed(id) && keys_.own) stored.push_back(conceal(*keys_.own, id));
-  }
-  return stored;
-}
-
-std::vector<std::string> RecordNames::others_names(const std::vector<std::string>& ids) const {
-  std::vector<std::string> stored;
-  for (const std::string& id : ids) {
+    if (is_keyed(id) || keys_.clear_ids.contains(id) || others_clear) stored.push_back(id);
     if (is_keyed(id)) continue;
-    if (keys_.others_have_clear_ids) stored.push_back(id);
+    if (keys_.own) stored.push_back(conceal(*keys_.own, id));
+    if (!anyones) continue;
     for (const Key& key : keys_.others) stored.push_back(conceal(key, id));
   }
   return stored;

@@ -20,11 +20,9 @@ class RecordNames {
   /// What the parties are sent with a record.
   [[nodiscard]] RecordName to_add(const sdk::Contribution& record) const;
 
-  /// What the parties may have stored for these ids of the caller's,
-  [[nodiscard]] std::vector<std::string> own_names(const std::vector<std::string>& ids) const;
-
-  /// and of other contributors', as far as the caller can tell.
-  [[nodiscard]] std::vector<std::string> others_names(const std::vector<std::string>& ids) const;
+  /// What the parties may have stored for these ids of the caller's. With `anyones`, also for those of other
+  /// contributors, as far as the caller can tell.
+  [[nodiscard]] std::vector<std::string> to_remove(const std::vector<std::string>& ids, bool anyones) const;
 
   /// The contributor's id, or `stored` itself if the caller has no key for it.
   [[nodiscard]] std::string reveal(const std::string& stored) const;

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "core/error.h"
+#include "privacy/damage.h"
 
 namespace tercet::privacy {
 namespace {
@@ -166,8 +167,12 @@ void Database::open() {
       state_->damaged("it names no format");
     } else if (const int newest = version + static_cast<int>(options.upgrades.size());
                found < version || found > newest) {
-      fail(ErrorKind::bad_input, state_->name, " has format ", found,
-           ", and this release of Tercet reads format ", newest,
+      const std::string fault =
+          concat("has format ", found, ", and this release of Tercet reads format ", newest);
+      // One flipped bit looks the same.
+      if (!options.cure_in_service.empty())
+        state_->damaged(concat("it ", fault, ": if a later release wrote it, use that instead"));
+      fail(ErrorKind::bad_input, state_->name, ' ', fault,
            ". Use the release that wrote it, or a later one.");
     }
   });
@@ -231,8 +236,12 @@ std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter
     state_->check(std::visit(Binder{statement, ++index}, parameter));
 
   int code = SQLITE_OK;
-  while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-    if (each_row) each_row(Row(statement));
+  try {
+    while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+      if (each_row) each_row(Row(statement));
+    }
+  } catch (const DamagedRow& fault) {
+    state_->damaged(fault.what());
   }
   state_->check(code);
   return sqlite3_stmt_readonly(statement) != 0 ? 0 : sqlite3_changes64(connection);

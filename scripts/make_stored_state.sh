@@ -87,6 +87,11 @@ home_state() {
     -exec install -m 644 -D {} "$out/home/{}" \;)
 }
 
+keep_contributor() {
+  (cd contributor && find . -type f \( -name '*.sqlite' -o -name released.json -o -path '*/checkpoints/*' \
+    -o -path './journal/*' \) -exec install -m 644 -D {} "$out/$1/{}" \;)
+}
+
 # Records with and without ids, and a stored answer.
 contributor_state() {
   local -x TERCET_HOME=$PWD/contributor
@@ -95,8 +100,9 @@ contributor_state() {
   tercet collection add visits --local good good
   tercet collection release visits --local --statistic labels --epsilon 1 "${delta[@]}" --request-id first --json \
     >contributor/released.json
-  (cd contributor && find . -type f \( -name '*.sqlite' -o -name released.json -o -path '*/checkpoints/*' \
-    -o -path './journal/*' \) -exec install -m 644 -D {} "$out/contributor-home/{}" \;)
+  keep_contributor contributor-home
+  tercet collection add visits --local good --again
+  keep_contributor again-home
 }
 
 # An operator who has admitted two clients, and revoked one of them.

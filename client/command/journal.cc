@@ -40,9 +40,31 @@ class EntryName {
   State state_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
 };
 
+constexpr std::size_t kIdLength = 32;
+
+/// A note's size is limited, so those of `add --again` are numbered, and each is filled before the next.
+constexpr std::size_t kMostLines = 100'000;
+
 void add_ids(std::vector<std::string>& ids, const std::string& seed, std::size_t count) {
   for (std::size_t index = 0; index < count; ++index) {
-    ids.push_back(to_hex(Sha256().add(concat(seed, ' ', index)).finish()).substr(0, 32));
+    ids.push_back(to_hex(Sha256().add(concat(seed, ' ', index)).finish()).substr(0, kIdLength));
+  }
+}
+
+/// The ids in the notes of `add --again`, oldest first, each with its record's place in `derived`.
+std::vector<std::pair<std::size_t, std::string>> given_again(const std::filesystem::path& file,
+                                                             const std::vector<std::string>& derived) {
+  std::map<std::string_view, std::size_t> places;
+  for (std::size_t index = 0; index < derived.size(); ++index) places[derived[index]] = index;
+  std::vector<std::pair<std::size_t, std::string>> given;
+  for (int number = 0;; ++number) {
+    const Note note = read_note(concat(file.string(), '-', number));
+    for (const std::string& line : note) {
+      const std::size_t space = line.find(' ');
+      const auto place = places.find(std::string_view(line).substr(0, space));
+      if (place != places.end()) given.emplace_back(place->second, line.substr(space + 1));
+    }
+    if (note.size() < kMostLines) return given;
   }
 }
 
@@ -52,8 +74,9 @@ std::string contributor_of(const std::string& cluster_file) {
 
 }  // namespace
 
-Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input)
-    : records_(input.records.size()) {
+Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input,
+                 std::vector<std::string> derived)
+    : derived_(std::move(derived)) {
   const std::filesystem::path folder = tercet_home() / "journal";
   std::set<std::string> stored;
   std::error_code absent;
@@ -63,35 +86,56 @@ Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const Num
   EntryName name;
   name.add(collection.id);
   name.add(is_local ? "" : contributor_of(collection.cluster));
-  for (std::size_t index = 0; index < records_; ++index) {
+  again_ = folder / ("again-" + name.text());
+  for (std::size_t index = 0; index < input.records.size(); ++index) {
     name.add(input.records[index].text);
     name.add(input.records[index].pair.value_or(""));
     name.add(input.subjects.empty() ? "" : input.subjects[index]);
     if (!stored.empty() && stored.contains(name.text())) entries_[index + 1] = folder / name.text();
   }
-  whole_ = folder / name.text();
 }
 
-void Journal::begin_anew() {
-  update_note(whole_, [&](Note& note) { note.push_back(sdk::random_id()); });
-  entries_[records_] = whole_;
+void Journal::begin_anew() const {
+  for (std::size_t number = 0, next = 0; next < derived_.size(); ++number) {
+    update_note(concat(again_.string(), '-', number), [&](Note& note) {
+      while (next < derived_.size() && note.size() < kMostLines)
+        note.push_back(concat(derived_[next++], ' ', sdk::random_id()));
+    });
+  }
 }
 
-void Journal::replace(std::vector<std::string>& ids) const {
-  if (entries_.empty()) return;
-  const auto& [records, file] = *entries_.rbegin();
-  const Note seeds = read_note(file);
-  std::vector<std::string> latest;
-  if (!seeds.empty()) add_ids(latest, seeds.back(), records);
-  std::ranges::move(latest, ids.begin());
+std::vector<std::string> Journal::latest_ids(const std::set<std::string>& clear_ids) const {
+  std::vector<std::string> ids = derived_;
+  for (const auto& [records, file] : entries_) {
+    for (const std::string& seed : read_note(file)) {
+      std::vector<std::string> given;
+      add_ids(given, seed, records);
+      for (std::size_t index = 0; index < records; ++index) {
+        if (clear_ids.contains(given[index])) ids.at(index) = given[index];
+      }
+    }
+  }
+  for (auto& [index, id] : given_again(again_, derived_)) ids[index] = std::move(id);
+  return ids;
 }
 
 std::vector<std::string> Journal::past_ids() const {
-  std::vector<std::string> ids;
+  std::vector<std::string> ids = derived_;
   for (const auto& [records, file] : entries_) {
     for (const std::string& seed : read_note(file)) add_ids(ids, seed, records);
   }
+  for (auto& [index, id] : given_again(again_, derived_)) ids.push_back(std::move(id));
   return ids;
+}
+
+std::vector<std::string> Journal::unmatched(const std::set<std::string>& clear_ids) const {
+  if (clear_ids.empty()) return {};
+  std::set<std::string> rest = clear_ids;
+  for (const std::string& id : past_ids()) rest.erase(id);
+  std::erase_if(rest, [](const std::string& id) {
+    return id.size() != kIdLength || id.find_first_not_of("0123456789abcdef") != std::string::npos;
+  });
+  return {rest.begin(), rest.end()};
 }
 
 }  // namespace tercet

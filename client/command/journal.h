@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,25 +11,32 @@
 
 namespace tercet {
 
-/// The random ids that an input without any was given: by `add --again`, or by a Tercet that derived none.
-/// They follow from seeds under $TERCET_HOME. An entry also serves an input that has since grown at its end.
+/// The random ids that records without any were given, as noted under $TERCET_HOME. Those of `add --again`
+/// are found by each record's derived id. Those of a Tercet that derived none follow from the seeds of an
+/// entry, which serves one input, and any that has since grown at its end.
 class Journal {
  public:
-  /// For the contributor that the file of the collection's trio names, or else the local one.
-  Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input);
+  /// For the contributor that the file of the collection's trio names, or else the local one. `derived` has
+  /// the records' derived ids, or is empty if the contributor has no key.
+  Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input,
+          std::vector<std::string> derived);
 
   /// Gives all the records ids that differ from all before, safe on the disk.
-  void begin_anew();
+  void begin_anew() const;
 
-  /// Puts the latest ids in place of the first of `ids`, as far as an entry reaches.
-  void replace(std::vector<std::string>& ids) const;
+  /// For each record. An entry's id counts only while it is among the contributor's `clear_ids`.
+  [[nodiscard]] std::vector<std::string> latest_ids(const std::set<std::string>& clear_ids) const;
 
-  /// All that the records have ever had from it.
+  /// All that the records have ever had.
   [[nodiscard]] std::vector<std::string> past_ids() const;
 
+  /// Those of `clear_ids` that may be from an entry for another form of the input. Nothing tells their texts.
+  [[nodiscard]] std::vector<std::string> unmatched(const std::set<std::string>& clear_ids) const;
+
  private:
-  std::filesystem::path whole_;
-  std::size_t records_;
+  std::vector<std::string> derived_;
+  std::filesystem::path
+      again_;  ///< Each line has a derived id, a space, and an id that the record was given.
   std::map<std::size_t, std::filesystem::path> entries_;  ///< By how many of the first records each is for.
 };
 

@@ -23,12 +23,23 @@ constexpr std::array<std::string_view, 5> kStatuses = {"added", "present", "take
 
 constexpr const char* kRecordIdHelp = "The column with each record's id; for a folder, path";
 
-std::vector<std::string> derive_ids(const sdk::Collection& collection, const NumberedRecords& input) {
+IdKeys keys_for(const sdk::Collection& collection, bool create) {
+  const auto& state = sdk::Internals::state_of(collection);
+  return id_keys(state.trios(), state, create);
+}
+
+std::vector<std::string> derive_ids(const IdKeys& keys, const NumberedRecords& input) {
   std::vector<sdk::Contribution> records;
   records.reserve(input.records.size());
   for (const sdk::Record& record : input.records)
     records.push_back({record, "", input.subjects.empty() ? "" : input.subjects[records.size()]});
-  return collection.derive_ids(records);
+  return RecordNames(keys).derive(records);
+}
+
+std::string describe_unmatched(std::size_t records) {
+  return concat(
+      "the collection holds ", counted(records, "record"),
+      " that you added with an earlier Tercet, from another input or from this one before it changed");
 }
 
 struct Add : CollectionCommand {
@@ -127,6 +138,22 @@ struct Add : CollectionCommand {
     return concat(counted(added, "record"), " added, ", present, " already there, ", refused, " refused");
   }
 
+  [[nodiscard]] std::vector<std::string> choose_ids(const sdk::Collection& collection,
+                                                    const NumberedRecords& input) {
+    const IdKeys keys = keys_for(collection, /*create=*/true);
+    const Journal journal(collection.info(), where.local, input, derive_ids(keys, input));
+    if (again && !job.resumes()) journal.begin_anew();
+    std::vector<std::string> chosen = journal.latest_ids(keys.clear_ids);
+    const std::size_t unmatched = journal.unmatched(keys.clear_ids).size();
+    const auto is_stored = [&](const std::string& id) { return keys.clear_ids.contains(id); };
+    if (unmatched > 0 && !again && !std::ranges::all_of(chosen, is_stored)) {
+      terminal.say("warning", concat(describe_unmatched(unmatched),
+                                     ". A text that is also among those will count twice: withdraw them with "
+                                     "`tercet collection remove --input` and the input as it was then."));
+    }
+    return chosen;
+  }
+
   void run() {
     options.batch_tokens = batch_tokens.value_or(options.batch_tokens);
     consent.max_epsilon = max_epsilon.value_or(consent.max_epsilon);
@@ -139,12 +166,7 @@ struct Add : CollectionCommand {
     const sdk::Collection collection = sdk::Collection::open(client, name);
     const bool has_ids = !input.ids.empty();
     // Before any are skipped, so that a record has the same id whether or not --truncate lets others in.
-    if (!has_ids) {
-      input.ids = derive_ids(collection, input);
-      Journal journal(collection.info(), where.local, input);
-      if (again && !job.resumes()) journal.begin_anew();
-      journal.replace(input.ids);
-    }
+    if (!has_ids) input.ids = choose_ids(collection, input);
     if (source.skip_bad_rows) {
       const auto check = sdk::contribution_check(collection, options);
       input.skip_bad([&](std::size_t index) { check(contribution(input, index)); }, terminal);
@@ -194,6 +216,8 @@ struct Remove : CollectionCommand {
   std::vector<std::string> ids;
   std::vector<std::string> flagged_ids;
   std::vector<std::string> subjects;
+  bool anyones = false;
+  std::vector<std::string> unmatched;  ///< Records that stay, and may be the file's.
   Source source;
   Job job{terminal};
 
@@ -202,6 +226,7 @@ struct Remove : CollectionCommand {
     command.rest("ID", ids, "The id of a record to withdraw");
     command.repeated("--id ID", flagged_ids, "The same");
     command.repeated("--subject NAME", subjects, "Withdraw all the records of this subject");
+    command.flag("--all-contributors", anyones, "For the creator: withdraw these ids whoever gave them");
     source.declare_file(command, kRecordIdHelp);
     source.declare_pairs(command);
     source.declare_subjects(command);
@@ -217,12 +242,14 @@ struct Remove : CollectionCommand {
     }
   }
 
-  /// The ids that `add` gave the texts of the file.
+  /// The ids that `add` gave the texts of the file. Drawing a key would need room, and the right to add.
   [[nodiscard]] std::vector<std::string> given_ids(const sdk::Collection& collection,
-                                                   const NumberedRecords& input) const {
-    std::vector<std::string> found = Journal(collection.info(), where.local, input).past_ids();
-    std::ranges::move(derive_ids(collection, input), std::back_inserter(found));
-    return found;
+                                                   const NumberedRecords& input) {
+    const IdKeys keys = keys_for(collection, /*create=*/false);
+    const Journal journal(collection.info(), where.local, input,
+                          keys.own ? derive_ids(keys, input) : std::vector<std::string>());
+    unmatched = journal.unmatched(keys.clear_ids);
+    return journal.past_ids();
   }
 
   void run() {
@@ -244,7 +271,7 @@ struct Remove : CollectionCommand {
     wanted.insert(wanted.end(), ids.begin(), ids.end());
     job.begin_one({.ids = wanted}, [&] { return std::vector{log_digest(collection.info().id)}; });
 
-    const std::vector<std::string> removed = collection.remove(wanted, subjects);
+    const std::vector<std::string> removed = sdk::withdraw(collection, wanted, subjects, anyones);
     std::set<std::string> reported(removed.begin(), removed.end());
     std::string lines;
     for (const std::string& id : removed) lines += status_line(id, "removed");
@@ -253,11 +280,21 @@ struct Remove : CollectionCommand {
       lines += status_line(id, "absent");
       terminal.say("warning", concat("no record that you may withdraw has the id \"", id, '"'));
     }
+    std::erase_if(unmatched, [&](const std::string& id) { return reported.contains(id); });
+    for (const std::string& id : unmatched) lines += status_line(id, "unmatched");
     // A second run, which finds nothing, must not erase the list of what the first withdrew.
     if (job.is_json() && !lines.empty() && !(removed.empty() && job.left().empty())) job.write_one(lines);
+    if (!unmatched.empty()) {
+      fail(ErrorKind::refused, counted(removed.size(), "record"), " withdrawn, but ",
+           describe_unmatched(unmatched.size()),
+           ". If they may be this file's, withdraw them with the file as it was then, or by the ids that "
+           "--json "
+           "lists as unmatched.");
+    }
     if (removed.empty()) {
       fail(ErrorKind::bad_input, "nothing was withdrawn from \"", name,
-           "\". Those records are gone already, were never there, or are another contributor's.");
+           "\". Those records are gone already, were never there, or are another contributor's.",
+           anyones || ids.empty() ? "" : " The collection's creator can give --all-contributors.");
     }
     if (!json) terminal.result(concat(counted(removed.size(), "record"), " withdrawn.\n"));
     input.report_skipped();

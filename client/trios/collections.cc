@@ -157,7 +157,8 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
     trios.notice(concat("finishing an earlier release like this one, under its request id ", request_id));
   bool may_be_charged = false;
   const auto send = [&](Attempt& attempt) {
-    if (request_id.empty()) attempt.commit();
+    // Another attempt may draw new noise, so a cheater could cut each one whose noise it dislikes.
+    if (request_id.empty() || detects_cheating(collection.remote.protocol)) attempt.commit();
     try {
       return attempt.cluster.release(collection.remote, query, request_id);
     } catch (const Error& error) {

@@ -12,6 +12,9 @@
 namespace tercet::collection {
 namespace {
 
+/// What a party says of an id that is in the clear and not the caller's, whether or not another has it.
+constexpr char kUnkeyed = 'u';
+
 /// What would become of each record now. All three parties come to the same answer.
 std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addition) {
   const Settings& collection = addition.collection;
@@ -20,10 +23,12 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   std::set<std::string> subjects;
   std::string foreign;
   for (const Record& record : addition.records) {
-    foreign += '0';
+    foreign += is_keyed(record.id) ? '0' : kUnkeyed;
     store.each_with_id(collection, record.id, [&](std::int64_t /*row*/, const Record& found) {
+      const bool is_own = found.contributor == record.contributor;
+      if (!is_own && !is_keyed(record.id)) return;
       related[found.id] = found;
-      if (found.contributor != record.contributor) foreign.back() = '1';
+      if (foreign.back() != '1') foreign.back() = is_own ? '0' : '1';
     });
     if (cap == 0 || !subjects.insert(record.subject).second) continue;
     // What others hold of a subject must not show. A release applies the cap to all contributors together.
@@ -48,7 +53,11 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
 
   // Even a record that only some hold stays its contributor's: it may be all that is left after a lost disk.
   const std::array<std::string, kParties> foreign_at = meeting.exchange(foreign);
-  if (detects_cheating(meeting.protocol()) && std::ranges::count(foreign_at, foreign) != kParties) {
+  const auto agrees = [&](const std::string& said) {
+    return std::ranges::equal(said, foreign,
+                              [](char one, char other) { return (one == '1') == (other == '1'); });
+  };
+  if (detects_cheating(meeting.protocol()) && !std::ranges::all_of(foreign_at, agrees)) {
     fail(ErrorKind::cheating, "the parties differ on whether another contributor has one of these ids in ",
          collection.title(),
          ", so nothing was added. If adding or removing that record was interrupted, repeat "
@@ -57,10 +66,12 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   std::vector<Outcome> outcomes;
   for (const Record& record : addition.records) {
     const std::size_t place = outcomes.size();
-    const auto says_taken = [&](const std::string& said) {
-      return place < said.size() && said[place] == '1';
+    const auto saying = [&](char word) {
+      return std::ranges::count_if(
+          foreign_at, [&](const std::string& said) { return place < said.size() && said[place] == word; });
     };
-    outcomes.push_back(std::ranges::any_of(foreign_at, says_taken)      ? Outcome::taken
+    // A clear id serves only to repair a record that two parties hold as the caller's.
+    outcomes.push_back(saying('1') > 0 || saying(kUnkeyed) > 1          ? Outcome::taken
                        : counting.contains(record.id)                   ? Outcome::present
                        : named.contains(naming_part(record.id))         ? Outcome::conflict
                        : cap != 0 && ++of_subject[record.subject] > cap ? Outcome::subject_full

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "core/error.h"
@@ -39,9 +40,9 @@ Difference difference_at(const std::optional<Holdings>& holdings, int party) {
           concat(" Party ", party, suspects ? " denies holding " : " lacks ", lacking,
                  " that the other two hold: rebuild it with `tercet cluster recover --party ", party, "`.");
     } else if (extra != 0) {
-      findings +=
-          concat(" Party ", party, " alone holds ", extra,
-                 ": if they were withdrawn, `tercet cluster recover --party ", party, "` erases them.");
+      findings += concat(" Party ", party, " alone holds ", extra,
+                         ": if they were withdrawn, `tercet cluster recover --party ", party,
+                         "` erases them. If the other two have lost them, restore one of those instead.");
     }
   }
   fail(suspects ? ErrorKind::cheating : ErrorKind::refused, "the parties hold different records of ",
@@ -50,15 +51,18 @@ Difference difference_at(const std::optional<Holdings>& holdings, int party) {
 }
 
 /// Marks which of one subject's records count. Contributors take turns, so that none can crowd out another's.
-void apply_cap(const std::vector<std::string>& contributors, std::size_t cap, std::vector<bool>& counts) {
+/// Within a turn the marks decide: they hash a tag that the parties drew, so no choice of id helps.
+void apply_cap(const std::vector<std::string>& contributors, std::span<const Digest> marks, std::size_t cap,
+               std::vector<bool>& counts) {
   const std::size_t first = counts.size();
   counts.resize(first + contributors.size(), cap == 0);
   std::map<std::string_view, std::size_t> seen;
-  std::vector<std::pair<std::size_t, std::size_t>> order;
+  std::vector<std::tuple<std::size_t, Digest, std::size_t>> order;
   order.reserve(contributors.size());
-  for (const std::string& contributor : contributors) order.emplace_back(seen[contributor]++, order.size());
-  std::ranges::sort(order);
-  for (std::size_t i = 0; i < std::min(cap, order.size()); ++i) counts[first + order[i].second] = true;
+  for (std::size_t i = 0; i < contributors.size(); ++i)
+    order.emplace_back(seen[contributors[i]]++, marks[first + i], first + i);
+  std::sort(order.begin(), order.end());
+  for (std::size_t i = 0; i < std::min(cap, order.size()); ++i) counts[std::get<2>(order[i])] = true;
 }
 
 }  // namespace
@@ -69,7 +73,7 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   std::vector<bool> counts;
   std::string subject;
   std::vector<std::string> contributors;  // Of the subject's records so far.
-  const auto end_subject = [&] { apply_cap(std::exchange(contributors, {}), cap, counts); };
+  const auto end_subject = [&] { apply_cap(std::exchange(contributors, {}), marks, cap, counts); };
   store.each_record(collection, [&](std::int64_t row, const Record& record) {
     if (cap == 0 || record.subject != subject) end_subject();
     subject = record.subject;

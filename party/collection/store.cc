@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "party/privacy_wire.h"
+#include "privacy/damage.h"
 
 namespace tercet::collection {
 namespace {
@@ -77,8 +78,14 @@ constexpr const char* kWithdrawn = " withdrawn";
 constexpr const char* kIsClear = "id NOT GLOB 'keyed:*'";
 static_assert(kKeyedPrefix == "keyed:");
 
-std::filesystem::path damaged_file(const std::filesystem::path& file) {
-  return file.string() + ".damaged";
+/// Each format adds one table.
+void check_format(privacy::Database& database) {
+  database.run(
+      "SELECT user_version - (SELECT count(*) FROM sqlite_schema WHERE name IN "
+      "('protocols', 'changes', 'searchers')) FROM pragma_user_version",
+      {}, [](const Row& row) {
+        if (row.integer(0) != kVersion) throw privacy::DamagedRow("its tables are not those of its format");
+      });
 }
 
 /// About what they take in the file.
@@ -120,10 +127,16 @@ Store::Store(const std::filesystem::path& data_folder, int party)
                                            "`, and --cluster FILE or --local.")}),
       reserve_(file_) {
   reserve_.fit();
+  try {
+    check_format(database_);
+    static_cast<void>(find(""));
+  } catch (const Error&) {
+    if (damage().empty()) throw;
+  }
 }
 
 void Store::replace_if_damaged() {
-  database_.replace_if_damaged(damaged_file(file_));
+  database_.replace_if_damaged(privacy::damaged_file(file_));
   has_seals_ = false;
 }
 
@@ -140,9 +153,10 @@ std::vector<Settings> Store::find(const std::string& name) {
                                 .embedding = row.integer(8) != 0,
                                 .terms = row.integer(9) != 0,
                                 .records_per_subject = static_cast<int>(row.integer(10))}});
-    ensure(row.text(11) == kRecordScheme && row.integer(12) == party_, file_.string(),
-           " does not belong here: it has party ", row.integer(12), "'s ", row.text(11), " shares of ",
-           found.back().title(), ". ", privacy::kDamageCure);
+    if (row.text(11) != kRecordScheme || row.integer(12) != party_) {
+      throw privacy::DamagedRow(
+          concat("it has party ", row.integer(12), "'s ", row.text(11), " shares of ", found.back().title()));
+    }
     found.back().protocol = protocol_of(found.back());
     read_searcher(found.back());
   };
@@ -166,9 +180,9 @@ Protocol Store::protocol_of(const Settings& collection) {
   }
   try {
     return parse_protocol(name);
-  } catch (const Error& error) {
-    fail(ErrorKind::internal, file_.string(), " gives ", collection.title(), " an ", error.what(),
-         ". Upgrade Tercet.");
+  } catch (const Error&) {
+    throw privacy::DamagedRow(concat("it gives ", collection.title(),
+                                     " an unknown protocol: if a later release wrote it, use that instead"));
   }
 }
 
@@ -405,7 +419,7 @@ void Store::carry_out(const Settings& collection, const Verdict& verdict) {
 
 void Store::erase_strays() {
   std::error_code ignored;
-  std::filesystem::remove(damaged_file(file_), ignored);
+  std::filesystem::remove(privacy::damaged_file(file_), ignored);
   database_.run(
       "DELETE FROM records WHERE number IN "
       "(SELECT number FROM records WHERE substr(collection, 1, 32) NOT IN (SELECT id FROM collections))");

@@ -3,6 +3,7 @@
 #include "party/upkeep/collections.h"
 #include "party/upkeep/pages.h"
 #include "party/upkeep/seal_parts.h"
+#include "privacy/damage.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -72,7 +73,18 @@ std::vector<std::int64_t> take_out_damaged(collection::Store& store, const Setti
   return damaged;
 }
 
-void recover_page(const Recovery& recovery, collection::Store& store, Pages& pages) {
+/// A survivor that has set a damaged file aside, and so may lack records that were never withdrawn.
+std::optional<int> half_recovered(const Recovery& recovery, const collection::Store& store) {
+  const bool has_file = std::filesystem::exists(privacy::damaged_file(store.file()));
+  const std::array<std::string, kParties> said = recovery.broadcast(has_file ? "damaged" : "");
+  for (const int party : {recovery.source(0), recovery.source(1)}) {
+    if (!said.at(party).empty()) return party;
+  }
+  return std::nullopt;
+}
+
+void recover_page(const Recovery& recovery, collection::Store& store, Pages& pages,
+                  std::optional<int> unsure) {
   Pages::Page page = pages.next();
   std::vector<std::int64_t> unwanted;
   if (recovery.is_lost()) unwanted = take_out_damaged(store, pages.shelf(), page);
@@ -94,7 +106,13 @@ void recover_page(const Recovery& recovery, collection::Store& store, Pages& pag
 
   // What neither survivor has was withdrawn or refreshed after this party's backup was made.
   for (const auto& [mark, row] : page) {
-    if (!first.contains(mark) && !second.contains(mark)) unwanted.push_back(row);
+    if (first.contains(mark) || second.contains(mark)) continue;
+    if (unsure) {
+      fail(ErrorKind::refused, "it alone holds records of ", pages.shelf().title(), ", and party ", *unsure,
+           "'s collections.sqlite.damaged may have their other shares, so they were not erased. Repair that "
+           "file and put it back, or delete it to give those records up.");
+    }
+    unwanted.push_back(row);
   }
   store.erase_rows(unwanted);
   store.put(pages.shelf(), taken);
@@ -125,8 +143,9 @@ bool recover_collection(const Recovery& recovery, collection::Store& store, cons
   // it.
   if (recovery.is_lost() && store.id_of(name) != collection.id) store.erase(name);
   settle_changes(recovery.meeting, store, collection, recovery.lost);
+  const std::optional<int> unsure = half_recovered(recovery, store);
   for (Pages& pages : pages_of(recovery, store, collection)) {
-    while (!pages.done()) recover_page(recovery, store, pages);
+    while (!pages.done()) recover_page(recovery, store, pages, unsure);
   }
   if (recovery.is_lost() && said.at(recovery.lost) != agreed) store.create(collection, entry.card());
   store.set_missing(collection, 0);

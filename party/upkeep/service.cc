@@ -1,15 +1,18 @@
 #include "party/upkeep/service.h"
 
+#include <algorithm>
 #include <atomic>
 #include <future>
 
 #include "net/rpc/mesh.h"
 #include "party/bounded_request.h"
+#include "party/privacy_wire.h"
 #include "party/upkeep/accounts.h"
 #include "party/upkeep/collections.h"
 #include "party/upkeep/consent.h"
 #include "party/upkeep/methods.h"
 #include "party/upkeep/models.h"
+#include "privacy/damage.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -28,6 +31,39 @@ void check_request(const Request& request) {
   if (request.party() >= kParties) fail(ErrorKind::bad_input, "the party to recover must be 0, 1 or 2");
   if (request.step() == Request::MODEL) check_model_name(request.name());
   if (request.step() == Request::COLLECTION) check_name(request.name(), "collection");
+}
+
+/// Whether the survivors hold the same collections, and the same records wherever no change is unsettled.
+bool survivors_agree(const Recovery& recovery, collection::Store& store) {
+  v1::CollectionsReply own;
+  for (const collection::Settings& each :
+       recovery.is_lost() ? std::vector<collection::Settings>() : store.find("")) {
+    v1::CollectionEntry& entry = *own.add_collections();
+    entry.set_id(each.id);
+    entry.set_revision(store.revision(each));
+  }
+  const std::array<std::string, kParties> said = recovery.broadcast(own.SerializeAsString());
+  const auto list = [&](std::size_t side) {
+    return parse_said<v1::CollectionsReply>(recovery.source(side), said.at(recovery.source(side)));
+  };
+  return std::ranges::equal(
+      list(0).collections(), list(1).collections(), [](const auto& one, const auto& other) {
+        return one.id() == other.id() &&
+               (one.revision() == other.revision() || one.revision().empty() || other.revision().empty());
+      });
+}
+
+/// A damaged file may hold the second share of records that a stale survivor lacks.
+void replace_damaged_store(const Recovery& recovery, collection::Store& store) {
+  const bool agree = survivors_agree(recovery, store);
+  if (!recovery.is_lost()) return;
+  if (agree) return store.replace_if_damaged();
+  if (store.damage().empty()) return;
+  fail(ErrorKind::refused, recovery.survivors(),
+       " hold different collections or records, so they cannot replace ", store.file().string(),
+       ", and nothing was changed. Restore the stale one's latest data, or repair this "
+       "file. To give up what only one of them holds, stop this party, rename the file to ",
+       privacy::damaged_file(store.file()).filename().string(), " and recover again.");
 }
 
 }  // namespace
@@ -86,7 +122,7 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
   step.meeting.confirm("consented");
   bool exists = true;
   if (request.step() == Request::BEGIN) {
-    if (recovery.is_lost()) store_.replace_if_damaged();
+    replace_damaged_store(recovery, store_);
     recover_policies(recovery, host_.policies);
     recover_access(recovery, host_.access);
     recover_ledger(recovery, host_.ledger);

@@ -105,32 +105,59 @@ TEST_F(Collections, EachRoleDoesOnlyItsOwnPart) {
     EXPECT_THAT([&] { return other->run_noised(model, Task::classify, batch_of({5}), label); },
                 needs("client"));
   }
-  EXPECT_THAT([&] { analyst.remove_records(notes, {"5"}, {}); }, needs("contributor"));
+  EXPECT_THAT([&] { analyst.remove_records(notes, {"keyed:5."}, {}); }, needs("contributor"));
   EXPECT_THAT(counted(), ElementsAre(5));
 }
 
 TEST_F(Collections, AddingAgainChangesNothingAndRepairsWhatOnlySomeHold) {
   create();
   add(contributor, {5, 6, 7, 8});
-  edit(2, "DELETE FROM records WHERE id = '6'");
-  edit(0, "UPDATE records SET tag = 'of an earlier attempt' WHERE id = '8'");
+  edit(2, "DELETE FROM records WHERE id = 'keyed:6.'");
+  edit(0, "UPDATE records SET tag = 'of an earlier attempt' WHERE id = 'keyed:8.'");
   EXPECT_THAT([&] { terms(); }, refused("Party 0 lacks 1 that the other two hold"));
   EXPECT_EQ(analyst.open_collection("notes").spending.releases, 0);
   EXPECT_THAT(add(client, {5, 6}), ElementsAre(taken, taken));
   Cluster renewed = issue("contributor", kContributorRole);
   EXPECT_THAT(add(renewed, {5, 6, 7, 8, 9}), ElementsAre(present, added, present, added, added));
-  EXPECT_THAT(contributor.add_records(notes, batch_of({20}), {{"5"}}).records, ElementsAre(present));
+  EXPECT_THAT(contributor.add_records(notes, batch_of({20}), {{"keyed:5."}}).records, ElementsAre(present));
   EXPECT_THAT(counted(), ElementsAre(5, 6, 7, 8, 9));
 
-  EXPECT_LT(contributor.add_records(notes, batch_of({5}), {{"5"}}).traffic.bytes,
+  EXPECT_LT(contributor.add_records(notes, batch_of({5}), {{"keyed:5."}}).traffic.bytes,
             10'000);  // It runs no model.
   owner.share_model("tiny", *tiny_model());
   EXPECT_THAT(add(contributor, {10}), ElementsAre(added));
 
-  edit(1, "UPDATE records SET second_component = zeroblob(length(second_component)) WHERE id = '7'");
-  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::internal, "damaged shares of record \"7\""));
-  owner.remove_records(notes, {"7"}, {});
+  edit(1, "UPDATE records SET second_component = zeroblob(length(second_component)) WHERE id = 'keyed:7.'");
+  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::internal, "damaged shares of record \"keyed:7.\""));
+  owner.remove_records(notes, {"keyed:7."}, {});
   EXPECT_THAT(counted(), ElementsAre(5, 6, 8, 9, 10));
+}
+
+TEST_F(Collections, AClearIdServesOnlyTheContributorWhoHoldsIt) {
+  create();
+  add(contributor, {5});
+  for (int party = 0; party < kParties; ++party) edit(party, "UPDATE records SET id = 'ada'");
+  const auto send = [&](Cluster& caller, const std::string& id) {
+    return caller.add_records(notes, batch_of({6}), {{id}});
+  };
+  const AddResult held = send(client, "ada");
+  const AddResult absent = send(client, "bob");
+  EXPECT_THAT(held.records, ElementsAre(taken));
+  EXPECT_THAT(absent.records, ElementsAre(taken));
+  EXPECT_EQ(held.traffic.bytes, absent.traffic.bytes);
+  EXPECT_THAT(send(contributor, "ada").records, ElementsAre(present));
+  edit(2, "DELETE FROM records");
+  EXPECT_THAT(send(contributor, "ada").records, ElementsAre(added));
+  EXPECT_THAT(counted(), ElementsAre(6));
+}
+
+TEST_F(Collections, NoIdAlwaysWinsASubjectsCap) {
+  create(kVast, 1);
+  for (int subject = 10; subject < 40; ++subject) {
+    client.add_records(notes, batch_of({5}), {{keyed(concat('+', subject)), concat(subject)}});
+    contributor.add_records(notes, batch_of({6}), {{keyed(subject), concat(subject)}});
+  }
+  EXPECT_THAT(counted(), testing::AllOf(testing::SizeIs(30), testing::Contains(5), testing::Contains(6)));
 }
 
 TEST_F(Collections, PartiesCheckWhatTheyAreSent) {
@@ -138,14 +165,14 @@ TEST_F(Collections, PartiesCheckWhatTheyAreSent) {
   const auto adding = [&](const std::vector<RecordName>& names, int tokens = kTokens) {
     return [=, this] { contributor.add_records(notes, random_batch(2, tokens, 0), names); };
   };
-  EXPECT_THAT(adding({{"a"}, {"b"}}, kTokens - 1), bad_input("padded to 4 tokens"));
-  EXPECT_THAT(adding({{"a"}}), bad_input("an id for each"));
-  EXPECT_THAT(adding({{"a"}, {"a"}}), bad_input("two records have the id"));
-  EXPECT_THAT(adding({{"a"}, {""}}), bad_input("is empty"));
-  EXPECT_THAT(adding({{"a"}, {"\xff"}}), bad_input("not UTF-8"));
-  EXPECT_THAT(adding({{"a"}, {"b\n"}}), bad_input("control character"));
-  EXPECT_THAT(adding({{"a"}, {std::string(257, 'b')}}), bad_input("too long"));
-  EXPECT_THAT(adding({{"a"}, {"b", "ada"}}), bad_input("without a cap"));
+  EXPECT_THAT(adding({{"keyed:a."}, {"keyed:b."}}, kTokens - 1), bad_input("padded to 4 tokens"));
+  EXPECT_THAT(adding({{"keyed:a."}}), bad_input("an id for each"));
+  EXPECT_THAT(adding({{"keyed:a."}, {"keyed:a."}}), bad_input("two records have the id"));
+  EXPECT_THAT(adding({{"keyed:a."}, {""}}), bad_input("is empty"));
+  EXPECT_THAT(adding({{"keyed:a."}, {"\xff"}}), bad_input("not UTF-8"));
+  EXPECT_THAT(adding({{"keyed:a."}, {"b\n"}}), bad_input("control character"));
+  EXPECT_THAT(adding({{"keyed:a."}, {std::string(257, 'b')}}), bad_input("too long"));
+  EXPECT_THAT(adding({{"keyed:a."}, {"keyed:b.", "ada"}}), bad_input("without a cap"));
   EXPECT_THAT([&] { contributor.remove_records(notes, {}, {""}); }, bad_input("is empty"));
   EXPECT_EQ(owner.open_collection("notes").records, 0);
 
@@ -195,7 +222,7 @@ TEST_F(Collections, ASubjectKeepsToItsCapAmongConcurrentCalls) {
   EXPECT_THAT(counted(), testing::UnorderedElementsAre(5, 6, 9, of_bob(0), of_bob(1)));
 
   EXPECT_THAT(client.remove_records(notes, {}, {"ada lovelace"}), IsEmpty());
-  EXPECT_THAT(contributor.remove_records(notes, {}, {"ada lovelace"}), ElementsAre("5", "6"));
+  EXPECT_THAT(contributor.remove_records(notes, {}, {"ada lovelace"}), ElementsAre("keyed:5.", "keyed:6."));
   EXPECT_THAT(add(contributor, {7}, "ada lovelace"), ElementsAre(added));
 }
 
@@ -205,12 +232,12 @@ TEST_F(Collections, AWithdrawalThatReachedOnePartyIsFinishedByTheOthers) {
   collection::Store store(data(1), 1);
   const collection::Settings settings = store.find("notes").at(0);
   std::vector<std::int64_t> rows;
-  store.each_with_id(settings, "5",
+  store.each_with_id(settings, "keyed:5.",
                      [&](std::int64_t row, const collection::Record&) { rows.push_back(row); });
   store.withdraw_rows(settings, rows);
   EXPECT_THAT(counted(), ElementsAre(6));
   for (int party = 0; party < kParties; ++party)
-    EXPECT_THAT(stored(party, "collections.sqlite", "SELECT id FROM records"), ElementsAre("6"));
+    EXPECT_THAT(stored(party, "collections.sqlite", "SELECT id FROM records"), ElementsAre("keyed:6."));
 }
 
 TEST_F(Collections, StoredSharesLeaveUnderAFreshPad) {
@@ -294,7 +321,7 @@ TEST_F(Collections, NoAcknowledgedRecordIsLostWhenPartiesAreKilled) {
     auto adding = std::async(std::launch::async, [&] {
       for (int number = 0;; ++number) {
         try {
-          contributor.add_records(notes, batch_of({round}), {{concat(round, ' ', number)}});
+          contributor.add_records(notes, batch_of({round}), {{keyed(concat(round, ' ', number))}});
         } catch (const Error&) {
           return number;
         }
@@ -307,7 +334,8 @@ TEST_F(Collections, NoAcknowledgedRecordIsLostWhenPartiesAreKilled) {
     parties.await_ready();
     for (int number = 0; number <= acknowledged; ++number) {
       const Added outcome =
-          contributor.add_records(notes, batch_of({round}), {{concat(round, ' ', number)}}).records.at(0);
+          contributor.add_records(notes, batch_of({round}), {{keyed(concat(round, ' ', number))}})
+              .records.at(0);
       EXPECT_TRUE(outcome == present || (outcome == added && number == acknowledged));
       all.push_back(round);
     }
@@ -321,20 +349,22 @@ TEST_F(Collections, WithdrawalAndDeletionEraseAndNeverRefund) {
   add(client, {8});
   const privacy::Charge spent = terms(kFaint, "kept").spending.charge;
   const char* file = "collections.sqlite";
-  const std::string fifth = stored(1, file, "SELECT first_component FROM records WHERE id = '5'").at(0);
+  const std::string fifth =
+      stored(1, file, "SELECT first_component FROM records WHERE id = 'keyed:5.'").at(0);
   std::vector<std::string> rest = stored(1, file, "SELECT second_component FROM records");
   rest.push_back(
       stored(1, file, "SELECT first_component FROM records WHERE collection LIKE '% answers'").at(0));
   EXPECT_TRUE(on_disk(1, fifth));
   EXPECT_TRUE(on_disk(1, rest.back()));
 
-  edit(0, "DELETE FROM records WHERE id = '6'");  // An earlier withdrawal got this far.
-  EXPECT_THAT(contributor.remove_records(notes, {"5", "6", "8", "none"}, {}), ElementsAre("5", "6"));
-  EXPECT_THAT(contributor.remove_records(notes, {"5", "6"}, {}), IsEmpty());
+  edit(0, "DELETE FROM records WHERE id = 'keyed:6.'");  // An earlier withdrawal got this far.
+  EXPECT_THAT(contributor.remove_records(notes, {"keyed:5.", "keyed:6.", "keyed:8.", "keyed:none."}, {}),
+              ElementsAre("keyed:5.", "keyed:6."));
+  EXPECT_THAT(contributor.remove_records(notes, {"keyed:5.", "keyed:6."}, {}), IsEmpty());
   EXPECT_FALSE(on_disk(1, fifth));
   EXPECT_EQ(owner.open_collection("notes").spending.charge, spent);
   EXPECT_THAT(counted(), ElementsAre(7, 8));
-  EXPECT_THAT(owner.remove_records(notes, {"8"}, {}), ElementsAre("8"));
+  EXPECT_THAT(owner.remove_records(notes, {"keyed:8."}, {}), ElementsAre("keyed:8."));
 
   edit(0, "DELETE FROM records");  // An earlier deletion got this far.
   edit(0, "DELETE FROM collections");
@@ -349,7 +379,8 @@ TEST_F(Collections, WithdrawalAndDeletionEraseAndNeverRefund) {
   create();
   edit(2, "DELETE FROM collections");  // An earlier creation got this far.
   EXPECT_EQ(create().spending.releases, 0);
-  EXPECT_THAT([&] { contributor.add_records(deleted, batch_of({5}), {{"5"}}); }, refused("no longer has"));
+  EXPECT_THAT([&] { contributor.add_records(deleted, batch_of({5}), {{"keyed:5."}}); },
+              refused("no longer has"));
   add(contributor, {9});
   EXPECT_THAT(counted(), ElementsAre(9));
 }
@@ -406,7 +437,7 @@ TEST_F(Collections, RequestsAreBoundedAndCannotForgeALineOfTheLog) {
   for (std::size_t count = 0; count <= kMostWithdrawn; ++count) {
     names.add_names();
     components.mutable_batch()->add_input();
-    withdrawal.add_ids("5");
+    withdrawal.add_ids("keyed:5.");
   }
   expect_bad("contributor", kAddRecordsMethod, names, "lists more than");
   expect_bad("contributor", kAddRecordsMethod, components, "lists more than");
@@ -414,9 +445,9 @@ TEST_F(Collections, RequestsAreBoundedAndCannotForgeALineOfTheLog) {
   v1::CreateRequest creation;
   creation.mutable_settings()->set_model(std::string(1 << 16, 'm'));
   expect_bad("owner", kCreateCollectionMethod, creation, "is larger than");
-  std::vector<std::string> ids(kMostWithdrawn, "5");
-  ids.emplace_back("6");
-  EXPECT_THAT(contributor.remove_records(notes, ids, {}), ElementsAre("5", "6"));
+  std::vector<std::string> ids(kMostWithdrawn, keyed(5));
+  ids.push_back(keyed(6));
+  EXPECT_THAT(contributor.remove_records(notes, ids, {}), ElementsAre("keyed:5.", "keyed:6."));
 
   v1::ReleaseRequest release;
   release.mutable_query()->set_statistic("a\nb\x1b\u0085\u2028\u00e9");
@@ -468,7 +499,8 @@ TEST_F(Collections, ServeWhatWasStoredInVersionOne) {
   EXPECT_EQ(notes.spending.releases, 1);
   EXPECT_TRUE(terms(kFaint, "first").repeated);
   EXPECT_THAT(counted(), ElementsAre(5, 6, 7));
-  EXPECT_THAT(add(contributor, {5, 8}, "ada"), ElementsAre(present, subject_full));
+  EXPECT_THAT(contributor.add_records(notes, batch_of({5, 8}), {{"5", "ada"}, {keyed(8), "ada"}}).records,
+              ElementsAre(present, subject_full));
   EXPECT_THAT(add(contributor, {8}, "bob"), ElementsAre(added));
   const privacy::Query query = {.statistic = Statistic::mean, .promise = {8e5, 1e-5}, .clipping = {{10}}};
   EXPECT_THAT(analyst.release(notes, query, "").answer.values, near_mean_of(batch_of({5, 6, 7, 8})));
@@ -491,7 +523,7 @@ TEST(LocalCollections, TwoCommandsAtOnceKeepOneCap) {
   const auto command = [&](Cluster& cluster, char prefix) {
     int count = 0;
     for (int subject = 0; subject < 5; ++subject) {
-      const RecordName name = {concat(prefix, subject), concat(subject)};
+      const RecordName name = {keyed(concat(prefix, subject)), concat(subject)};
       if (cluster.add_records(notes, random_batch(1, 4, 0), {name}).records.at(0) == added) ++count;
     }
     return count;

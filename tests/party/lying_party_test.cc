@@ -197,7 +197,9 @@ TEST_F(LyingParty, CannotChangeANoisedResultAStoredAnswerOrWhatACollectionHolds)
 
   const RemoteCollection notes =
       admin.create_collection({"notes", "tiny", {10, 1e-5}, {.tokens = 2, .terms = true}, Protocol::aby3});
-  const auto add = [&] { return admin.add_records(notes, random_batch(2, 2, 0), {{"a", ""}, {"b", ""}}); };
+  const auto add = [&] {
+    return admin.add_records(notes, random_batch(2, 2, 0), {{"keyed:a.", ""}, {"keyed:b.", ""}});
+  };
   expect_caught(1,
                 {.reply = changing<v1::AddReply>(
                      kAddRecordsMethod, [](auto& reply) { reply.set_outcomes(1, v1::AddReply::TAKEN); })},
@@ -232,10 +234,10 @@ TEST_F(LyingParty, CannotChangeANoisedResultAStoredAnswerOrWhatACollectionHolds)
            [](auto& reply) { reply.mutable_collections(0)->set_protocol("masked"); })},
       [&] { return admin.open_collection("notes"); }, cheating("different settings"));
   parties.set_conduct(2, {.reply = changing<v1::WithdrawReply>(kRemoveRecordsMethod, [](auto& reply) {
-                            reply.add_ids("b");
-                            reply.add_ids("b");
+                            reply.add_ids("keyed:b.");
+                            reply.add_ids("keyed:b.");
                           })});
-  EXPECT_THAT(admin.remove_records(notes, {"a"}, {}), testing::ElementsAre("a"));
+  EXPECT_THAT(admin.remove_records(notes, {"keyed:a."}, {}), testing::ElementsAre("keyed:a."));
 }
 
 }  // namespace

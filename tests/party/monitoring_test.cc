@@ -80,7 +80,7 @@ TEST_F(Monitoring, MetricsCountWhatWasServedAndSpent) {
 
   const RemoteCollection notes = create_notes();
   EXPECT_EQ(read("tercet_budget_epsilon_left{account=\"notes\"}"), 4);
-  admin.add_records(notes, random_batch(1, 4, 0), {{"a", ""}});
+  admin.add_records(notes, random_batch(1, 4, 0), {{"keyed:a.", ""}});
   admin.release(notes, {.statistic = privacy::Statistic::labels, .promise = {1, 1e-5}}, "");
   EXPECT_NEAR(read("tercet_budget_epsilon_left{account=\"notes\"}"), 3, 0.01);
   EXPECT_EQ(read("tercet_budget_epsilon_limit{account=\"notes\"}"), 4);
@@ -146,7 +146,7 @@ TEST_F(Monitoring, NoLogMetricOrErrorHoldsWhatAClientSentOrGot) {
       }
     }
   }
-  admin.add_records(create_notes(), random_batch(1, 4, 0), {{"KMTECRET", ""}});
+  admin.add_records(create_notes(), random_batch(1, 4, 0), {{"keyed:KMTECRET.", ""}});
 
   for (int party = 0; party < kParties; ++party) {
     await_event(party, {{"event", "audit"}, {"method", "AddRecords"}});

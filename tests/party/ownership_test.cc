@@ -163,10 +163,11 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
       {"AddRecords",
        {kContributorRole, kClientRole},
        grantees,
-       [&](Cluster& as) { as.add_records(notes, batch_of({6}), {{random_id()}}); }},
+       [&](Cluster& as) { as.add_records(notes, batch_of({6}), {{keyed(random_id())}}); }},
       {"RemoveRecords", owners, creator,
        [&](Cluster& as) {
-         if (as.remove_records(notes, {"5"}, {}).empty()) fail(ErrorKind::refused, "it is another's record");
+         if (as.remove_records(notes, {"keyed:5."}, {}).empty())
+           fail(ErrorKind::refused, "it is another's record");
        },
        fill},
       {"Release",

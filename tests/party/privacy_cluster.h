@@ -13,6 +13,11 @@
 
 namespace tercet::test {
 
+/// An id in the only form that the parties take for a new record.
+inline std::string keyed(const auto& name) {
+  return concat("keyed:", name, '.');
+}
+
 /// Real parties that hold tiny_model() as "tiny", and a client for each role.
 class PrivacyCluster : public testing::Test {
  protected:
@@ -41,11 +46,11 @@ class PrivacyCluster : public testing::Test {
     return batch;
   }
 
-  /// Their ids are their numbers.
+  /// Their ids are their numbers, keyed.
   std::vector<Added> add(Cluster& caller, const std::vector<int>& numbers, const std::string& subject = "") {
     std::vector<RecordName> names;
     names.reserve(numbers.size());
-    for (const int number : numbers) names.push_back({std::to_string(number), subject});
+    for (const int number : numbers) names.push_back({keyed(number), subject});
     return caller.add_records(notes, batch_of(numbers), names).records;
   }
 

@@ -215,7 +215,7 @@ TEST_F(Protocols, OneOperatorIsEnoughToDemandAby3) {
   owner.share_model("decoder", *tiny_decoder(), {}, {masked, aby3});
   EXPECT_THAT([&] { client.generate(client.open_model("decoder"), random_prompt(2, 2), {}); }, too_weak);
   EXPECT_EQ(run(aby3).size(), 2 * tiny_model()->card.labels.size());
-  EXPECT_THAT(contributor.remove_records(notes, {"5"}, {}), ElementsAre("5"));
+  EXPECT_THAT(contributor.remove_records(notes, {"keyed:5."}, {}), ElementsAre("keyed:5."));
 }
 
 TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
@@ -272,7 +272,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
 
   // One party cannot leave a record out of a release.
   notes.protocol = aby3;
-  EXPECT_EQ(database(1, "collections.sqlite").run("DELETE FROM records WHERE id = '8'"), 1);
+  EXPECT_EQ(database(1, "collections.sqlite").run("DELETE FROM records WHERE id = 'keyed:8.'"), 1);
   EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "Party 1 denies holding 1"));
   EXPECT_THAT(add(contributor, {7, 8}), ElementsAre(Added::present, Added::added));
   EXPECT_THAT(counted(), ElementsAre(7, 8));
@@ -282,7 +282,7 @@ TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn
   const auto change = [&](int party, const char* statement) {
     EXPECT_EQ(database(party, "collections.sqlite").run(statement), 1);
   };
-  for (const int party : {0, 1}) change(party, "DELETE FROM records WHERE id = '8'");
+  for (const int party : {0, 1}) change(party, "DELETE FROM records WHERE id = 'keyed:8.'");
   EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::cheating, "Party 2 alone holds 1"));
   EXPECT_THAT([&] { add(client, {8}); }, fails_with(ErrorKind::cheating, "whether another contributor"));
 }

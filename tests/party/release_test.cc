@@ -195,7 +195,7 @@ TEST_F(Releases, AnOutsizedRecordMovesAResultByNoMoreThanTheClip) {
     const std::array<ReplicatedShare, kParties> shares = share_replicated(words);
     v1::AddRequest request;
     *request.mutable_call() = new_call();
-    request.add_names()->set_id("odd");
+    request.add_names()->set_id("keyed:odd.");
     std::array requests = {request, request, request};
     for (int party = 0; party < kParties; ++party)
       write_input({1, kTokens, shares.at(party)}, *requests.at(party).mutable_batch());
@@ -217,7 +217,7 @@ TEST_F(Releases, AnOutsizedRecordMovesAResultByNoMoreThanTheClip) {
       const privacy::Answer answer = analyst.release(notes, query, "").answer;
       EXPECT_LT(length(answer.values), 1 + answer.noise_std * (std::sqrt(answer.values.size()) + 6));
     }
-    EXPECT_THAT(contributor.remove_records(notes, {"odd"}, {}), ElementsAre("odd"));
+    EXPECT_THAT(contributor.remove_records(notes, {"keyed:odd."}, {}), ElementsAre("keyed:odd."));
   }
 }
 

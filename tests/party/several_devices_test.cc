@@ -95,7 +95,7 @@ TEST_P(SeveralDevices, EachModelGoesToTheEmptierAndIsServedThere) {
   const auto collect = [&] {
     const RemoteCollection notes =
         admin.create_collection({"notes", "tiny", {4, 1e-5}, {4, true, true, true, 0}});
-    admin.add_records(notes, random_batch(1, 4, 0), {{"a", ""}});
+    admin.add_records(notes, random_batch(1, 4, 0), {{"keyed:a.", ""}});
     admin.release(notes,
                   {.statistic = privacy::Statistic::attention,
                    .promise = {1, 1e-5},

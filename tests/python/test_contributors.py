@@ -97,12 +97,12 @@ def text_file(folder, texts):
     return "--input", folder / "texts.txt"
 
 
-def flip(file, at):
+def flip(file, at, bit=0):
     with open(file, "r+b") as stream:
         stream.seek(at)
         byte = stream.read(1)[0]
         stream.seek(at)
-        stream.write(bytes([byte ^ 1]))
+        stream.write(bytes([byte ^ 1 << bit]))
 
 
 def test_a_contributor_refuses_terms_that_it_has_not_accepted(notes):
@@ -144,6 +144,27 @@ def test_a_file_that_grows_is_added_once_and_withdrawn_whole(notes, tmp_path):
     assert notes.state()["records"] == 0
 
 
+def test_what_was_added_again_is_found_in_a_file_that_has_changed(notes, tmp_path):
+    notes.create()
+    notes.add(*text_file(tmp_path, ["good", "bad"]))
+    assert notes.add(*text_file(tmp_path, ["good", "bad", "film"]), "--again") == ["added"] * 3
+    changed = text_file(tmp_path, ["a", "good", "bad", "film"])
+    assert notes.add(*changed) == ["added", "present", "present", "present"]
+    assert len(notes.remove(*changed)) == 6
+    assert notes.state()["records"] == 0
+
+
+def test_repeating_a_withdrawal_takes_no_other_contributors_record(notes):
+    terms = "--model", "films", "--tokens", 4, "--epsilon", 1, "--delta", 1e-5, "--searchable"
+    tercet(*notes.command("create", *terms, role="admin"))
+    for role in "admin", "contributor":
+        notes.add("a", "--id", "r1", "--allow-search", role=role)
+    assert notes.remove("r1", role="admin") == ["r1"]
+    assert notes.remove("r1", role="admin", code=2) == []
+    assert notes.remove("r1", "--all-contributors", role="client", code=2) == []
+    assert notes.remove("r1", "--all-contributors", role="admin") == ["r1"]
+
+
 def test_ids_are_hidden_and_each_contributors_own(notes):
     notes.create("--searchable")
     address, longest = "ada@example.org", "é" * 128
@@ -159,7 +180,7 @@ def test_ids_are_hidden_and_each_contributors_own(notes):
     assert sorted(row["id"] for row in found) == [address, address, longest]
     assert notes.remove(address, role="client") == [address]
     assert notes.remove(longest, role="client", code=2) == []
-    assert notes.remove(longest, role="owner") == [longest]
+    assert notes.remove(longest, "--all-contributors", role="owner") == [longest]
     assert notes.add("good", *mine) == ["present"]
 
 
@@ -216,12 +237,54 @@ def test_a_flipped_bit_in_an_index_stops_releases_and_no_model(notes):
     assert not list(notes.file(2).parent.glob("*.damaged"))
 
 
-def test_local_parties_run_models_with_a_damaged_file_and_can_be_recovered(tmp_path):
+def test_a_damaged_party_and_a_stale_one_lose_no_shares(notes, tmp_path):
+    notes.create()
+    notes.add("a")
+    shutil.copy(notes.file(1), tmp_path / "backup")
+    notes.add("good", "bad")
+    with notes.stopped(1):
+        shutil.copy(tmp_path / "backup", notes.file(1))
+    with notes.stopped(0):
+        flip(notes.file(0), 0)
+
+    def refusal(party):
+        return tercet("cluster", "recover", "--party", party, *notes.trio.flags("admin"), code=4).stderr
+
+    aside = notes.file(0).with_suffix(".sqlite.damaged")
+    assert "nothing was changed" in refusal(0)
+    assert not aside.exists()
+    with notes.stopped(0):
+        notes.file(0).rename(aside)
+    refusal(0)
+    assert "they were not erased" in refusal(2)
+    with contextlib.closing(sqlite3.connect(notes.file(2))) as database:
+        assert database.execute("SELECT count(*) FROM records WHERE id LIKE 'keyed:%'").fetchone() == (3,)
+
+
+def edit(statement):
+    def damage(file):
+        with contextlib.closing(sqlite3.connect(file)) as database:
+            database.executescript(statement)
+
+    return damage
+
+
+DAMAGE = {
+    "no database": lambda file: file.write_bytes(b"no database" * 500),
+    "unknown format": lambda file: flip(file, 63, bit=3),
+    "earlier format": lambda file: flip(file, 63, bit=1),
+    "party": edit("UPDATE collections SET party = 2"),
+    "protocol": edit("INSERT INTO protocols SELECT id, 'aby2' FROM collections"),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_local_parties_run_models_with_a_damaged_file_and_can_be_recovered(tmp_path, damage):
     terms = "--model", MODEL, "--tokens", 4, "--epsilon", 3, "--delta", 1e-5
     tercet("collection", "create", "notes", "--local", *terms)
     tercet("collection", "add", "notes", "--local", "a")
     tercet("collection", "release", "notes", "--local", *LABELS)
-    (tmp_path / "home/local/party0/data/collections.sqlite").write_bytes(b"no database" * 500)
+    DAMAGE[damage](tmp_path / "home/local/party0/data/collections.sqlite")
     for model in MODEL, shutil.copytree(MODEL, tmp_path / "another"):
         tercet("classify", "--local", "--model", model, "a")
     assert "--local" in tercet("collection", "budget", "notes", "--local", code=4).stderr
@@ -290,6 +353,22 @@ def test_ctrl_c_loses_no_answer(notes, presses):
     assert json.loads(notes.release().stdout)["budget"]["releases"] == 2
 
 
+def test_a_release_under_aby3_is_not_sent_again(notes):
+    notes.create("--protocol", "aby3")
+    notes.add("a")
+    words = map(str, notes.command("release", *LABELS, role="analyst"))
+    with contextlib.closing(sqlite3.connect(notes.file(2).with_name("ledger.sqlite"))) as held:
+        held.execute("BEGIN IMMEDIATE")
+        command = subprocess.Popen([BUILD / "bin/tercet", *words], stderr=subprocess.PIPE, text=True)
+        with contextlib.closing(sqlite3.connect(notes.file(0).with_name("ledger.sqlite"))) as ledger:
+            eventually(lambda: ledger.execute("SELECT count(*) FROM entries").fetchall() != [(0,)])
+        notes.trio.parties[2].kill()
+    with notes.stopped(2):
+        pass
+    assert "Repeat it with --request-id" in command.communicate()[1]
+    assert command.returncode != 0
+
+
 def open_sample(name, folder):
     """scripts/make_stored_state.sh wrote these homes. Gives what was spent then."""
     shutil.copytree(ROOT / "tests/data/stored" / name, folder / "home")
@@ -318,3 +397,26 @@ def test_stored_records_and_budgets_are_whole(sample, tmp_path):
     assert len(run("remove", "ada@example.org", "bob@example.org")) == 2
     state = run("budget")[0]
     assert (state["records"], state["budget"]["releases"]) == (0, 2)
+
+
+def test_stored_records_that_were_added_again_are_found(tmp_path):
+    open_sample("version-4-again-home", tmp_path)
+    assert len(results("collection", "remove", "visits", "--local", *text_file(tmp_path, ["good"] * 2))) == 3
+
+
+def test_stored_records_that_a_changed_file_misses_are_reported(tmp_path):
+    open_sample("version-4-home", tmp_path)
+    changed = "visits", "--local", *text_file(tmp_path, ["bad", "good", "good"])
+    assert "holds 2 records" in tercet("collection", "add", *changed).stderr
+    rows = results("collection", "remove", *changed, code=4)
+    assert [row["status"] for row in rows] == ["removed"] * 3 + ["unmatched"] * 2
+    tercet("collection", "remove", "visits", "--local", *(row["id"] for row in rows[3:]))
+    assert results("collection", "budget", "visits", "--local")[0]["records"] == 1
+
+
+def test_withdrawing_stored_records_by_file_draws_no_key(tmp_path):
+    open_sample("version-4-home", tmp_path)
+    assert len(results("collection", "remove", "visits", "--local", *text_file(tmp_path, ["good"] * 2))) == 2
+    file = tmp_path / "home/local/party0/data/collections.sqlite"
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        assert database.execute("SELECT id FROM records WHERE collection LIKE '% keys'").fetchall() == []

@@ -101,7 +101,7 @@ TEST_P(Interruption, OfAddingLeavesAllOfABatchOrNone) {
   notes =
       owner.create_collection({"notes", "tiny", kVast, {.tokens = kTokens, .terms = true}, Protocol::aby3});
   const auto add_two = [&] {
-    contributor.add_records(notes, batch_of({5, 6}), {{random_id()}, {random_id()}});
+    contributor.add_records(notes, batch_of({5, 6}), {{keyed(random_id())}, {keyed(random_id())}});
   };
   add_two();
   std::size_t records = 2;

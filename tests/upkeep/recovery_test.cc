@@ -104,7 +104,7 @@ TEST_F(Recovery, GoesThroughSeveralPagesAndBringsABackupUpToDate) {
   notes = owner.create_collection({"notes", "tiny", kVast, {.tokens = kTokens, .terms = true}});
   const auto add_range = [&](int first, int count) {
     std::vector<RecordName> names(count);
-    for (int i = 0; i < count; ++i) names[i].id = concat(first + i);
+    for (int i = 0; i < count; ++i) names[i].id = keyed(first + i);
     contributor.add_records(notes, batch_of(std::vector(count, 5)), names);
   };
   add_range(0, 700);
@@ -112,7 +112,7 @@ TEST_F(Recovery, GoesThroughSeveralPagesAndBringsABackupUpToDate) {
   fs::copy(data(1), parties.path("backup"), fs::copy_options::recursive);
   add_range(700, 500);
   const std::vector<double> answer = terms(kFaint, "first").answer.values;
-  contributor.remove_records(notes, {"3", "699"}, {});
+  contributor.remove_records(notes, {"keyed:3.", "keyed:699."}, {});
   owner.share_model("later", *tiny_model());
   owner.remove_model("gone");
   restart_party(1, [&] {
@@ -138,10 +138,10 @@ TEST_F(Recovery, AFlippedBitIsNamedAndRepaired) {
     bytes.at(bytes.size() / 2) ^= 4;
     std::ofstream(parties.share_file(0), std::ios::binary) << bytes;
   });
-  edit(0, "UPDATE records SET seal = zeroblob(160) WHERE id = '6'");
+  edit(0, "UPDATE records SET seal = zeroblob(160) WHERE id = 'keyed:6.'");
   const auto names_file = fails_with(ErrorKind::internal, parties.share_file(0).string() + " is damaged");
   EXPECT_THAT([&] { expect_right_answer(client); }, names_file);
-  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::internal, "damaged shares of record \"6\""));
+  EXPECT_THAT([&] { terms(); }, fails_with(ErrorKind::internal, "damaged shares of record \"keyed:6.\""));
   EXPECT_THAT([&] { refresh(); }, names_file);
 
   EXPECT_THAT(recover(0), HasSubstr("party 0 had a damaged share"));
@@ -188,10 +188,10 @@ TEST_F(Recovery, CatchesASurvivorThatAltersAComponent) {
 TEST_F(Recovery, ReportsARecordThatASurvivorDenies) {
   create();
   add(contributor, {5, 6});
-  edit(1, "DELETE FROM records WHERE id = '6'");
+  edit(1, "DELETE FROM records WHERE id = 'keyed:6.'");
   wipe(0);
-  EXPECT_THAT([&] { recover(0); }, refused("were not refreshed: \"6\""));
-  owner.remove_records(notes, {"6"}, {});
+  EXPECT_THAT([&] { recover(0); }, refused("were not refreshed: \"keyed:6.\""));
+  owner.remove_records(notes, {"keyed:6."}, {});
   EXPECT_EQ(recover(0), "");
   EXPECT_THAT(counted(), ElementsAre(5));
 }

@@ -65,23 +65,25 @@ TEST_F(Search, GivesTheCleartextOrderAndSpendsNothing) {
     ASSERT_EQ(found.matches.size(), std::min<std::size_t>(matches, numbers.size()));
     for (std::size_t rank = 0; rank < found.matches.size(); ++rank) {
       EXPECT_NEAR(found.matches[rank].second, best[rank], 0.003);
-      EXPECT_NEAR(cosine(std::stoi(found.matches[rank].first), 17), best[rank], 0.003);
+      EXPECT_NEAR(cosine(std::stoi(found.matches[rank].first.substr(kKeyedPrefix.size())), 17), best[rank],
+                  0.003);
     }
   }
   EXPECT_EQ(owner.open_collection("notes").spending.releases, 0);
   EXPECT_EQ(counted(), numbers) << "the stored directions must not disturb a release";
 
-  contributor.remove_records(notes, {"17"}, {});
-  EXPECT_THAT(search(17, 1).matches, ElementsAre(Key(testing::Ne("17"))));
+  contributor.remove_records(notes, {"keyed:17."}, {});
+  EXPECT_THAT(search(17, 1).matches, ElementsAre(Key(testing::Ne(keyed(17)))));
 }
 
 TEST_F(Search, SendsTheSameWhateverMatchesAndLogsNoId) {
   create_searchable();
-  contributor.add_records(notes, batch_of({5, 6, 7}), {{"first-id"}, {"second-id"}, {"third-id"}});
+  contributor.add_records(notes, batch_of({5, 6, 7}),
+                          {{"keyed:first-id."}, {"keyed:second-id."}, {"keyed:third-id."}});
   const SearchResult one = search(5, 1);
   const SearchResult other = search(7, 1);
-  EXPECT_THAT(one.matches, ElementsAre(Key("first-id")));
-  EXPECT_THAT(other.matches, ElementsAre(Key("third-id")));
+  EXPECT_THAT(one.matches, ElementsAre(Key(keyed("first-id"))));
+  EXPECT_THAT(other.matches, ElementsAre(Key(keyed("third-id"))));
   EXPECT_EQ(one.traffic.bytes, other.traffic.bytes);
   EXPECT_EQ(one.traffic.rounds, other.traffic.rounds);
   for (int party = 0; party < kParties; ++party)
@@ -106,7 +108,7 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
   expect_no_reply(send("owner", kSearchMethod, raw_search(batch_of({5, 6}), 1)), ErrorKind::bad_input,
                   "one query");
   EXPECT_THAT(Cluster(parties.path("admin.toml")).search(notes, batch_of({5}), 1).matches,
-              ElementsAre(Key("5")));
+              ElementsAre(Key(keyed(5))));
   EXPECT_THAT([&] { return issue("eve", kOwnerRole).search(notes, batch_of({5}), 1); }, refused("no grant"));
 
   owner.set_policy("tiny", Policy{{1, 1e-5}});

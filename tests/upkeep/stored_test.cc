@@ -39,7 +39,8 @@ TEST_F(StoredVersionThree, OpensAndItsSealsHold) {
   EXPECT_EQ(recover(1), "");
   expect_whole();
   EXPECT_TRUE(weights() == before);
-  EXPECT_NO_THROW(contributor.add_records(notes, random_batch(1, 8, 0), {{"4", "cy"}}));
+  EXPECT_EQ(contributor.add_records(notes, random_batch(1, 8, 0), {{keyed(4), "cy"}}).records.at(0),
+            Added::added);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ class UpkeepViews : public testing::Test {
   UpkeepViews() {
     admin.share_model("tiny", *tiny_model());
     notes = admin.create_collection({"notes", "tiny", {1e3, 1e-5}, {4, true, true, true}});
-    admin.add_records(notes, random_batch(2, 4, 0), {{"a"}, {"b"}});
+    admin.add_records(notes, random_batch(2, 4, 0), {{"keyed:a."}, {"keyed:b."}});
     release("first");
   }
 
