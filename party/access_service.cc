@@ -12,6 +12,7 @@ void apply(const v1::AccessRequest& change, v1::AccessEntry& entry) {
     if (right == kOwnRight) {
       entry.set_creator(change.client());
       entry.set_unclaimed(false);
+      if (!entry.borrower().empty()) entry.set_borrower(change.client());
     } else {
       set_grant(entry, change.client(), right, !change.revoke());
     }

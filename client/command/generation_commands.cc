@@ -94,12 +94,11 @@ class Generate : Replies {
     if (source_.skip_bad_rows) skip_bad(pipeline);
     job_.begin(input_, Job::of(model));
     job_.outwait_outages(where, client);
-    if (!job_.is_json() && !job_.is_csv()) {
-      options.on_token = [&](const sdk::Piece& piece) {
-        stream(piece.index, piece.text);
-        return true;
-      };
-    }
+    options.on_token = [&](const sdk::Piece& piece) {
+      job_.turn();  // From here on Ctrl-C waits for the bucket's edge.
+      if (!job_.is_json() && !job_.is_csv()) stream(piece.index, piece.text);
+      return true;
+    };
     const auto sink = results_.sink<sdk::Generation>(std::bind_front(&Generate::end, this));
     sdk::Cost cost;
     job_.run([&] {
@@ -177,9 +176,9 @@ class Chat : Replies {
     };
     while (const std::optional<std::string> turn = turns.next()) {
       try {
-        count_padding();
         if (turns.is_interactive()) interrupt_.emplace();
         answer(chat, *turn);
+        count_padding();  // While Ctrl-C is still caught, or it would show that the text has ended.
       } catch (const Error& error) {
         // A turn that is too long, or parties that are away, should not cost someone the conversation so far.
         const bool may_pass = error.kind() == ErrorKind::bad_input || error.kind() == ErrorKind::unavailable;

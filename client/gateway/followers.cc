@@ -1,7 +1,6 @@
 #include "client/gateway/followers.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 namespace tercet::gateway {
@@ -12,26 +11,35 @@ using Clock = std::chrono::steady_clock;
 /// How soon a script's next request comes.
 constexpr std::chrono::seconds kAtOnce(1);
 
-/// Callers often trim a reply before they send it back.
-bool quotes(const std::string& text, const std::string& reply) {
+std::string_view trimmed(std::string_view text) {
   constexpr const char* kSpace = " \t\r\n";
-  const std::size_t first = reply.find_first_not_of(kSpace);
-  if (first == std::string::npos) return false;
-  const std::size_t size = reply.find_last_not_of(kSpace) + 1 - first;
-  return memmem(text.data(), text.size(), &reply[first], size) != nullptr;
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+/// Whether `texts` have the prompt and then the reply, which callers often trim. The reply alone may be a
+/// word that any stranger's text has.
+bool goes_on_from(const std::vector<std::string>& texts, std::string_view prompt, std::string_view reply) {
+  for (std::size_t index = 0; index < texts.size(); ++index) {
+    if (!texts[index].starts_with(prompt)) continue;
+    std::string_view rest = trimmed(std::string_view(texts[index]).substr(prompt.size()));
+    if (rest.empty() && index + 1 < texts.size()) rest = trimmed(texts[index + 1]);
+    if (!trimmed(reply).empty() && rest.starts_with(trimmed(reply))) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-Followers::Turn::Turn(Followers& followers, const std::vector<std::string>& texts) : followers_(&followers) {
+Followers::Turn::Turn(Followers& followers, const std::vector<std::string>& texts)
+    : followers_(&followers), prompt_(texts.empty() ? "" : texts.back()) {
   Predecessors& own = *Predecessors::of_this_thread();
   bool may_follow = !own.has_had_any();
   const std::lock_guard lock(followers.mutex_);
   followers.ended_.remove_if([](const Ended& each) { return each.requests->are_over(); });
   for (Ended& each : followers.ended_) {
-    const bool is_quoted = std::ranges::any_of(each.replies, [&](const std::string& reply) {
-      return std::ranges::any_of(texts, [&](const std::string& text) { return quotes(text, reply); });
-    });
+    const bool is_quoted = std::ranges::any_of(
+        each.replies, [&](const std::string& reply) { return goes_on_from(texts, each.prompt, reply); });
     if (!is_quoted && (!may_follow || each.is_followed || Clock::now() > each.time + kAtOnce)) continue;
     own.add(*each.requests);
     each.is_followed = true;
@@ -45,7 +53,7 @@ void Followers::Turn::end() {
   const auto requests = std::make_shared<Predecessors>();
   requests->add(*Predecessors::of_this_thread());
   const std::lock_guard lock(followers->mutex_);
-  followers->ended_.push_front({requests, std::move(replies), Clock::now()});
+  followers->ended_.push_front({requests, std::move(prompt_), std::move(replies), Clock::now()});
 }
 
 }  // namespace tercet::gateway

@@ -16,7 +16,7 @@ class Followers {
   /// One request for replies, on this thread.
   class Turn {
    public:
-    /// Waits for any reply that `texts` quote, and on a new connection for one that has only just ended.
+    /// Waits for any reply that `texts` go on from, and on a new connection for one that has only just ended.
     Turn(Followers& followers, const std::vector<std::string>& texts);
     ~Turn() { end(); }
 
@@ -27,11 +27,13 @@ class Followers {
 
    private:
     Followers* followers_;
+    std::string prompt_;  ///< The last of its texts.
   };
 
  private:
   struct Ended {
     std::shared_ptr<Predecessors> requests;
+    std::string prompt;
     std::vector<std::string> replies;
     std::chrono::steady_clock::time_point time;
     bool is_followed = false;

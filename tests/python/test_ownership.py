@@ -170,3 +170,13 @@ def test_a_job_outlasts_the_same_weights_and_no_others(cluster, swapped, tmp_pat
     tercet(*job, "--output", output)
     tercet(*share, swapped, "--replace")
     assert "another model" in tercet(*job, "--output", output, code=2).stderr
+
+
+def test_a_collection_that_is_handed_over_with_its_model_goes_on(cluster):
+    ada, eve = cluster.flags("ada"), cluster.flags("eve")
+    tercet("model", "share", CLASSIFIER, "--name", "gift", *ada)
+    tercet("collection", "create", "gift", "--model", "gift", "--tokens", 8, *BUDGET, *ada)
+    for kind in "model", "collection":
+        tercet(kind, "grant", "gift", "--to", "eve", "--may", "own", *ada)
+    tercet("collection", "add", "gift", "a", *eve)
+    assert "uses model" in tercet("model", "remove", "gift", *eve, code=4).stderr

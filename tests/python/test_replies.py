@@ -3,11 +3,14 @@
 import json
 import re
 import shutil
+import signal
+import subprocess
 import urllib.request
 
+import openai
 import pytest
 import tercet as package
-from support import TINY, Gateway, Trio, eventually, free_ports, results, tercet
+from support import BUILD, TINY, Gateway, Trio, eventually, free_ports, results, tercet
 
 PROMPT = "Once upon a time"
 EXACT = ["--protocol", "replicated"]
@@ -108,6 +111,51 @@ def test_a_callers_next_request_waits_for_the_padding(watched):
             assert gateway.send("/v1/completions", {"prompt": "a", "max_tokens": 1})[0] == 200
 
         assert counts(watched.watch(two_connections, 2)[0]) == [60, 1]
+
+
+@pytest.mark.parametrize("command", ["generate", "chat"])
+def test_ctrl_c_shows_no_more_than_the_edge(watched, command):
+    """`generate` is interrupted during its text, and `chat` during the padding."""
+    flags = [*watched.flags(), "--model", "writer", "--pad-to", 64, "--max-tokens", 60, "--json"]
+    if command == "chat":
+        flags += ["--stop", results("chat", *flags[:4], "--max-tokens", 2, text="Hi\n")[0]["text"]]
+    words = [BUILD / "bin/tercet", command, *map(str, flags), *([PROMPT] if command == "generate" else [])]
+
+    def catches_ctrl_c(process):
+        with open(f"/proc/{process.pid}/status") as status:
+            return int(re.search(r"SigCgt:\s(\w+)", status.read())[1], 16) & 1 << signal.SIGINT - 1
+
+    def interrupt():
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            words, **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        ) as process:
+            if command == "chat":
+                print("Hi", file=process.stdin, flush=True)
+                assert json.loads(process.stdout.readline())["finish_reason"] == "stop"
+            else:
+                eventually(lambda: catches_ctrl_c(process) or process.poll() is not None)
+            process.send_signal(signal.SIGINT)
+            output = process.communicate()[0]
+        assert output == "" and process.returncode == -signal.SIGINT
+
+    assert counts(watched.watch(interrupt)[0]) == [60]
+
+
+def test_a_strangers_short_reply_holds_nobody_up(watched):
+    text = first_text(watched)
+    with Gateway(*watched.flags(), "--model", "writer", "--pad-to", 32) as gateway:
+
+        def two_callers():
+            with openai.OpenAI(base_url=gateway.url, api_key="unused") as stranger:
+                # On a new connection it would wait in any case.
+                stranger.completions.create(model="writer", prompt="a", max_tokens=2)
+                request = {"prompt": PROMPT, "max_tokens": 90, "temperature": 0, "stop": text[-1]}
+                reply = gateway.send("/v1/completions", request)[1]["choices"][0]["text"]
+                assert reply.strip()
+                stranger.completions.create(model="writer", prompt=f"a{reply}", max_tokens=1)
+
+        assert counts(watched.watch(two_callers, 3)[0]) == [2, 1, 90]
 
 
 def test_the_package_waits_before_its_next_call_and_when_it_closes(watched):
