@@ -28,10 +28,10 @@ constexpr Budget kAlone = {std::size_t{52} << 20, 96};
 constexpr std::size_t kMostTokens = 128;
 constexpr std::size_t kMostCost = kScoreCost << 22;
 
-/// Prompts of one client and one length, which gain nothing from taking turns.
+/// Requests of one client and one length, as in a job, which gain nothing from taking turns.
 bool are_alone(std::span<const Prefill::Claim> claims) {
   return std::ranges::all_of(claims, [&](const Prefill::Claim& claim) {
-    return claim.wants_more() && claim.client == claims.front().client &&
+    return claim.client == claims.front().client &&
            claim.shape.prompt_tokens == claims.front().shape.prompt_tokens;
   });
 }

@@ -165,6 +165,7 @@ Input collection_with_a_record() {
   const Part echo = {"echo"};
   const Part nothing = {"both"};
   Input input = {{"collection"}, echo, echo, both(entry), echo, nothing};
+  input.insert(input.end(), {nothing, echo});                 // Neither has set a damaged file aside.
   input.insert(input.end(), {nothing, echo, nothing, echo});  // It has no keys for ids.
   input.insert(input.end(), {nothing, echo, marks, echo, part_from("2", 0), part_from("1", 1)});
   return input;

@@ -51,6 +51,7 @@ TEST_F(Prefills, AClientGainsNothingByMoreRequests) {
 
 TEST_F(Prefills, APromptThatHoldsUpNobodyTakesWideSteps) {
   EXPECT_EQ(run({claim("ada", kLong)}, 1)[0], 128);
+  EXPECT_EQ(run({claim("ada", 256, 256), claim("ada", 256)}, 1)[1], 128);
   const Prefill::Claim deep = claim("ada", kLong, 1900);
   EXPECT_LT(run({deep}, 1)[0], 60);
   EXPECT_GE(run({deep}, 1)[0], 10 * run({deep, claim("bob", 16, 16)}, 1)[0]);
