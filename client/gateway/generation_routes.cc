@@ -187,6 +187,7 @@ void chat(Call& call) {
     return true;
   };
   std::vector<std::string> texts;
+  texts.reserve(messages.size());
   for (const sdk::Message& message : messages) texts.push_back(message.content);
   Followers::Turn turn(call.followers, texts);
   const sdk::Generation reply = model.model.reply(messages, options);

@@ -33,7 +33,7 @@ bool is_decoder(const fs::path& folder) {
 std::optional<std::string> gather_sentence_model(const Own& own) {
   own.fetch(sentence_model_file, Need::settings);
   for (const SentenceModule& module : read_sentence_modules(own.snapshot)) {
-    const std::string file = (module.path / "config.json").lexically_normal();
+    std::string file = (module.path / "config.json").lexically_normal();
     if (module.is("Pooling") && !own.fetch(file, Need::settings)) return file;
     // It has had settings only since it left that package.
     if (module.is("Normalize") && !module.type.starts_with("sentence_transformers.models."))

@@ -137,7 +137,8 @@ class Converter {
       const bool was_inside = is_inside_;
       is_inside_ |= name == "arguments" || name == "parameters" || role_ == "tool";
       entries.emplace_back(std::move(key), name == content_key ? content(value) : data(value));
-      const bool has_source = value.is_string() && sources_.back().text == value;
+      const bool has_source =
+          value.is_string() && sources_.back().text == value.get_ref<const std::string&>();
       if (has_source && !is_inside_ && (name == "name" || name == "id")) sources_.back().is_name = true;
       is_inside_ = was_inside;
     }

@@ -246,11 +246,12 @@ TEST_F(Collections, StoredSharesLeaveUnderAFreshPad) {
   add(contributor, {5});
   for (const Protocol protocol : {Protocol::masked, Protocol::aby3}) {
     SCOPED_TRACE(protocol_name(protocol));
-    const auto ask = [&](const char* role, const char* method, auto request, auto reply) {
+    const auto ask = [&](const char* role, const char* method, auto request, const auto& reply) {
       *request.mutable_call() = new_call();
       request.mutable_call()->set_protocol(std::string(protocol_name(protocol)));
       const Dialer dialer(load_client_config(parties.path(concat(role, ".toml"))));
-      return ask_all<decltype(reply)>(dialer.dial(), method, std::array{request, request, request});
+      return ask_all<std::decay_t<decltype(reply)>>(dialer.dial(), method,
+                                                    std::array{request, request, request});
     };
     v1::ReleaseRequest release;
     *release.mutable_query() = to_message(privacy::Query{.statistic = Statistic::labels, .promise = kFaint});
