@@ -34,6 +34,16 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its requests."
+      - alert: TercetRecordsMissing
+        expr: tercet_records_missing > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} lacks {{ $value }} records, so releases are refused. Run `tercet cluster recover`."
+      - alert: TercetCollectionsDamaged
+        expr: tercet_collections_damaged == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read its collections. Run `tercet cluster recover`."
 
   - name: tercet-security
     rules:

@@ -75,6 +75,34 @@ tests:
             exp_annotations:
               summary: "a fails 10% of its requests."
 
+  - name: TercetRecordsMissing
+    interval: 1m
+    input_series:
+      - {series: 'tercet_records_missing{instance="a"}', values: 0 2 2 0}
+      - {series: 'tercet_records_missing{instance="b"}', values: 0x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: TercetRecordsMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "a lacks 2 records, so releases are refused. Run `tercet cluster recover`."
+      - {eval_time: 3m, alertname: TercetRecordsMissing}
+
+  - name: TercetCollectionsDamaged
+    interval: 1m
+    input_series:
+      - {series: 'tercet_collections_damaged{instance="a"}', values: 0 1 1 0}
+      - {series: 'tercet_collections_damaged{instance="b"}', values: 0x3}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: TercetCollectionsDamaged
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: "a cannot read its collections. Run `tercet cluster recover`."
+      - {eval_time: 3m, alertname: TercetCollectionsDamaged}
+
   - name: TercetProtocolViolation
     interval: 1m
     input_series:
