@@ -187,7 +187,11 @@ class Cluster {
   [[nodiscard]] std::array<std::string, kParties> collection_problems() const;
 
   /// With `create`, the parties draw the caller's key if it has none.
-  IdKeys id_keys(const RemoteCollection& collection, bool create);
+  IdKeys id_keys(const RemoteCollection& collection, bool create, bool with_keyed_ids = false);
+
+  /// The key under which all contributors hash subjects. With `create`, the parties draw it if the collection
+  /// has neither a key nor a record.
+  std::optional<Key> subject_key(const RemoteCollection& collection, bool create);
 
   /// One request, padded to the collection's length. The model is not run for records that are there already.
   AddResult add_records(const RemoteCollection& collection, const TokenBatch& batch,

@@ -201,8 +201,7 @@ Cost Collection::add(const std::vector<Contribution>& records, const Sink<Added>
   encoder.check(texts, state_->reporter());
   if (records.empty()) return {};
   const auto [epsilon, delta] = collection.settings.budget;
-  require_consent(state_->client, collection,
-                  state_->is_own ? Consent{epsilon, delta, true, true, true} : consent);
+  require_consent(state_->client, collection, state_->is_own ? Consent{epsilon, delta, true, true} : consent);
   state_->prepare_model();
   const RecordNames naming = state_->names(/*create=*/true);
 
@@ -223,13 +222,9 @@ std::vector<std::string> Collection::derive_ids(const std::vector<Contribution>&
 }
 
 std::vector<std::string> Collection::remove(const std::vector<std::string>& ids,
-                                            const std::vector<std::string>& subjects) const {
-  return withdraw(*this, ids, subjects, /*anyones=*/false);
-}
-
-std::vector<std::string> withdraw(const Collection& collection, const std::vector<std::string>& ids,
-                                  const std::vector<std::string>& subjects, bool anyones) {
-  const auto& state = Internals::state_of(collection);
+                                            const std::vector<std::string>& subjects,
+                                            const RemoveOptions& options) const {
+  const State& state = *state_;
   const CollectionSettings& settings = state.remote.settings;
   if (!subjects.empty() && settings.layout.records_per_subject == 0) {
     fail(ErrorKind::bad_input, "the records of collection \"", settings.name,
@@ -242,7 +237,7 @@ std::vector<std::string> withdraw(const Collection& collection, const std::vecto
     names.push_back(composed(subject));
   }
   const RecordNames naming = state.names(/*create=*/false);
-  const std::vector<std::string> stored = naming.to_remove(ids, anyones);
+  const std::vector<std::string> stored = naming.to_remove(ids, options.all_contributors);
   if (stored.empty() && names.empty()) return {};
   std::multiset<std::string> removed;
   for (const std::string& id : remove_records(state.trios(), state, stored, names))

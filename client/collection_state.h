@@ -42,8 +42,4 @@ struct Collection::State : HomedCollection {
 std::function<void(const Contribution&)> contribution_check(const Collection& collection,
                                                             const RunOptions& options);
 
-/// Collection::remove(). With `anyones`, an id stands for the record of every contributor who gave it.
-std::vector<std::string> withdraw(const Collection& collection, const std::vector<std::string>& ids,
-                                  const std::vector<std::string>& subjects, bool anyones);
-
 }  // namespace tercet::sdk

@@ -75,11 +75,6 @@ void require_consent(const Client& client, const RemoteCollection& collection, c
   });
   if (const std::string text = objections(collection, consent, is_recreated); !text.empty())
     fail(ErrorKind::refused, "nothing was added to collection \"", name, "\".", text);
-  if (collection.settings.layout.terms && !consent.allow_texts) {
-    state.reporter.notice(concat("collection \"", name,
-                                 "\" keeps shares of each record's tokens, to release noised "
-                                 "counts of them. --allow-texts says that you know."));
-  }
   try {
     for (const fs::path& file : files) update_note(file, [&](Note& note) { note = {collection.id}; });
   } catch (const Error& error) {

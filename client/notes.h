@@ -11,6 +11,9 @@ namespace tercet {
 
 using Note = std::vector<std::string>;
 
+/// A note's size is limited, so a long list of ids goes in numbered ones of this many lines.
+inline constexpr std::size_t kMostNoteLines = 100'000;
+
 /// The lines of a note, or none if there is no such file. Throws bad_input for a file that is not one.
 Note read_note(const std::filesystem::path& file);
 

@@ -63,10 +63,11 @@ struct IdKeys {
   std::optional<Key> own;
   std::vector<Key> others;          ///< Every other contributor's, if the caller may search the collection.
   std::set<std::string> clear_ids;  ///< Those of the caller's ids that are stored without a key.
+  std::set<std::string> keyed_ids;  ///< The rest of them, as they are stored, if they were asked for.
   bool others_have_clear_ids = false;  ///< Only an owner is told.
 };
 
-/// The parties see the id, and a hash of the subject against which they can test a guess.
+/// The parties see the id, and a keyed hash of the subject.
 struct RecordName {
   std::string id;
   std::string subject;  ///< Empty just where the collection has no cap for subjects.
@@ -74,10 +75,10 @@ struct RecordName {
 
 enum class Added {
   added,
-  present,       ///< The caller had added a record of this id, which stays as it was.
+  present,       ///< The caller had added this record.
   taken,         ///< Another contributor's record has this id.
   subject_full,  ///< The caller has as many records of its subject as the collection allows.
-  conflict,      ///< The caller had added other content under this keyed id.
+  conflict,      ///< The caller had added other content under this id, or some that cannot be compared.
 };
 
 struct AddResult {

@@ -1,12 +1,11 @@
 #include "client/record_names.h"
 
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <utf8proc.h>
 
 #include <cstdlib>
 #include <map>
 
+#include "client/cluster/keyed_hash.h"
 #include "core/error.h"
 #include "party/privacy_wire.h"
 
@@ -14,40 +13,8 @@ namespace tercet {
 namespace {
 
 // These sizes leave Base64 without padding.
-constexpr std::size_t kTagBytes = 18;
 constexpr std::size_t kBlockBytes = 66;
 constexpr std::size_t kCheckBytes = 12;
-
-const unsigned char* unsigned_data(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
-/// HMAC-SHA-256 of the fields, each as LENGTH:TEXT.
-std::string keyed_hash(const Key& key, std::initializer_list<std::string_view> fields) {
-  std::string message;
-  for (const std::string_view field : fields)
-    message.append(std::to_string(field.size())).append(":").append(field);
-  std::string hash(sizeof(Digest), '\0');
-  ensure(HMAC(EVP_sha256(), key.expose_secret().data(), Key::kBytes, unsigned_data(message), message.size(),
-              reinterpret_cast<unsigned char*>(hash.data()), nullptr) != nullptr,
-         "an id could not be hashed");
-  return hash;
-}
-
-std::string to_base64(std::string_view bytes) {
-  std::string text(bytes.size() / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), unsigned_data(bytes),
-                              static_cast<int>(bytes.size())));
-  return text;
-}
-
-/// Empty if it is not Base64.
-std::string from_base64(std::string_view text) {
-  std::string bytes(text.size(), '\0');
-  bytes.resize(std::max(0, EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
-                                           unsigned_data(text), static_cast<int>(text.size()))));
-  return bytes;
-}
 
 /// Encrypts or decrypts, under a keystream that serves this tag alone.
 std::string mask(const Key& key, std::string_view tag, std::string text) {
@@ -75,8 +42,8 @@ std::string content_hash(const Key& key, std::string_view purpose, const sdk::Co
 
 std::string composed(const std::string& subject) {
   if (subject.empty()) return subject;
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(utf8proc_NFC(unsigned_data(subject)),
-                                                                  std::free);
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> result(
+      utf8proc_NFC(reinterpret_cast<const utf8proc_uint8_t*>(subject.c_str())), std::free);
   // One that is not UTF-8 is refused by whoever checks it.
   return result ? reinterpret_cast<const char*>(result.get()) : subject;
 }

@@ -28,6 +28,7 @@ inline constexpr std::size_t kMostWithdrawn = 10'000;
 void check_label(std::string_view text, std::string_view what);
 
 /// A keyed id is this prefix, the encrypted id, a dot, and a keyed hash of the record's content.
+/// A subject's keyed hash starts with it too.
 inline constexpr std::string_view kKeyedPrefix = "keyed:";
 
 /// A keyed id up to and with its dot, which is what names a record. Any other id whole.
@@ -40,8 +41,8 @@ inline bool is_keyed(std::string_view id) {
 /// check_label() for an id as the parties store it.
 void check_stored_id(std::string_view id);
 
-/// The most clear ids in one IdKeysReply.
-inline constexpr std::size_t kMostClearIds = 10'000;
+/// The most ids in one IdKeysReply.
+inline constexpr std::size_t kMostListedIds = 10'000;
 
 v1::Promise to_message(const privacy::Promise& promise);
 v1::Spending to_message(const privacy::Spending& spending);

@@ -143,6 +143,18 @@ bool run_test(Meeting& meeting, int judge, const PairKeys& keys, const Parts<Dig
 
 }  // namespace
 
+bool are_all_zero(Meeting& meeting, std::span<const std::uint64_t> minuends,
+                  std::span<const std::uint64_t> subtrahends) {
+  const PairKeys keys = meeting.confirm(concat("all zero 1 ", minuends.size()));
+  const Parts<Digest> digests = {Sha256().add(std::as_bytes(minuends)).finish(),
+                                 Sha256().add(std::as_bytes(subtrahends)).finish()};
+  bool equal = true;
+  for (int judge = 0; judge < kParties; ++judge) equal = run_test(meeting, judge, keys, digests) && equal;
+  if (!meeting.all_say(equal ? "equal" : "different"))
+    fail(ErrorKind::cheating, "the parties came to different answers when they compared shares");
+  return equal;
+}
+
 bool has_more_tensors(const ModelCard& card, const ModelCard& other) {
   return common_tensors(card, other).size() < list_tensors(card).size();
 }

@@ -14,6 +14,10 @@ bool has_more_tensors(const ModelCard& card, const ModelCard& other);
 /// tensors.
 bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow);
 
+/// The same test for any secrets, each of which is this party's minuend less the next party's subtrahend.
+bool are_all_zero(Meeting& meeting, std::span<const std::uint64_t> minuends,
+                  std::span<const std::uint64_t> subtrahends);
+
 struct Comparison {
   std::string identity;  ///< Of the old model, if it was compared.
   bool equal = false;    ///< Whether the two agree in every tensor that both have.

@@ -103,6 +103,11 @@ contributor_state() {
   keep_contributor contributor-home
   tercet collection add visits --local good --again
   keep_contributor again-home
+  tercet collection create people --local --model bert-classifier --epsilon 3 "${delta[@]}" --tokens 4 \
+    --max-per-subject 1
+  tercet collection add people --local good --subject ada
+  tercet collection add people --local bad --subject bob
+  keep_contributor subjects-home
 }
 
 # An operator who has admitted two clients, and revoked one of them.

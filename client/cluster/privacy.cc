@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/cluster/collection_call.h"
+#include "client/cluster/keyed_hash.h"
 #include "client/cluster/setting.h"
 #include "client/cluster/state.h"
 #include "party/privacy_wire.h"
@@ -66,13 +67,6 @@ NoisedResult read_result(const privacy::ReleasePlan& plan, const Three<v1::Noise
   result.answer = plan.read(compare_copies(std::move(shares), protocol), result.records);
   result.traffic = total_traffic(parts, own_bytes);
   return result;
-}
-
-/// Records are stored under this, so it never changes. With the id in it, subjects cannot be matched across
-/// collections by their hashes alone.
-std::string hash_subject(const RemoteCollection& collection, const std::string& subject) {
-  if (subject.empty()) return {};
-  return to_hex(Sha256().add("tercet subject 1 ").add(collection.id).add(subject).finish());
 }
 
 /// What each party says of one collection.
@@ -316,11 +310,12 @@ void Cluster::delete_collection(const std::string& name) {
 AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBatch& batch,
                                const std::vector<RecordName>& names) {
   check_batch(collection.card, collection.card.tasks.at(0), batch);
+  const std::optional<Key> key = subject_key(collection, /*create=*/true);
   v1::AddRequest request;
   for (const RecordName& name : names) {
     v1::RecordName& written = *request.add_names();
     written.set_id(name.id);
-    written.set_subject(hash_subject(collection, name.subject));
+    written.set_subject(hash_subject(collection, key, name.subject));
   }
   // Each attempt has its own session and shares.
   const auto attempt = [&](const Connections& connections) {
@@ -333,13 +328,14 @@ AddResult Cluster::add_records(const RemoteCollection& collection, const TokenBa
 std::vector<std::string> Cluster::remove_records(const RemoteCollection& collection,
                                                  const std::vector<std::string>& ids,
                                                  const std::vector<std::string>& subjects) {
+  const std::optional<Key> key = subjects.empty() ? std::nullopt : subject_key(collection, /*create=*/false);
   std::set<std::string> removed;
   for (std::size_t first = 0; first < std::max(ids.size(), subjects.size()); first += kMostWithdrawn) {
     v1::WithdrawRequest request;
     *request.mutable_call() = call_for(collection.settings.name, collection.id, collection.protocol);
     for (std::size_t i = first; i < first + kMostWithdrawn; ++i) {
       if (i < ids.size()) request.add_ids(ids[i]);
-      if (i < subjects.size()) request.add_subjects(hash_subject(collection, subjects[i]));
+      if (i < subjects.size()) request.add_subjects(hash_subject(collection, key, subjects[i]));
     }
     // After an interrupted attempt, the parties have different records left to erase. Where one
     // may lie, it takes two to say that a record went.

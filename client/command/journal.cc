@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "client/local_cluster.h"
@@ -42,9 +43,6 @@ class EntryName {
 
 constexpr std::size_t kIdLength = 32;
 
-/// A note's size is limited, so those of `add --again` are numbered, and each is filled before the next.
-constexpr std::size_t kMostLines = 100'000;
-
 void add_ids(std::vector<std::string>& ids, const std::string& seed, std::size_t count) {
   for (std::size_t index = 0; index < count; ++index) {
     ids.push_back(to_hex(Sha256().add(concat(seed, ' ', index)).finish()).substr(0, kIdLength));
@@ -64,15 +62,24 @@ std::vector<std::pair<std::size_t, std::string>> given_again(const std::filesyst
       const auto place = places.find(std::string_view(line).substr(0, space));
       if (place != places.end()) given.emplace_back(place->second, line.substr(space + 1));
     }
-    if (note.size() < kMostLines) return given;
+    if (note.size() < kMostNoteLines) return given;
   }
 }
 
-std::string contributor_of(const std::string& cluster_file) {
-  return rpc::read_identity(load_client_config(cluster_file).credentials.certificate).name;
+EntryName name_for(const sdk::CollectionInfo& collection, bool is_local) {
+  EntryName name;
+  name.add(collection.id);
+  name.add(is_local
+               ? ""
+               : rpc::read_identity(load_client_config(collection.cluster).credentials.certificate).name);
+  return name;
 }
 
 }  // namespace
+
+FileNotes file_notes(const sdk::CollectionInfo& collection, bool is_local, const Source& source) {
+  return {tercet_home() / "journal" / ("files-" + name_for(collection, is_local).text()), source};
+}
 
 Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const NumberedRecords& input,
                  std::vector<std::string> derived)
@@ -83,9 +90,7 @@ Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const Num
   for (const auto& entry : std::filesystem::directory_iterator(folder, absent))
     stored.insert(entry.path().filename());
 
-  EntryName name;
-  name.add(collection.id);
-  name.add(is_local ? "" : contributor_of(collection.cluster));
+  EntryName name = name_for(collection, is_local);
   again_ = folder / ("again-" + name.text());
   for (std::size_t index = 0; index < input.records.size(); ++index) {
     name.add(input.records[index].text);
@@ -98,7 +103,7 @@ Journal::Journal(const sdk::CollectionInfo& collection, bool is_local, const Num
 void Journal::begin_anew() const {
   for (std::size_t number = 0, next = 0; next < derived_.size(); ++number) {
     update_note(concat(again_.string(), '-', number), [&](Note& note) {
-      while (next < derived_.size() && note.size() < kMostLines)
+      while (next < derived_.size() && note.size() < kMostNoteLines)
         note.push_back(concat(derived_[next++], ' ', sdk::random_id()));
     });
   }
@@ -132,9 +137,7 @@ std::vector<std::string> Journal::unmatched(const std::set<std::string>& clear_i
   if (clear_ids.empty()) return {};
   std::set<std::string> rest = clear_ids;
   for (const std::string& id : past_ids()) rest.erase(id);
-  std::erase_if(rest, [](const std::string& id) {
-    return id.size() != kIdLength || id.find_first_not_of("0123456789abcdef") != std::string::npos;
-  });
+  std::erase_if(rest, std::not_fn(looks_derived));
   return {rest.begin(), rest.end()};
 }
 

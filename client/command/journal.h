@@ -6,10 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "client/command/source.h"
+#include "client/command/file_notes.h"
 #include "tercet/privacy.h"
 
 namespace tercet {
+
+/// Those in the same contributor's part of the journal.
+FileNotes file_notes(const sdk::CollectionInfo& collection, bool is_local, const Source& source);
 
 /// The random ids that records without any were given, as noted under $TERCET_HOME. Those of `add --again`
 /// are found by each record's derived id. Those of a Tercet that derived none follow from the seeds of an

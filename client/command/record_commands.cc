@@ -23,9 +23,9 @@ constexpr std::array<std::string_view, 5> kStatuses = {"added", "present", "take
 
 constexpr const char* kRecordIdHelp = "The column with each record's id; for a folder, path";
 
-IdKeys keys_for(const sdk::Collection& collection, bool create) {
+IdKeys keys_for(const sdk::Collection& collection, bool create, bool with_keyed_ids = false) {
   const auto& state = sdk::Internals::state_of(collection);
-  return id_keys(state.trios(), state, create);
+  return id_keys(state.trios(), state, create, with_keyed_ids);
 }
 
 std::vector<std::string> derive_ids(const IdKeys& keys, const NumberedRecords& input) {
@@ -36,19 +36,16 @@ std::vector<std::string> derive_ids(const IdKeys& keys, const NumberedRecords& i
   return RecordNames(keys).derive(records);
 }
 
-std::string describe_unmatched(std::size_t records) {
-  return concat(
-      "the collection holds ", counted(records, "record"),
-      " that you added with an earlier Tercet, from another input or from this one before it changed");
-}
-
 struct Add : CollectionCommand {
   Job job{terminal};
   Source source;
   std::vector<std::string> ids;
   std::optional<std::string> subject;
   bool again = false;
+  bool new_texts = false;
   bool unless_searchable = false;
+  bool allow_texts = false;  ///< No collection gives texts out, so it has nothing to allow.
+  bool has_ids = false;
   sdk::Consent consent;
   std::optional<double> max_epsilon;
   std::optional<double> max_delta;
@@ -69,13 +66,14 @@ struct Add : CollectionCommand {
     command.repeated("--id ID", ids, "A record's id: once for each TEXT");
     command.option("--subject NAME", subject, "Whom all these records are about");
     command.flag("--again", again, "Add texts without ids anew, though this command has added them before");
+    command.flag("--new-texts", new_texts,
+                 "None of these is among the texts that an earlier Tercet added without ids");
     command.number("--max-epsilon E", max_epsilon,
                    "The largest epsilon of a collection to add to (default: 10)");
     command.number("--max-delta D", max_delta, "The largest delta of a collection to add to (default: 1e-5)");
     command.flag("--allow-search", consent.allow_search, "Add even if its owner can search the collection");
     command.flag("--unless-searchable", unless_searchable, "Do not, which is the default");
-    command.flag("--allow-texts", consent.allow_texts,
-                 "You know that the collection keeps shares of the tokens");
+    command.flag("--allow-texts", allow_texts, "No effect: no collection lets anyone fetch a text");
     command.flag("--allow-recreated", consent.allow_recreated,
                  "Add even to a new collection under a name that you have added to before");
     command.flag("--truncate", options.truncate, "Cut texts that are too long, instead of stopping");
@@ -111,6 +109,8 @@ struct Add : CollectionCommand {
   }
 
   void write(const NumberedRecords& input, std::size_t index, sdk::Added outcome) {
+    // The journal ties such an id to its text, even where the parties cannot compare them.
+    if (!has_ids && outcome == sdk::Added::conflict) outcome = sdk::Added::present;
     const std::size_t row = input.rows[index];
     const std::string status(kStatuses.at(static_cast<std::size_t>(outcome)));
     const auto path = paths.contains(row) ? std::optional(paths[row]) : std::nullopt;
@@ -130,7 +130,8 @@ struct Add : CollectionCommand {
         : outcome == sdk::Added::taken
             ? concat("another contributor's record has the id \"", input.ids[index], "\". Choose another.")
             : concat("conflict: you have added another text or subject under the id \"", input.ids[index],
-                     "\". To replace that record, remove it first.");
+                     "\", or an earlier Tercet stored nothing to compare it with. To replace that record, "
+                     "remove it first.");
     terminal.say("refused", concat(record_name(input.records, index), ": ", reason));
   }
 
@@ -146,10 +147,14 @@ struct Add : CollectionCommand {
     std::vector<std::string> chosen = journal.latest_ids(keys.clear_ids);
     const std::size_t unmatched = journal.unmatched(keys.clear_ids).size();
     const auto is_stored = [&](const std::string& id) { return keys.clear_ids.contains(id); };
-    if (unmatched > 0 && !again && !std::ranges::all_of(chosen, is_stored)) {
-      terminal.say("warning", concat(describe_unmatched(unmatched),
-                                     ". A text that is also among those will count twice: withdraw them with "
-                                     "`tercet collection remove --input` and the input as it was then."));
+    if (unmatched > 0 && !again && !new_texts && !std::ranges::all_of(chosen, is_stored)) {
+      fail(ErrorKind::refused, "nothing was added, since a text might count twice. The collection holds ",
+           counted(unmatched, "record"),
+           " that you added with an earlier Tercet, from another input or from this one before it changed. "
+           "If none of "
+           "these texts is among them, give --new-texts. Otherwise withdraw them first: `tercet collection "
+           "remove "
+           "--input FILE --json` lists their ids as unmatched.");
     }
     return chosen;
   }
@@ -164,7 +169,7 @@ struct Add : CollectionCommand {
     const sdk::Client client = connect();
     NumberedRecords input = read_input();
     const sdk::Collection collection = sdk::Collection::open(client, name);
-    const bool has_ids = !input.ids.empty();
+    has_ids = !input.ids.empty();
     // Before any are skipped, so that a record has the same id whether or not --truncate lets others in.
     if (!has_ids) input.ids = choose_ids(collection, input);
     if (source.skip_bad_rows) {
@@ -176,6 +181,8 @@ struct Add : CollectionCommand {
       fail(ErrorKind::bad_input, record_name(input.records, 0),
            ": its id is empty. Give every record an id of its own.");
     job.begin(input, [&] { return std::vector{log_digest(collection.info().id)}; });
+    if (std::ranges::any_of(input.ids, looks_derived))
+      file_notes(collection.info(), where.local, source).add(input.ids);
     job.outwait_outages(where, client);
 
     std::vector<sdk::Contribution> records;
@@ -216,8 +223,8 @@ struct Remove : CollectionCommand {
   std::vector<std::string> ids;
   std::vector<std::string> flagged_ids;
   std::vector<std::string> subjects;
-  bool anyones = false;
-  std::vector<std::string> unmatched;  ///< Records that stay, and may be the file's.
+  sdk::RemoveOptions options;
+  std::vector<std::string> wanted;
   Source source;
   Job job{terminal};
 
@@ -226,7 +233,8 @@ struct Remove : CollectionCommand {
     command.rest("ID", ids, "The id of a record to withdraw");
     command.repeated("--id ID", flagged_ids, "The same");
     command.repeated("--subject NAME", subjects, "Withdraw all the records of this subject");
-    command.flag("--all-contributors", anyones, "For the creator: withdraw these ids whoever gave them");
+    command.flag("--all-contributors", options.all_contributors,
+                 "For the creator: withdraw these ids whoever gave them");
     source.declare_file(command, kRecordIdHelp);
     source.declare_pairs(command);
     source.declare_subjects(command);
@@ -242,14 +250,37 @@ struct Remove : CollectionCommand {
     }
   }
 
-  /// The ids that `add` gave the texts of the file. Drawing a key would need room, and the right to add.
-  [[nodiscard]] std::vector<std::string> given_ids(const sdk::Collection& collection,
-                                                   const NumberedRecords& input) {
-    const IdKeys keys = keys_for(collection, /*create=*/false);
+  /// Also sets `wanted` to the ids of the rows that the file has now. Drawing a key would need room, and the
+  /// right to add.
+  [[nodiscard]] FileNotes::Withdrawal plan_for(const sdk::Collection& collection,
+                                               const NumberedRecords& input, const FileNotes& notes) {
+    const IdKeys keys = keys_for(collection, /*create=*/false, /*with_keyed_ids=*/true);
+    const RecordNames names(keys);
+    std::set<std::string> held = keys.clear_ids;
+    for (const std::string& id : keys.keyed_ids) held.insert(names.reveal(id));
     const Journal journal(collection.info(), where.local, input,
                           keys.own ? derive_ids(keys, input) : std::vector<std::string>());
-    unmatched = journal.unmatched(keys.clear_ids);
-    return journal.past_ids();
+    wanted = journal.past_ids();
+    return notes.plan(held, {wanted.begin(), wanted.end()});
+  }
+
+  /// Throws `refused` if a record of the file may remain.
+  static void require_whole(const FileNotes::Withdrawal& plan, std::size_t removed) {
+    std::string left;
+    if (!plan.kept.empty()) {
+      left += concat(" The collection still holds ", counted(plan.kept.size(), "record"),
+                     " that this file once had and that ", plan.kept.begin()->second,
+                     " or another file has added too. --json lists them as kept.");
+    }
+    if (!plan.unmatched.empty()) {
+      left += concat(
+          " It cannot be told whether this file once had ", counted(plan.unmatched.size(), "record"),
+          " of yours, added without ids by an earlier Tercet, through the SDK, under another TERCET_HOME or "
+          "from another path. --json lists them as unmatched.");
+    }
+    if (!left.empty())
+      fail(ErrorKind::refused, counted(removed, "record"), " withdrawn.", left,
+           " To withdraw any, give its id.");
   }
 
   void run() {
@@ -266,12 +297,22 @@ struct Remove : CollectionCommand {
     const NumberedRecords input = source.input ? source.read_records(terminal) : NumberedRecords();
     if (source.id_column) take_ids(input);
     const sdk::Collection collection = sdk::Collection::open(client, name);
-    std::vector<std::string> wanted =
-        source.input && !source.id_column ? given_ids(collection, input) : std::vector<std::string>();
+    std::optional<FileNotes> notes;
+    if (source.input && !source.id_column) notes = file_notes(collection.info(), where.local, source);
+    FileNotes::Withdrawal plan = notes ? plan_for(collection, input, *notes) : FileNotes::Withdrawal();
     wanted.insert(wanted.end(), ids.begin(), ids.end());
     job.begin_one({.ids = wanted}, [&] { return std::vector{log_digest(collection.info().id)}; });
 
-    const std::vector<std::string> removed = sdk::withdraw(collection, wanted, subjects, anyones);
+    plan.ids.insert(ids.begin(), ids.end());
+    const std::vector<std::string> removed =
+        collection.remove({plan.ids.begin(), plan.ids.end()}, subjects, options);
+    if (notes) notes->forget();
+    if (!plan.shared.empty()) {
+      terminal.say(
+          "note",
+          concat(counted(plan.shared.size(), "record"), " also came from ", plan.shared.begin()->second,
+                 " or another file. Equal texts are one record, so add that file again to have them back."));
+    }
     std::set<std::string> reported(removed.begin(), removed.end());
     std::string lines;
     for (const std::string& id : removed) lines += status_line(id, "removed");
@@ -280,21 +321,21 @@ struct Remove : CollectionCommand {
       lines += status_line(id, "absent");
       terminal.say("warning", concat("no record that you may withdraw has the id \"", id, '"'));
     }
-    std::erase_if(unmatched, [&](const std::string& id) { return reported.contains(id); });
-    for (const std::string& id : unmatched) lines += status_line(id, "unmatched");
+    for (const std::string& id : removed) {
+      plan.kept.erase(id);
+      plan.unmatched.erase(id);
+    }
+    for (const auto& [id, path] : plan.kept) lines += status_line(id, "kept");
+    for (const std::string& id : plan.unmatched) lines += status_line(id, "unmatched");
     // A second run, which finds nothing, must not erase the list of what the first withdrew.
     if (job.is_json() && !lines.empty() && !(removed.empty() && job.left().empty())) job.write_one(lines);
-    if (!unmatched.empty()) {
-      fail(ErrorKind::refused, counted(removed.size(), "record"), " withdrawn, but ",
-           describe_unmatched(unmatched.size()),
-           ". If they may be this file's, withdraw them with the file as it was then, or by the ids that "
-           "--json "
-           "lists as unmatched.");
-    }
+    require_whole(plan, removed.size());
     if (removed.empty()) {
       fail(ErrorKind::bad_input, "nothing was withdrawn from \"", name,
            "\". Those records are gone already, were never there, or are another contributor's.",
-           anyones || ids.empty() ? "" : " The collection's creator can give --all-contributors.");
+           options.all_contributors || ids.empty()
+               ? ""
+               : " The collection's creator can give --all-contributors.");
     }
     if (!json) terminal.result(concat(counted(removed.size(), "record"), " withdrawn.\n"));
     input.report_skipped();

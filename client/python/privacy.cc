@@ -58,7 +58,6 @@ std::vector<int> add(const Collection& collection, const Stop& stop, const Texts
   read(given, "max_epsilon", consent.max_epsilon);
   read(given, "max_delta", consent.max_delta);
   read(given, "allow_search", consent.allow_search);
-  read(given, "allow_texts", consent.allow_texts);
   read(given, "allow_recreated", consent.allow_recreated);
   const std::vector<sdk::Contribution> records = to_contributions(texts, ids, subjects);
   std::vector<int> outcomes;
@@ -143,8 +142,9 @@ void bind_privacy(py::module_& module) {
            })
       .def("remove",
            [](const Collection& collection, const Stop& stop, const std::vector<std::string>& ids,
-              const std::vector<std::string>& subjects) {
-             return released(stop, collection, [&](auto& open) { return open.remove(ids, subjects); });
+              const std::vector<std::string>& subjects, bool all_contributors) {
+             return released(stop, collection,
+                             [&](auto& open) { return open.remove(ids, subjects, {all_contributors}); });
            })
       .def("release", release)
       .def("search", search);

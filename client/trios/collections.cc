@@ -112,9 +112,10 @@ HomedCollection create_collection(Trios& trios, const CollectionSettings& settin
           })};
 }
 
-IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create) {
-  return trios.ask({collection.home},
-                   [&](Attempt& attempt) { return attempt.cluster.id_keys(collection.remote, create); });
+IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create, bool with_keyed_ids) {
+  return trios.ask({collection.home}, [&](Attempt& attempt) {
+    return attempt.cluster.id_keys(collection.remote, create, with_keyed_ids);
+  });
 }
 
 AddResult add_records(Trios& trios, const HomedCollection& collection, const TokenBatch& batch,

@@ -18,7 +18,7 @@ void delete_collection(Trios& trios, const std::string& name);
 /// At a trio that has its model, once every trio has said that it has none of that name.
 HomedCollection create_collection(Trios& trios, const CollectionSettings& settings);
 
-IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create);
+IdKeys id_keys(Trios& trios, const HomedCollection& collection, bool create, bool with_keyed_ids = false);
 
 /// A record that an attempt stored before it was cut comes back as `present`.
 AddResult add_records(Trios& trios, const HomedCollection& collection, const TokenBatch& batch,

@@ -127,7 +127,7 @@ struct CollectionOptions {
   std::vector<Statistic> statistics{};
   /// Makes the promise for subjects instead of records, and a release reads at most this many of each.
   std::optional<int> max_per_subject{};
-  /// Lets its creator call search(). Against that owner, the collection then promises nothing.
+  /// Lets its creator, those granted `search` and admins call search(). Against them, it promises nothing.
   bool searchable = false;
 };
 
@@ -141,7 +141,7 @@ struct CollectionInfo {
   std::string problem;                   ///< Empty if the collection can be used.
   Protocol protocol = Protocol::masked;  ///< Its creator's. Nothing is added or released under a weaker one.
   std::string cluster{};                 ///< The file of the trio that it lives in.
-  std::string searcher{};                ///< If it is searchable, the owner who may search it.
+  std::string searcher{};                ///< If it is searchable, its creator.
 };
 
 /// The terms on which a contributor adds records. Collection::add() throws `refused` for any others, and for
@@ -150,11 +150,10 @@ struct Consent {
   double max_epsilon = 10;
   double max_delta = 1e-5;
   bool allow_search = false;
-  bool allow_texts = false;      ///< Without it, a collection that keeps shares of the tokens gives a notice.
   bool allow_recreated = false;  ///< A new collection under a name that this contributor has added to.
 };
 
-/// The parties can test a guess of the subject, so it must say nothing of the text.
+/// The parties see which records have one subject, so it must say nothing of the text.
 struct Contribution {
   Record record;
   std::string id{};       ///< The contributor's own, which no party sees. Give all records one, or none.
@@ -167,6 +166,12 @@ enum class Added {
   taken,         ///< Refused: another contributor has a record that is stored under the same name.
   subject_full,  ///< Refused: the caller has as many records of its subject as the collection allows.
   conflict,      ///< Refused: the caller had added another text or subject under this id.
+};
+
+struct RemoveOptions {
+  /// For the collection's creator or an admin: an id stands for the record of every contributor who gave it.
+  /// That needs the right to search, unless the id is stored in the clear.
+  bool all_contributors = false;
 };
 
 struct ReleaseOptions {
@@ -203,9 +208,9 @@ struct Release {
   std::vector<double> embedding;  ///< For `mean` and `attention`.
   double weight = 0;              ///< For `attention`: the noised sum of the records' weights.
   Privacy privacy;
-  std::uint64_t records = 0;
-  bool repeated = false;  ///< It is the stored answer for its request id.
-  Budget budget;          ///< After this release.
+  std::uint64_t records = 0;  ///< That it read. Noised, where a cap for subjects spans several contributors.
+  bool repeated = false;      ///< It is the stored answer for its request id.
+  Budget budget;              ///< After this release.
   Cost cost;
   std::string request_id{};  ///< With which it can be had again.
 };
@@ -249,16 +254,17 @@ class Collection {
   [[nodiscard]] std::vector<std::string> derive_ids(const std::vector<Contribution>& records) const;
 
   /// Withdraws the caller's records with these ids, and all its records of these subjects. An owner withdraws
-  /// anyone's by subject, and by id if it may search. Returns the ids of those that went.
+  /// anyone's by subject. Returns the ids of those that went.
   std::vector<std::string> remove(const std::vector<std::string>& ids,
-                                  const std::vector<std::string>& subjects = {}) const;
+                                  const std::vector<std::string>& subjects = {},
+                                  const RemoveOptions& options = {}) const;
 
   /// Spends `promise` from the budget, or throws `refused`.
   [[nodiscard]] Release release(Statistic statistic, const Promise& promise,
                                 const ReleaseOptions& options = {}) const;
 
-  /// For the owner of a searchable collection. No party learns the query or the matches. It adds no noise,
-  /// and spends no budget.
+  /// For whoever may search a searchable collection. No party learns the query or the matches. It adds no
+  /// noise, and spends no budget.
   [[nodiscard]] Matches search(const std::string& query, const SearchOptions& options = {}) const;
 
  private:

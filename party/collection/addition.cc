@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "models/search.h"
 #include "party/collection/agreement.h"
+#include "party/collection/clear_records.h"
 #include "party/privacy_wire.h"
 
 namespace tercet::collection {
@@ -14,6 +15,19 @@ namespace {
 
 /// What a party says of an id that is in the clear and not the caller's, whether or not another has it.
 constexpr char kUnkeyed = 'u';
+
+/// Two forms of one subject would each have the cap, and a withdrawal would find only one.
+void check_subjects(Store& store, const Addition& addition) {
+  const Settings& collection = addition.collection;
+  if (collection.layout.records_per_subject == 0) return;
+  bool has_key = false;
+  store.each_of_subject(collection.id_keys(), kSubjectKey,
+                        [&](std::int64_t /*row*/, const Record& /*key*/) { has_key = true; });
+  const auto fits = [&](const Record& record) { return record.subject.starts_with(kKeyedPrefix) == has_key; };
+  if (std::ranges::all_of(addition.records, fits) && (has_key || store.count(collection.id) != 0)) return;
+  fail(ErrorKind::refused, "these subjects are not hashed under the key of ", collection.title(),
+       ", so nothing was added. Repeat the command.");
+}
 
 /// What would become of each record now. All three parties come to the same answer.
 std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addition) {
@@ -108,6 +122,7 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
     std::vector<std::size_t> missing;
     {
       const Turn turn(meeting, store, collection);
+      check_subjects(store, addition);
       std::vector<Outcome> outcomes = judge(meeting, store, addition);
       std::vector<HeldRecord> ready;
       for (std::size_t i = 0; i < outcomes.size(); ++i) {
@@ -124,6 +139,7 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
           fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", most,
                " records. Make another.");
         }
+        compare_clear_records(meeting, store, addition, outcomes);
         put_together(meeting, store, collection, ready);
         return outcomes;
       }

@@ -1,5 +1,6 @@
-// The call that gives a contributor its key for the ids of a collection. The parties keep that key in shares,
-// so none of them knows it, and the contributor has it on any machine and under any certificate of its name.
+// The call that gives a contributor its key for the ids of a collection, and the collection's key for
+// subjects. The parties keep keys in shares, so none of them knows one, and the contributor has them on any
+// machine and under any certificate of its name.
 
 #include <algorithm>
 
@@ -16,8 +17,9 @@ namespace {
 constexpr std::size_t kKeyWords = Key::kBytes / sizeof(std::uint64_t);
 
 /// Each pair of parties draws the component that it holds, so no message carries any.
-void draw_key(Meeting& meeting, Store& store, const Settings& shelf, const std::string& contributor) {
-  HeldRecord held = {{.id = contributor, .contributor = contributor, .tag = draw_id(meeting)}};
+void draw_key(Meeting& meeting, Store& store, const Settings& shelf, Record record) {
+  record.tag = draw_id(meeting);
+  HeldRecord held = {std::move(record)};
   const PairKeys keys = meeting.confirm("draw a key for ids");
   held.components = {expand({.seed = keys.previous}, kKeyWords), expand({.seed = keys.next}, kKeyWords)};
   put_together(meeting, store, shelf, std::span(&held, 1));
@@ -26,6 +28,7 @@ void draw_key(Meeting& meeting, Store& store, const Settings& shelf, const std::
 struct Keys {
   std::vector<std::int64_t> own;
   std::vector<std::int64_t> others;
+  std::vector<std::int64_t> of_subjects;
 };
 
 /// Throws unless all three hold them alike: a second key would give each record a second id.
@@ -34,10 +37,14 @@ Keys find_keys(Meeting& meeting, Store& store, const Settings& shelf, const std:
   Keys keys;
   Sha256 hash;
   const auto take = [&](std::int64_t row, const Record& record) {
-    (record.id == caller ? keys.own : keys.others).push_back(row);
+    (record.subject == kSubjectKey ? keys.of_subjects
+     : record.id == caller         ? keys.own
+                                   : keys.others)
+        .push_back(row);
     hash.add(record.mark());
   };
   with_others ? store.each_record(shelf, take) : store.each_with_id(shelf, caller, take);
+  if (!with_others) store.each_of_subject(shelf, kSubjectKey, take);
   const std::array<std::string, kParties> said = meeting.exchange(to_hex(hash.finish()));
   for (int party = 0; party < kParties; ++party) {
     if (std::ranges::count(said, said.at(party)) != 1) continue;
@@ -48,7 +55,65 @@ Keys find_keys(Meeting& meeting, Store& store, const Settings& shelf, const std:
   return keys;
 }
 
+void give(Meeting& meeting, Store& store, const Settings& shelf, const std::vector<std::int64_t>& rows,
+          google::protobuf::RepeatedField<std::uint64_t>& words) {
+  RecordShares shares = store.read(shelf, rows, kKeyWords);
+  pad_afresh(meeting, shares);
+  for (const std::vector<std::uint64_t>& component : shares) words.Add(component.begin(), component.end());
+}
+
+/// As two parties say, so that one cannot keep a new collection from its key for subjects.
+bool is_empty(Meeting& meeting, Store& store, const Settings& collection) {
+  return std::ranges::count(meeting.exchange(store.count(collection.id) == 0 ? "" : "records"), "") > 1;
+}
+
 }  // namespace
+
+v1::IdKeysReply Service::give_id_keys(const rpc::ServerCall& call, Meeting& meeting,
+                                      const Settings& collection, const v1::IdKeysRequest& request) {
+  const Settings shelf = collection.id_keys();
+  const std::string& caller = identity_of(call);
+  const auto find = [&] { return find_keys(meeting, store_, shelf, caller, may_search(call, collection)); };
+  Keys keys = find();
+  if (keys.own.empty() && request.create()) {
+    host_.access.require(call, thing_of(collection), kAddRight);
+    allow_protocol(meeting, collection);
+    draw_key(meeting, store_, shelf, {.id = caller, .contributor = caller});
+    keys = find();
+  }
+  v1::IdKeysReply reply;
+  give(meeting, store_, shelf, keys.own, *reply.mutable_own());
+  give(meeting, store_, shelf, keys.others, *reply.mutable_others());
+  for (std::string& id :
+       store_.ids_of(collection, caller, request.with_keyed_ids(), request.after(), kMostListedIds))
+    reply.add_ids(std::move(id));
+  reply.set_others_have_clear_ids(host_.access.manages(call, thing_of(collection)) &&
+                                  store_.others_have_clear_ids(collection, caller));
+  return reply;
+}
+
+v1::IdKeysReply Service::give_subject_key(const rpc::ServerCall& call, Meeting& meeting,
+                                          const Settings& collection, bool create) {
+  const Settings shelf = collection.id_keys();
+  const auto find = [&] {
+    return find_keys(meeting, store_, shelf, identity_of(call), /*with_others=*/false);
+  };
+  Keys keys = find();
+  // One who has added, or who manages the collection, may withdraw by subject without the right to add.
+  const bool may_withdraw = !keys.own.empty() || host_.access.manages(call, thing_of(collection));
+  if (create || (!keys.of_subjects.empty() && !may_withdraw)) {
+    require_role(call, {kContributorRole, kClientRole}, "name subjects");
+    host_.access.require(call, thing_of(collection), kAddRight);
+  }
+  if (create && keys.of_subjects.empty() && is_empty(meeting, store_, collection)) {
+    allow_protocol(meeting, collection);
+    draw_key(meeting, store_, shelf, {.id = draw_id(meeting), .subject = kSubjectKey});
+    keys = find();
+  }
+  v1::IdKeysReply reply;
+  give(meeting, store_, shelf, keys.of_subjects, *reply.mutable_own());
+  return reply;
+}
 
 void Service::get_id_keys(rpc::ServerCall& call) {
   require_any_role(call, "fetch its key for ids");
@@ -57,32 +122,12 @@ void Service::get_id_keys(rpc::ServerCall& call) {
   const v1::CollectionCall& target = request.call();
   v1::IdKeysReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    const Settings collection =
-        open(meeting, target, concat("keys ", request.create(), ' ', request.after()));
-    const Settings shelf = collection.id_keys();
-    const std::string& caller = identity_of(call);
+    const Settings collection = open(meeting, target,
+                                     concat("keys ", request.create(), request.with_keyed_ids(),
+                                            request.of_subjects(), ' ', request.after()));
     const Turn turn(meeting, store_, collection);
-    const auto find = [&] { return find_keys(meeting, store_, shelf, caller, may_search(call, collection)); };
-    Keys keys = find();
-    if (keys.own.empty() && request.create()) {
-      host_.access.require(call, thing_of(collection), kAddRight);
-      allow_protocol(meeting, collection);
-      draw_key(meeting, store_, shelf, caller);
-      keys = find();
-    }
-    const auto give = [&](const std::vector<std::int64_t>& rows, auto& words) {
-      RecordShares shares = store_.read(shelf, rows, kKeyWords);
-      pad_afresh(meeting, shares);
-      for (const std::vector<std::uint64_t>& component : shares)
-        words.Add(component.begin(), component.end());
-    };
-    give(keys.own, *reply.mutable_own());
-    give(keys.others, *reply.mutable_others());
-
-    for (std::string& id : store_.clear_ids(collection, caller, request.after(), kMostClearIds))
-      reply.add_clear_ids(std::move(id));
-    reply.set_others_have_clear_ids(host_.access.manages(call, thing_of(collection)) &&
-                                    store_.others_have_clear_ids(collection, caller));
+    reply = request.of_subjects() ? give_subject_key(call, meeting, collection, request.create())
+                                  : give_id_keys(call, meeting, collection, request);
   });
   call.write(rpc::encode(reply));
 }

@@ -52,6 +52,9 @@ inline std::string account_name(const std::string& collection_id) {
   return "collection " + collection_id;
 }
 
+/// The subject of the record of Settings::id_keys() that is the key for subjects. The others have none.
+inline constexpr const char* kSubjectKey = "subjects";
+
 /// What is public about a record.
 struct Record {
   std::string id;

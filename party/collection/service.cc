@@ -328,9 +328,11 @@ void Service::release(rpc::ServerCall& call) {
         fail(ErrorKind::bad_input, collection.title(),
              " has no records, so nothing was charged. Add some with `tercet collection add`.");
       }
-      return privacy::Prepared{
-          summarise(std::move(records), query, host_.device, std::move(model), meeting.protocol()),
-          snapshot.rows.size(), snapshot.digest};
+      privacy::Computation computation =
+          summarise(std::move(records), query, host_.device, std::move(model), meeting.protocol());
+      const std::uint64_t count = noised_count(meeting, host_.device, snapshot,
+                                               collection.layout.records_per_subject, computation.charge);
+      return privacy::Prepared{std::move(computation), count, snapshot.digest};
     };
     Answers answers(meeting, store_, collection);
     privacy::Account account = {.ledger = &host_.ledger,
@@ -351,7 +353,8 @@ void Service::release(rpc::ServerCall& call) {
          .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); },
          .protocol = meeting.protocol()});
     if (released.repeated) pad_afresh(meeting, released.share);
-    reply = to_reply(released, meeting.peers().traffic());
+    // The bytes follow from the exact count.
+    reply = to_reply(released, snapshot.fewest == snapshot.most ? meeting.peers().traffic() : Traffic());
   });
   call.write(rpc::encode(reply));
   host_.log_deed(call, reply.repeated() ? "fetched the stored " : "released the ",

@@ -5,7 +5,9 @@
 
 namespace tercet::v1 {
 class CollectionCall;
-}
+class IdKeysReply;
+class IdKeysRequest;
+}  // namespace tercet::v1
 
 namespace tercet::collection {
 
@@ -30,6 +32,12 @@ class Service {
   void withdraw(rpc::ServerCall& call);
   void release(rpc::ServerCall& call);
   void search(rpc::ServerCall& call);
+
+  /// The two uses of get_id_keys(), during the collection's turn.
+  v1::IdKeysReply give_id_keys(const rpc::ServerCall& call, Meeting& meeting, const Settings& collection,
+                               const v1::IdKeysRequest& request);
+  v1::IdKeysReply give_subject_key(const rpc::ServerCall& call, Meeting& meeting, const Settings& collection,
+                                   bool create);
 
   /// Confirms that all three were sent this `request`, and hold the collection with the same settings.
   Settings open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request);

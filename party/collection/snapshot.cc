@@ -1,12 +1,16 @@
 #include "party/collection/snapshot.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
+#include <numbers>
 #include <tuple>
 #include <utility>
 
 #include "core/error.h"
 #include "party/collection/agreement.h"
+#include "privacy/coin_toss.h"
+#include "privacy/noise.h"
 
 namespace tercet::collection {
 namespace {
@@ -73,11 +77,13 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   std::vector<bool> counts;
   std::string subject;
   std::vector<std::string> contributors;  // Of the subject's records so far.
+  std::map<std::string, std::uint64_t> by_contributor;
   const auto end_subject = [&] { apply_cap(std::exchange(contributors, {}), marks, cap, counts); };
   store.each_record(collection, [&](std::int64_t row, const Record& record) {
     if (cap == 0 || record.subject != subject) end_subject();
     subject = record.subject;
     contributors.push_back(record.contributor);
+    ++by_contributor[cap == 0 ? "" : record.contributor];
     rows.push_back(row);
     marks.push_back(record.mark());
   });
@@ -91,6 +97,9 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   }
 
   Snapshot snapshot;
+  snapshot.most = rows.size();
+  for (const auto& [contributor, records] : by_contributor)
+    snapshot.fewest = std::max(snapshot.fewest, records);
   Sha256 hash;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (!counts[i]) continue;
@@ -99,6 +108,22 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   }
   snapshot.digest = to_hex(hash.finish());
   return snapshot;
+}
+
+std::uint64_t noised_count(Meeting& meeting, const Device& device, const Snapshot& snapshot, int cap,
+                           const privacy::Charge& charge) {
+  if (snapshot.fewest == snapshot.most) return snapshot.most;
+  constexpr int kFraction = 16;
+  const double sigma = std::ldexp(std::numbers::sqrt3 * cap / std::sqrt(charge.shift_squared), kFraction);
+  const std::unique_ptr<Device> queue = device.fork();
+  // The parties know the count, so one sample that they all know serves.
+  const Key common(Sha256().add(draw_id(meeting)).finish());
+  const Key key = privacy::noise_keys(meeting.peers(), {common, common}, meeting.protocol()).next;
+  privacy::NoiseSource source(*queue, key, std::clamp(sigma, privacy::kLeastSigma, privacy::kMostSigma));
+  const auto sample = static_cast<std::int64_t>(queue->download_words(source.draw(1)).at(0));
+  const std::int64_t count = std::ssize(snapshot.rows) + ((sample + (1 << (kFraction - 1))) >> kFraction);
+  return std::clamp(count, static_cast<std::int64_t>(snapshot.fewest),
+                    static_cast<std::int64_t>(snapshot.most));
 }
 
 }  // namespace tercet::collection

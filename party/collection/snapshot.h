@@ -9,10 +9,20 @@ namespace tercet::collection {
 struct Snapshot {
   std::vector<std::int64_t> rows;
   std::string digest;
+
+  /// Bounds on the number of rows that say nothing of subjects: the most records of one contributor, who
+  /// keeps to the cap by itself, and those of all. Without a cap they are equal.
+  std::uint64_t fewest = 0;
+  std::uint64_t most = 0;
 };
 
 /// Valid during the turn. It has at most `cap` records of a subject, unless that is 0. Throws `refused`, or
 /// `cheating` under aby3, and names the party, unless all three hold the same records.
 Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection, int cap);
+
+/// The number of rows, for a client. The exact one would show a contributor whether others have records of
+/// its subject, so between the bounds it has noise to suit the release's `charge`.
+std::uint64_t noised_count(Meeting& meeting, const Device& device, const Snapshot& snapshot, int cap,
+                           const privacy::Charge& charge);
 
 }  // namespace tercet::collection

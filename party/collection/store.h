@@ -60,9 +60,9 @@ class Store {
   /// Whatever their content, if the id is a keyed one.
   void each_with_id(const Settings& collection, const std::string& id, const Visitor& visit);
 
-  /// In order: up to `most` of a contributor's ids that come after this one and are not keyed.
-  [[nodiscard]] std::vector<std::string> clear_ids(const Settings& collection, const std::string& contributor,
-                                                   const std::string& after, std::size_t most);
+  /// In order: up to `most` of a contributor's ids that come after this one.
+  [[nodiscard]] std::vector<std::string> ids_of(const Settings& collection, const std::string& contributor,
+                                                bool with_keyed, const std::string& after, std::size_t most);
   [[nodiscard]] bool others_have_clear_ids(const Settings& collection, const std::string& contributor);
 
   /// In order of id: up to `most` of those whose ids come after this one.

@@ -1,6 +1,7 @@
 """What protects a contributor's records by default, and how collections come through faults."""
 
 import contextlib
+import hashlib
 import json
 import shutil
 import signal
@@ -92,9 +93,19 @@ def notes(tmp_path):
         yield Notes(running)
 
 
-def text_file(folder, texts):
-    (folder / "texts.txt").write_text("".join(f"{text}\n" for text in texts))
-    return "--input", folder / "texts.txt"
+def text_file(folder, texts, name="texts.txt"):
+    (folder / name).write_text("".join(f"{text}\n" for text in texts))
+    return "--input", folder / name
+
+
+def statuses(*arguments, code=0):
+    return [row["status"] for row in results(*arguments, code=code)]
+
+
+def stored_subjects(file):
+    with contextlib.closing(sqlite3.connect(file)) as database:
+        query = "SELECT subject FROM records WHERE collection IN (SELECT id FROM collections)"
+        return {subject for (subject,) in database.execute(query)}
 
 
 def flip(file, at, bit=0):
@@ -127,9 +138,7 @@ def test_tokens_are_kept_only_where_terms_is_named(notes):
     assert "terms" not in notes.create()["statistics"]
     notes.delete()
     assert notes.create("--statistics", "terms")["statistics"] == ["terms"]
-    add = notes.command("add", "a", role="contributor")
-    assert "each record's tokens" in tercet(*add).stderr
-    assert "each record's tokens" not in tercet(*add, "--allow-texts").stderr
+    assert notes.add("a", "--allow-texts") == ["added"]
 
 
 def test_a_file_that_grows_is_added_once_and_withdrawn_whole(notes, tmp_path):
@@ -151,6 +160,42 @@ def test_what_was_added_again_is_found_in_a_file_that_has_changed(notes, tmp_pat
     changed = text_file(tmp_path, ["a", "good", "bad", "film"])
     assert notes.add(*changed) == ["added", "present", "present", "present"]
     assert len(notes.remove(*changed)) == 6
+    assert notes.state()["records"] == 0
+
+
+def test_withdrawing_a_file_finds_the_rows_that_it_no_longer_has(notes, tmp_path):
+    notes.create()
+    notes.add("film")
+    notes.add("was", "--id", "0" * 32)
+    notes.add(*text_file(tmp_path, ["the"], "other.txt"))
+    notes.add(*text_file(tmp_path, ["good", "bad", "a"]))
+    notes.add(*text_file(tmp_path, ["good", "not"]))
+    assert len(notes.remove(*text_file(tmp_path, ["good", "end"]))) == 4
+    assert notes.state()["records"] == 3
+
+
+def test_a_row_that_has_moved_to_another_file_goes_with_that_one(notes, tmp_path):
+    notes.create()
+    notes.add(*text_file(tmp_path, ["good", "bad"]))
+    other = text_file(tmp_path, ["bad"], "other.txt")
+    assert notes.add(*other) == ["present"]
+    remove = notes.command("remove", *text_file(tmp_path, ["good"]), role="contributor")
+    assert statuses(*remove, code=4) == ["removed", "kept"]
+    assert len(notes.remove(*other)) == 1
+    assert notes.state()["records"] == 0
+
+
+@pytest.mark.parametrize("loss", ["journal", "name"])
+def test_withdrawing_a_file_whose_past_is_unknown_names_what_may_remain(notes, tmp_path, loss):
+    notes.create()
+    notes.add(*text_file(tmp_path, ["good", "bad"]))
+    (tmp_path / "texts.txt").unlink()
+    if loss == "journal":
+        shutil.rmtree(tmp_path / "home")
+    edited = text_file(tmp_path, ["good"], "renamed.txt" if loss == "name" else "texts.txt")
+    rows = results(*notes.command("remove", *edited, role="contributor"), code=4)
+    assert [row["status"] for row in rows] == ["removed", "unmatched"]
+    notes.remove(rows[1]["id"])
     assert notes.state()["records"] == 0
 
 
@@ -185,12 +230,40 @@ def test_ids_are_hidden_and_each_contributors_own(notes):
 
 
 def test_a_subjects_cap_spans_contributors_and_shows_them_nothing(notes):
-    notes.create("--max-per-subject", 2)
+    notes.create("--max-per-subject", 2, epsilon=1e6)
     for role in "contributor", "client":
-        added = notes.add("a", "good", "bad", "--subject", "ada", role=role, code=4)
+        added = notes.add("a", "good", "bad", "--subject", "ada", "--max-epsilon", 1e6, role=role, code=4)
         assert added == ["added", "added", "subject_full"]
-    assert notes.released_records() == 2
+
+    def release(epsilon):
+        flags = "--statistic", "labels", "--epsilon", epsilon, "--delta", 1e-5
+        return results(*notes.command("release", *flags, role="analyst"))[0]
+
+    faint = release(1e5)
+    assert (faint["records"], round(sum(faint["counts"].values()))) == (2, 2)
+    # Each is 2 or 4 about half the time, as it would be if the two had named different subjects.
+    assert {2, 4} <= {release(0.1)["records"] for _ in range(32)} <= {2, 3, 4}
     assert len(notes.remove("--subject", "ada", role="owner")) == 4
+
+
+def test_subjects_are_hashed_under_a_key_that_outlasts_a_party(notes):
+    notes.create("--max-per-subject", 1)
+    notes.add("a", "--subject", "ada")
+    with contextlib.closing(sqlite3.connect(notes.file(0))) as database:
+        (name,) = database.execute("SELECT id FROM collections").fetchone()
+    guess = hashlib.sha256(f"tercet subject 1 {name}ada".encode()).hexdigest()
+    assert all(guess.encode() not in notes.file(party).read_bytes() for party in range(3))
+
+    tercet("cluster", "refresh", *notes.trio.flags("admin"))
+    with notes.stopped(1):
+        flip(notes.file(1), 0)
+    notes.recover(1)
+    assert notes.add("good", "--subject", "ada", code=4) == ["subject_full"]
+    notes.add("good", "--subject", "ada", role="client")
+    assert len(stored_subjects(notes.file(1))) == 1
+    tercet(*notes.command("revoke", "--everyone", "--may", "add", role="owner"))
+    assert len(notes.remove("--subject", "ada")) == 1
+    assert len(notes.remove("--subject", "ada", role="owner")) == 1
 
 
 def test_a_release_that_would_miss_records_is_refused_before_it_is_charged(notes, tmp_path):
@@ -308,7 +381,7 @@ def test_a_collection_that_has_filled_a_disk_can_be_withdrawn_from_and_deleted(n
     notes.add(*text_file(tmp_path, ["a"] * 60))
     fill_disk()
     notes.add(*["good"] * 60, "--patience", 0, code=3)
-    assert len(notes.remove(*text_file(tmp_path, ["a"] * 30))) == 30
+    assert len(notes.remove(*text_file(tmp_path, ["a"] * 30, "half.txt"))) == 30
     used = fill_disk()
     notes.delete()
     assert results("collection", "list", *notes.trio.flags()) == []
@@ -389,6 +462,9 @@ def test_stored_records_and_budgets_are_whole(sample, tmp_path):
     assert (again["repeated"], again["counts"], again["budget"]) == (True, before["counts"], before["budget"])
     given = run("add", "a", "bad", "--id", "ada@example.org", "--id", "bob@example.org")
     assert [row["status"] for row in given] == ["present", "added"]
+    assert statuses("collection", "add", "visits", "--local", "bad", "--id", "ada@example.org", code=4) == [
+        "conflict"
+    ]
     assert b"bob@" not in (tmp_path / "home/local/party0/data/collections.sqlite").read_bytes()
     grown = text_file(tmp_path, ["good", "good", "bad"])
     assert [row["status"] for row in run("add", *grown)] == ["present", "present", "added"]
@@ -404,14 +480,47 @@ def test_stored_records_that_were_added_again_are_found(tmp_path):
     assert len(results("collection", "remove", "visits", "--local", *text_file(tmp_path, ["good"] * 2))) == 3
 
 
-def test_stored_records_that_a_changed_file_misses_are_reported(tmp_path):
+def test_stored_records_that_a_changed_file_misses_are_not_added_twice(tmp_path):
     open_sample("version-4-home", tmp_path)
     changed = "visits", "--local", *text_file(tmp_path, ["bad", "good", "good"])
-    assert "holds 2 records" in tercet("collection", "add", *changed).stderr
+    assert "holds 2 records" in tercet("collection", "add", *changed, code=4).stderr
+    assert statuses("collection", "add", "visits", "--local", "film", "--new-texts") == ["added"]
     rows = results("collection", "remove", *changed, code=4)
-    assert [row["status"] for row in rows] == ["removed"] * 3 + ["unmatched"] * 2
-    tercet("collection", "remove", "visits", "--local", *(row["id"] for row in rows[3:]))
-    assert results("collection", "budget", "visits", "--local")[0]["records"] == 1
+    assert [row["status"] for row in rows] == ["unmatched"] * 2
+    tercet("collection", "remove", "visits", "--local", *(row["id"] for row in rows))
+    assert statuses("collection", "add", *changed) == ["added"] * 3
+    assert results("collection", "budget", "visits", "--local")[0]["records"] == 5
+
+
+def test_a_stored_key_for_subjects_and_a_files_notes_serve(tmp_path):
+    open_sample("version-4-subjects-home", tmp_path)
+    people = "people", "--local"
+    assert statuses("collection", "add", *people, "a", "--subject", "ada", code=4) == ["subject_full"]
+    # Only the notes say that the other record is another file's.
+    source = *text_file(tmp_path, ["who,text", "bob,bad"], "in.csv"), "--subject-column", "who"
+    assert statuses("collection", "remove", *people, *source) == ["removed"]
+    assert statuses("collection", "remove", *people, "--subject", "ada") == ["removed"]
+
+
+def test_stored_subjects_keep_their_cap_and_are_keyed_once_withdrawn(tmp_path):
+    for party in range(3):
+        data = tmp_path / f"home/local/party{party}/data"
+        shutil.copytree(ROOT / f"tests/data/stored/version-2-privacy-party{party}", data)
+        (data / "replicated-z64").mkdir()
+        shutil.copy(
+            ROOT / f"tests/data/stored/version-2-tiny-party{party}.shares",
+            data / "replicated-z64/tiny.shares",
+        )
+    add = "collection", "add", "notes", "--local", "--max-epsilon", 1e6, "--subject", "ada"
+    good = "The film was good."
+    assert statuses(*add, good, good, "--id", 1, "--id", 2) == ["present", "present"]
+    edited = statuses(*add, good, "The film was bad.", "a", "--id", 1, "--id", 2, "--id", 9, code=4)
+    assert edited == ["present", "conflict", "subject_full"]
+    assert (
+        len(statuses("collection", "remove", "notes", "--local", "--subject", "ada", "--subject", "bob")) == 3
+    )
+    assert statuses(*add, good) == ["added"]
+    assert [subject[:6] for subject in stored_subjects(data / "collections.sqlite")] == ["keyed:"]
 
 
 def test_withdrawing_stored_records_by_file_draws_no_key(tmp_path):

@@ -123,7 +123,7 @@ def test_a_collection_releases_and_is_searched(client):
     assert sum(release.counts.values()) == pytest.approx(2, abs=0.2)
     with pytest.raises(tercet.RefusedError, match="budget"):
         notes.release("mean", epsilon=2e4, delta=1e-5)
-    assert notes.remove("x") == ["x"]
+    assert notes.remove("x", all_contributors=True) == ["x"]
     assert client.list_collections() == [notes.info()]
     assert (notes.info().records, notes.info().budget.releases) == (1, 1)
     client.delete_collection("notes")

@@ -75,7 +75,7 @@ TEST_F(StoredState, AHomeWithAJournalAndALocalCollection) {
   std::ofstream(note) << lines.substr(0, lines.find('/')) << tiny() << '\n';
 
   EXPECT_EQ(add("diary", {kGood, "a"}), Words(2, "present"));
-  EXPECT_EQ(add("diary", {kGood}), Words{"added"});
+  EXPECT_EQ(add("diary", {kGood, "--new-texts"}), Words{"added"});
   expect_counts(labels("diary"), 2, 3);
   const std::string file = folder.write("texts.txt", concat(kGood, "\na\n"));
   EXPECT_THAT(

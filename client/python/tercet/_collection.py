@@ -48,7 +48,6 @@ class Collection:
         max_epsilon: float = 10,
         max_delta: float = 1e-5,
         allow_search: bool = False,
-        allow_texts: bool = False,
         allow_recreated: bool = False,
     ) -> list[Added]:
         """Says what became of each text. Safe to repeat. Without `ids`, they are those of `derive_ids`.
@@ -66,7 +65,6 @@ class Collection:
             max_epsilon=max_epsilon,
             max_delta=max_delta,
             allow_search=allow_search,
-            allow_texts=allow_texts,
             allow_recreated=allow_recreated,
         )
         outcomes = self._session.run(lambda stop: self._native.add(stop, given, names, about, options))
@@ -78,10 +76,19 @@ class Collection:
         about = one_for_each(len(given), subjects, "subjects")
         return self._session.run(lambda stop: self._native.derive_ids(stop, given, about))
 
-    def remove(self, ids: str | Iterable[str] = (), *, subjects: str | Iterable[str] = ()) -> list[str]:
-        """Withdraws records, and returns the ids of those that went."""
+    def remove(
+        self,
+        ids: str | Iterable[str] = (),
+        *,
+        subjects: str | Iterable[str] = (),
+        all_contributors: bool = False,
+    ) -> list[str]:
+        """Withdraws records, and returns the ids of those that went.
+
+        With `all_contributors`, the creator of a searchable collection withdraws these ids whoever gave them.
+        """
         names, about = strings(ids, "an id"), strings(subjects, "a subject")
-        return self._session.run(lambda stop: self._native.remove(stop, names, about))
+        return self._session.run(lambda stop: self._native.remove(stop, names, about, all_contributors))
 
     def release(
         self,
@@ -122,7 +129,7 @@ class Collection:
         return Release(**found)
 
     def search(self, query: str, top_k: int = 10, *, truncate: bool = False) -> Matches:
-        """For the owner of a searchable collection. No party learns the query or the matches."""
+        """For whoever may search a searchable collection. No party learns the query or the matches."""
         text = checked(query, "the query")
         found = self._session.run(lambda stop: self._native.search(stop, text, top_k, truncate))
         return Matches(

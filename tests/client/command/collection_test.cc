@@ -123,7 +123,9 @@ TEST_F(Collections, TextsWithoutIdsAreAddedOnceAndCanBeWithdrawn) {
   EXPECT_EQ(results(remove + file).size(), 3);
   EXPECT_EQ(state().at("records"), 2);
 
-  std::ofstream(fs::directory_iterator(home() / "journal")->path()) << "tercet note 2\n";
+  for (const auto& entry : fs::directory_iterator(home() / "journal")) {
+    if (entry.is_regular_file()) std::ofstream(entry.path()) << "tercet note 2\n";
+  }
   expect_failure(2, add + file, "later version");
 }
 
