@@ -17,8 +17,7 @@ class Reply {
  public:
   Reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
         std::span<const std::int32_t> more_stop_ids, std::size_t counted)
-      : options_(options),
-        most_tokens_(std::min<std::size_t>(
+      : most_tokens_(std::min<std::size_t>(
             prompt.shape.new_tokens, model.card().config.max_tokens - std::max(counted, prompt.ids.size()))),
         stop_ids_(more_stop_ids.begin(), more_stop_ids.end()),
         stream_(model.tokenizer(), prompt.ids),
@@ -29,7 +28,7 @@ class Reply {
   }
 
   /// Returns whether the reply goes on.
-  bool take(std::int32_t id) {
+  bool take(std::int32_t id, const std::function<bool(const sdk::Piece&)>& on_token = {}) {
     sdk::Piece piece;
     if (stop_ids_.contains(id)) {
       end_ = FinishReason::stop;
@@ -46,7 +45,7 @@ class Reply {
 
     result_.text += piece.text;
     const bool has_news = piece.id || !piece.text.empty();
-    if (has_news && options_.on_token && !options_.on_token(piece) && !end_) end_ = FinishReason::cancelled;
+    if (has_news && on_token && !on_token(piece) && !end_) end_ = FinishReason::cancelled;
     return !end_;
   }
 
@@ -57,7 +56,6 @@ class Reply {
   }
 
  private:
-  const sdk::GenerateOptions& options_;
   std::size_t most_tokens_;
   std::set<std::int32_t> stop_ids_;
   TextStream stream_;
@@ -72,11 +70,14 @@ sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk
                           std::span<const std::int32_t> more_stop_ids, std::size_t counted) {
   const Stopwatch stopwatch;
   Reply reply(model, prompt, options, more_stop_ids, counted);
+  Reply ahead(model, prompt, options, more_stop_ids, counted);
   const ReplyPadding padding = options.pad_to ? ReplyPadding::whole : ReplyPadding::bucket;
-  const SequenceCost cost = model.runner().generate(prompt, padding, [&](std::int32_t id) {
+  const auto goes_on = [&](std::int32_t id) { return ahead.take(id); };
+  const auto sink = [&](std::int32_t id) {
     Cancellable::check();
-    return reply.take(id);
-  });
+    return reply.take(id, options.on_token);
+  };
+  const SequenceCost cost = model.runner().generate(prompt, padding, {goes_on, sink});
 
   sdk::Generation generation = reply.finish();
   generation.prompt_tokens = prompt.ids.size();

@@ -42,8 +42,8 @@ class ClearRunner final : public Runner {
     return {.outputs = model_->run(task, batch)};
   }
 
-  SequenceCost generate(const Prompt& prompt, ReplyPadding /*padding*/, const TokenSink& sink) override {
-    model_->generate(prompt, sink);
+  SequenceCost generate(const Prompt& prompt, ReplyPadding /*padding*/, const ReplyReader& reader) override {
+    model_->generate(prompt, reader.sink);
     return {};
   }
 
@@ -73,8 +73,8 @@ class PartyRunner : public Runner {
   void prepare() final { served(); }
   BatchResult run(Task task, const TokenBatch& batch) final { return served().run(task, batch); }
 
-  SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const TokenSink& sink) final {
-    return generate_padded(parties_->trios(reporter_), model(), prompt, padding, sink);
+  SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const ReplyReader& reader) final {
+    return generate_padded(parties_->trios(reporter_), model(), prompt, padding, reader);
   }
 
   SequenceCost score(const Prompt& prompt, const LogitSink& sink) final {

@@ -30,8 +30,8 @@ class Runner {
 
   virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
 
-  /// Returns as soon as `sink` wants no more, with the cost up to then. See generate_padded().
-  virtual SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const TokenSink& sink) = 0;
+  /// Returns as soon as the sink wants no more, with the cost up to then. See generate_padded().
+  virtual SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const ReplyReader& reader) = 0;
   virtual SequenceCost score(const Prompt& prompt, const LogitSink& sink) = 0;
 };
 

@@ -1,7 +1,6 @@
 #include "party/admission.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/error.h"
 #include "party/overload.h"
@@ -16,49 +15,70 @@ constexpr std::chrono::nanoseconds kFollowersPatience = 1s;
 constexpr auto kRoomPeriod = 10ms;
 constexpr auto kTurnPeriod = 100ms;
 
-std::size_t index(Admission::Queue queue) {
-  return static_cast<std::size_t>(queue);
-}
-
 }  // namespace
 
 Admission::Admission(int party, const PartyLimits& limits, std::function<void(const char*)> on_refusal)
     : limits_(limits),
-      patience_(party == 0 ? 0ns : kFollowersPatience),
+      leads_(party == 0),
       interval_(limits.client_rate == 0 ? 0ns : std::chrono::nanoseconds(1s) / limits.client_rate),
       on_refusal_(std::move(on_refusal)) {}
 
 int Admission::held() {
   const std::lock_guard lock(mutex_);
-  return std::reduce(held_.begin(), held_.end());
+  return static_cast<int>(places_.size());
 }
 
 int Admission::waiting_for_turns() {
   const std::lock_guard lock(mutex_);
-  return std::max(0, static_cast<int>(line_.size()) - limits_.max_running);
+  return static_cast<int>(line_.size());
 }
 
 Admission::Clock::duration Admission::price(Queue queue) const {
   return queue == Queue::upkeep ? 0ns : interval_;
 }
 
+/// The places that have not been displaced: of one client, or of all.
+int Admission::kept(Queue queue, const std::string* client) const {
+  return static_cast<int>(std::ranges::count_if(places_, [&](const Place* each) {
+    return each->queue_ == queue && !each->displaced_.stop_requested() &&
+           (client == nullptr || each->client_ == *client);
+  }));
+}
+
+Admission::Place* Admission::to_displace(Queue queue, const std::string& client) const {
+  if (std::ranges::count(places_, queue, &Place::queue_) / 2 >= limits_.max_requests) return nullptr;
+  std::map<std::string_view, int> counts;
+  for (const Place* each : places_) {
+    if (!counts.contains(each->client_)) counts[each->client_] = kept(queue, &each->client_);
+  }
+  Place* found = nullptr;
+  int most = counts[client] + 1;
+  for (Place* each : places_) {
+    if (each->queue_ != queue || each->has_had_turn_ || each->displaced_.stop_requested()) continue;
+    if (counts[each->client_] <= most) continue;
+    most = counts[each->client_];
+    found = each;
+  }
+  return found;
+}
+
 std::optional<Admission::Refusal> Admission::refusal(Queue queue, const std::string& client) const {
-  if (const int held = held_.at(index(queue)); held >= limits_.max_requests)
-    return Refusal{"max_requests", concat("it is busy with ", held, " requests")};
-  const auto known = clients_.find(client);
-  if (known == clients_.end()) return std::nullopt;
-  const int own = known->second.held.at(index(queue));
+  if (const int all = kept(queue); all >= limits_.max_requests && to_displace(queue, client) == nullptr)
+    return Refusal{"max_requests", concat("it is busy with ", all, " requests")};
+  const int own = kept(queue, &client);
   if (limits_.max_client_requests != 0 && own >= limits_.max_client_requests)
     return Refusal{"max_client_requests", concat("it is busy with ", own, " requests of this client")};
+  const auto known = paid_off_.find(client);
   const int burst = limits_.client_burst != 0 ? limits_.client_burst : limits_.client_rate;
-  if (price(queue) != 0ns && known->second.paid_off > Clock::now() + interval_ * (burst - 1))
+  if (known != paid_off_.end() && price(queue) != 0ns &&
+      known->second > Clock::now() + interval_ * (burst - 1))
     return Refusal{"client_rate", concat("a client may send it ", limits_.client_rate, " requests a second")};
   return std::nullopt;
 }
 
 Admission::Place::Place(Admission& admission, Queue queue, std::string client, const Check& check)
     : admission_(admission), queue_(queue), client_(std::move(client)) {
-  const Clock::time_point deadline = Clock::now() + admission_.patience_;
+  const Clock::time_point deadline = Clock::now() + (admission_.leads_ ? 0ns : kFollowersPatience);
   check();  // One that has been refused elsewhere takes no place from another.
   std::unique_lock lock(admission_.mutex_);
   while (const std::optional<Refusal> refusal = admission_.refusal(queue_, client_)) {
@@ -72,45 +92,75 @@ Admission::Place::Place(Admission& admission, Queue queue, std::string client, c
     lock.lock();
   }
 
+  // The steps of upkeep take no turns, so any of them may have begun.
+  if (admission_.leads_ && queue_ != Queue::upkeep &&
+      admission_.kept(queue_) >= admission_.limits_.max_requests) {
+    admission_.to_displace(queue_, client_)->displaced_.request_stop();
+    admission_.on_refusal_("max_requests");
+    admission_.moved_.notify_all();
+  }
   const Clock::time_point now = Clock::now();
-  std::erase_if(admission_.clients_, [&](const auto& each) {
-    return each.second.held == Counts{} && each.second.paid_off <= now;
-  });
-  Client& own = admission_.clients_[client_];
-  own.paid_off = std::max(own.paid_off, now) + admission_.price(queue_);
-  ++own.held.at(index(queue_));
-  ++admission_.held_.at(index(queue_));
+  std::erase_if(admission_.paid_off_, [&](const auto& each) { return each.second <= now; });
+  admission_.paid_off_.try_emplace(client_, now).first->second += admission_.price(queue_);
+  admission_.places_.push_front(this);
 }
 
 Admission::Place::~Place() {
   const std::lock_guard lock(admission_.mutex_);
-  --admission_.clients_.at(client_).held.at(index(queue_));
-  --admission_.held_.at(index(queue_));
+  admission_.places_.remove(this);
   admission_.freed_.notify_one();
 }
 
 void Admission::Place::refund() {
   const std::lock_guard lock(admission_.mutex_);
-  admission_.clients_.at(client_).paid_off -= admission_.price(queue_);
+  if (const auto own = admission_.paid_off_.find(client_); own != admission_.paid_off_.end())
+    own->second -= admission_.price(queue_);
+}
+
+void Admission::give_turns() {
+  const auto client_of = [](const Ticket* ticket) -> const std::string& { return ticket->place_.client_; };
+  const auto turns = [&](const Ticket* ticket) {
+    return std::ranges::count(running_, client_of(ticket), client_of);
+  };
+  line_.remove_if([](const Ticket* each) { return each->place_.displaced_.stop_requested(); });
+  while (!line_.empty() && std::ssize(running_) < limits_.max_running) {
+    running_.splice(running_.end(), line_, std::ranges::min_element(line_, {}, turns));
+    Place& served = running_.back()->place_;
+    served.has_had_turn_ = true;
+    std::ranges::stable_partition(line_,
+                                  [&](const Ticket* each) { return client_of(each) != served.client_; });
+    moved_.notify_all();
+  }
 }
 
 void Admission::Ticket::end_turn() {
-  const std::lock_guard lock(admission_.mutex_);
-  if (admission_.line_.remove(this) > 0) admission_.moved_.notify_all();
+  Admission& admission = place_.admission_;
+  const std::lock_guard lock(admission.mutex_);
+  admission.running_.remove(this);
+  admission.line_.remove(this);
+  admission.give_turns();
 }
 
 void Admission::Ticket::wait_for_turn(const Check& check) {
-  std::list<const Ticket*>& line = admission_.line_;
-  const auto has_turn = [&] {
-    return std::distance(line.begin(), std::ranges::find(line, this)) < admission_.limits_.max_running;
+  Admission& admission = place_.admission_;
+  const auto is_decided = [&] {
+    return place_.displaced_.stop_requested() || std::ranges::count(admission.running_, this) > 0;
   };
-  std::unique_lock lock(admission_.mutex_);
-  line.push_back(this);
-  while (!admission_.moved_.wait_for(lock, kTurnPeriod, has_turn)) {
+  std::unique_lock lock(admission.mutex_);
+  admission.line_.push_back(this);
+  admission.give_turns();
+  while (!admission.moved_.wait_for(lock, kTurnPeriod, is_decided)) {
     lock.unlock();
     check();
     lock.lock();
   }
+  if (place_.displaced_.stop_requested()) fail_displaced();
+}
+
+void fail_displaced() {
+  fail(ErrorKind::unavailable,
+       "it is busy with its max_requests, and gave this request's place to a client that ", "had fewer. ",
+       kTryLater, '.');
 }
 
 }  // namespace tercet

@@ -16,7 +16,7 @@ void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::s
   std::optional<Admission::Place> place;
   try {
     Meeting meeting(party, *channel, id, parse_wire_protocol(protocol));
-    place.emplace(admission, queue, client_of(call), [&] { channel->check(); });
+    meeting.set_place(place.emplace(admission, queue, client_of(call), [&] { channel->check(); }));
     body(meeting);
     channel->finish();
   } catch (const std::exception& error) {

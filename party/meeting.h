@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "net/peers.h"
 #include "net/session_channel.h"
+#include "party/admission.h"
 #include "protocols/handshake.h"
 #include "protocols/protocol.h"
 
@@ -25,8 +26,15 @@ class Meeting {
   /// Party 0 keeps every queue.
   [[nodiscard]] bool leads() const { return peers_.self() == 0; }
 
-  /// Throws if the call has failed. For a thread that is waiting for something else.
-  void check() { channel_.check(); }
+  /// Throws if the call has failed or lost its place. For a thread that is waiting for something else.
+  void check() {
+    channel_.check();
+    if (place_ != nullptr && place_->displaced().stop_requested()) fail_displaced();
+  }
+
+  /// A client's call has one, from Host::meet().
+  [[nodiscard]] Admission::Place& place() const { return *place_; }
+  void set_place(Admission::Place& place) { place_ = &place; }
 
   /// Throws `cheating` unless all three were sent this request. Returns keys that were never used. One round.
   PairKeys confirm(std::string_view request);
@@ -46,6 +54,7 @@ class Meeting {
   Peers peers_;
   std::string id_;
   Protocol protocol_;
+  Admission::Place* place_ = nullptr;
 };
 
 /// Throws `cheating` if what `party` said is no such message.

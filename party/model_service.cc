@@ -40,7 +40,7 @@ void ModelService::run(ServerCall& call) {
 }
 
 v1::RunReply ModelService::compute(const v1::RunRequest& request, Meeting& meeting) {
-  Admission::Ticket ticket(host_.admission);
+  Admission::Ticket ticket(meeting.place());
   host_.policies.allow_protocol(request.model(), meeting.protocol());
   host_.policies.allow_exact_results(request.model());
   const Task task = parse_task(request.task());

@@ -55,7 +55,7 @@ void NoisedService::run(rpc::ServerCall& call) {
   const CallTimer timer;
   v1::NoisedReply reply;
   host_.meet(call, request.protocol(), request.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(host_.admission);
+    Admission::Ticket ticket(meeting.place());
     policies_.allow_protocol(name, meeting.protocol());
     const Task task = parse_task(request.task());
     const privacy::Query query = read_query(message.query());

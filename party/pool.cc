@@ -103,8 +103,10 @@ rpc::Method Pool::method() {
 
 v1::RunReply Pool::serve(const v1::RunRequest& request, const std::shared_ptr<const SharedModel>& model,
                          const BatchShare& input, Meeting& meeting) {
-  const Kind kind = {
-      request.model(), request.sharing(), {parse_task(request.task()), input.records, input.tokens}};
+  const Kind kind = {request.model(),
+                     request.sharing(),
+                     {parse_task(request.task()), input.records, input.tokens},
+                     meeting.place().client()};
   std::unique_ptr<Entry> entry;  // Its session stays open until the others have had time to take theirs.
   const Metering metering = read_metering(request.metering());
   Meter meter(meeting.peers(), metering);

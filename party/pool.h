@@ -38,6 +38,7 @@ class Pool {
     std::string model;
     std::string sharing;
     RequestShape shape;
+    std::string client{};  ///< At party 0. A hit would otherwise tell a client which shapes others have sent.
 
     bool operator==(const Kind&) const = default;
   };

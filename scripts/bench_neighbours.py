@@ -25,6 +25,19 @@ def with_long_context(folder: Path) -> Path:
     return folder
 
 
+def add_second_admin(trio: Trio) -> str:
+    """Only an admin is told the traffic of steps that it shares with another client."""
+    request = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=second "
+        "-keyout second.key -out second.crt -CA authority/authority.crt -CAkey authority/authority.key "
+        "-addext basicConstraints=critical,CA:FALSE -addext subjectAltName=URI:tercet:role:admin"
+    )
+    subprocess.run(request.split(), cwd=trio.folder, check=True, capture_output=True)
+    first = trio.config("admin").read_text()
+    trio.config("second").write_text(re.sub(r'(?m)^(certificate|key) = ".*\.', r'\1 = "second.', first))
+    return "second"
+
+
 def start(trio: Trio, role: str, *flags: object) -> subprocess.Popen[str]:
     command = [BUILD / "bin/tercet", "generate", *trio.flags(role), "--model", "writer", "Once", *flags]
     return subprocess.Popen(
@@ -60,10 +73,10 @@ def main() -> None:
     parser.add_argument("--model", help="a decoder's checkpoint (default: the tests' tiny Llama)")
     parser.add_argument("--tokens", type=int, default=2000, help="of the long prompt")
     arguments = parser.parse_args()
-    short = ("client", "--max-tokens", 8)
     long = ("admin", "--max-tokens", 1, "--pad-to", arguments.tokens)
 
     with tempfile.TemporaryDirectory() as folder, Trio(Path(folder)) as trio:
+        short = (add_second_admin(trio), "--max-tokens", 8)
         model = arguments.model or with_long_context(Path(folder) / "model")
         tercet("model", "share", model, "--name", "writer", *trio.flags("admin"))
         cost_of(start(trio, *short))

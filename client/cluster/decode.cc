@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/cluster/refusals.h"
 #include "party/readings_wire.h"
 #include "party/schedule/messages.h"
 
@@ -57,6 +58,10 @@ void Decoding::read_from(int party, rpc::Call& call) {
     std::unique_lock lock(mutex_);
     if (reply.has_ended_at()) {
       if (wants_no_more_) continue;
+      if (reply.ended_at() == schedule::kGaveWay) {
+        if (party == schedule::kLeader) gave_way_ = true;
+        continue;
+      }
       fail(ErrorKind::unavailable, config_.parties.at(reply.ended_at() % kParties).text(),
            " lost its connection to the client, or gave up waiting for it to read its replies");
     }
@@ -80,6 +85,7 @@ void Decoding::await_replies(std::unique_lock<std::mutex>& lock) {
   changed_.wait(lock, [&] { return ended_ || all_replied(); });
   if (all_replied()) return;
   if (failure_) std::rethrow_exception(failure_);
+  if (gave_way_) throw GaveWay();
   fail(ErrorKind::cheating, "a party ended the request before its last result");
 }
 

@@ -54,6 +54,7 @@ class Decoding {
   std::array<std::deque<v1::DecodeReply>, kParties> replies_;
   bool cancelled_ = false;
   bool wants_no_more_ = false;
+  bool gave_way_ = false;
   bool ended_ = false;
   std::exception_ptr failure_;
   std::jthread reader_;

@@ -20,6 +20,12 @@ inline bool is_overload(const Error& error) {
          mentions(error, kTryLater);
 }
 
+/// A request to a decoder has had to make room for another client's, and may go on from its last result.
+struct GaveWay : Error {
+  GaveWay()
+      : Error(ErrorKind::unavailable, "the parties gave this request's room to a client that had less") {}
+};
+
 /// The model has been refreshed or replaced, at one party at least. Nothing was computed.
 inline bool is_other_sharing(const Error& error) {
   return error.kind() == ErrorKind::refused &&

@@ -18,12 +18,12 @@ std::vector<int> edges_of(const SequenceShape& shape, ReplyPadding padding) {
   return edges;
 }
 
-/// Between the thread that talks to the parties and the caller's. The first learns nothing from the second
-/// except at an edge, so nothing that it does elsewhere can show the end of the text.
+/// Between the thread that talks to the parties and the caller's. The first never waits for the second,
+/// and acts on the end of the text only at an edge, so nothing that it does elsewhere can show that end.
 class PaddedReply final : public Predecessor {
  public:
-  PaddedReply(Prompt prompt, ReplyPadding padding)
-      : prompt_(std::move(prompt)), edges_(edges_of(prompt_.shape, padding)) {}
+  PaddedReply(Prompt prompt, ReplyPadding padding, TokenSink goes_on)
+      : prompt_(std::move(prompt)), edges_(edges_of(prompt_.shape, padding)), goes_on_(std::move(goes_on)) {}
 
   void request(ServedModel& model) {
     std::exception_ptr failure;
@@ -53,17 +53,16 @@ class PaddedReply final : public Predecessor {
         ++read_;
         // After the last token there is no padding, and the parties' last word may still be of cheating.
         if (std::cmp_equal(read_, prompt_.shape.new_tokens)) goes_on = true;
-        if (goes_on) changed_.notify_all();
       }
     } catch (...) {
       if (!lock) lock.lock();
-      end();
+      has_ended_ = true;
       const bool has_begun = !tokens_.empty();
       lock.unlock();
       if (!has_begun) unstarted_.request_stop();
       throw;
     }
-    end();
+    has_ended_ = true;
     return tokens_[read_ - 1].cost;
   }
 
@@ -97,12 +96,15 @@ class PaddedReply final : public Predecessor {
   };
 
   bool put(Token token) {
-    std::unique_lock lock(mutex_);
+    const std::lock_guard lock(mutex_);
+    try {
+      wants_more_ = wants_more_ && !has_ended_ && !callers_.stop_requested() && goes_on_(token.id);
+    } catch (...) {
+      wants_more_ = false;  // The sink fails at the same token, and the parties must not see where.
+    }
     tokens_.push_back(std::move(token));
     changed_.notify_all();
-    if (!std::ranges::binary_search(edges_, std::ssize(tokens_))) return true;
-    changed_.wait(lock, [&] { return has_ended_ || read_ == tokens_.size(); });
-    return !has_ended_;
+    return wants_more_ || !std::ranges::binary_search(edges_, std::ssize(tokens_));
   }
 
   /// Returns false if there are no more, and throws a failure that comes before the end of the text.
@@ -113,13 +115,9 @@ class PaddedReply final : public Predecessor {
     return false;
   }
 
-  void end() {
-    has_ended_ = true;
-    changed_.notify_all();
-  }
-
   const Prompt prompt_;
   const std::vector<int> edges_;
+  const TokenSink goes_on_;
   const std::stop_token callers_ = Cancellable::token();
   std::stop_source unstarted_;
 
@@ -127,7 +125,8 @@ class PaddedReply final : public Predecessor {
   std::condition_variable_any changed_;
   std::vector<Token> tokens_;
   std::size_t read_ = 0;
-  bool has_ended_ = false;  ///< The text.
+  bool wants_more_ = true;
+  bool has_ended_ = false;  ///< The text, for the caller.
   bool is_over_ = false;    ///< The request.
   std::exception_ptr failure_;
 };
@@ -135,13 +134,13 @@ class PaddedReply final : public Predecessor {
 }  // namespace
 
 SequenceCost generate_padded(Trios& trios, std::shared_ptr<ServedModel> model, const Prompt& prompt,
-                             ReplyPadding padding, const TokenSink& sink) {
+                             ReplyPadding padding, const ReplyReader& reader) {
   await_predecessors();
   Cancellable::check();
-  const auto reply = std::make_shared<PaddedReply>(prompt, padding);
+  const auto reply = std::make_shared<PaddedReply>(prompt, padding, reader.goes_on);
   trios.run_apart([reply, model = std::move(model)] { reply->request(*model); });
   Predecessors::of_this_thread()->add(reply);
-  return reply->read(sink);
+  return reply->read(reader.sink);
 }
 
 }  // namespace tercet

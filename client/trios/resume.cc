@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/cluster/refusals.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -22,6 +23,23 @@ class Shield {
  private:
   std::exception_ptr thrown_;
 };
+
+/// A request that gave way joins the queue again at once, which is no fault and takes no patience. If the
+/// queue is full, it waits as after a fault.
+void request_until_done(ServedModel& model, const ServedModel::Work& work) {
+  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
+    for (bool gave_way = false;; gave_way = true) {
+      try {
+        return work(attempt, held);
+      } catch (const GaveWay&) {
+        continue;
+      } catch (const Error& error) {
+        if (gave_way && is_overload(error)) throw GaveWay();
+        throw;
+      }
+    }
+  });
+}
 
 }  // namespace
 
@@ -44,7 +62,7 @@ Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt
 void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pacing& pacing,
                              const TokenSink& sink) {
   std::vector<std::int32_t> given;
-  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
+  request_until_done(model, [&](Attempt& attempt, const RemoteModel& held) {
     Resumption rest = resume(held.card, held.protocol, prompt, given);
     std::vector<int> edges_left;
     for (const int edge : pacing.edges) {
@@ -70,7 +88,7 @@ SequenceCost score_through_faults(ServedModel& model, const Prompt& prompt, cons
   std::size_t given = 0;
   Shield shield;
   SequenceCost cost;
-  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
+  request_until_done(model, [&](Attempt& attempt, const RemoteModel& held) {
     std::size_t replayed = given;
     cost = attempt.cluster.score(held, prompt, [&](std::span<const float> rows) {
       const std::size_t known = std::min(replayed, rows.size());

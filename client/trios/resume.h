@@ -19,8 +19,8 @@ struct Resumption {
 Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt,
                   std::span<const std::int32_t> given);
 
-/// Cluster's calls of these names, but they go on after a fault, and `sink` gets each result once. Edges
-/// count from the reply's start. The cost is that of the last attempt.
+/// Cluster's calls of these names, but they go on after a fault or after giving way, and `sink` gets each
+/// result once. Edges count from the reply's start. The cost is that of the last attempt.
 void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pacing& pacing,
                              const TokenSink& sink);
 SequenceCost score_through_faults(ServedModel& model, const Prompt& prompt, const LogitSink& sink);

@@ -55,7 +55,7 @@ void Service::search(rpc::ServerCall& call) {
   v1::SearchReply reply;
   std::size_t searched = 0;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(host_.admission);
+    Admission::Ticket ticket(meeting.place());
     const Settings collection = open(meeting, target, concat("search ", request.matches()));
     check_search(collection.layout, request.matches());
     host_.access.require(call, thing_of(collection), kSearchRight);

@@ -226,7 +226,7 @@ void Service::add(rpc::ServerCall& call) {
   const CallTimer timer;
   v1::AddReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(host_.admission);
+    Admission::Ticket ticket(meeting.place());
     std::vector<std::string> names;
     for (const v1::RecordName& name : request.names()) names.insert(names.end(), {name.id(), name.subject()});
     const Settings collection = open(meeting, target, "add " + framed(names));
@@ -299,7 +299,7 @@ void Service::release(rpc::ServerCall& call) {
   const CallTimer timer;
   v1::NoisedReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(host_.admission);
+    Admission::Ticket ticket(meeting.place());
     if (!request.request_id().empty()) check_label(request.request_id(), "the request id");
     const privacy::Query query = read_query(request.query());
     const Settings collection =

@@ -22,6 +22,11 @@ constexpr std::chrono::milliseconds kIdlePeriod(2000);
 /// After this many rounds a batch takes no more requests, so that its count cannot wrap.
 constexpr std::uint32_t kMostRounds = 1U << 31;
 
+/// A client's only request runs for this many tokens before it gives way, and for one to every so many of its
+/// prompt's. So replies that take turns get on.
+constexpr std::size_t kLeastRun = 16;
+constexpr std::size_t kPromptPerToken = 4;
+
 std::string session_name(const BatchId& id) {
   return "batch-" + to_hex(std::as_bytes(std::span(id)));
 }
@@ -137,12 +142,27 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
     }
   }
   for (const auto& [sequence, held] : members_) {
+    held.seat->note(
+        {.is_stalled = behind.contains(sequence), .can_resume_cheaply = can_resume_cheaply(held)});
+    if (held.seat->must_give_way() || held.caller.displaced.stop_requested())
+      plan.drop.emplace(sequence, kGaveWay);
     if (plan.drop.contains(sequence)) continue;
     if (!held.start) plan.join.push_back(sequence);
     if (!behind.contains(sequence)) plan.advance.push_back(sequence);
   }
   plan.end = members_.empty() && seating_.close_if_empty(*setup_.account);
   return plan;
+}
+
+/// A resumed reply has its prompt prefilled again, with the tokens so far. The exact protocols generate those
+/// again that do not fit the context, and a score starts over.
+bool Batch::can_resume_cheaply(const Held& held) const {
+  const SequenceShape& shape = held.prompt.shape;
+  const std::size_t prompt = shape.prompt_tokens;
+  const bool would_replay = setup_.model->protocol() != Protocol::masked &&
+                            std::cmp_greater(prompt + held.results, setup_.model->card().config.max_tokens);
+  return shape.task == Task::generate && !would_replay &&
+         held.results >= std::max(kLeastRun, prompt / kPromptPerToken);
 }
 
 Plan Batch::follow(Peers& peers) {
@@ -196,6 +216,18 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
                            [&](std::uint64_t each) { return member(each).start.has_value(); })) {
     bad_schedule("advances a request twice, out of order or before its start");
   }
+  notice_company();
+}
+
+/// A step's traffic follows from the shapes of all its requests, and which steps were shared from their
+/// lengths. So a request's figures stop for good once another client is in the batch.
+void Batch::notice_company() {
+  std::set<std::string_view> certificates;
+  for (const auto& [sequence, held] : members_) {
+    if (held.start) certificates.insert(held.caller.certificate);
+  }
+  if (certificates.size() < 2) return;
+  for (auto& [sequence, held] : members_) held.has_had_company |= held.start.has_value();
 }
 
 /// A step is metered only if all that it serves came from one client, so none learns the shapes of another's.
@@ -211,7 +243,7 @@ std::vector<StepResult> Batch::step(const Plan& plan, Meter& meter, SharedDecode
   const Readings readings = meter.take();
   for (const std::uint64_t sequence : plan.advance) {
     Held& held = member(sequence);
-    held.readings.add(readings, held.caller.metering);
+    if (!held.has_had_company || held.caller.sees_load) held.readings.add(readings, held.caller.metering);
   }
   return results;
 }
@@ -219,12 +251,15 @@ std::vector<StepResult> Batch::step(const Plan& plan, Meter& meter, SharedDecode
 void Batch::deliver(StepResult result, const Traffic& now, SharedDecoder& decoder) {
   Held& held = member(result.sequence);
   const Traffic start = held.start.value_or(now);
-  const Traffic traffic = {held.admission.bytes + now.bytes - start.bytes,
-                           held.admission.online_bytes + now.online_bytes - start.online_bytes,
-                           held.admission.rounds + now.rounds - start.rounds};
+  if (!held.has_had_company || held.caller.sees_load) {
+    held.told = {held.admission.bytes + now.bytes - start.bytes,
+                 held.admission.online_bytes + now.online_bytes - start.online_bytes,
+                 held.admission.rounds + now.rounds - start.rounds};
+  }
+  const Traffic traffic = held.told;
   const std::shared_ptr<Outbox> outbox = held.outbox;
   std::optional<Readings> readings;
-  const bool is_first = !std::exchange(held.has_result, true);
+  const bool is_first = held.results++ == 0;
   if (held.caller.metering != Metering::off && (is_first || result.last))
     readings = result.last ? std::move(held.readings) : Readings{held.readings.operators};
   // First, so that a client that has its last result finds its pages free.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <map>
+#include <stop_token>
 #include <string>
 #include <thread>
 
@@ -23,7 +24,9 @@ struct CacheUse {
 struct Caller {
   std::string certificate;
   Metering metering = Metering::off;
-  std::string client{};  ///< Whom limits are counted for.
+  std::string client{};         ///< Whom limits are counted for.
+  bool sees_load = false;       ///< Whether it may be told the traffic of steps that served others.
+  std::stop_token displaced{};  ///< From its place in the party's queue.
 };
 
 /// A request that all three parties have confirmed.
@@ -68,8 +71,10 @@ class Batch {
  private:
   struct Held : Member {
     std::optional<Traffic> start;  ///< The batch's counters when it joined.
+    Traffic told;                  ///< With its last result.
     Readings readings;
-    bool has_result = false;
+    bool has_had_company = false;  ///< Of another certificate's request, in the batch.
+    std::size_t results = 0;
   };
 
   void run();
@@ -79,6 +84,8 @@ class Batch {
   Plan decide(std::array<Report, kParties> reports);
   bool take_arrivals();
   [[nodiscard]] Report report() const;
+  [[nodiscard]] bool can_resume_cheaply(const Held& held) const;
+  void notice_company();
   void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
   std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);
   void deliver(StepResult result, const Traffic& now, SharedDecoder& decoder);

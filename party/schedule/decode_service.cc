@@ -91,7 +91,8 @@ void DecodeService::decode(ServerCall& call) {
     host_.policies.allow_exact_results(request.model());
     schedule::Request::Job job = {
         .prompt = read_prompt(request),
-        .caller = {call.caller().fingerprint, read_metering(request.metering()), client_of(call)}};
+        .caller = {call.caller().fingerprint, read_metering(request.metering()), client_of(call),
+                   has_role(call, kAdminRole), place->displaced()}};
     job.model = host_.catalogue.get(request.model(), request.sharing(), protocol);
     if (scoring) row = job.model->card().config.vocabulary;
     return job;
@@ -115,7 +116,7 @@ void DecodeService::decode(ServerCall& call) {
   }
   place.reset();
 
-  // A client that wants no more, or that leaves, is no failure, wherever that is seen first.
+  // A client that wants no more, that leaves or that gave way is no failure, wherever that is seen first.
   if (left_at) {
     v1::DecodeReply reply;
     reply.set_ended_at(*left_at);

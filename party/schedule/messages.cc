@@ -8,6 +8,7 @@ namespace {
 using Words = std::vector<std::uint64_t>;
 
 constexpr std::uint64_t kLongestList = 1 << 16;
+constexpr std::uint64_t kDropCauses = kGaveWay + 1;
 
 void send_words(Peers& peers, int to, const Words& words) {
   peers.send(to, SharedBytes::copy_of(std::as_bytes(std::span(words))), Phase::online);
@@ -60,7 +61,7 @@ Report receive_report(Peers& peers, int from) {
 
 void send(Peers& peers, int to, const Plan& plan) {
   Words drop;
-  for (const auto& [sequence, party] : plan.drop) drop.push_back(sequence * kParties + party);
+  for (const auto& [sequence, party] : plan.drop) drop.push_back(sequence * kDropCauses + party);
   send_words(peers, to, {drop.size(), plan.join.size(), plan.advance.size(), plan.end, plan.round});
   send_words(peers, to, drop);
   send_words(peers, to, plan.join);
@@ -71,7 +72,7 @@ Plan receive_plan(Peers& peers, int from) {
   const Words head = receive_words(peers, from, 5);
   Plan plan = {.end = head[3] != 0, .round = static_cast<std::uint32_t>(head[4])};
   for (const std::uint64_t word : receive_list(peers, from, head[0])) {
-    plan.drop[word / kParties] = static_cast<int>(word % kParties);
+    plan.drop[word / kDropCauses] = static_cast<int>(word % kDropCauses);
   }
   plan.join = receive_list(peers, from, head[1]);
   plan.advance = receive_list(peers, from, head[2]);

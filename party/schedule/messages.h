@@ -39,9 +39,12 @@ struct Report {
   std::vector<std::uint64_t> behind;     ///< Their clients have much still to read.
 };
 
+/// In place of the party that a client has left: its request has had to make room for another client's.
+inline constexpr int kGaveWay = kParties;
+
 /// The leader's answer, which all three carry out in this order.
 struct Plan {
-  std::map<std::uint64_t, int> drop;  ///< Each with a party that its client has left.
+  std::map<std::uint64_t, int> drop;  ///< Each with a party that its client has left, or kGaveWay.
   std::vector<std::uint64_t> join;
   std::vector<std::uint64_t> advance;
   bool end = false;

@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "party/schedule/messages.h"
+
 namespace tercet::schedule {
 namespace {
 
@@ -18,7 +20,9 @@ std::optional<int> Outbox::drain(int self, const Reader& reader) {
     std::unique_lock lock(mutex_);
     changed_.wait_for(lock, kCheckPeriod, [&] { return !results_.empty() || failure_ || dropped_at_; });
     if (failure_) throw Error(*failure_);
-    if (dropped_at_) return dropped_at_;
+    // One that gave way gets all its results, or the leader could wait for its answer to a token that it
+    // lacks.
+    if (dropped_at_ && (dropped_at_ != kGaveWay || results_.empty())) return dropped_at_;
     if (results_.empty()) continue;
     const Delivery& first = results_.front();  // put() moves nothing that a deque holds.
     lock.unlock();

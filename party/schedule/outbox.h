@@ -17,7 +17,7 @@ namespace tercet::schedule {
 /// What one step gives a client.
 struct Delivery {
   ResultShare share;
-  Traffic traffic;  ///< This party's, for the request so far. Steps that served others too count whole.
+  Traffic traffic;  ///< This party's, for the request so far, as far as its client may be told.
   std::optional<Readings> readings;  ///< With the first and the last result, if the client asked.
 };
 
@@ -39,7 +39,8 @@ class Outbox {
   Outbox(std::size_t backlog_bytes, std::size_t wanted) : backlog_bytes_(backlog_bytes), wanted_(wanted) {}
 
   /// For the request's thread. Delivers results until the last. If the client leaves or wants no more,
-  /// returns the party at which that was seen. Throws the batch's failure.
+  /// returns the party at which that was seen, or else kGaveWay if it must resume. Throws the batch's
+  /// failure.
   std::optional<int> drain(int self, const Reader& reader);
 
   /// Says that nobody will take any more results.

@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "core/digest.h"
+#include "party/admission.h"
 
 namespace tercet::schedule {
 namespace {
 
 /// Confirmed with each request, so parties that schedule differently never start a batch.
-constexpr const char* kVersion = "schedule 3 ";
+constexpr const char* kVersion = "schedule 4 ";
 
 Limits agree_on_limits(Peers& peers, Limits least) {
   for (const int follower : kFollowers) {
@@ -53,8 +54,11 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
       auto seat = std::make_unique<Seating::Seat>(
           seating_,
           Need{job.model, page_bytes(job.model->card(), job.model->protocol()), pages_for(job.prompt.shape),
-               agree_on_limits(peers, options_.limits)},
-          [&] { session->check(); });
+               agree_on_limits(peers, options_.limits), job.caller.client},
+          [&] {
+            session->check();
+            if (job.caller.displaced.stop_requested()) fail_displaced();
+          });
       const Place place = seat->place();
       committed = true;
       for (const int follower : kFollowers) send(peers, follower, place);

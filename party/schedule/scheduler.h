@@ -53,7 +53,7 @@ class Scheduler {
   ~Scheduler() { stop(); }
 
   /// Runs a request to its end, on the calling thread. If its client leaves first, returns the party at which
-  /// that was seen.
+  /// that was seen, and kGaveWay if it had to make room.
   std::optional<int> serve(const Request& request);
 
   /// Fails all requests and batches soon, and any later ones.

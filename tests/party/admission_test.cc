@@ -1,11 +1,13 @@
 #include "party/admission.h"
 
 #include <optional>
+#include <thread>
 
 #include "core/error.h"
 #include "party/client_load.h"
 #include "party/overload.h"
 #include "tests/support/errors.h"
+#include "tests/support/eventually.h"
 
 namespace tercet {
 namespace {
@@ -34,19 +36,50 @@ class Admitting : public testing::Test {
   std::optional<Admission> admission_;
 };
 
-TEST_F(Admitting, TurnsComeInOrder) {
+TEST_F(Admitting, TurnsGoToClientsInRotationAndToEachOnesRequestsInOrder) {
   Admission& admission = party(0, {.max_running = 1});
-  std::optional<Admission::Ticket> first(std::in_place, admission);
-  Admission::Ticket second(admission);
-  Admission::Ticket third(admission);
-  const auto give_up = [] { fail(ErrorKind::unavailable, "had to wait"); };
-  first->wait_for_turn(give_up);
-  second.wait_for_turn([&] {
-    EXPECT_EQ(admission.waiting_for_turns(), 1);
-    first.reset();
-  });
-  EXPECT_FALSE(first);
-  EXPECT_THAT([&] { third.wait_for_turn(give_up); }, fails_with(ErrorKind::unavailable, "had to wait"));
+  const auto first = enter("ada");
+  Admission::Ticket running(*first);
+  running.wait_for_turn([] {});
+  std::vector<std::string> order;
+  std::list<std::jthread> threads;
+  for (const std::string name : {"ada 1", "ada 2", "ada 3", "bob 1", "bob 2"}) {
+    threads.emplace_back([&, name] {
+      const auto place = enter(name.substr(0, 3).c_str());
+      Admission::Ticket ticket(*place);
+      ticket.wait_for_turn([] {});
+      order.push_back(name);
+    });
+    test::wait_until([&] { return admission.waiting_for_turns() == std::ssize(threads); });
+  }
+  running.end_turn();
+  threads.clear();
+  EXPECT_THAT(order, testing::ElementsAre("ada 1", "bob 1", "ada 2", "bob 2", "ada 3"));
+}
+
+TEST_F(Admitting, ANewcomerDisplacesTheNewestWaitingRequestOfTheClientThatHasMost) {
+  party(0, {.max_running = 1, .max_requests = 4});
+  const std::array ada = {enter("ada"), enter("ada"), enter("ada"), enter("ada")};
+  const auto is_displaced = [](const auto& place) { return place->displaced().stop_requested(); };
+  Admission::Ticket running(*ada[3]);
+  running.wait_for_turn([] {});
+  EXPECT_THAT([&] { enter("ada"); }, overloaded("max_requests"));
+
+  std::list<std::unique_ptr<Admission::Place>> bob;
+  EXPECT_THAT([&] { Admission::Ticket(*ada[2]).wait_for_turn([&] { bob.push_back(enter("bob")); }); },
+              fails_with(ErrorKind::unavailable, kTryLater));
+  EXPECT_EQ(std::ranges::count_if(ada, is_displaced), 1);
+  bob.push_back(enter("bob"));
+  EXPECT_TRUE(is_displaced(ada[1]));
+  for (const char* client : {"ada", "bob"}) EXPECT_THAT([&] { enter(client); }, overloaded("max_requests"));
+  EXPECT_EQ(std::ranges::count_if(ada, is_displaced), 2);
+}
+
+TEST_F(Admitting, AFollowerLetsSuchNewcomersInUpToTwiceItsLimit) {
+  party(1, {.max_requests = 2});
+  const std::array places = {enter("ada"), enter("ada"), enter("bob"), enter("eve")};
+  for (const auto& place : places) EXPECT_FALSE(place->displaced().stop_requested());
+  EXPECT_THAT([&] { enter("joe"); }, overloaded("max_requests"));
 }
 
 TEST_F(Admitting, TheExcessIsRefusedByItsLimitAndNoClientTakesMoreThanItsShare) {
@@ -55,7 +88,7 @@ TEST_F(Admitting, TheExcessIsRefusedByItsLimitAndNoClientTakesMoreThanItsShare) 
   const auto second = enter("ada");
   EXPECT_THAT([&] { enter("ada"); }, overloaded("max_client_requests"));
   const auto third = enter("bob");
-  EXPECT_THAT([&] { enter("eve"); }, overloaded("max_requests"));
+  EXPECT_THAT([&] { enter("bob"); }, overloaded("max_requests"));
   EXPECT_NO_THROW(enter("ada", Queue::decoders));
   EXPECT_EQ(admission.held(), 3);
   first.reset();

@@ -135,6 +135,14 @@ std::optional<Readings> MemoryClient::readings() {
   return deliveries_[0].at(tokens().size() - 1).readings;
 }
 
+std::vector<std::uint64_t> MemoryClient::bytes() {
+  std::vector<std::uint64_t> bytes(tokens().size());
+  for (const auto& each : deliveries_) {
+    for (std::size_t index = 0; index < bytes.size(); ++index) bytes[index] += each[index].traffic.bytes;
+  }
+  return bytes;
+}
+
 std::vector<std::uint32_t> MemoryClient::rounds() {
   std::vector<std::uint32_t> rounds(tokens().size());
   for (std::size_t index = 0; index < rounds.size(); ++index) {

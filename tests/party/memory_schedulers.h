@@ -51,6 +51,7 @@ class MemoryClient {
   /// These wait for the end at all three.
   Tokens tokens();
   std::vector<std::uint32_t> rounds();  ///< As counted at each result.
+  std::vector<std::uint64_t> bytes();   ///< Likewise, of all three.
   std::optional<Readings> readings();   ///< Party 0's, with the last result.
 
   std::array<std::atomic<bool>, kParties> gone{};

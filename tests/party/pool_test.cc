@@ -90,6 +90,14 @@ class HeldPool : public PoolOf<InterposedCluster> {
   std::optional<Hold> hold;
 };
 
+TEST_F(Pool, AClientCannotTryWhichShapesOthersHaveSent) {
+  fill();
+  EXPECT_FALSE(admin.run(model, Task::classify, random_batch(3, 7, 1)).prepared);
+  await(4);
+  EXPECT_TRUE(admin.run(model, Task::classify, random_batch(3, 7, 2)).prepared);
+  EXPECT_TRUE(run());
+}
+
 TEST_F(HeldPool, EachEntryServesOneRequestAndNoneIsMadeWhileAnyRuns) {
   fill();
   EXPECT_FALSE(run(2, 7));

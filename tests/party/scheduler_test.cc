@@ -44,18 +44,35 @@ TEST(Scheduler, SixteenRequestsTakeTheRoundsOfOne) {
 }
 
 TEST(Scheduler, NoClientIsToldOfAStepThatServedAnother) {
-  MemorySchedulers parties({kAmple, kAmple, kAmple});
-  parties.hold_until = 3;
-  MemoryClient tracing(parties, random_prompt(5, 5), true, {"ada", Metering::trace});
-  MemoryClient counting(parties, random_prompt(5, 4), true, {"ada", Metering::operators});
-  MemoryClient stranger(parties, random_prompt(5, 2), true, {"bob"});
-  EXPECT_FALSE(stranger.readings());
-  const Readings counted = counting.readings().value_or(Readings{});
-  EXPECT_EQ(counted.operators.at("sample").calls, 2);
-  EXPECT_TRUE(counted.spans.empty());
-  const Readings traced = tracing.readings().value_or(Readings{});
-  EXPECT_EQ(traced.operators.at("sample").calls, 3);
-  EXPECT_EQ(std::ranges::count(traced.spans, "sample", &Span::name), 3);
+  for (const bool sees_load : {false, true}) {
+    MemorySchedulers parties({kAmple, kAmple, kAmple});
+    parties.hold_until = 3;
+    MemoryClient tracing(parties, random_prompt(5, 5), true, {"ada", Metering::trace, "", sees_load});
+    MemoryClient counting(parties, random_prompt(5, 4), true, {"ada", Metering::operators, "", sees_load});
+    MemoryClient stranger(parties, random_prompt(5, 2), true, {"bob"});
+    EXPECT_FALSE(stranger.readings());
+    Readings counted = counting.readings().value_or(Readings{});
+    EXPECT_EQ(counted.operators["sample"].calls, sees_load ? 2 : 0);
+    EXPECT_TRUE(counted.spans.empty());
+    Readings traced = tracing.readings().value_or(Readings{});
+    EXPECT_EQ(traced.operators["sample"].calls, sees_load ? 3 : 0);
+    EXPECT_EQ(std::ranges::count(traced.spans, "sample", &Span::name), sees_load ? 3 : 0);
+  }
+}
+
+TEST(Scheduler, OnlyAnAdminsCostShowsTheShapesOfOtherClientsRequests) {
+  const auto cost_beside = [](const Prompt& other, const char* its_sender, bool sees_load) {
+    MemorySchedulers parties({kAmple, kAmple, kAmple});
+    parties.hold_until = 2;
+    MemoryClient own(parties, random_prompt(5, 5), true, {.certificate = "ada", .sees_load = sees_load});
+    const MemoryClient neighbour(parties, other, true, {its_sender});
+    return std::pair(own.bytes(), own.rounds());
+  };
+  const Prompt small = random_prompt(2, 1);
+  const Prompt large = random_prompt(9, 3);
+  EXPECT_EQ(cost_beside(small, "bob", false), cost_beside(large, "bob", false));
+  EXPECT_LT(cost_beside(small, "bob", true).first.back(), cost_beside(large, "bob", true).first.back());
+  EXPECT_LT(cost_beside(small, "ada", false).first.back(), cost_beside(large, "ada", false).first.back());
 }
 
 TEST(Scheduler, ACancellationAtAnyOnePartyEndsTheRequestAtAll) {
@@ -102,6 +119,20 @@ TEST(Scheduler, ASlowReaderIsPausedAloneAndLosesNothing) {
   slow.reads_party_one = true;
   EXPECT_EQ(slow.tokens().size(), 6);
   expect_greedy(prompt, slow.tokens());
+}
+
+TEST(Scheduler, AReplyThatRunsOnOrStandsStillGivesTheOnlySeatToAnotherClientAtAllThree) {
+  for (const bool reads : {true, false}) {
+    MemorySchedulers parties({{{1 << 30, 1}, kAmple, kAmple}}, 0);
+    const Prompt prompt = random_prompt(3, kEndless);
+    MemoryClient seated(parties, prompt, reads, {.client = "ada"});
+    parties.await_sequences(1);
+    EXPECT_EQ(MemoryClient(parties, random_prompt(4, 2), true, {.client = "bob"}).tokens().size(), 2);
+    seated.reads_party_one = true;
+    for (int party = 0; party < kParties; ++party) EXPECT_EQ(seated.end(party), schedule::kGaveWay);
+    EXPECT_EQ(seated.tokens().size() >= 16, reads);
+    expect_greedy(prompt, seated.tokens());
+  }
 }
 
 TEST(Scheduler, TheLeastLimitsOfTheThreeCount) {

@@ -17,26 +17,33 @@ constexpr std::uint64_t kPage = 1 << 20;
 
 class SeatingTest : public testing::Test {
  protected:
-  /// In a cache of 10 pages, with 2 sequences to a batch.
-  Seat take(const std::shared_ptr<int>& model, std::uint64_t pages, const std::function<void()>& check) {
-    return std::make_unique<Seating::Seat>(seating, Need{model, kPage, pages, {10 * kPage, 2}}, check);
+  Seat take(const std::shared_ptr<int>& model, std::uint64_t pages, const std::function<void()>& check,
+            const char* client) {
+    return std::make_unique<Seating::Seat>(seating, Need{model, kPage, pages, limits, client}, check);
   }
 
-  Seat take_at_once(const std::shared_ptr<int>& model, std::uint64_t pages) {
-    return take(model, pages, [] { fail(ErrorKind::unavailable, "had to wait"); });
+  Seat take_at_once(const std::shared_ptr<int>& model, std::uint64_t pages, const char* client = "ada") {
+    return take(
+        model, pages, [] { fail(ErrorKind::unavailable, "had to wait"); }, client);
   }
 
-  std::future<Seat> queue(const std::shared_ptr<int>& model, std::uint64_t pages) {
+  std::future<Seat> queue(const std::shared_ptr<int>& model, std::uint64_t pages,
+                          const char* client = "ada") {
     const std::size_t before = seating.waiting();
-    auto seat = std::async(std::launch::async, [this, model, pages] { return take(model, pages, [] {}); });
+    auto seat = std::async(std::launch::async, [=, this] {
+      return take(
+          model, pages, [] {}, client);
+    });
     wait_until([&] { return seating.waiting() > before; });
     return seat;
   }
 
-  void expect_wait(const std::shared_ptr<int>& model, std::uint64_t pages) {
-    EXPECT_THAT([&] { take_at_once(model, pages); }, fails_with(ErrorKind::unavailable, "had to wait"));
+  void expect_wait(const std::shared_ptr<int>& model, std::uint64_t pages, const char* client = "ada") {
+    EXPECT_THAT([&] { take_at_once(model, pages, client); },
+                fails_with(ErrorKind::unavailable, "had to wait"));
   }
 
+  Limits limits = {10 * kPage, 2};
   Seating seating;
   const std::shared_ptr<int> first = std::make_shared<int>();
   const std::shared_ptr<int> second = std::make_shared<int>();
@@ -74,6 +81,54 @@ TEST_F(SeatingTest, ABatchIsChargedItsPeakUntilItEndsAndItsIdIsNotReused) {
   EXPECT_NE(take_at_once(first, 2)->place().batch, id);
   seating.release(std::move(batch));
   EXPECT_NO_THROW(take_at_once(second, 10));
+}
+
+TEST_F(SeatingTest, TheClientThatHasMostGivesWayAndTheOneThatHasLeastGoesFirst) {
+  const Seat older = take_at_once(first, 1);
+  Seat newer = take_at_once(first, 1);
+  std::future<Seat> third = queue(first, 1);
+  EXPECT_FALSE(newer->must_give_way());
+  std::future<Seat> stranger = queue(first, 1, "bob");
+  EXPECT_TRUE(newer->must_give_way());
+  newer.reset();
+  Seat bob = stranger.get();
+  expect_wait(first, 1, "eve");
+  EXPECT_FALSE(older->must_give_way() || bob->must_give_way());
+  bob.reset();
+}
+
+TEST_F(SeatingTest, TheCacheIsSharedInTheSameWayAlsoAmongModels) {
+  limits.sequences = 32;
+  for (const auto& model : {first, second}) {
+    const std::array seats = {take_at_once(first, 5), take_at_once(first, 5)};
+    expect_wait(model, 5, "bob");
+    EXPECT_FALSE(seats[0]->must_give_way());
+    EXPECT_TRUE(seats[1]->must_give_way());
+  }
+}
+
+TEST_F(SeatingTest, OneRequestWithMostOfTheCacheGivesWayOnceItHasGotOn) {
+  const Seat seat = take_at_once(first, 10);
+  expect_wait(first, 1, "bob");
+  seat->note({.can_resume_cheaply = true});
+  expect_wait(first, 1);
+  EXPECT_FALSE(seat->must_give_way());
+  expect_wait(first, 1, "bob");
+  EXPECT_TRUE(seat->must_give_way());
+}
+
+TEST_F(SeatingTest, ARequestThatStandsStillGivesWayToAnotherClient) {
+  const std::array seats = {take_at_once(first, 1), take_at_once(first, 1, "bob")};
+  Seating::Clock::time_point now;
+  for (const bool is_stalled : {false, true, false, true})
+    seats[0]->note({is_stalled}, now += std::chrono::seconds(10));
+  expect_wait(first, 1, "eve");
+  seats[0]->note({true}, now + std::chrono::seconds(3));
+  expect_wait(first, 1);
+  EXPECT_FALSE(seats[0]->must_give_way());
+  expect_wait(first, 1, "eve");
+  EXPECT_TRUE(seats[0]->must_give_way());
+  EXPECT_FALSE(seats[1]->must_give_way());
 }
 
 }  // namespace

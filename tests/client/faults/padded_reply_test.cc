@@ -38,10 +38,14 @@ class PaddedReplies : public testing::Test {
     return std::exchange(view_, {});
   }
 
-  static Use cancelled_after(std::size_t tokens, sdk::GenerateOptions options = {.max_tokens = 40}) {
-    return [=](const sdk::Model& model) mutable {
+  /// The parties do not wait for a callback, so the last token of its bucket is held back until it has
+  /// cancelled.
+  Use cancelled_after(std::size_t tokens, sdk::GenerateOptions options = {.max_tokens = 40}) {
+    return [=, this](const sdk::Model& model) mutable {
+      held_reply = tokens < 16 ? 15 : 31;
       options.on_token = [tokens](const sdk::Piece&) mutable { return --tokens > 0; };
       EXPECT_EQ(model.generate("Once", options).ids.size(), tokens);
+      held_reply = -1;
     };
   }
 
@@ -50,6 +54,7 @@ class PaddedReplies : public testing::Test {
   }
 
   Trio trio;
+  std::atomic<int> held_reply = -1;
 
  private:
   void note(const std::string& channel, std::size_t size) {
@@ -75,6 +80,7 @@ class PaddedReplies : public testing::Test {
             .reply =
                 [=, this, count = std::make_shared<int>()](std::string_view method, std::string& reply) {
                   if (method != kDecodeMethod) return;
+                  wait_until([&] { return *count != held_reply; });
                   if ((*count)++ == cut) throw Trio::broken();
                   note(concat(party, " to the client"), reply.size());
                 },
@@ -94,15 +100,43 @@ TEST_F(PaddedReplies, LookAlikeWithinABucketWhateverEndsThem) {
   watch(cancelled_after(1, {.max_tokens = 1}));  // The parties load the model.
   const View first = watch(cancelled_after(1));
   EXPECT_THAT(first, has_generated(16));
-  EXPECT_EQ(watch(cancelled_after(16)), first);
+  EXPECT_EQ(watch(cancelled_after(15)), first);
   const sdk::GenerateOptions throwing = {.max_tokens = 40,
                                          .on_token = [](const sdk::Piece&) -> bool { throw Trio::broken(); }};
-  EXPECT_EQ(watch([&](const sdk::Model& model) { EXPECT_THROW(model.generate("Once", throwing), Error); }),
-            first);
+  const Use thrown = [&](const sdk::Model& model) {
+    held_reply = 15;
+    EXPECT_THROW(model.generate("Once", throwing), Error);
+    held_reply = -1;
+  };
+  EXPECT_EQ(watch(thrown), first);
 
   const View second = watch(cancelled_after(17));
   EXPECT_THAT(second, has_generated(32));
   EXPECT_EQ(watch(cancelled_after(29)), second);
+}
+
+TEST_F(PaddedReplies, EndAtTheBucketOfTheirStopWhileTheCallbackIsStillAtTheFirstToken) {
+  const sdk::Model reference = sdk::Client::clear(sdk::ClearEngine::exact).open(tiny("llama3"));
+  const sdk::Client client = trio.connect(kPatient, sdk::Protocol::replicated);
+  client.share(tiny("llama3"), "exact");
+  sdk::GenerateOptions options = {.max_tokens = 40, .temperature = 100, .seed = 1};
+  std::vector<std::string> texts;
+  options.on_token = [&](const sdk::Piece& piece) {
+    texts.push_back(piece.text);
+    return true;
+  };
+  reference.generate("Once", options);
+  options.stop = {texts.at(19) + texts.at(20) + texts.at(21) + texts.at(22)};
+  const sdk::Generation expected = reference.generate("Once", options);
+  ASSERT_EQ(expected.finish_reason, sdk::FinishReason::stop);
+
+  std::string log;
+  options.on_token = [&](const sdk::Piece&) {
+    wait_until([&] { return (log += trio.take_log(2)).find("generated") != std::string::npos; });
+    return true;
+  };
+  EXPECT_EQ(client.open("exact").generate("Once", options).text, expected.text);
+  EXPECT_THAT(log, HasSubstr("generated 32 tokens"));
 }
 
 TEST_F(PaddedReplies, WithPadToAFullContextSaysNothingOfThePrompt) {
