@@ -164,9 +164,11 @@ class Cluster {
                         Metering metering = Metering::off, const Pacing& pacing = {}) const;
   SequenceCost score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const;
 
-  /// run(), with noise. The parties refuse what the model's policy does not allow.
+  /// run(), with noise. The parties refuse what the model's policy does not allow. Under a budget, a
+  /// repeat of a `request_id` gets the first one's answer, so an id must never go with another batch.
   [[nodiscard]] NoisedResult run_noised(const RemoteModel& model, Task task, const TokenBatch& batch,
-                                        const privacy::Query& query) const;
+                                        const privacy::Query& query,
+                                        const std::string& request_id = {}) const;
 
   /// Sets or lifts the policy of the model called `name`, which need not be shared yet.
   void set_policy(const std::string& name, const std::optional<Policy>& policy);

@@ -83,12 +83,21 @@ std::optional<std::vector<RemoteCollection>> known_collections(const Cluster& cl
   return std::nullopt;
 }
 
-void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name) {
+void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name,
+            const Reporter& reporter) {
   const PolicyStatus old = cluster.policy(old_name);
   const bool demands = old.weakest_protocol != Protocol::masked;
   if (demands) cluster.set_weakest_protocol(new_name, old.weakest_protocol);
   if (old.policy) {
-    if (!cluster.policy(new_name).policy) cluster.set_policy(new_name, old.policy);
+    if (!cluster.policy(new_name).policy) {
+      const auto& [floor, budget] = *old.policy;
+      cluster.set_policy(new_name, Policy{floor, budget.value_or(floor)});
+      if (!budget) {
+        reporter.notice(
+            "this model's policy had no budget, and now has one that pays for a single record. Set "
+            "another with `tercet model policy` and --budget-epsilon E.");
+      }
+    }
     cluster.set_policy(old_name, std::nullopt);
   }
   const auto collections = known_collections(cluster);
@@ -120,7 +129,7 @@ std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCar
   }
   for (const StoredModel& stored : cluster.list_models()) {
     if (stored.name != name.full() && stored.name.starts_with(name.place))
-      retire(cluster, stored.name, name.full());
+      retire(cluster, stored.name, name.full(), reporter);
   }
   if (!is_sound(cluster, name.full(), protocol, reporter, &card))
     share(cluster, name.full(), path, protocol, reporter);

@@ -9,6 +9,7 @@
 #include "client/scores.h"
 #include "client/trios/budgets.h"
 #include "core/error.h"
+#include "party/policies.h"
 
 namespace tercet::sdk {
 namespace {
@@ -41,11 +42,14 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
 
 /// The parties check one request at a time, and so would let a job that is too large spend all that is left.
 void require_budget(const std::string& model, const PolicyStatus& status, const privacy::Charge& each,
-                    std::size_t records) {
+                    std::size_t records, const std::function<std::size_t()>& count_pending) {
   if (!status.policy || !status.policy->budget) return;
   const privacy::Promise& total = *status.policy->budget;
   const privacy::Charge after = status.spending.charge + each * static_cast<double>(records);
   if (privacy::within(after, total)) return;
+  const std::size_t unpaid = records - count_pending();
+  if (unpaid == 0 || privacy::within(status.spending.charge + each * static_cast<double>(unpaid), total))
+    return;
   fail(ErrorKind::refused, "these ", records, " records would take your spending on model \"", model,
        "\" to epsilon ", privacy::spent_epsilon(after, total.delta), ", and its policy's budget is ",
        total.epsilon, ". Nothing was spent. Send fewer records, or use a smaller --epsilon.");
@@ -86,29 +90,39 @@ Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& 
   ServedModel& served = pipeline.runner().served();
   const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
   std::optional<BudgetHome> home = find_budget(served);
-  if (home && records.size() > 1) require_budget(served.name(), home->status, plan.charge(), records.size());
+  if (home && records.size() > 1) {
+    require_budget(served.name(), home->status, plan.charge(), records.size(), [&, at = *home] {
+      std::size_t pending = 0;
+      encoder.send_padded(records, options.batch_tokens, Reporter({}),
+                          [&](std::size_t, const TokenBatch& batch) {
+                            if (is_pending(served, at, task, batch, query)) pending += batch.lengths.size();
+                            return Traffic();
+                          });
+      return pending;
+    });
+  }
 
   const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);
   const auto send = [&](std::size_t first, const TokenBatch& batch) {
-    const NoisedResult result = tercet::run_noised(served, home, task, batch, query);
-    const std::span<const double> values = result.answer.values;
-    ensure(values.size() == batch.lengths.size() * size, "a noised request gave ", values.size(), " numbers");
-    const Privacy privacy = describe_privacy(query, result.answer);
-    for (std::size_t place = 0; place < batch.lengths.size(); ++place) {
-      sink(first + place, to_result(card, task, values.subspan(place * size, size), privacy));
-    }
-    return result.traffic;
+    Traffic traffic;
+    tercet::run_noised(served, home, task, batch, query, [&](const NoisedResult& result) {
+      const std::span<const double> values = result.answer.values;
+      ensure(values.size() == batch.lengths.size() * size, "a noised request gave ", values.size(),
+             " numbers");
+      const Privacy privacy = describe_privacy(query, result.answer);
+      for (std::size_t place = 0; place < batch.lengths.size(); ++place) {
+        sink(first + place, to_result(card, task, values.subspan(place * size, size), privacy));
+      }
+      traffic = result.traffic;
+    });
+    return traffic;
   };
   return encoder.send_padded(records, options.batch_tokens, pipeline.reporter(), send);
 }
 
 tercet::Policy checked_policy(const Policy& policy, const Reporter& reporter) {
   const privacy::Promise floor = checked_promise(policy.floor, reporter);
-  if (!policy.budget) {
-    fail(ErrorKind::bad_input,
-         "a floor of noise needs a budget, or a client repeats its request and averages the noise away. Give "
-         "--budget-epsilon E.");
-  }
+  if (!policy.budget) fail(ErrorKind::bad_input, kFloorNeedsBudget);
   return {floor, checked_promise(*policy.budget, reporter)};
 }
 
@@ -192,7 +206,7 @@ PolicyInfo get_policy(const Client& client, const std::string& model) {
     info.budget = budget;
   } else {
     state.reporter.notice(
-        "this policy has no budget, so repeats average its noise away. Set it again with one.");
+        "this policy has no budget, so it allows no request. Set it again with --budget-epsilon E.");
   }
   info.policy = policy;
   return info;

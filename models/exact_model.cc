@@ -49,7 +49,7 @@ ResultShare ExactModel::run(exact::Scheme& scheme, Task task, const BatchShare& 
   return request.engine.deliver(forward(metered, card.config, task, request.inputs));
 }
 
-ResultShare ExactModel::noised(exact::Scheme& scheme, const PairKeys& keys, Task task,
+ResultShare ExactModel::noised(exact::Scheme& scheme, const privacy::ReleaseKeys& keys, Task task,
                                const BatchShare& batch, const privacy::ReleasePlan& plan) const {
   Request request(*this, scheme, batch);
   ExactEngine& engine = request.engine;

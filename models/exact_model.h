@@ -2,6 +2,7 @@
 
 #include "models/encoder.h"
 #include "models/noised.h"
+#include "privacy/release_keys.h"
 #include "protocols/exact/engine.h"
 
 namespace tercet {
@@ -21,7 +22,7 @@ struct ExactModel {
 
   [[nodiscard]] ResultShare run(exact::Scheme& scheme, Task task, const BatchShare& batch,
                                 Meter* meter = nullptr) const;
-  [[nodiscard]] ResultShare noised(exact::Scheme& scheme, const PairKeys& keys, Task task,
+  [[nodiscard]] ResultShare noised(exact::Scheme& scheme, const privacy::ReleaseKeys& keys, Task task,
                                    const BatchShare& batch, const privacy::ReleasePlan& plan) const;
   [[nodiscard]] RecordShares contribute(exact::Scheme& scheme, const RecordLayout& layout,
                                         const BatchShare& batch) const;

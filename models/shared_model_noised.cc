@@ -44,7 +44,8 @@ privacy::Computation SharedModel::noised(Task task, BatchShare batch, const priv
       state_->agenda(concat(plan->fingerprint(), " ", task_name(task), " ", batch.shape()), batch.share);
   const privacy::Charge charge = plan->charge() * batch.records;
 
-  const auto run = [this, plan, task, batch = std::move(batch)](Peers& peers, const PairKeys& keys) {
+  const auto run = [this, plan, task, batch = std::move(batch)](Peers& peers,
+                                                                const privacy::ReleaseKeys& keys) {
     const std::unique_ptr<Device> device = state_->device->fork();
     if (state_->exact)
       return state_->exact->noised(*state_->scheme(peers, *device, keys), keys, task, batch, *plan);

@@ -63,7 +63,7 @@ ResultShare summarise_masked(masked::Session& session, const PairKeys& keys, con
   return curator.noised(total);
 }
 
-ResultShare summarise_exact(exact::Scheme& scheme, int party, const PairKeys& keys,
+ResultShare summarise_exact(exact::Scheme& scheme, int party, const privacy::ReleaseKeys& keys,
                             const StoredRecords& stored, const privacy::ReleasePlan& plan,
                             const SharedModel* model) {
   exact::Scheme& ring = scheme.ring();
@@ -104,7 +104,7 @@ privacy::Computation summarise(StoredRecords records, const privacy::Query& quer
   ensure(!model || model->protocol() == protocol, "a query was to be embedded under another protocol");
   const Agenda agenda = model ? model->agenda(request) : Agenda{request_under(protocol, request)};
   const auto run = [plan, &device, protocol, model = std::move(model), stored = std::move(records)](
-                       Peers& peers, const PairKeys& keys) {
+                       Peers& peers, const privacy::ReleaseKeys& keys) {
     const std::unique_ptr<Device> queue = (model ? model->device() : device).fork();
     if (protocol == Protocol::masked) {
       masked::Session session(peers, *queue, keys);

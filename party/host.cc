@@ -11,11 +11,17 @@ namespace tercet {
 void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::string& session,
                 const std::function<void(Meeting&)>& body, Admission::Queue queue) const {
   const std::string id = bound_session(call, session);
-  const std::unique_ptr<SessionChannel> channel =
-      gather(meeting_session(id), [&] { return call.cancelled(); });
+  std::atomic<bool> needs_caller = true;
+  const auto is_given_up = [&, left = std::optional<std::chrono::steady_clock::time_point>()]() mutable {
+    if (!call.cancelled()) return false;
+    const auto now = std::chrono::steady_clock::now();
+    if (!left) left = now;
+    return needs_caller || now - *left > std::chrono::minutes(1);
+  };
+  const std::unique_ptr<SessionChannel> channel = gather(meeting_session(id), is_given_up);
   std::optional<Admission::Place> place;
   try {
-    Meeting meeting(party, *channel, id, parse_wire_protocol(protocol));
+    Meeting meeting(party, *channel, id, parse_wire_protocol(protocol), &needs_caller);
     meeting.set_place(place.emplace(admission, queue, client_of(call), [&] { channel->check(); }));
     body(meeting);
     channel->finish();

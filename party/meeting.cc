@@ -7,11 +7,13 @@
 
 namespace tercet {
 
-Meeting::Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol)
+Meeting::Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol,
+                 std::atomic<bool>* needs_caller)
     : channel_(channel),
       peers_(party, channel),
       id_(session + protocol_suffix(protocol)),
-      protocol_(protocol) {}
+      protocol_(protocol),
+      needs_caller_(needs_caller) {}
 
 PairKeys Meeting::confirm(std::string_view request) {
   return agree_on_keys(peers_, {.request = concat("tercet meeting 1 ", id_, ' ', request)});

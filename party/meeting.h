@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,9 @@ namespace tercet {
 /// One party's side of a call that the three serve together.
 class Meeting {
  public:
-  Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol);
+  /// `needs_caller` is what the channel asks before it fails for a caller that has left.
+  Meeting(int party, SessionChannel& channel, const std::string& session, Protocol protocol,
+          std::atomic<bool>* needs_caller = nullptr);
 
   /// Names the caller's certificate, its session and the protocol.
   [[nodiscard]] const std::string& id() const { return id_; }
@@ -36,6 +39,11 @@ class Meeting {
   [[nodiscard]] Admission::Place& place() const { return *place_; }
   void set_place(Admission::Place& place) { place_ = &place; }
 
+  /// From now on the call goes on even if its caller leaves, for up to a minute.
+  void outlast_caller() {
+    if (needs_caller_ != nullptr) *needs_caller_ = false;
+  }
+
   /// Throws `cheating` unless all three were sent this request. Returns keys that were never used. One round.
   PairKeys confirm(std::string_view request);
 
@@ -54,6 +62,7 @@ class Meeting {
   Peers peers_;
   std::string id_;
   Protocol protocol_;
+  std::atomic<bool>* needs_caller_;
   Admission::Place* place_ = nullptr;
 };
 

@@ -2,6 +2,7 @@
 
 #include "party/bounded_request.h"
 #include "party/client_account.h"
+#include "party/collection/resharing.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
@@ -57,6 +58,7 @@ void NoisedService::run(rpc::ServerCall& call) {
   host_.meet(call, request.protocol(), request.session(), [&](Meeting& meeting) {
     Admission::Ticket ticket(meeting.place());
     policies_.allow_protocol(name, meeting.protocol());
+    if (!message.request_id().empty()) check_label(message.request_id(), "the request id");
     const Task task = parse_task(request.task());
     const privacy::Query query = read_query(message.query());
     const std::optional<Rule> rule = policies_.find(name);
@@ -76,12 +78,23 @@ void NoisedService::run(rpc::ServerCall& call) {
       fail(ErrorKind::refused, "the parties hold different policies for model \"", name,
            "\". Its owner must set the policy again.");
     }
-    privacy::Release release = {
-        .session = meeting.id(), .check = [&] { meeting.check(); }, .protocol = meeting.protocol()};
-    if (rule && rule->budget) {
+    privacy::Release release = {.session = meeting.id(),
+                                .check = [&] { meeting.check(); },
+                                .outlast_caller = [&] { meeting.outlast_caller(); },
+                                .protocol = meeting.protocol()};
+    if (rule) {
       const std::string& client = identity_of(call);
-      release.account = {&host_.ledger, client_account(host_.ledger, name, client), *rule->budget,
-                         concat("client \"", client, "\" of model \"", name, '"')};
+      release.account = {.ledger = &host_.ledger,
+                         .name = client_account(host_.ledger, name, client),
+                         .budget = budget_of(name, *rule),
+                         .title = concat("client \"", client, "\" of model \"", name, '"'),
+                         .overflows = true};
+      release.request_id = message.request_id();
+      release.parameters = Sha256()
+                               .add(query.digest())
+                               .add(concat(name, ' ', task_name(task), ' ', input.shape(), ' ',
+                                           protocol_name(meeting.protocol())))
+                               .finish();
       release.on_copied = [&](std::size_t entries) { host_.log_copied(entries, release.account->title); };
     }
     release.prepare = [&] {
@@ -90,13 +103,14 @@ void NoisedService::run(rpc::ServerCall& call) {
       return privacy::Prepared{model->noised(task, std::move(input), query),
                                static_cast<std::uint64_t>(request.records())};
     };
-    const privacy::Released released = privacy::release(meeting.peers(), release);
+    privacy::Released released = privacy::release(meeting.peers(), release);
+    if (released.repeated) collection::pad_afresh(meeting, released.share);
     reply = to_reply(released, meeting.peers().traffic());
   });
   call.write(rpc::encode(reply));
-  host_.log_deed(call, "ran ", request.task(), " with model ", name, " on ", request.records(), " x ",
-                 request.tokens(), " tokens with a noised ", message.query().statistic(), " at ",
-                 describe(read_promise(message.query().promise())),
+  host_.log_deed(call, reply.repeated() ? "fetched the answer of " : "ran ", request.task(), " with model ",
+                 name, " on ", request.records(), " x ", request.tokens(), " tokens with a noised ",
+                 message.query().statistic(), " at ", describe(read_promise(message.query().promise())),
                  protocol_suffix(parse_protocol(request.protocol())), timer.text());
 }
 
@@ -104,11 +118,13 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "set a policy");
   const auto request = read_bounded<v1::PolicyRequest>(call);
   if (request.has_policy()) {
-    Rule rule = {.floor = read_promise(request.policy().floor())};
-    if (request.policy().has_budget()) rule.budget = read_promise(request.policy().budget());
-    change_policy(host_, call, request.model(), [&] { policies_.set(request.model(), rule); });
-    host_.log_deed(call, "gave model ", request.model(), " a floor of ", describe(rule.floor),
-                   rule.budget ? ", and a budget of " + describe(*rule.budget) : "");
+    const privacy::Promise floor = read_promise(request.policy().floor());
+    privacy::check_promise(floor);
+    if (!request.policy().has_budget()) fail(ErrorKind::bad_input, kFloorNeedsBudget);
+    const privacy::Promise budget = read_promise(request.policy().budget());
+    change_policy(host_, call, request.model(), [&] { policies_.set(request.model(), Rule{floor, budget}); });
+    host_.log_deed(call, "gave model ", request.model(), " a floor of ", describe(floor),
+                   ", and a budget of ", describe(budget));
   } else {
     change_policy(host_, call, request.model(), [&] { policies_.set(request.model(), std::nullopt); });
     host_.log_deed(call, "lifted the policy of model ", request.model());

@@ -113,9 +113,18 @@ void Policies::allow_protocol(const std::string& model, Protocol protocol) {
 void Policies::allow_exact_results(const std::string& model) {
   const std::optional<Rule> rule = find(model);
   if (!rule) return;
+  budget_of(model, *rule);
   fail(ErrorKind::refused, "the policy of model \"", model,
        "\" allows only noised results. Use `classify` or ", "`embed` with --epsilon ", rule->floor.epsilon,
        " --delta ", rule->floor.delta, " or less, or ask the model's owner to lift the policy.");
+}
+
+privacy::Promise budget_of(const std::string& model, const Policies::Rule& rule) {
+  if (rule.budget) return *rule.budget;
+  fail(ErrorKind::refused, "the policy of model \"", model,
+       "\" allows only noised results, and has no budget, so repeats would average the noise away. Its owner "
+       "must run `tercet model policy` with --epsilon ",
+       rule.floor.epsilon, " --delta ", rule.floor.delta, " --budget-epsilon E.");
 }
 
 }  // namespace tercet

@@ -15,7 +15,7 @@ class Policies {
  public:
   struct Rule {
     privacy::Promise floor;
-    std::optional<privacy::Promise> budget;
+    std::optional<privacy::Promise> budget;  ///< Only a stored rule can lack it, and then allows nothing.
   };
 
   /// `weakest` is the operator's demand, for every model.
@@ -43,5 +43,12 @@ class Policies {
   const std::filesystem::path file_;
   privacy::Database database_;
 };
+
+inline constexpr std::string_view kFloorNeedsBudget =
+    "a floor of noise needs a budget, or a client repeats its request and averages the noise away. Give "
+    "--budget-epsilon E.";
+
+/// Throws `refused`, with the cure, if the model's rule has none.
+privacy::Promise budget_of(const std::string& model, const Policies::Rule& rule);
 
 }  // namespace tercet

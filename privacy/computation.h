@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "privacy/budget.h"
+#include "privacy/release_keys.h"
 #include "protocols/batch_share.h"
 #include "protocols/handshake.h"
 
@@ -12,7 +13,7 @@ namespace tercet::privacy {
 struct Computation {
   Agenda agenda;  ///< Names the plan and the shapes.
   Charge charge;  ///< For all of it.
-  std::function<ResultShare(Peers&, const PairKeys&)> run;
+  std::function<ResultShare(Peers&, const ReleaseKeys&)> run;
 };
 
 }  // namespace tercet::privacy

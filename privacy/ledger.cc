@@ -1,8 +1,11 @@
 #include "privacy/ledger.h"
 
 #include <algorithm>
+#include <chrono>
+#include <condition_variable>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "core/error.h"
 #include "privacy/database.h"
@@ -23,6 +26,17 @@ CREATE TABLE answers (
   account TEXT NOT NULL, request BLOB NOT NULL, debit BLOB NOT NULL, agreement BLOB NOT NULL,
   records INTEGER NOT NULL, bits INTEGER NOT NULL, fraction INTEGER NOT NULL, words BLOB NOT NULL,
   checksum BLOB NOT NULL, PRIMARY KEY (account, request)))";
+
+// An answer's rowid is the time at which it was stored, in microseconds. Those below kFirstDated only count
+// rows: they are collections' answers from before these had a shelf, and stay.
+constexpr std::int64_t kFirstDated = std::int64_t{1} << 40;
+constexpr std::chrono::microseconds kAnswersLife = std::chrono::hours(24);
+constexpr std::int64_t kMostDatedBytes = 32 << 20;  // For each account, besides its newest answer.
+
+std::int64_t microseconds_now() {
+  using namespace std::chrono;
+  return std::max(kFirstDated, duration_cast<microseconds>(system_clock::now().time_since_epoch()).count());
+}
 
 /// One of the wrong size reads as zeros, which the row's hash then shows up.
 Digest digest_in(const Database::Row& row, int column) {
@@ -48,7 +62,41 @@ Digest checksum(const Digest& request, const StoredAnswer& answer) {
 }  // namespace
 
 struct Ledger::State {
-  explicit State(const std::filesystem::path& file) : name(file.string()), database(file, kFormat, kSchema) {}
+  explicit State(const std::filesystem::path& file) : name(file.string()), database(file, kFormat, kSchema) {
+    erase_expired();
+    sweeper = std::jthread([this](const std::stop_token& stop) {
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      std::condition_variable_any stopped;
+      while (!stopped.wait_for(lock, stop, std::chrono::minutes(10), [&] { return stop.stop_requested(); }))
+        erase_expired();
+    });
+  }
+
+  void erase_expired() {
+    try {
+      database.run("DELETE FROM answers WHERE rowid >= ? AND rowid < ?",
+                   {kFirstDated, microseconds_now() - kAnswersLife.count()});
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): it is tried again, and releases report the fault.
+    }
+  }
+
+  void store(const std::string& account, const Digest& request, const StoredAnswer& answer) {
+    // A row takes some 256 bytes besides its words.
+    database.run(
+        "DELETE FROM answers WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, sum(length(words) + 256) "
+        "OVER (ORDER BY rowid DESC) AS bytes FROM answers WHERE account = ? AND rowid >= ?) WHERE bytes > ?)",
+        {account, kFirstDated, kMostDatedBytes});
+    const auto& [bits, fraction, words] = answer.share;
+    database.run(
+        "INSERT OR REPLACE INTO answers (rowid, account, request, debit, agreement, records, bits, fraction, "
+        "words, checksum) VALUES (max(?, (SELECT ifnull(max(rowid), 0) + 1 FROM answers)), ?, ?, ?, ?, ?, ?, "
+        "?, ?, ?)",
+        {microseconds_now(), account, request, answer.debit, answer.agreement,
+         static_cast<std::int64_t>(answer.records), std::int64_t{bits}, std::int64_t{fraction},
+         std::as_bytes(std::span(words)), checksum(request, answer)});
+  }
 
   void require_intact(bool intact) const {
     if (intact) return;
@@ -74,6 +122,8 @@ struct Ledger::State {
   };
   std::mutex totals_mutex;
   std::map<std::string, Total> totals;
+
+  std::jthread sweeper;  // Last, since it uses the rest.
 };
 
 Ledger::Ledger(const std::filesystem::path& file) : state_(std::make_unique<State>(file)) {}
@@ -172,13 +222,7 @@ bool Ledger::debit(const std::string& account, const Promise& budget, const Entr
     fits = within(after.spending().charge, budget);
     if (!fits) return;
     state_->insert(account, debit);
-    if (answer == nullptr) return;
-    const auto& [bits, fraction, words] = answer->share;
-    state_->database.run(
-        "INSERT OR REPLACE INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        {account, debit.request, answer->debit, answer->agreement, static_cast<std::int64_t>(answer->records),
-         std::int64_t{bits}, std::int64_t{fraction}, std::as_bytes(std::span(words)),
-         checksum(debit.request, *answer)});
+    if (answer != nullptr) state_->store(account, debit.request, *answer);
   });
   return fits;
 }

@@ -62,8 +62,7 @@ struct Agreement {
   PairKeys keys;
 };
 
-Agreement agree(Peers& peers, const Digest& call, const Digest& position, const Prepared& prepared,
-                Protocol protocol) {
+Agreement agree(Peers& peers, const Digest& call, const Digest& position, const Prepared& prepared) {
   const Digest hash = Sha256()
                           .add("tercet agreement 1")
                           .add(call)
@@ -75,7 +74,7 @@ Agreement agree(Peers& peers, const Digest& call, const Digest& position, const 
                           .finish();
   Agenda agenda = prepared.computation.agenda;
   agenda.request = to_hex(hash);
-  return {hash, noise_keys(peers, agree_on_keys(peers, agenda), protocol)};
+  return {hash, agree_on_keys(peers, agenda)};
 }
 
 /// To four digits, so that asking for what an error offers succeeds.
@@ -122,10 +121,7 @@ class ChargedRelease {
     std::optional<StoredAnswer> stored = is_stored() ? common_answer() : std::nullopt;
     const bool repeated = stored.has_value();
     StoredAnswer answer = stored ? std::move(*stored) : compute_and_debit(position);
-    if (is_stored()) {
-      ledger_.open(account_.name, answer);
-      confirm(peers_, "the answer to give", answer.agreement);
-    }
+    bind_debit(answer);
     return {.share = std::move(answer.share),
             .records = answer.records,
             .repeated = repeated,
@@ -134,6 +130,13 @@ class ChargedRelease {
 
  private:
   [[nodiscard]] bool is_stored() const { return !request_.request_id.empty(); }
+
+  /// After this the answer's debit pays for no other. Without a request id it never does.
+  void bind_debit(const StoredAnswer& answer) {
+    if (!is_stored()) return;
+    ledger_.open(account_.name, answer);
+    confirm(peers_, "the answer to give", answer.agreement);
+  }
 
   /// The stored answer, if all three hold the same one and its debit has paid for no other.
   std::optional<StoredAnswer> common_answer() {
@@ -157,14 +160,27 @@ class ChargedRelease {
            (shelf_ != nullptr ? shelf_->bytes(request_hash_) : 0);
   }
 
-  StoredAnswer compute_and_debit(const Digest& position) {
-    if (is_stored() && stored_bytes() >= account_.most_stored_bytes) {
+  /// Whether a new answer goes on the shelf, and not in the ledger.
+  bool is_for_shelf() {
+    if (!is_stored() || (account_.overflows && shelf_ == nullptr)) return false;
+    const bool is_full = stored_bytes() >= account_.most_stored_bytes;
+    if (account_.overflows) {
+      const bool has_room = announce(peers_, std::uint8_t{is_full}) == std::array<std::uint8_t, kParties>{};
+      confirm(peers_, "where to store the answer", hash_of(has_room ? "shelf" : "ledger"));
+      return has_room;
+    }
+    if (is_full) {
       fail(ErrorKind::refused, account_.title,
            " has no room for another stored answer, so nothing was charged. Release without a request id.");
     }
+    return shelf_ != nullptr;
+  }
+
+  StoredAnswer compute_and_debit(const Digest& position) {
+    const bool is_shelved = is_for_shelf();
     const Prepared prepared = request_.prepare();
     // Agreement comes before the filter, so that the three refuse alike or not at all.
-    const Agreement agreement = agree(peers_, call_, position, prepared, request_.protocol);
+    const Agreement agreement = agree(peers_, call_, position, prepared);
     const Entry wanted{.agreement = agreement.hash,
                        .request = request_hash_,
                        .parameters = request_.parameters,
@@ -181,17 +197,26 @@ class ChargedRelease {
     entries_.add(debit);
     if (!within(entries_.spending().charge, account_.budget)) refuse(spent, wanted.charge);
 
-    StoredAnswer answer{.debit = debit.id(),
-                        .agreement = agreement.hash,
-                        .records = prepared.records,
-                        .share = prepared.computation.run(peers_, agreement.keys)};
-    if (request_.check) request_.check();
-    if (!ledger_.debit(account_.name, account_.budget, debit,
-                       is_stored() && shelf_ == nullptr ? &answer : nullptr)) {
-      refuse(ledger_.spending(account_.name).charge, wanted.charge);
-    }
-    confirm(peers_, "the debit", Sha256().add(answer.agreement).add(answer.debit).finish());
-    if (is_stored() && shelf_ != nullptr) shelf_->keep(request_hash_, answer);
+    const auto pay = [&](const StoredAnswer* answer) {
+      if (request_.check) request_.check();
+      if (!ledger_.debit(account_.name, account_.budget, debit, answer))
+        refuse(ledger_.spending(account_.name).charge, wanted.charge);
+      confirm(peers_, "the debit", Sha256().add(agreement.hash).add(debit.id()).finish());
+    };
+    StoredAnswer answer{.debit = debit.id(), .agreement = agreement.hash, .records = prepared.records};
+    const auto draw = [&] {
+      // A cheater knows part of the noise from its keys, and could stop each draw that it dislikes. So the
+      // debit is spent for good before the draw.
+      if (detects_cheating(request_.protocol)) {
+        if (request_.outlast_caller) request_.outlast_caller();
+        pay(nullptr);
+        bind_debit(answer);
+      }
+      return noise_keys(peers_, agreement.keys, request_.protocol);
+    };
+    answer.share = prepared.computation.run(peers_, {agreement.keys, draw});
+    pay(is_stored() && !is_shelved ? &answer : nullptr);
+    if (is_shelved) shelf_->keep(request_hash_, answer);
     return answer;
   }
 
@@ -223,8 +248,10 @@ Released release(Peers& peers, const Release& request) {
     return ChargedRelease(peers, request, *request.account, call).run();
   }
   const Prepared prepared = request.prepare();
-  const Agreement agreement = agree(peers, call, {}, prepared, request.protocol);
-  Released released{.share = prepared.computation.run(peers, agreement.keys), .records = prepared.records};
+  const Agreement agreement = agree(peers, call, {}, prepared);
+  const auto draw = [&] { return noise_keys(peers, agreement.keys, request.protocol); };
+  Released released{.share = prepared.computation.run(peers, {agreement.keys, draw}),
+                    .records = prepared.records};
   confirm(peers, "the answer to give", agreement.hash);
   return released;
 }

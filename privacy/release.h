@@ -42,8 +42,11 @@ struct Account {
   /// Once its stored answers take this much, it stores no more.
   std::uint64_t most_stored_bytes = 256 << 20;
 
-  /// Without one, answers go in the ledger, where the loss of any party loses them.
+  /// Without one, answers go in the ledger, which keeps the newest for a day. A party's lost disk loses them.
   AnswerShelf* shelf = nullptr;
+
+  /// Whether an answer that finds no room goes in the ledger. Otherwise its release is refused.
+  bool overflows = false;
 };
 
 /// What a party is about to release.
@@ -68,6 +71,10 @@ struct Release {
 
   /// Called now and then during a wait, which it ends by throwing.
   std::function<void()> check;
+
+  /// Called under aby3 before the noise is paid for. A caller that leaves after that must not stop the
+  /// release.
+  std::function<void()> outlast_caller{};
 
   /// Told how many entries the ledger has taken on its peers' word, if any.
   std::function<void(std::size_t)> on_copied{};

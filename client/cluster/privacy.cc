@@ -187,7 +187,7 @@ AddResult add_once(const Connections& connections, const RemoteCollection& colle
 }  // namespace
 
 NoisedResult Cluster::run_noised(const RemoteModel& model, Task task, const TokenBatch& batch,
-                                 const privacy::Query& query) const {
+                                 const privacy::Query& query, const std::string& request_id) const {
   const privacy::ReleasePlan plan = plan_release(model.card, task, batch.tokens, query);
   check_batch(model.card, task, batch);
   const Three<BatchShare> inputs = share_batch(batch);
@@ -196,6 +196,7 @@ NoisedResult Cluster::run_noised(const RemoteModel& model, Task task, const Toke
   std::uint64_t own_bytes = 0;
   for (int party = 0; party < kParties; ++party) {
     *requests.at(party).mutable_query() = to_message(query);
+    requests.at(party).set_request_id(request_id);
     v1::RunRequest& run = *requests.at(party).mutable_run() = runs.at(party);
     run.set_task(std::string(task_name(task)));
     write_input(inputs.at(party), run);

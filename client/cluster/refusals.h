@@ -44,11 +44,6 @@ inline bool is_missing_model(const Error& error) {
          (mentions(error, "it has no model") || mentions(error, "was not shared for the protocol"));
 }
 
-/// A collection can store no more answers, and so takes only releases without a request id.
-inline bool is_full_of_answers(const Error& error) {
-  return error.kind() == ErrorKind::refused && mentions(error, "no room for another stored answer");
-}
-
 /// The parties may have done some or all of what they were asked.
 inline bool may_have_acted(const Error& error) {
   return error.kind() != ErrorKind::refused && error.kind() != ErrorKind::bad_input && !is_overload(error);

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "client/cluster/refusals.h"
+#include "client/pending_release.h"
+#include "core/digest.h"
 #include "core/error.h"
 
 namespace tercet {
@@ -20,9 +22,21 @@ std::optional<PolicyStatus> budget_at(const Cluster& cluster, const ServedModel&
   return status;
 }
 
+/// All that an answer depends on. The parties cannot tell one input from another, so it is this that keeps an
+/// id to its own records.
+std::string name_request(const ServedModel& model, const std::optional<BudgetHome>& home, Task task,
+                         const TokenBatch& batch, const privacy::Query& query) {
+  Sha256 hash;
+  for (const auto* words : {&batch.ids, &batch.type_ids, &batch.lengths})
+    hash.add(std::as_bytes(std::span(*words)));
+  return concat(model.name(), ' ', home ? home->origin : "", ' ', protocol_name(model.protocol()), ' ',
+                task_name(task), ' ', batch.records, ' ', batch.tokens, ' ', batch.pooled_from, ' ',
+                to_hex(query.digest()), to_hex(hash.finish()));
+}
+
 }  // namespace
 
-std::optional<BudgetHome> find_budget(const ServedModel& model) {
+std::optional<BudgetHome> find_budget(ServedModel& model) {
   Trios& trios = model.trios();
   std::map<std::size_t, std::optional<PolicyStatus>> statuses;
   TrioSet budgeted;
@@ -45,42 +59,49 @@ std::optional<BudgetHome> find_budget(const ServedModel& model) {
          "the other.");
   }
   const std::size_t home = spent.empty() ? trios.place_for(model.name(), budgeted) : spent[0];
-  return BudgetHome{home, statuses.at(home).value_or(PolicyStatus())};
+  std::string origin;
+  model.request({home}, [&](Attempt& /*attempt*/, const RemoteModel& held) { origin = held.origin; });
+  return BudgetHome{home, statuses.at(home).value_or(PolicyStatus()), origin};
 }
 
-NoisedResult run_noised(ServedModel& model, std::optional<BudgetHome>& home, Task task,
-                        const TokenBatch& batch, const privacy::Query& query) {
+bool is_pending(const ServedModel& model, const BudgetHome& home, Task task, const TokenBatch& batch,
+                const privacy::Query& query) {
+  return PendingRelease::is_left(name_request(model, home, task, batch, query));
+}
+
+void run_noised(ServedModel& model, std::optional<BudgetHome>& home, Task task, const TokenBatch& batch,
+                const privacy::Query& query, const std::function<void(const NoisedResult&)>& deliver) {
+  PendingRelease pending(name_request(model, home, task, batch, query));
+  if (!home) pending.forget();  // There is nothing to pay twice.
+  if (pending.is_resumed()) model.trios().notice("finishing an earlier request for these records");
   std::optional<NoisedResult> result;
-  bool may_be_charged = false;
-  const auto without_budget = [&](Attempt& attempt, const RemoteModel& held) {
-    if (!budget_at(attempt.cluster, model)) result = attempt.cluster.run_noised(held, task, batch, query);
-  };
-  const auto with_budget = [&](Attempt& attempt, const RemoteModel& held) {
-    may_be_charged = false;
-    static_cast<void>(attempt.cluster.identify_model(held.name));  // It waits out a refresh's switch.
-    attempt.commit();
-    try {
-      result = attempt.cluster.run_noised(held, task, batch, query);
-    } catch (const Error& error) {
-      may_be_charged = may_have_acted(error) || is_other_sharing(error);
-      throw;
+  const auto send = [&](Attempt& attempt, const RemoteModel& held) {
+    if (!home && budget_at(attempt.cluster, model)) return;
+    // Another attempt may draw new noise, so a cheater could cut each one whose noise it dislikes.
+    if (detects_cheating(held.protocol)) {
+      static_cast<void>(attempt.cluster.identify_model(held.name));  // It waits out a refresh's switch.
+      attempt.commit();
     }
+    result = pending.send(held.protocol, [&] {
+      return attempt.cluster.run_noised(held, task, batch, query, pending.request_id());
+    });
   };
   try {
     for (int pass = 0; !result; ++pass) {
       if (constexpr int kMostPasses = 3; pass == kMostPasses)
         fail(ErrorKind::unavailable, "the trio that has a budget for model \"", model.name(),
              "\" answers only at times");
-      home ? model.request({home->trio}, with_budget) : model.request(model.holders(), without_budget);
+      model.request(home ? TrioSet{home->trio} : model.holders(), send);
       if (!result) home = find_budget(model);
     }
   } catch (const Error& error) {
-    if (!may_be_charged) throw;
-    throw followed_by(error, concat("The request may have been charged to your budget, so it was not sent "
-                                    "again. `tercet model policy ",
-                                    model.name(), "` shows what you have spent."));
+    if (!home || !pending.may_be_charged()) throw;
+    throw followed_by(error,
+                      concat("The request may have been charged to your budget. Repeat it within a day, ",
+                             what_a_repeat_costs(model.protocol())));
   }
-  return std::move(*result);
+  deliver(*result);
+  pending.forget();
 }
 
 void check_one_budget(const Trios& trios, const std::optional<Policy>& policy) {

@@ -150,43 +150,30 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id) {
   const bool is_drawn = request_id.empty();
-  const PendingRelease pending(
+  PendingRelease pending(
       concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol)),
       request_id);
   request_id = pending.request_id();
   if (pending.is_resumed())
     trios.notice(concat("finishing an earlier release like this one, under its request id ", request_id));
-  bool may_be_charged = false;
-  const auto send = [&](Attempt& attempt) {
-    // Another attempt may draw new noise, so a cheater could cut each one whose noise it dislikes.
-    if (request_id.empty() || detects_cheating(collection.remote.protocol)) attempt.commit();
-    try {
-      return attempt.cluster.release(collection.remote, query, request_id);
-    } catch (const Error& error) {
-      may_be_charged = may_be_charged || may_have_acted(error);
-      throw;
-    }
-  };
-  for (;;) {
-    try {
-      NoisedResult result = ask_home(trios, collection, send);
-      if (is_drawn && !pending.is_resumed()) result.repeated = false;  // It repeats this call's own attempt.
-      pending.forget();
-      return result;
-    } catch (const Error& error) {
-      Cancellable::check();
-      if (may_be_charged || (is_drawn && !pending.is_resumed())) pending.forget();
-      if (may_be_charged) {
-        throw followed_by(
-            error, request_id.empty()
-                       ? "The release may have been charged, so it was not sent again."
-                       : concat("The release may have been charged. Repeat it with --request-id ", request_id,
-                                ", which is not charged twice."));
-      }
-      if (!is_drawn || request_id.empty() || !is_full_of_answers(error)) throw;
-      trios.notice(concat("releasing without a request id, because ", error.what()));
-      request_id.clear();
-    }
+  const Protocol protocol = collection.remote.protocol;
+  try {
+    NoisedResult result = ask_home(trios, collection, [&](Attempt& attempt) {
+      // Another attempt may draw new noise and be charged for it, which is for the analyst to decide.
+      if (detects_cheating(protocol)) attempt.commit();
+      return pending.send(protocol,
+                          [&] { return attempt.cluster.release(collection.remote, query, request_id); });
+    });
+    if (is_drawn && !pending.is_resumed()) result.repeated = false;  // It repeats this call's own attempt.
+    Cancellable::check();  // A caller that has been stopped would drop the answer.
+    pending.forget();
+    return result;
+  } catch (const Error& error) {
+    Cancellable::check();
+    if (!pending.may_be_charged()) throw;
+    throw followed_by(error,
+                      concat("The release may have been charged. Repeat it as it was, or with --request-id ",
+                             request_id, ", ", what_a_repeat_costs(protocol)));
   }
 }
 

@@ -30,7 +30,7 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
                                         const std::vector<std::string>& subjects);
 
 /// Every attempt has the one `request_id`. If that is empty it is a PendingRelease's, and an error that may
-/// have followed a charge names it. It stays empty only at a collection that can store no more answers.
+/// have followed a charge names it.
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id);
 

@@ -341,7 +341,8 @@ void Service::release(rpc::ServerCall& call) {
                                 .title = collection.title(),
                                 .shelf = &answers};
     // Clients draw such ids for their own retries, which must leave room for those that analysts choose.
-    if (request.request_id().starts_with("drawn-")) account.most_stored_bytes /= 2;
+    account.overflows = request.request_id().starts_with("drawn-");
+    if (account.overflows) account.most_stored_bytes /= 2;
     privacy::Released released = privacy::release(
         meeting.peers(),
         {.session = meeting.id(),
@@ -350,6 +351,7 @@ void Service::release(rpc::ServerCall& call) {
          .parameters = parameters_of(query, meeting.protocol()),
          .prepare = prepare,
          .check = check,
+         .outlast_caller = [&] { meeting.outlast_caller(); },
          .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); },
          .protocol = meeting.protocol()});
     if (released.repeated) pad_afresh(meeting, released.share);

@@ -22,19 +22,19 @@ Number column_sums(Scheme& scheme, const Number& x, std::size_t width, std::size
                      Runs(groups * width, rows));
 }
 
-Neighbours<NoiseSource> noise_sources(Device& device, const PairKeys& keys, const ReleasePlan& plan) {
-  const double sigma = std::max(plan.sigma(), kLeastSigma);
-  return {{device, keys.previous, sigma}, {device, keys.next, sigma}};
-}
-
 }  // namespace
 
-ExactCurator::ExactCurator(Scheme& scheme, const PairKeys& keys, const ReleasePlan& plan)
-    : scheme_(scheme),
-      ring_(scheme.ring()),
-      plan_(plan),
-      noise_(noise_sources(scheme.device(), keys, plan)),
-      coin_keys_{derive_key("tercet coin key 1", keys.previous), derive_key("tercet coin key 1", keys.next)} {
+ExactCurator::ExactCurator(Scheme& scheme, ReleaseKeys keys, const ReleasePlan& plan)
+    : scheme_(scheme), ring_(scheme.ring()), plan_(plan), keys_(std::move(keys)) {}
+
+ExactCurator::Randomness& ExactCurator::randomness() {
+  if (randomness_) return *randomness_;
+  const PairKeys keys = keys_.for_noise();
+  Device& device = scheme_.device();
+  const double sigma = std::max(plan_.sigma(), kLeastSigma);
+  return randomness_.emplace(Randomness{
+      {{device, keys.previous, sigma}, {device, keys.next, sigma}},
+      {derive_key("tercet coin key 1", keys.previous), derive_key("tercet coin key 1", keys.next)}});
 }
 
 Number ExactCurator::sums(const ExactRecords& records, std::size_t groups) {
@@ -94,16 +94,18 @@ Number ExactCurator::attention_sums(const ExactRecords& records, std::size_t gro
 }
 
 Number ExactCurator::with_noise(const Number& x) {
-  return ring_.add(x, {{{noise_.previous.draw(x.size()), noise_.next.draw(x.size())}}});
+  Neighbours<NoiseSource>& noise = randomness().noise;
+  return ring_.add(x, {{{noise.previous.draw(x.size()), noise.next.draw(x.size())}}});
 }
 
 ResultShare ExactCurator::noised(const Number& sums) {
   ensure(sums.size() % plan_.outputs() == 0, "these are not the sums of this release");
   if (plan_.query().statistic != Statistic::label)
     return ring_.deliver(with_noise(sums), kReleaseRing, kGridFraction);
+  const Neighbours<Key>& keys = randomness().coin_keys;
   const std::uint64_t stream = next_coin_++;
-  const Number coins = {{{ring_.device().keystream(coin_keys_.previous, stream, sums.size()),
-                          ring_.device().keystream(coin_keys_.next, stream, sums.size())}}};
+  const Number coins = {{{ring_.device().keystream(keys.previous, stream, sums.size()),
+                          ring_.device().keystream(keys.next, stream, sums.size())}}};
   return ring_.deliver(randomise(ring_, sums, coins, plan_), kReleaseRing, 0);
 }
 

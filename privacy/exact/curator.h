@@ -3,8 +3,11 @@
 // The part of a release that is computed on shares under the exact engines. It mirrors privacy/curator.h, and
 // runs in the ring under all of them.
 
+#include <optional>
+
 #include "privacy/formats.h"
 #include "privacy/noise.h"
+#include "privacy/release_keys.h"
 #include "protocols/exact/maths/rounding.h"
 
 namespace tercet::privacy {
@@ -25,7 +28,7 @@ struct ExactRecords {
 class ExactCurator {
  public:
   /// The scheme and its `keys` must serve no other release.
-  ExactCurator(exact::Scheme& scheme, const PairKeys& keys, const ReleasePlan& plan);
+  ExactCurator(exact::Scheme& scheme, ReleaseKeys keys, const ReleasePlan& plan);
 
   exact::Number sums(const ExactRecords& records, std::size_t groups);
   ResultShare noised(const exact::Number& sums);
@@ -34,17 +37,22 @@ class ExactCurator {
   exact::Fixed cut(const exact::Fixed& rows, int ring);
 
  private:
+  /// Both holders of a key put its draws into the component that they have in common, so that none can leave
+  /// them out unnoticed.
+  struct Randomness {
+    exact::Neighbours<NoiseSource> noise;
+    exact::Neighbours<Key> coin_keys;
+  };
+
   exact::Number attention_sums(const ExactRecords& records, std::size_t groups);
   exact::Number with_noise(const exact::Number& x);
+  Randomness& randomness();
 
   exact::Scheme& scheme_;
   exact::Scheme& ring_;
   const ReleasePlan& plan_;
-
-  // Both holders of a key put its draws into the component that they have in common, so that none can leave
-  // them out unnoticed.
-  exact::Neighbours<NoiseSource> noise_;
-  exact::Neighbours<Key> coin_keys_;
+  const ReleaseKeys keys_;
+  std::optional<Randomness> randomness_;
   std::uint64_t next_coin_ = 0;
 };
 

@@ -215,7 +215,7 @@ TEST_F(Ownership, APolicyKeepsItsNameAndNoCollectionGetsRoundIt) {
   EXPECT_THAT([&] { add(contributor, {6}); }, refused("may no longer run"));
   owner.change_access(change(kModelKind, "tiny", "eve"));
   add(contributor, {6});
-  owner.set_policy("tiny", Policy{{1, 1e-5}});
+  owner.set_policy("tiny", Policy{{1, 1e-5}, privacy::Promise{3, 1e-5}});
   EXPECT_THAT([&] { add(contributor, {7}); }, refused("may no longer run"));
   eve.delete_collection("notes");
   EXPECT_THAT([&] { eve.create_collection(notes.settings); }, refused("under the policy"));

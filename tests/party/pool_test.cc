@@ -143,7 +143,7 @@ TEST_F(HeldPool, AFaultyRequestSpendsItsEntryAndNoClientGetsPastAPolicy) {
   hold.reset();
   await(2);
 
-  Cluster(parties.path("admin.toml")).set_policy("tiny", Policy{.floor = {1, 1e-5}});
+  Cluster(parties.path("admin.toml")).set_policy("tiny", Policy{{1, 1e-5}, privacy::Promise{3, 1e-5}});
   EXPECT_THAT([&] { static_cast<void>(run()); }, fails_with(ErrorKind::refused, "policy"));
   EXPECT_THAT([&] { ask<v1::Empty>(*dial(1).call(kPrepareMethod), v1::PrepareRequest()); },
               fails_with(ErrorKind::refused, "only party 0"));

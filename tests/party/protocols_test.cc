@@ -220,7 +220,7 @@ TEST_F(Protocols, OneOperatorIsEnoughToDemandAby3) {
 
 TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
   share();
-  owner.set_policy("other", Policy{kFaint});
+  owner.set_policy("other", Policy{kFaint, kFaint});
   owner.set_weakest_protocol("tiny", bgw);
   EXPECT_EQ(format_of("policies.sqlite"), 1);
   EXPECT_THAT([&] { client.set_weakest_protocol("tiny", aby3); }, refused("needs the role"));
@@ -230,7 +230,7 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
   share();
   restart();
   EXPECT_EQ(client.policy("tiny").weakest_protocol, aby3);
-  EXPECT_EQ(client.policy("other").policy, Policy{kFaint});
+  EXPECT_EQ(client.policy("other").policy, (Policy{kFaint, kFaint}));
 
   for (const int party : {0, 1})
     EXPECT_EQ(database(party, "policies.sqlite").run("DELETE FROM weakest_protocols"), 1);

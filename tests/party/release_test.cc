@@ -225,9 +225,10 @@ class ModelPolicy : public PrivacyCluster {
  protected:
   ModelPolicy() : PrivacyCluster("max_running = 1") {}
 
-  static NoisedResult noised(const Cluster& caller, const privacy::Promise& promise, int records = 1) {
+  static NoisedResult noised(const Cluster& caller, const privacy::Promise& promise, int records = 1,
+                             const std::string& request_id = {}) {
     return caller.run_noised(caller.open_model("tiny"), Task::classify, random_batch(records, kTokens, 0),
-                             {.promise = promise, .clipping = {.clips = {10}}});
+                             {.promise = promise, .clipping = {.clips = {10}}}, request_id);
   }
 };
 
@@ -237,13 +238,13 @@ TEST_F(ModelPolicy, AllowsOnlyEnoughNoiseAndOutlastsTheModel) {
   EXPECT_THAT(noised(client, kVast, 2).answer.values, testing::Pointwise(testing::DoubleNear(0.2), logits));
 
   EXPECT_THAT([&] { owner.set_policy("tiny", Policy{{-1, 1e-5}}); }, bad_input("epsilon"));
-  owner.set_policy("tiny", Policy{kOne});
-  owner.set_policy("decoder", Policy{kOne});
+  owner.set_policy("tiny", Policy{kOne, kThree});
+  owner.set_policy("decoder", Policy{kOne, kThree});
   owner.remove_model("tiny");
   restart();
   parties.share();
   owner.share_model("decoder", *tiny_decoder());
-  EXPECT_EQ(client.policy("tiny").policy, Policy{kOne});
+  EXPECT_EQ(client.policy("tiny").policy, (Policy{kOne, kThree}));
   EXPECT_THAT([&] { expect_right_answer(issue("admin", kAdminRole)); }, refused("--epsilon 1 --delta 1e-05"));
   EXPECT_THAT(
       [&] { client.generate(client.open_model("decoder"), random_prompt(3, 3), [](auto) { return true; }); },
@@ -287,6 +288,31 @@ TEST_F(ModelPolicy, AClientGetsNoShareByAskingOnePartyForOtherNoiseOrNone) {
   expect_no_reply(calls, ErrorKind::cheating, "different");
 }
 
+TEST_F(ModelPolicy, AFloorWithoutABudgetCannotBeSetAndAStoredOneAllowsNothing) {
+  EXPECT_THAT([&] { owner.set_policy("tiny", Policy{kOne}); }, bad_input("needs a budget"));
+  EXPECT_FALSE(client.policy("tiny").policy);
+  for (int party = 0; party < kParties; ++party)
+    edit(party, "INSERT INTO policies VALUES ('tiny', 1, 1e-5, 0, 0)", "policies.sqlite");
+  restart();
+  EXPECT_EQ(client.policy("tiny").policy, Policy{kOne});
+  EXPECT_THAT([&] { noised(client, kOne); }, refused("--budget-epsilon"));
+  EXPECT_THAT([&] { expect_right_answer(client); }, refused("--budget-epsilon"));
+  owner.set_policy("tiny", Policy{kOne, kThree});
+  EXPECT_EQ(noised(client, kOne).spending.releases, 1);
+}
+
+TEST_F(ModelPolicy, ARequestIdGivesItsOwnCallerTheSameAnswerFreeAfterAKill) {
+  owner.set_policy("tiny", Policy{kOne, kThree});
+  const std::vector<double> values = noised(client, kOne, kOnesInThree, "id").answer.values;
+  restart();
+  const NoisedResult again = noised(client, kOne, kOnesInThree, "id");
+  EXPECT_EQ(again.answer.values, values);
+  EXPECT_EQ(again.spending.releases, 1);
+  EXPECT_THAT([&] { noised(client, kOne, 1, "id"); }, bad_input("other parameters"));
+  EXPECT_THAT([&] { noised(client, kOne, 1, "\n"); }, bad_input("the request id"));
+  EXPECT_NE(noised(issue("ada", kClientRole), kOne, kOnesInThree, "id").answer.values, values);
+}
+
 TEST_F(ModelPolicy, ABudgetBelongsToANameAndIsNeverReset) {
   owner.set_policy("tiny", Policy{kOne, kThree});
   EXPECT_THAT([&] { noised(client, kOne, kOnesInThree + 1); }, refused("budget"));
@@ -322,7 +348,7 @@ TEST_F(ModelPolicy, OnePartyIsEnoughToEnforceItAndOneThatCannotReadItServesNothi
   EXPECT_THAT([&] { expect_right_answer(client); }, fails_with(ErrorKind::internal, "damaged policy"));
   std::ofstream(data(1, file)) << std::string(8192, 'x');
   EXPECT_THAT([&] { expect_right_answer(client); }, bad_input("is damaged"));
-  EXPECT_THAT([&] { owner.set_policy("tiny", Policy{kOne}); }, bad_input("only some parties"));
+  EXPECT_THAT([&] { owner.set_policy("tiny", Policy{kOne, kThree}); }, bad_input("only some parties"));
   EXPECT_THAT([&] { restart(); }, bad_input("policies.sqlite is damaged"));
 }
 

@@ -52,7 +52,10 @@ TEST(CoinToss, APartyCannotChooseItsPartAfterItsCommitment) {
 TEST(CoinToss, EveryReleaseUnderAby3HasOne) {
   const auto rounds = [](Protocol protocol) {
     const auto prepare = [] {
-      return Prepared{{.run = [](Peers& /*peers*/, const PairKeys& /*keys*/) { return ResultShare(); }}};
+      return Prepared{{.run = [](Peers& /*peers*/, const ReleaseKeys& keys) {
+        static_cast<void>(keys.for_noise());
+        return ResultShare();
+      }}};
     };
     return run_three_parties(
                [&](Peers& peers) { release(peers, {.prepare = prepare, .protocol = protocol}); })

@@ -398,6 +398,22 @@ def test_a_new_file_in_a_local_checkpoint_refills_no_budget(tmp_path):
     assert "too little privacy budget" in tercet(*noised, code=4).stderr
 
 
+def test_a_stored_local_floor_without_a_budget_allows_no_repeats(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+    model = shutil.copytree(MODEL, tmp_path / "model")
+    floor = "--epsilon", 1, "--delta", 1e-5
+    tercet("model", "policy", model, "--local", *floor, "--budget-epsilon", 9)
+    for file in tmp_path.glob("home/local/party*/data/policies.sqlite"):
+        with contextlib.closing(sqlite3.connect(file)) as policies, policies:
+            policies.execute("UPDATE policies SET budget_epsilon = 0, budget_delta = 0")
+    noised = "classify", "--local", "--model", model, "a", *floor, "--clip", 4
+    assert "--budget-epsilon" in tercet(*noised, code=4).stderr
+    assert results("model", "policy", model, "--local")[0]["floor"]["epsilon"] == 1
+    (model / "notes.txt").write_text("This gives the model a new name, which takes over its policy.")
+    assert "pays for a single record" in tercet(*noised).stderr
+    assert "too little privacy budget" in tercet(*noised, code=4).stderr
+
+
 @pytest.mark.parametrize("presses", [1, 2])
 def test_ctrl_c_loses_no_answer(notes, presses):
     notes.create()
@@ -438,8 +454,9 @@ def test_a_release_under_aby3_is_not_sent_again(notes):
         notes.trio.parties[2].kill()
     with notes.stopped(2):
         pass
-    assert "Repeat it with --request-id" in command.communicate()[1]
+    assert "Repeat it as it was, or with --request-id" in command.communicate()[1]
     assert command.returncode != 0
+    assert json.loads(notes.release().stdout)["budget"]["releases"] == 1
 
 
 def open_sample(name, folder):

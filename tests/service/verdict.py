@@ -70,7 +70,12 @@ def check_releases(collection: Collection, trio: Trio) -> Iterator[str]:
     for release in collection.releases:
         if not release.answers:
             continue
-        yield from check_counts(collection, release.runs[0], release.runs[-1])
+        first = release.runs[0]
+        if not release.request_id and release.answers[0]["repeated"]:
+            # It has finished one that was given up on.
+            unnamed = [each.runs[0] for each in collection.releases if not each.request_id]
+            first = min((run for run in unnamed if run.code != 0), key=lambda run: run.start, default=first)
+        yield from check_counts(collection, first, release.runs[-1])
         if release.request_id:
             again = Command(*release_arguments(collection, release), *trio.flags()).finish()
             if again.code != 0 or again.rows[0]["counts"] != release.answers[0]["counts"]:

@@ -111,7 +111,7 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
               ElementsAre(Key(keyed(5))));
   EXPECT_THAT([&] { return issue("eve", kOwnerRole).search(notes, batch_of({5}), 1); }, refused("no grant"));
 
-  owner.set_policy("tiny", Policy{{1, 1e-5}});
+  owner.set_policy("tiny", Policy{{1, 1e-5}, privacy::Promise{3, 1e-5}});
   EXPECT_THAT([&] { search(5, 1); }, refused("policy"));
 }
 

@@ -1,11 +1,15 @@
 // A retry charges nothing twice, and neither loses nor doubles a record.
 
+#include "client/cancellation.h"
 #include "client/cluster/upkeep.h"
 #include "party/privacy_wire.h"
+#include "privacy/entries.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {
 namespace {
+
+const sdk::Noise kNoise = {.promise = {1, 1e-5}, .clipping = {.clip = 4}};
 
 class Spending : public testing::Test {
  protected:
@@ -27,6 +31,20 @@ class Spending : public testing::Test {
 
   static sdk::Release release(const sdk::Collection& notes, const std::string& id = {}) {
     return notes.release(sdk::Statistic::labels, {1, 1e-5}, {.request_id = id});
+  }
+
+  /// The first record's values.
+  static std::vector<double> noised(const sdk::Model& model, const std::vector<sdk::Record>& texts) {
+    std::vector<double> values;
+    const auto keep = [&](std::size_t index, const sdk::Noised& result) {
+      if (index == 0) values = result.values;
+    };
+    sdk::classify_noised(model, texts, kNoise, keep, {.pad_to = 8});
+    return values;
+  }
+
+  [[nodiscard]] std::uint64_t charges(const std::string& model = "films") const {
+    return sdk::get_policy(client, model).budget.value_or(sdk::Budget()).releases;
   }
 
   Trio trio;
@@ -64,16 +82,24 @@ TEST_F(Spending, AReleaseThatFailsNamesTheIdThatRepeatsItFree) {
   EXPECT_EQ(again.budget.releases, 1);
 }
 
-TEST_F(Spending, ACollectionThatIsFullOfAnswersStillReleasesWithoutAnId) {
+TEST_F(Spending, TheSameReleaseAgainGetsWhatAFailedOnePaidFor) {
+  add(create());
+  const sdk::Collection notes = sdk::Collection::open(trio.connect(kImpatient), "notes");
+  trio.cut_replies(1, kReleaseMethod, {0});
+  EXPECT_THAT([&] { release(notes); }, fails_with(ErrorKind::unavailable, "may have been charged"));
+  trio.fail_calls(0, kReleaseMethod, {ErrorKind::refused, "not today"}, 1);
+  EXPECT_THAT([&] { release(notes); }, fails_with(ErrorKind::refused, "not today"));
+  EXPECT_TRUE(release(notes).repeated);
+  EXPECT_EQ(release(notes).budget.releases, 2);
+}
+
+TEST_F(Spending, APartyCannotHaveAReleaseSentAgainByClaimingToBeFull) {
   const sdk::Collection notes = create();
   add(notes);
-  const Error full(ErrorKind::refused, "it has no room for another stored answer");
-  trio.fail_calls(0, kReleaseMethod, full, 1);
-  const sdk::Release answer = release(notes);
-  EXPECT_EQ(answer.request_id, "");
-  EXPECT_EQ(answer.budget.releases, 1);
-  trio.fail_calls(0, kReleaseMethod, full, 1);
-  EXPECT_THAT([&] { release(notes, "mine"); }, fails_with(ErrorKind::refused, "no room"));
+  const Count calls =
+      trio.fail_calls(0, kReleaseMethod, {ErrorKind::refused, "it has no room for another stored answer"}, 1);
+  EXPECT_THAT([&] { release(notes); }, fails_with(ErrorKind::refused, "no room"));
+  EXPECT_EQ(*calls, 1);
 }
 
 TEST_F(Spending, ARecordIsAddedOnceWhereverTheCallIsCut) {
@@ -102,27 +128,77 @@ TEST_F(Spending, AnOpenCollectionAndABudgetFollowARefresh) {
   EXPECT_EQ(release(notes).records, 2);
 }
 
-TEST_F(Spending, ANoisedRequestUnderABudgetIsNeverSentTwice) {
+TEST_F(Spending, ANoisedRequestIsChargedOnceWhereverItIsCut) {
   sdk::set_policy(client, "films", kBudgeted);
   const sdk::Model model = client.open("films");
-  std::uint64_t sent = 0;
-  int failures = 0;
+  std::uint64_t answers = 0;
   trio.at_every_cut(kRunNoisedMethod, [&] {
-    ++sent;
-    try {
-      classify_noised(model);
-    } catch (const Error& error) {
-      EXPECT_THAT(error.what(), testing::HasSubstr("may have been charged"));
-      ++failures;
-    }
-    EXPECT_LE(sdk::get_policy(client, "films").budget.value_or(sdk::Budget()).releases, sent);
+    classify_noised(model);
+    EXPECT_EQ(charges(), ++answers);
   });
-  EXPECT_EQ(failures, sent - kParties);  // All but the runs that count the messages.
+}
 
-  const Count calls =
-      trio.fail_calls(2, kRunNoisedMethod, {ErrorKind::refused, "it holds another sharing of model"});
-  EXPECT_THAT([&] { classify_noised(model); }, fails_with(ErrorKind::unavailable, "may have been charged"));
-  EXPECT_EQ(*calls, 1);
+TEST_F(Spending, ANoisedAnswerThatWasLostComesAgainInNewWordsAndOnlyForItsOwnRecords) {
+  // It pays for seven records.
+  sdk::set_policy(client, "films", sdk::Policy{{1, 1e-5}, sdk::Promise{3, 1e-5}});
+  const sdk::Model model = trio.connect(kImpatient).open("films");
+  const std::vector<sdk::Record> six(6, "A film.");
+  std::vector<double> first;
+  const auto hang_up = [&](std::size_t, const sdk::Noised& result) {
+    first = result.values;
+    throw std::logic_error("the caller has gone");
+  };
+  std::vector<std::vector<std::uint64_t>> words;
+  trio.set_conduct(2, {.reply = changing<v1::NoisedReply>(kRunNoisedMethod, [&](v1::NoisedReply& reply) {
+                         words.emplace_back(reply.result().words().begin(), reply.result().words().end());
+                       })});
+  EXPECT_THROW(sdk::classify_noised(model, six, kNoise, hang_up, {.pad_to = 8}), std::logic_error);
+  std::vector<sdk::Record> others = six;
+  others.back() = "A play.";
+  EXPECT_THAT([&] { noised(model, others); }, fails_with(ErrorKind::refused, "budget"));
+  EXPECT_EQ(noised(model, six), first);
+  ASSERT_EQ(words.size(), 2);
+  EXPECT_THAT(words[0], testing::Pointwise(testing::Ne(), words[1]));
+  EXPECT_EQ(charges(), 1);
+  EXPECT_THAT([&] { noised(model, six); }, fails_with(ErrorKind::refused, "budget"));
+}
+
+TEST_F(Spending, UnderAby3ANoisedRequestIsNotSentAgainButItsAnswerIsKept) {
+  trio.connect(kPatient, sdk::Protocol::aby3).share(tiny("bert-classifier"), "checked");
+  const sdk::Model model = trio.connect(kPatient, sdk::Protocol::aby3).open("checked");
+  trio.cut_replies(1, kRunNoisedMethod, {0});
+  EXPECT_THAT([&] { noised(model, {"A film."}); }, fails_with(ErrorKind::unavailable, "the link broke"));
+
+  sdk::set_policy(client, "checked", kBudgeted);
+  trio.cut_replies(1, kRunNoisedMethod, {0});
+  EXPECT_THAT([&] { noised(model, {"A film."}); },
+              fails_with(ErrorKind::unavailable, "may have been charged"));
+  noised(model, {"A film."});
+  EXPECT_EQ(charges("checked"), 1);
+}
+
+TEST_F(Spending, UnderAby3ACallerThatLeavesAfterTheDebitLosesNothing) {
+  trio.connect(kPatient, sdk::Protocol::aby3).share(tiny("bert-classifier"), "checked");
+  const sdk::Model model = trio.connect(kPatient, sdk::Protocol::aby3).open("checked");
+  sdk::set_policy(client, "checked", kBudgeted);
+  std::stop_source stop;
+  const privacy::Ledger ledger(trio.path("party0/data/ledger.sqlite"));
+  const auto is_bound = [&] {  // It has the debit and its opening.
+    const std::set<std::string> accounts = ledger.accounts();
+    return !accounts.empty() && ledger.entries(*accounts.begin()).by_id().size() == 2;
+  };
+  trio.set_conduct(0, {.message = [&](int, int, std::size_t, auto&) {
+                     // The pause lets every party notice.
+                     if (!stop.stop_requested() && is_bound() && stop.request_stop())
+                       std::this_thread::sleep_for(std::chrono::seconds(1));
+                   }});
+  {
+    const Cancellable cancellable(stop.get_token());
+    EXPECT_THROW(noised(model, {"A film."}), Cancelled);
+  }
+  trio.mend();
+  noised(model, {"A film."});
+  EXPECT_EQ(charges("checked"), 1);
 }
 
 TEST_F(Spending, ANoisedRequestIsRetriedWhileItCannotHaveBeenCharged) {

@@ -29,7 +29,7 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
     admin.set_policy(name.full(), std::nullopt);
     admin.set_weakest_protocol(name.full(), Protocol::masked);
     admin.share_model(earlier, model);
-    admin.set_policy(earlier, Policy{.floor = {1, 1e-5}});
+    admin.set_policy(earlier, Policy{{1, 1e-5}, privacy::Promise{3, 1e-5}});
     admin.set_weakest_protocol(earlier, Protocol::aby3);
 
     for (int party = 0; party < kParties; ++party) {

@@ -87,6 +87,93 @@ TEST(Ledger, ForgottenAnswersLeaveTheFileAndTheirDebitsStay) {
   EXPECT_EQ(fs::status(trio.file(0)).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
+TEST(Ledger, AnAnswerGoesAfterADayUnlessAnEarlierReleaseStoredIt) {
+  Trio trio;
+  for (const char* id : {"undated", "old", "recent"}) trio.run({.request_id = id}).at(0);
+  for (int party = 0; party < kParties; ++party) {
+    Database database(trio.file(party), 1, "");
+    database.run("UPDATE answers SET rowid = 1 WHERE rowid = (SELECT min(rowid) FROM answers)");
+    database.run("UPDATE answers SET rowid = rowid - 23 * 3600000000 WHERE rowid > 1");
+    database.run(
+        "UPDATE answers SET rowid = rowid - 2 * 3600000000 "
+        "WHERE rowid = (SELECT min(rowid) FROM answers WHERE rowid > 1)");
+    trio.reopen(party);
+  }
+  EXPECT_TRUE(trio.run({.request_id = "undated"}).at(0).repeated);
+  EXPECT_TRUE(trio.run({.request_id = "recent"}).at(0).repeated);
+  EXPECT_FALSE(trio.run({.request_id = "old"}).at(0).repeated);
+  EXPECT_THAT(trio.debits(), ElementsAre(4, 4, 4));
+}
+
+TEST(Ledger, AnAccountsOldestAnswersMakeRoomForNewOnes) {
+  const Trio trio;
+  const auto store = [&](const std::string& account, const char* id, std::size_t bytes) {
+    const Entry debit = {.request = Sha256().add(id).finish()};
+    const StoredAnswer answer = {.share = {.words = std::vector<std::uint64_t>(bytes / 8)}};
+    EXPECT_TRUE(trio.ledger(0).debit(account, kBudget, debit, &answer));
+    return debit.request;
+  };
+  const Digest others = store("other", "first", 8);
+  const Digest large = store(kAccount, "large", 32 << 20);
+  EXPECT_TRUE(trio.ledger(0).answer(kAccount, large));
+  const Digest small = store(kAccount, "small", 8);
+  store(kAccount, "last", 8);
+  EXPECT_FALSE(trio.ledger(0).answer(kAccount, large));
+  EXPECT_TRUE(trio.ledger(0).answer(kAccount, small));
+  EXPECT_TRUE(trio.ledger(0).answer("other", others));
+}
+
+TEST(Ledger, AnAnswerThatOnePartysShelfHasNoRoomForCanOverflowIntoTheLedger) {
+  struct UnusedShelf final : AnswerShelf {
+    std::optional<StoredAnswer> find(const Digest& /*request*/) override { return std::nullopt; }
+    void keep(const Digest& /*request*/, const StoredAnswer& /*answer*/) override { ADD_FAILURE(); }
+    std::uint64_t bytes(const Digest& /*request*/) override { return 100; }
+  } shelf;
+  const Trio trio;
+  const Call call = {.request_id = "drawn", .change = [&](int party, Release& request, Prepared&) {
+                       if (!request.account) return;
+                       request.account->shelf = &shelf;
+                       request.account->overflows = true;
+                       if (party == 1) request.account->most_stored_bytes = 100;
+                     }};
+  const std::uint64_t answer = trio.run(call).answer();
+  EXPECT_EQ(trio.run(call).answer(), answer);
+  EXPECT_THAT(trio.debits(), ElementsAre(1, 1, 1));
+}
+
+TEST(Ledger, UnderAby3EveryDrawOfNoiseIsPaidForWhereverAPartyStops) {
+  for (int party = 0; party < kParties; ++party) {
+    int draws = 0;
+    const auto count_draws = [&](int self, Release& request, Prepared& prepared) {
+      request.protocol = Protocol::aby3;
+      if (self != party) return;
+      prepared.computation.run = [&](Peers& peers, const ReleaseKeys& keys) {
+        const auto draw = [&] {
+          const PairKeys drawn = keys.for_noise();
+          ++draws;
+          return drawn;
+        };
+        return Trio::noise(peers, {keys, draw});
+      };
+    };
+    const Call call = {.request_id = "monday", .change = count_draws};
+    const int messages = messages_in(call, party);
+    std::set<std::uint64_t> charges;
+    for (int sent = 0; sent < messages; ++sent) {
+      draws = 0;
+      const Trio trio;
+      trio.run({.request_id = "monday", .tamper = dies_after(party, sent), .change = count_draws});
+      const std::uint64_t charged = trio.run(call).at(0).spending.releases;
+      EXPECT_GE(charged, draws) << "party " << party << ", message " << sent;
+      if (sent < messages / 3) {
+        EXPECT_EQ(charged, 1) << "a fault before the draw is free: message " << sent;
+      }
+      charges.insert(charged);
+    }
+    EXPECT_THAT(charges, ElementsAre(1, 2));
+  }
+}
+
 TEST(Ledger, AnAccountThatIsFullOfAnswersRefusesAnotherBeforeAnyCharge) {
   const Trio trio;
   const auto run = [&](const char* id) {

@@ -162,10 +162,10 @@ class Trio {
     return outcome;
   }
 
-  static ResultShare noise(Peers& peers, const PairKeys& keys) {
+  static ResultShare noise(Peers& peers, const ReleaseKeys& keys) {
     announce(peers, 0);
     ResultShare share{.bits = 64, .fraction = 12, .words = {0, 0, 0}};
-    fill_keystream(keys.next, 0, 0, share.words);
+    fill_keystream(keys.for_noise().next, 0, 0, share.words);
     return share;
   }
 
