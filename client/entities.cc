@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/scores.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {
@@ -20,7 +21,7 @@ class Characters {
  public:
   explicit Characters(std::string_view text) : text_(text) {
     for (std::size_t index = 0; index < text.size(); ++index) {
-      if ((text[index] & 0xC0) != 0x80) starts_.push_back(index);
+      if (starts_character(text[index])) starts_.push_back(index);
     }
     starts_.push_back(text.size());
   }

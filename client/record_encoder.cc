@@ -7,6 +7,7 @@
 #include "client/chunks.h"
 #include "client/cost.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tercet {
 
@@ -24,7 +25,7 @@ std::string_view needed_part(const RecordEncoder& encoder, std::string_view text
   const bool needs_all = encoder.chunk == true || (encoder.truncate && encoder.tokenizer.cuts_start());
   if (text.size() <= size || needs_all) return text;
   if (!encoder.truncate) refuse_length(encoder, concat(text.size(), " bytes"));
-  for (int back = 0; back < 3 && (text[size] & 0xC0) == 0x80; ++back) --size;
+  for (int back = 0; back < 3 && !starts_character(text[size]); ++back) --size;
   return text.substr(0, size);
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {
@@ -23,18 +24,17 @@ TextPrompt first_known(const ModelCard& card, const Tokenizer& tokenizer,
 std::string TextPrompt::before(std::string_view record, const Tokenizer& tokenizer) const {
   if (text.empty()) return std::string(record);
   std::string joined = text + std::string(record);
-  const auto count = [&](std::string_view part) { return std::ssize(tokenizer.encode(part)); };
-  if (std::abs(count(joined) + count("") - count(text) - count(record)) > kMostTokensAtJoin) {
+  if (std::abs(std::ssize(tokenizer.encode(joined)) - std::ssize(tokenizer.encode(record)) - tokens) >
+      kMostTokensAtJoin) {
     fail(ErrorKind::bad_input,
          "the model's tokenizer reads its prompt differently before this text, so the text's length would "
-         "show the parties "
-         "its first word. Ask the owner for a prompt that ends in a space.");
+         "show the parties its first word. Ask the owner for a prompt that ends in a space.");
   }
   return joined;
 }
 
 void TextPrompt::mark(std::span<Token> record) const {
-  const std::size_t characters = std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+  const std::size_t characters = std::ranges::count_if(text, starts_character);
   auto token = std::ranges::find_if(record, [](const Token& each) { return each.word >= 0; });
   for (; token != record.end() && token->word >= 0 && token->start < characters && token->end <= characters;
        ++token)
@@ -50,15 +50,16 @@ TextPrompt named_prompt(const ModelCard& card, const Tokenizer& tokenizer,
     std::set<std::string> names = {"document", "query"};
     if (!name || names.contains(*name)) return {};
     for (const auto& [each, text] : texts) names.insert(each);
-    std::string known;
-    for (const std::string& each : names) known += concat(known.empty() ? "" : ", ", each);
-    fail(ErrorKind::bad_input, "the model has no prompt named \"", *name, "\" (it has: ", known, ")");
+    fail(ErrorKind::bad_input, "the model has no prompt named \"", *name, "\" (it has: ", comma_list(names),
+         ")");
   }
   const std::string& text = found->second;
-  if (pooled || text.empty()) return {text};
+  if (text.empty()) return {};
   const std::vector<Token> alone = tokenizer.encode(text);
   const bool has_end_token = !alone.empty() && alone.back().word < 0;
-  return {text, static_cast<int>(alone.size()) - (has_end_token ? 1 : 0)};
+  return {.text = text,
+          .pooled_from = pooled ? 0 : static_cast<int>(alone.size()) - (has_end_token ? 1 : 0),
+          .tokens = std::ssize(alone) - std::ssize(tokenizer.encode(""))};
 }
 
 TextPrompt query_prompt(const ModelCard& card, const Tokenizer& tokenizer) {

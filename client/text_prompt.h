@@ -12,7 +12,8 @@ namespace tercet {
 /// What goes before each text of a request to a sentence model. It may be empty.
 struct TextPrompt {
   std::string text;
-  int pooled_from = 0;  ///< For TokenBatch. It follows from the prompt alone.
+  int pooled_from = 0;        ///< For TokenBatch. It follows from the prompt alone.
+  std::ptrdiff_t tokens = 0;  ///< Of the prompt alone, without the tokenizer's fixed ones.
 
   /// The prompt, then `record`. Throws bad_input if the owner has made the number of tokens in the prompt
   /// depend on the record's first word.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "models/checked_json.h"
 
 namespace tercet {
@@ -34,9 +35,7 @@ template <class Enum, std::size_t Count>
 Enum parse(const std::array<std::string_view, Count>& names, std::string_view name, std::string_view what) {
   const auto found = std::find(names.begin(), names.end(), name);
   if (found == names.end()) {
-    std::string known;
-    for (const std::string_view each : names) known += concat(known.empty() ? "" : ", ", each);
-    fail(ErrorKind::bad_input, "unknown ", what, " \"", name, "\" (known: ", known, ")");
+    fail(ErrorKind::bad_input, "unknown ", what, " \"", name, "\" (known: ", comma_list(names), ")");
   }
   return static_cast<Enum>(found - names.begin());
 }
@@ -199,9 +198,8 @@ bool ModelCard::offers(Task task) const {
 
 void ModelCard::require(Task task) const {
   if (offers(task)) return;
-  std::string offered;
-  for (const Task each : tasks) offered += concat(offered.empty() ? "" : ", ", task_name(each));
-  fail(ErrorKind::bad_input, "this model cannot ", task_name(task), " (it offers: ", offered,
+  fail(ErrorKind::bad_input, "this model cannot ", task_name(task),
+       " (it offers: ", comma_list(tasks, task_name),
        "). Its checkpoint has no head for that, or its owner did not offer it with --tasks.");
 }
 

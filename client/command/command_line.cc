@@ -5,6 +5,7 @@
 
 #include "client/command/terminal.h"
 #include "core/error.h"
+#include "core/text.h"
 #include "tercet/client.h"
 
 namespace tercet {
@@ -49,10 +50,7 @@ std::pair<const CLI::App*, std::string> reached(const CLI::App& root) {
 
 [[noreturn]] void refuse_usage(const CLI::App& root, const CLI::ParseError& error) {
   const auto [app, words] = reached(root);
-  std::string commands;
-  for (const CLI::App* each : app->get_subcommands({})) {
-    commands += concat(commands.empty() ? "" : ", ", each->get_name());
-  }
+  const std::string commands = comma_list(app->get_subcommands({}), &CLI::App::get_name);
   std::string problem = error.what();
   if (!commands.empty()) {
     const std::vector<std::string> unknown = app->remaining();

@@ -38,16 +38,23 @@ struct Tokenize {
     if (chat) source.input = chat;
     job.settle(source, json);
     const NumberedRecords input = {.records = {source.read_text(terminal)}};
+    if (cluster) {
+      const sdk::Model remote = sdk::Client::connect(*cluster).open(model);
+      const Pipeline& pipeline = sdk::Internals::of(remote);
+      return print(input, pipeline.card().tokenizer_files, pipeline.tokenizer());
+    }
     const TokenizerFiles files =
-        cluster
-            ? sdk::Internals::of(sdk::Client::connect(*cluster).open(model)).card().tokenizer_files
-            : read_tokenizer_files(find_checkpoint(model, Reporter(terminal.callbacks()), Fetch::tokenizer));
-    job.begin_one(input, [&] { return std::vector{to_hex(Sha256().add(Json(files).dump()).finish())}; });
-    job.write_one(result(input.records.front().text, files));
+        read_tokenizer_files(find_checkpoint(model, Reporter(terminal.callbacks()), Fetch::tokenizer));
+    print(input, files, Tokenizer(files));
   }
 
-  [[nodiscard]] std::string result(const std::string& text, const TokenizerFiles& files) const {
-    const Tokenizer tokenizer(files);
+  void print(const NumberedRecords& input, const TokenizerFiles& files, const Tokenizer& tokenizer) {
+    job.begin_one(input, [&] { return std::vector{to_hex(Sha256().add(Json(files).dump()).finish())}; });
+    job.write_one(result(input.records.front().text, files, tokenizer));
+  }
+
+  [[nodiscard]] std::string result(const std::string& text, const TokenizerFiles& files,
+                                   const Tokenizer& tokenizer) const {
     if (!chat) {
       const std::vector<std::int32_t> ids = sdk::token_ids(tokenizer, text, {.special = !no_special});
       return job.is_json() ? json_line({{"ids", ids}}) : number_line(ids);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/text.h"
+
 namespace tercet::gateway {
 namespace {
 
@@ -11,20 +13,14 @@ using Clock = std::chrono::steady_clock;
 /// How soon a script's next request comes.
 constexpr std::chrono::seconds kAtOnce(1);
 
-std::string_view trimmed(std::string_view text) {
-  constexpr const char* kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
 /// Whether `texts` have the prompt and then the reply, which callers often trim. The reply alone may be a
 /// word that any stranger's text has.
 bool goes_on_from(const std::vector<std::string>& texts, std::string_view prompt, std::string_view reply) {
   for (std::size_t index = 0; index < texts.size(); ++index) {
     if (!texts[index].starts_with(prompt)) continue;
-    std::string_view rest = trimmed(std::string_view(texts[index]).substr(prompt.size()));
-    if (rest.empty() && index + 1 < texts.size()) rest = trimmed(texts[index + 1]);
-    if (!trimmed(reply).empty() && rest.starts_with(trimmed(reply))) return true;
+    std::string_view rest = trim(std::string_view(texts[index]).substr(prompt.size()));
+    if (rest.empty() && index + 1 < texts.size()) rest = trim(texts[index + 1]);
+    if (!trim(reply).empty() && rest.starts_with(trim(reply))) return true;
   }
   return false;
 }

@@ -11,6 +11,7 @@
 #include "client/input/decode.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "party/process.h"
 
 namespace tercet::gateway {

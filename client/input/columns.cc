@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {
@@ -17,12 +18,6 @@ constexpr std::size_t kLongestName = 256;
 constexpr std::size_t kLongestList = 1000;
 
 }  // namespace
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\n\r\f\v";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 std::string fold_case(std::string_view text) {
   std::string terminated(text);

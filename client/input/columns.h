@@ -9,9 +9,6 @@
 
 namespace tercet {
 
-/// `text` without the white space around it.
-std::string_view trim(std::string_view text);
-
 /// Case-folded and composed, for comparing names. A text too long to be one stays as it is.
 std::string fold_case(std::string_view text);
 

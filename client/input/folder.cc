@@ -5,6 +5,7 @@
 #include "client/input/columns.h"
 #include "core/error.h"
 #include "core/files.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/input/columns.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

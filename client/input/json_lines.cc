@@ -6,6 +6,7 @@
 #include "client/input/columns.h"
 #include "core/error.h"
 #include "core/nesting.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

@@ -7,6 +7,7 @@
 #include "client/input/json_lines.h"
 #include "client/input/table.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

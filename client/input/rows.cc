@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "client/input/columns.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

@@ -8,6 +8,7 @@
 #include "client/input/joined_rows.h"
 #include "client/input/rows.h"
 #include "core/error.h"
+#include "core/text.h"
 
 namespace tercet {
 namespace {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "models/stored_floats.h"
 
 namespace tercet::gguf {
@@ -133,9 +134,7 @@ std::string describe_tensor_type(std::uint32_t id) {
 }
 
 std::string supported_tensor_types() {
-  std::string names;
-  for (const TensorType& type : supported) names += concat(names.empty() ? "" : ", ", type.name);
-  return names;
+  return comma_list(supported, &TensorType::name);
 }
 
 }  // namespace tercet::gguf

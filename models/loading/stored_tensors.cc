@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "models/gguf.h"
 #include "models/loading/checkpoint_config.h"
 #include "models/safetensors.h"
@@ -12,9 +13,7 @@ namespace tercet {
 namespace {
 
 std::string describe(const std::vector<std::size_t>& shape) {
-  std::string text;
-  for (const std::size_t size : shape) text += concat(text.empty() ? "" : ", ", size);
-  return "[" + text + "]";
+  return "[" + comma_list(shape) + "]";
 }
 
 std::string prefix_of(const std::string& architecture) {

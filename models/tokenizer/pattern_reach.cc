@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "core/text.h"
 #include "models/tokenizer/pattern.h"
 
 namespace tercet {
@@ -213,7 +214,7 @@ class Reader {
         refuse_syntax(2);
       length = 2;
     }
-    while (length < rest_.size() && (rest_[length] & 0xc0) == 0x80) ++length;
+    while (length < rest_.size() && !starts_character(rest_[length])) ++length;
     rest_.remove_prefix(length);
   }
 

@@ -20,6 +20,12 @@ sdk::Model open_tiny(const std::string& name) {
   return sdk::Client::clear().open(tiny(name));
 }
 
+TEST(Tokenize, ACheckpointGivesTheIdsOfItsOpenModel) {
+  const std::vector<std::int32_t> ids = sdk::tokenize(tiny("llama3"), "Hi there");
+  EXPECT_GT(ids.size(), 1U);
+  EXPECT_EQ(ids, open_tiny("llama3").tokenize("Hi there"));
+}
+
 TEST(StopStrings, HoldsBackOnlyWhatMayStartOne) {
   const std::vector<std::string> stops = {"aab", "é!", "b."};
   StopStrings text(stops);
