@@ -26,8 +26,9 @@ void check_options(Statistic statistic, const ReleaseOptions& options) {
     fail(ErrorKind::bad_input, "--cap and --repeats are for the statistic terms");
   }
   if (statistic != Statistic::attention &&
-      (!options.query.empty() || options.temperature || options.saturation)) {
-    fail(ErrorKind::bad_input, "--query, --temperature and --saturation are for the statistic attention");
+      (!options.query.empty() || options.public_query || options.temperature || options.saturation)) {
+    fail(ErrorKind::bad_input,
+         "--query, --public-query, --temperature and --saturation are for the statistic attention");
   }
   if (statistic == Statistic::attention && options.query.empty()) {
     fail(ErrorKind::bad_input,
@@ -102,6 +103,8 @@ Release Collection::release(Statistic statistic, const Promise& promise,
   const RemoteCollection& collection = state_->remote;
   check_options(statistic, options);
   privacy::Query query = make_query(collection, state_->tokenizer, statistic, options);
+  // Local parties hide nothing from this machine, and their client has a new key each time.
+  query.is_public = options.public_query || !Internals::of(state_->client).is_remote();
   query.promise = checked_promise(promise, state_->reporter());
   (void)plan_release(collection.card, collection.settings.layout, query);
   if (statistic == Statistic::attention) state_->prepare_model();

@@ -94,8 +94,8 @@ RecordShares ExactModel::contribute(exact::Scheme& scheme, const RecordLayout& l
                      privacy::kReleaseRing);
 }
 
-Number ExactModel::embed_public(exact::Scheme& scheme, int party, std::span<const std::int32_t> ids) const {
-  Request request(*this, scheme, public_batch(one_record(ids), party));
+Number ExactModel::embed_query(exact::Scheme& scheme, const BatchShare& query) const {
+  Request request(*this, scheme, query);
   return request.kept(forward(request.engine, card.config, Task::embed, request.inputs));
 }
 

@@ -27,9 +27,8 @@ struct ExactModel {
   [[nodiscard]] RecordShares contribute(exact::Scheme& scheme, const RecordLayout& layout,
                                         const BatchShare& batch) const;
 
-  /// The embedding of public tokens, as a record has it.
-  [[nodiscard]] exact::Number embed_public(exact::Scheme& scheme, int party,
-                                           std::span<const std::int32_t> ids) const;
+  /// The embedding of a query, as a record has it.
+  [[nodiscard]] exact::Number embed_query(exact::Scheme& scheme, const BatchShare& query) const;
 };
 
 /// A client's `size` words, as numbers of scheme.ring().

@@ -153,6 +153,11 @@ fs::path resolve_model(const std::string& model, const HubOptions& options) {
     fail(ErrorKind::bad_input, "cannot open the model folder ", model, ": ", error.message(),
          ". Give a folder, or a Hugging Face id as OWNER/NAME.");
   }
+  if (const fs::path folder = fs::path(model).parent_path(); fs::is_directory(folder, error)) {
+    fail(ErrorKind::bad_input, "the folder ", folder.string(), " has no ",
+         fs::path(model).filename().string(), ". If you mean the Hugging Face id ", model,
+         ", run the command from another folder.");
+  }
   try {
     return resolve_id(model, options);
   } catch (const fs::filesystem_error& failure) {

@@ -115,10 +115,8 @@ privacy::ReleasePlan plan_release(const ModelCard& card, const RecordLayout& lay
     require_kept(labels ? layout.labels : layout.embedding, query);
     source = result_source(card, labels ? Task::classify : Task::embed);
   }
-  if (query.statistic == Statistic::attention) {
-    if (query.query_ids.empty()) fail(ErrorKind::bad_input, "attention needs a query");
-    check_batch(card, Task::embed, one_record(query.query_ids));
-  }
+  if (query.statistic == Statistic::attention && query.query_ids.empty())
+    fail(ErrorKind::bad_input, "attention needs a query");
   source.records_per_subject = std::max(1, layout.records_per_subject);
   return {query, source};
 }

@@ -59,14 +59,14 @@ class SharedModel {
   [[nodiscard]] RecordShares contribute(Peers& peers, std::string_view context, const RecordLayout& layout,
                                         const BatchShare& batch) const;
 
-  /// The embedding of public tokens, for use in the same session of `masked`.
-  [[nodiscard]] masked::Terms embed_public(masked::Session& session, std::span<const std::int32_t> ids) const;
+  /// The embedding of a query, for use in the same session of `masked`.
+  [[nodiscard]] masked::Terms embed_query(masked::Session& session, const BatchShare& query) const;
 
   /// Under every protocol but `masked`.
   [[nodiscard]] const ExactModel& exact() const;
 
-  /// For a request that uses this model and has no input.
-  [[nodiscard]] Agenda agenda(std::string_view request) const;
+  /// For a request that embeds `query`. Throws bad_input as check_request() does.
+  [[nodiscard]] Agenda agenda(std::string_view request, const BatchShare& query) const;
 
   /// Checks in one round that all three parties were sent the same request to a decoder, and consistent
   /// shares. Throws `cheating` if not, but perhaps at only two of them: a party cannot see a fault in the

@@ -110,14 +110,13 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
       local.gather(local.join(parts), {{records, 1}, {record_words(card(), layout), records}}));
 }
 
-masked::Terms SharedModel::embed_public(masked::Session& session, std::span<const std::int32_t> ids) const {
+masked::Terms SharedModel::embed_query(masked::Session& session, const BatchShare& query) const {
   masked::MaskedEngine engine(session, state_->weights, card().plan);
-  return engine.keep(forward(engine, card().config, Task::embed,
-                             engine.input(public_batch(one_record(ids), session.party()))));
+  return engine.keep(forward(engine, card().config, Task::embed, engine.input(query)));
 }
 
-Agenda SharedModel::agenda(std::string_view request) const {
-  return state_->agenda(request, {});
+Agenda SharedModel::agenda(std::string_view request, const BatchShare& query) const {
+  return state_->agenda(request, Task::embed, query);
 }
 
 }  // namespace tercet

@@ -39,13 +39,12 @@ void for_each_run(const StoredRecords& stored, const privacy::ReleasePlan& plan,
   }
 }
 
-/// `model` is null unless the statistic has a query to embed.
 ResultShare summarise_masked(masked::Session& session, const PairKeys& keys, const StoredRecords& stored,
-                             const privacy::ReleasePlan& plan, const SharedModel* model) {
+                             const privacy::ReleasePlan& plan, const QueryText& text) {
   const masked::Local local = session.local();
   privacy::Curator curator(session, keys, plan);
   const masked::Terms direction =
-      model != nullptr ? model->embed_public(session, plan.query().query_ids) : masked::Terms{};
+      text.model ? text.model->embed_query(session, text.tokens) : masked::Terms{};
   masked::Terms total;
   for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
     // A party's first component is its additive term.
@@ -63,13 +62,13 @@ ResultShare summarise_masked(masked::Session& session, const PairKeys& keys, con
   return curator.noised(total);
 }
 
-ResultShare summarise_exact(exact::Scheme& scheme, int party, const privacy::ReleaseKeys& keys,
+ResultShare summarise_exact(exact::Scheme& scheme, const privacy::ReleaseKeys& keys,
                             const StoredRecords& stored, const privacy::ReleasePlan& plan,
-                            const SharedModel* model) {
+                            const QueryText& text) {
   exact::Scheme& ring = scheme.ring();
   privacy::ExactCurator curator(scheme, keys, plan);
   const exact::Number direction =
-      model != nullptr ? model->exact().embed_public(scheme, party, plan.query().query_ids) : exact::Number{};
+      text.model ? text.model->exact().embed_query(scheme, text.tokens) : exact::Number{};
   exact::Number total;
   for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
     const exact::Number rows = {scheme.input(shares).parts, privacy::kReleaseRing};
@@ -87,7 +86,8 @@ ResultShare summarise_exact(exact::Scheme& scheme, int party, const privacy::Rel
 }  // namespace
 
 privacy::Computation summarise(StoredRecords records, const privacy::Query& query, const Device& device,
-                               std::shared_ptr<const SharedModel> model, Protocol protocol) {
+                               QueryText text, Protocol protocol) {
+  auto& model = text.model;
   const auto plan =
       std::make_shared<const privacy::ReleasePlan>(plan_release(records.card, records.layout, query));
   if (records.count == 0) fail(ErrorKind::bad_input, "the collection has no records");
@@ -101,18 +101,20 @@ privacy::Computation summarise(StoredRecords records, const privacy::Query& quer
   const std::string request =
       concat(plan->fingerprint(), " of ", records.count, " in ", record_words(records.card, records.layout));
   if (!attends) model.reset();
+  if (attends && text.tokens.records != 1) fail(ErrorKind::bad_input, "attention has one query");
   ensure(!model || model->protocol() == protocol, "a query was to be embedded under another protocol");
-  const Agenda agenda = model ? model->agenda(request) : Agenda{request_under(protocol, request)};
-  const auto run = [plan, &device, protocol, model = std::move(model), stored = std::move(records)](
+  const Agenda agenda =
+      model ? model->agenda(request, text.tokens) : Agenda{request_under(protocol, request)};
+  const auto run = [plan, &device, protocol, text = std::move(text), stored = std::move(records)](
                        Peers& peers, const privacy::ReleaseKeys& keys) {
-    const std::unique_ptr<Device> queue = (model ? model->device() : device).fork();
+    const std::unique_ptr<Device> queue = (text.model ? text.model->device() : device).fork();
     if (protocol == Protocol::masked) {
       masked::Session session(peers, *queue, keys);
-      return summarise_masked(session, keys, stored, *plan, model.get());
+      return summarise_masked(session, keys, stored, *plan, text);
     }
     exact::Programs programs;
-    return summarise_exact(*exact::make_scheme(protocol, peers, *queue, keys, programs), peers.self(), keys,
-                           stored, *plan, model.get());
+    return summarise_exact(*exact::make_scheme(protocol, peers, *queue, keys, programs), keys, stored, *plan,
+                           text);
   };
   return {agenda, plan->charge(), run};
 }

@@ -13,11 +13,15 @@ struct StoredRecords {
   RecordReader read;
 };
 
-/// A statistic of a collection, read a few records at a time. Only `attention` needs the `model`, to embed
-/// its query, and it must be for the same `protocol`. Throws bad_input as plan_release() does, or if there
-/// are no records.
+/// The query of `attention`, and the model that embeds it. Other statistics need neither.
+struct QueryText {
+  std::shared_ptr<const SharedModel> model;
+  BatchShare tokens;
+};
+
+/// A statistic of a collection, read a few records at a time. A model must be for the same `protocol`. Throws
+/// bad_input as plan_release() does, or if there are no records.
 privacy::Computation summarise(StoredRecords records, const privacy::Query& query, const Device& device,
-                               std::shared_ptr<const SharedModel> model,
-                               Protocol protocol = Protocol::masked);
+                               QueryText text, Protocol protocol = Protocol::masked);
 
 }  // namespace tercet

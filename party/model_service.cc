@@ -22,7 +22,23 @@ std::vector<rpc::Method> ModelService::methods() {
 
 void ModelService::describe(ServerCall& call) {
   require_any_role(call, "list models");
-  call.write(rpc::encode(host_.catalogue.describe(read_bounded<v1::DescribeRequest>(call))));
+  const auto request = read_bounded<v1::DescribeRequest>(call);
+  v1::DescribeReply held = host_.catalogue.describe(request);
+  v1::DescribeReply reply;
+  for (v1::ModelEntry& entry : *held.mutable_models()) {
+    const Thing model = Thing::model(entry.header().name());
+    if (may_see(host_, call, model)) {
+      *reply.add_models() = std::move(entry);
+    } else if (!request.name().empty()) {
+      if (request.with_card()) refuse_sight(call, model);
+      // Those who use it through a collection need to know when a refresh has switched all three parties.
+      v1::ModelHeader& header = *reply.add_models()->mutable_header();
+      header.set_name(model.name);
+      header.set_sharing(entry.header().sharing());
+      header.set_origin(entry.header().origin());
+    }
+  }
+  call.write(rpc::encode(reply));
 }
 
 void ModelService::run(ServerCall& call) {

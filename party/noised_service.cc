@@ -144,6 +144,8 @@ void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
 void NoisedService::get_policy(rpc::ServerCall& call) {
   require_any_role(call, "read a policy");
   const auto request = read_bounded<v1::PolicyRequest>(call);
+  const Thing model = Thing::model(request.model());
+  if (is_name_used(host_, model.name) && !may_see(host_, call, model)) refuse_sight(call, model);
   v1::PolicyReply reply;
   if (const std::optional<Rule> rule = policies_.find(request.model())) {
     *reply.mutable_policy()->mutable_floor() = to_message(rule->floor);

@@ -1,5 +1,7 @@
 #include "party/ownership.h"
 
+#include <algorithm>
+
 #include "party/readings_wire.h"
 
 namespace tercet {
@@ -46,6 +48,28 @@ void require_run(const Host& host, const rpc::ServerCall& call, const std::strin
   // Kernels are not constant-time, so only the owner of the weights may see how long each one took.
   require_role(call, {kOwnerRole}, "trace a request");
   host.access.require_manager(call, Thing::model(model), "trace a request to");
+}
+
+bool may_see(const Host& host, const rpc::ServerCall& call, const Thing& thing) {
+  return host.access.manages(call, thing) ||
+         std::ranges::any_of(rights_on(thing.kind), [&](const std::string& right) {
+           return host.access.allows(client_of(call), thing, right.c_str());
+         });
+}
+
+bool may_see(const Host& host, const rpc::ServerCall& call, collection::Store& store,
+             const collection::Settings& collection) {
+  if (may_see(host, call, thing_of(collection))) return true;
+  // A contributor whose grant is gone can still withdraw its records.
+  bool has_key = false;
+  store.each_with_id(collection.id_keys(), client_of(call), [&](auto&&...) { has_key = true; });
+  return has_key || !store.clear_ids(collection, client_of(call), "", 1).empty();
+}
+
+void refuse_sight(const rpc::ServerCall& call, const Thing& thing) {
+  fail(ErrorKind::refused, '"', client_of(call), "\" has no grant on ", thing.title(),
+       ". Ask its creator, or an admin, for `tercet ", thing.kind, " grant ", thing.name, " --to ",
+       client_of(call), rights_on(thing.kind).size() > 1 ? " --may RIGHT`." : "`.");
 }
 
 Thing thing_of(const collection::Settings& collection) {

@@ -18,6 +18,12 @@ void release_name(const Host& host, const rpc::ServerCall& call, const std::stri
 void require_run(const Host& host, const rpc::ServerCall& call, const std::string& model,
                  std::uint32_t metering);
 
+/// Whether the caller manages it or has a grant on it, or for a collection has added to it.
+bool may_see(const Host& host, const rpc::ServerCall& call, const Thing& thing);
+bool may_see(const Host& host, const rpc::ServerCall& call, collection::Store& store,
+             const collection::Settings& collection);
+[[noreturn]] void refuse_sight(const rpc::ServerCall& call, const Thing& thing);
+
 Thing thing_of(const collection::Settings& collection);
 
 /// Nothing if this party has no such collection. It works for one whose settings cannot be read.

@@ -46,7 +46,7 @@ constexpr std::array kOutlines = {
     Outline{"GetIdKeys", kCollection, {3, 1}, {2, 1}},
     Outline{"AddRecords", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
     Outline{"RemoveRecords", kCollection, {3, 1}, {2, 1}},
-    Outline{"Release", kCollection, {3, 1}, {2, 1}},
+    Outline{"Release", kCollection, {3, 1}, {2, 1}, {6, 8}, {7, 8}},
     Outline{"Search", kCollection, {3, 1}, {2, 1}, {6, 2}, {7, 2}},
     Outline{"ChangeAccess", "name", {2}},
     Outline{"GetAccess", "name", {2}},

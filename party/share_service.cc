@@ -4,6 +4,7 @@
 
 #include "party/bounded_request.h"
 #include "party/collection/agreement.h"
+#include "party/disk_share.h"
 #include "party/same_model.h"
 
 namespace tercet {
@@ -32,11 +33,13 @@ void acknowledge(rpc::ServerCall& call) {
 /// One party's side of a Share call, until the model is staged.
 class ShareService::Upload {
  public:
-  Upload(const ShareService& service, rpc::ServerCall& call, const v1::ShareRequest& request, Store& store)
+  Upload(const ShareService& service, rpc::ServerCall& call, const v1::ShareRequest& request, Store& store,
+         UploadRoom& room)
       : service_(service),
         host_(service.host_),
         call_(call),
         store_(store),
+        room_(room),
         header_(request.header()),
         may_replace_(request.replace()) {}
 
@@ -90,6 +93,7 @@ class ShareService::Upload {
   /// A card that differs is enough to refuse, which spares the owner the upload.
   void receive(v1::ModelPart& part, const ShareFile* old) {
     call_.expect(part);
+    room_.take(part.ByteSizeLong());
     draft_->append(part);
     if (old == nullptr || !part.has_card() || card_digest(part.card()) == old->header().card_digest()) return;
     const std::optional<ModelCard> card = card_in(*old);
@@ -140,6 +144,7 @@ class ShareService::Upload {
   const Host& host_;
   rpc::ServerCall& call_;
   Store& store_;
+  UploadRoom& room_;
   v1::ModelHeader header_;
   const bool may_replace_;
   std::unique_ptr<ShareDraft> draft_;
@@ -169,8 +174,9 @@ void ShareService::share(rpc::ServerCall& call) {
   const auto request = read_bounded<v1::ShareRequest>(call);
   const v1::ModelHeader& header = request.header();
   require_manager(call, header.name());
+  UploadRoom room(host_, call, header.name(), collections_.file().parent_path());
   host_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
-    Upload upload(*this, call, request, store);
+    Upload upload(*this, call, request, store, room);
     std::unique_ptr<ShareDraft> draft;
     // An identity must hold against a party that cheats, whatever protocol the model is for.
     host_.meet(

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a client may ask the parties to release. All of it is public.
+// What a client may ask the parties to release. All of it is public, but for the tokens of a query.
 
 #include <cstdint>
 #include <string_view>
@@ -59,10 +59,12 @@ struct Query {
   int term_repeats = 1;
 
   /// For `attention`: a record's weight is exp((cosine − saturation) / temperature), or 1 if that is less.
-  /// The cosine is between its embedding and that of these tokens.
+  /// The cosine is between its embedding and that of these tokens. The parties embed shares of them. Here
+  /// they get a keyed hash instead, which ties a request id to its query, unless the query `is_public`.
   std::vector<std::int32_t> query_ids;
   double saturation = 0.5;
   double temperature = 0.1;
+  bool is_public = false;
 
   /// Of every field that the statistic uses. It is stored, so it never changes.
   [[nodiscard]] Digest digest() const;

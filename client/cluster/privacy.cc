@@ -8,6 +8,7 @@
 
 #include "client/cluster/collection_call.h"
 #include "client/cluster/keyed_hash.h"
+#include "client/cluster/query_text.h"
 #include "client/cluster/setting.h"
 #include "client/cluster/state.h"
 #include "party/privacy_wire.h"
@@ -360,7 +361,10 @@ NoisedResult Cluster::release(const RemoteCollection& collection, const privacy:
   request.set_request_id(request_id);
   return state_->watched(collection.protocol, [&] {
     return read_result(
-        plan, ask_once<v1::NoisedReply>(*state_, kReleaseMethod, for_all(request), collection.protocol),
+        plan,
+        ask_once<v1::NoisedReply>(*state_, kReleaseMethod,
+                                  share_query(request, query, collection.card, state_->config()),
+                                  collection.protocol),
         collection.protocol, 0);
   });
 }

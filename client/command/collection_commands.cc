@@ -76,7 +76,9 @@ struct Release : CollectionCommand {
                   "For terms: count a token so often in a record at most (default: 1)");
     command.count("--top N", top, "For terms: print the N largest counts (default: 20, and all with --json)");
     command.flag("--all", all, "For terms: print every count");
-    command.option("--query TEXT", query, "For attention: what records are compared to. The parties see it");
+    command.option("--query TEXT", query, "For attention: what records are compared to");
+    command.flag("--public-query", options.public_query,
+                 "For attention: show the parties the query, so that any key can repeat its --request-id");
     command.number("--temperature T", options.temperature,
                    "For attention: a weight falls by e for each T of cosine (default: 0.1)");
     command.number("--saturation S", options.saturation,

@@ -92,7 +92,10 @@ struct Refresh {
   void run() const {
     flags.with_cluster(
         [&](const auto& file) { refresh_shares(file, std::bind_front(&UpkeepFlags::show, &flags)); });
-    if (!flags.json) print("The shares are refreshed. Delete all three parties' older backups.\n");
+    if (!flags.json)
+      print(
+          "All that you created is refreshed, or everything if you are an admin. Its shares in older backups "
+          "are now useless: have the operators delete those.\n");
   }
 };
 

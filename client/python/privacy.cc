@@ -74,6 +74,7 @@ py::dict release(const Collection& collection, const Stop& stop, int statistic, 
   read(given, "cap", options.cap);
   read(given, "repeats", options.repeats);
   read(given, "query", options.query);
+  read(given, "public_query", options.public_query);
   read(given, "temperature", options.temperature);
   read(given, "saturation", options.saturation);
   const sdk::Release result = released(stop, collection, [&](auto& open) {

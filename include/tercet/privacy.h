@@ -189,10 +189,13 @@ struct ReleaseOptions {
   std::optional<int> repeats{};
 
   /// For `attention`: a record's weight is exp((cosine − saturation) / temperature), or 1 if that is less.
-  /// The cosine is with the embedding of `query`, which the parties see.
+  /// The cosine is with the embedding of `query`, of which the parties see only the bucket of its length.
   std::string query{};
   std::optional<double> temperature{};  ///< 0.1 by default.
   std::optional<double> saturation{};   ///< 0.5 by default.
+
+  /// Shows the parties `query`, so that its stored answer can be fetched with any key and not only this one.
+  bool public_query = false;
 };
 
 struct Count {

@@ -11,6 +11,7 @@
 #include "party/collection/answers.h"
 #include "party/collection/resharing.h"
 #include "party/collection/snapshot.h"
+#include "party/disk_share.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
@@ -187,6 +188,10 @@ void Service::describe(rpc::ServerCall& call) {
   reply.set_damage(store_.damage());
   for (const Settings& collection :
        reply.damage().empty() ? store_.find(request.name()) : std::vector<Settings>()) {
+    if (!may_see(host_, call, store_, collection)) {
+      if (!request.name().empty()) refuse_sight(call, thing_of(collection));
+      continue;
+    }
     v1::CollectionEntry& entry = *reply.add_collections();
     write_settings(collection, entry);
     if (request.with_card()) entry.set_card(store_.card(collection));
@@ -234,6 +239,8 @@ void Service::add(rpc::ServerCall& call) {
     allow_protocol(meeting, collection);
     const auto contribute = [&](const BatchShare& part) {
       const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
+      require_room(host_, store_, collection,
+                   2 * sizeof(std::uint64_t) * part.records * record_words(model->card(), collection.layout));
       if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
       RecordShares shares = model->contribute(meeting.peers(), concat(meeting.id(), '/', collection.id),
                                               collection.layout, part);
@@ -294,7 +301,8 @@ void Service::withdraw(rpc::ServerCall& call) {
 
 void Service::release(rpc::ServerCall& call) {
   require_role(call, {kAnalystRole}, "release a statistic");
-  const auto request = read_bounded<v1::ReleaseRequest>(call, {.bytes = kMostQueryBytes});
+  const auto request = read_bounded<v1::ReleaseRequest>(
+      call, {.bytes = kMostQueryBytes, .batch_field = v1::ReleaseRequest::kTextFieldNumber});
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::NoisedReply reply;
@@ -319,7 +327,8 @@ void Service::release(rpc::ServerCall& call) {
     const auto check = [&] { meeting.check(); };
     const auto prepare = [&] {
       const bool embeds = query.statistic == privacy::Statistic::attention;
-      std::shared_ptr<const SharedModel> model = embeds ? model_of(meeting, collection) : nullptr;
+      QueryText text =
+          embeds ? QueryText{model_of(meeting, collection), read_input(request.text())} : QueryText{};
       if (meeting.leads()) ticket.wait_for_turn(check);
       turn.emplace(meeting, store_, collection);
       snapshot = take_snapshot(meeting, store_, collection, collection.layout.records_per_subject);
@@ -329,7 +338,7 @@ void Service::release(rpc::ServerCall& call) {
              " has no records, so nothing was charged. Add some with `tercet collection add`.");
       }
       privacy::Computation computation =
-          summarise(std::move(records), query, host_.device, std::move(model), meeting.protocol());
+          summarise(std::move(records), query, host_.device, std::move(text), meeting.protocol());
       const std::uint64_t count = noised_count(meeting, host_.device, snapshot,
                                                collection.layout.records_per_subject, computation.charge);
       return privacy::Prepared{std::move(computation), count, snapshot.digest};

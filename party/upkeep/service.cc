@@ -6,6 +6,7 @@
 
 #include "net/rpc/mesh.h"
 #include "party/bounded_request.h"
+#include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "party/upkeep/accounts.h"
 #include "party/upkeep/collections.h"
@@ -79,7 +80,7 @@ std::vector<rpc::Method> Service::methods() {
              serve(call, "recover", std::bind_front(&Service::recover, this, std::cref(call)));
            }},
           {kRefreshMethod, [this](rpc::ServerCall& call) {
-             serve(call, "refresh", std::bind_front(&Service::refresh, this));
+             serve(call, "refresh", std::bind_front(&Service::refresh, this, std::cref(call)));
            }}};
 }
 
@@ -135,16 +136,29 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
     withdraw_consent(data_folder_);
     host_.log_deed(call, "finished the recovery of party ", recovery.lost);
   }
-  if (exists) refresh(request, recovery);
+  if (exists) refresh(call, request, recovery);
 }
 
-void Service::refresh(const Request& request, const Step& step) {
+/// A refresh makes backups useless, so without the operators' consent to a recovery it is for the creator.
+void Service::refresh(const rpc::ServerCall& call, const Request& request, const Step& step) {
+  const auto covers = [&](const Thing& thing) {
+    return step.recovering || host_.access.manages(call, thing);
+  };
+  const auto require = [&](const std::optional<Thing>& thing) {
+    if (thing && !covers(*thing)) host_.access.require_manager(call, *thing, "refresh");
+  };
   if (request.step() == Request::BEGIN) {
-    for (const std::string& name : host_.catalogue.names()) step.reply.add_models(name);
-    for (const collection::Settings& each : store_.find("")) step.reply.add_collections(each.name);
+    for (const std::string& name : host_.catalogue.names()) {
+      if (covers(Thing::model(name))) step.reply.add_models(name);
+    }
+    for (const collection::Settings& each : store_.find("")) {
+      if (covers(thing_of(each))) step.reply.add_collections(each.name);
+    }
   } else if (request.step() == Request::MODEL) {
+    require(Thing::model(request.name()));
     refresh_model(step, host_.catalogue, request.name());
   } else if (request.step() == Request::COLLECTION) {
+    require(find_collection(store_, request.name()));
     refresh_collection(step, store_, request.name());
   }
 }

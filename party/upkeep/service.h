@@ -27,7 +27,7 @@ class Service {
 
   void serve(rpc::ServerCall& call, const char* verb, const Body& body);
   void recover(const rpc::ServerCall& call, const v1::UpkeepRequest& request, const Step& step);
-  void refresh(const v1::UpkeepRequest& request, const Step& step);
+  void refresh(const rpc::ServerCall& call, const v1::UpkeepRequest& request, const Step& step);
   void check_consent(const rpc::ServerCall& call, int lost) const;
 
   /// Asks the peers to settle a model with this party. A failure is logged, and leaves things as they were.

@@ -124,8 +124,8 @@ void release_labels(Seat& seat) {
     return seat.components(Kind::record, count * record_words(card, kLayout), 8);
   };
   const privacy::Computation computation =
-      summarise({card, kLayout, 5, read}, {privacy::Statistic::labels, {1, 1e-5}}, seat.actor.device(),
-                nullptr, seat.protocol);
+      summarise({card, kLayout, 5, read}, {privacy::Statistic::labels, {1, 1e-5}}, seat.actor.device(), {},
+                seat.protocol);
   seat.actor.release(computation.run(seat.peers, seat.keys));
 }
 

@@ -56,6 +56,8 @@ class Noised : public testing::Test {
   Answer statistic(const Query& query, std::size_t copies = 1) {
     const std::size_t records = copies * tiny.batch.records;
     const std::size_t width = record_words(card, layout);
+    const auto text =
+        query.query_ids.empty() ? std::array<BatchShare, 3>() : share_batch(one_record(query.query_ids));
     const auto shares = release([&](int party) {
       const auto read = [&, party](std::size_t first, std::size_t count) {
         RecordShares words;
@@ -65,8 +67,8 @@ class Noised : public testing::Test {
         }
         return words;
       };
-      return summarise({card, layout, records, read}, query, *device, {trio, &trio->party(party)},
-                       trio->party(party).protocol());
+      return summarise({card, layout, records, read}, query, *device,
+                       {{trio, &trio->party(party)}, text.at(party)}, trio->party(party).protocol());
     });
     return plan_release(card, layout, query).read(shares, records);
   }

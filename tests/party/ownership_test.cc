@@ -117,8 +117,10 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
   fill();
   const RemoteModel model = client.open_model("tiny");
   const RemoteModel decoder = client.open_model("decoder");
-  const auto upkeep = [&](const char* method) {
+  const auto upkeep = [&](const char* method, const std::string& collection = {}) {
     v1::UpkeepRequest request;
+    if (!collection.empty()) request.set_step(v1::UpkeepRequest::COLLECTION);
+    request.set_name(collection);
     request.set_session(random_id());
     send_raw(method, request);
   };
@@ -131,7 +133,9 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
       {"Complain", all, anyone, [&](Cluster&) { send_raw(kComplainMethod, v1::Empty()); }},
       {"Describe", all, anyone, [&](Cluster& as) { std::ignore = as.list_models(); }},
       {"DescribeCollections", all, anyone, [&](Cluster& as) { std::ignore = as.list_collections(); }},
-      {"GetPolicy", all, anyone, [&](Cluster& as) { std::ignore = as.policy("tiny"); }},
+      {"Describe", all, grantees, [&](Cluster& as) { std::ignore = as.open_model("tiny"); }},
+      {"DescribeCollections", all, grantees, [&](Cluster& as) { std::ignore = as.open_collection("notes"); }},
+      {"GetPolicy", all, grantees, [&](Cluster& as) { std::ignore = as.policy("tiny"); }},
       {"Run", clients, grantees,
        [&](Cluster& as) { std::ignore = as.run(model, Task::classify, batch_of({5})); }},
       {"RunNoised", clients, grantees,
@@ -181,6 +185,7 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
        grantees,
        [&](Cluster& as) { std::ignore = as.search(notes, batch_of({5}), 1); }},
       {"Refresh", owners, anyone, [&](Cluster&) { upkeep(kRefreshMethod); }},
+      {"Refresh", owners, creator, [&](Cluster&) { upkeep(kRefreshMethod, "notes"); }},
       {"Recover", {}, anyone, [&](Cluster&) { upkeep(kRecoverMethod); }},  // No operator has consented.
       {"Prepare", {}, parties_alone, [&](Cluster&) { send_raw(kPrepareMethod, v1::Empty()); }},
       {"Settle", {}, parties_alone, [&](Cluster&) { send_raw(kSettleMethod, v1::Empty()); }},

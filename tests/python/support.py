@@ -144,3 +144,34 @@ class Gateway(contextlib.AbstractContextManager):
         self.process.terminate()
         self.process.communicate()
         assert self.process.returncode == 0
+
+
+class Operators(Trio):
+    """Three parties with keys of their own. Each client has every role but admin."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        hosts = "--hosts", ",".join(f"127.0.0.1:{port}" for port in free_ports(3))
+        homes = [folder / f"party{party}" for party in range(3)]
+        for party, home in enumerate(homes):
+            tercet("operator", "init", home, "--party", party, *hosts)
+        pins = [self.pin(home / "party.crt") for home in homes]
+        for party, home in enumerate(homes):
+            for other in {0, 1, 2} - {party}:
+                tercet("operator", "pin", home, *pins[other], "--party", other)
+        for name in "client", "ada", "eve":
+            tercet("client", "init", folder / name, "--name", name)
+            pin = self.pin(folder / name / "client.crt")
+            for home in homes:
+                tercet("operator", "admit", home, *pin, "--roles", "client,analyst,owner")
+            files, _, prints = (",".join(each) for each in zip(*pins, strict=True))
+            tercet("client", "join", folder / name, *hosts, "--certificates", files, "--fingerprints", prints)
+        self.parties = [self.start(party) for party in range(3)]
+        self.await_ready()
+
+    @staticmethod
+    def pin(file):
+        return str(file), "--fingerprint", tercet("certificate", file, "--fingerprint").stdout.strip()
+
+    def config(self, role="client"):
+        return self.folder / role / "client.toml"

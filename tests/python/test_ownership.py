@@ -4,42 +4,11 @@ import struct
 import subprocess
 
 import pytest
-from support import BUILD, TINY, Trio, free_ports, results, tercet
+from support import BUILD, TINY, Operators, Trio, free_ports, results, tercet
 
 CLASSIFIER = TINY / "bert-classifier"
 BUDGET = "--epsilon", 8, "--delta", 1e-5
 RELEASE = "--statistic", "labels", "--epsilon", 1, "--delta", 1e-5
-
-
-class Operators(Trio):
-    """Three parties with keys of their own. Each client has every role but admin."""
-
-    def __init__(self, folder):
-        self.folder = folder
-        hosts = "--hosts", ",".join(f"127.0.0.1:{port}" for port in free_ports(3))
-        homes = [folder / f"party{party}" for party in range(3)]
-        for party, home in enumerate(homes):
-            tercet("operator", "init", home, "--party", party, *hosts)
-        pins = [self.pin(home / "party.crt") for home in homes]
-        for party, home in enumerate(homes):
-            for other in {0, 1, 2} - {party}:
-                tercet("operator", "pin", home, *pins[other], "--party", other)
-        for name in "client", "ada", "eve":
-            tercet("client", "init", folder / name, "--name", name)
-            pin = self.pin(folder / name / "client.crt")
-            for home in homes:
-                tercet("operator", "admit", home, *pin, "--roles", "client,analyst,owner")
-            files, _, prints = (",".join(each) for each in zip(*pins, strict=True))
-            tercet("client", "join", folder / name, *hosts, "--certificates", files, "--fingerprints", prints)
-        self.parties = [self.start(party) for party in range(3)]
-        self.await_ready()
-
-    @staticmethod
-    def pin(file):
-        return str(file), "--fingerprint", tercet("certificate", file, "--fingerprint").stdout.strip()
-
-    def config(self, role="client"):
-        return self.folder / role / "client.toml"
 
 
 @pytest.fixture(scope="module")

@@ -103,8 +103,9 @@ class Collection:
         query: str | None = None,
         temperature: float | None = None,
         saturation: float | None = None,
+        public_query: bool = False,
     ) -> Release:
-        """Spends from the budget, unless it repeats a `request_id`. The parties see `query`."""
+        """Spends from the budget, unless it repeats a `request_id`. Only a `public_query` is shown."""
         kind = choice(statistic, STATISTICS, "statistic")
         options = dict(
             request_id=request_id,
@@ -112,6 +113,7 @@ class Collection:
             cap=cap,
             repeats=repeats,
             query=query,
+            public_query=public_query,
             temperature=temperature,
             saturation=saturation,
         )

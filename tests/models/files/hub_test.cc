@@ -387,6 +387,10 @@ TEST_F(HubTest, NeverSendsAPathToTheHub) {
   expect_refusal("give the file itself", home_.write("quantised/model.gguf", "").parent_path());
   expect_refusal("is a URL", hub_.url() + "/owner/model");
   expect_refusal("is empty", "");
+  const fs::path before = fs::current_path();
+  fs::current_path(home_.path());
+  expect_refusal("the folder quantised has no mistyped", "quantised/mistyped");
+  fs::current_path(before);
   EXPECT_THAT(hub_.take_requests(), IsEmpty());
 }
 

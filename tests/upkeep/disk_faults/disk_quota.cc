@@ -1,7 +1,8 @@
 // Preloaded into a party, to give its data folder a small disk. The file `quota` beside the folder has its
-// size.
+// size, and the file `free` the room that statvfs reports.
 
 #include <dlfcn.h>
+#include <sys/statvfs.h>
 #include <sys/types.h>
 
 #include <cerrno>
@@ -35,6 +36,16 @@ ssize_t pwrite64(int file, const void* bytes, size_t size, off64_t offset) {
     return reinterpret_cast<decltype(&pwrite64)>(dlsym(RTLD_NEXT, "pwrite64"))(file, bytes, size, offset);
   errno = ENOSPC;
   return -1;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's names are reserved.
+int statvfs(const char* path, struct statvfs* disk) {
+  const int result =
+      reinterpret_cast<int (*)(const char*, struct statvfs*)>(dlsym(RTLD_NEXT, "statvfs"))(path, disk);
+  const fs::path data = fs::is_directory(path) ? fs::path(path) : fs::path(path).parent_path();
+  if (std::uintmax_t bytes = 0; std::ifstream(data.parent_path() / "free") >> bytes)
+    disk->f_bavail = bytes / disk->f_frsize;
+  return result;
 }
 
 int posix_fallocate(int file, off_t offset, off_t size) {

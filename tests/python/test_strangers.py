@@ -1,0 +1,67 @@
+"""What one organisation can see of another's things, and take from it."""
+
+import pytest
+from support import BUILD, TINY, Operators, results, tercet
+
+MODEL = TINY / "bert-classifier"
+TERMS = "--tokens", 8, "--epsilon", 8, "--delta", 1e-5
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LD_PRELOAD", str(BUILD / "tests/libdisk_quota.so"))
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+    with Operators(tmp_path) as running:
+        monkeypatch.delenv("LD_PRELOAD")
+        ada = running.flags("ada")
+        tercet("model", "share", MODEL, "--name", "films", "--tasks", "classify,embed", *ada)
+        tercet("collection", "create", "notes", "--model", "films", *TERMS, *ada)
+        yield running
+
+
+def test_a_stranger_sees_nothing_but_a_contributor_can_always_withdraw(cluster):
+    ada, eve = cluster.flags("ada"), cluster.flags("eve")
+    assert results("model", "list", *eve) == results("collection", "list", *eve) == []
+    assert "no grant" in tercet("model", "inspect", "films", *eve, code=4).stderr
+    assert "no grant" in tercet("collection", "budget", "notes", *eve, code=4).stderr
+
+    tercet("collection", "grant", "notes", "--to", "eve", "--may", "add", *ada)
+    tercet("collection", "add", "notes", "a", *eve)
+    tercet("collection", "revoke", "notes", "--to", "eve", *ada)
+    assert results("model", "list", *eve) == []
+    added = results("collection", "list", *eve)
+    assert [each["records"] for each in added] == [1]
+
+
+def test_a_refresh_covers_only_what_its_caller_created(cluster):
+    assert results("cluster", "refresh", *cluster.flags("eve")) == []
+    assert [each["name"] for each in results("cluster", "refresh", *cluster.flags("ada"))] == ["films", "notes"]
+
+
+def test_a_creator_leaves_as_much_of_the_disk_as_it_takes(cluster):
+    ada, eve = cluster.flags("ada"), cluster.flags("eve")
+    party = cluster.folder / "party1"
+    size = next((party / "data").rglob("films*")).stat().st_size
+    (party / "free").write_text(str(size * 3 // 2))
+    share = "model", "share", MODEL, "--name", "second"
+    assert "leave free" in tercet(*share, *ada, code=4).stderr
+    (party / "free").write_text(str(size * 2))
+    tercet(*share, *eve)
+
+    tercet("collection", "create", "other", "--model", "second", *TERMS, *eve)
+    tercet("collection", "add", "notes", *["a"] * 30, *ada)
+    (party / "free").write_text("12288")
+    assert "leave free" in tercet("collection", "add", "notes", "good", *ada, code=4).stderr
+    tercet("collection", "add", "other", "good", *eve)
+
+
+def test_a_request_id_stands_for_its_secret_query(cluster):
+    ada = cluster.flags("ada")
+    tercet("collection", "add", "notes", "a", *ada)
+    promise = "--epsilon", 1, "--delta", 1e-5, "--request-id", "one"
+    release = "collection", "release", "notes", "--statistic", "attention", *promise, *ada, "--query"
+    first, again = results(*release, "good")[0], results(*release, "good")[0]
+    assert (again["repeated"], again["embedding"]) == (True, first["embedding"])
+    tercet(*release, "a", code=2)
+    tercet(*release, "good", "--public-query", code=2)
