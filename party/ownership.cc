@@ -63,7 +63,7 @@ bool may_see(const Host& host, const rpc::ServerCall& call, collection::Store& s
   // A contributor whose grant is gone can still withdraw its records.
   bool has_key = false;
   store.each_with_id(collection.id_keys(), client_of(call), [&](auto&&...) { has_key = true; });
-  return has_key || !store.clear_ids(collection, client_of(call), "", 1).empty();
+  return has_key || !store.ids_of(collection, client_of(call), /*with_keyed=*/false, "", 1).empty();
 }
 
 void refuse_sight(const rpc::ServerCall& call, const Thing& thing) {
