@@ -65,6 +65,7 @@ struct IdKeys {
   std::set<std::string> clear_ids;  ///< Those of the caller's ids that are stored without a key.
   std::set<std::string> keyed_ids;  ///< The rest of them, as they are stored, if they were asked for.
   bool others_have_clear_ids = false;  ///< Only an owner is told.
+  bool anyone_has_one = false;
 };
 
 /// The parties see the id, and a keyed hash of the subject.

@@ -78,8 +78,8 @@ RecordName RecordNames::to_add(const sdk::Contribution& record) const {
 }
 
 std::vector<std::string> RecordNames::to_remove(const std::vector<std::string>& ids, bool anyones) const {
-  // A clear id names one record in the whole collection, unless the caller may have given it to a keyed one.
-  const bool others_clear = keys_.others_have_clear_ids && (anyones || !keys_.own);
+  // An id that may be a hidden one is sent in the clear only on request.
+  const bool others_clear = keys_.others_have_clear_ids && (anyones || !keys_.anyone_has_one);
   std::vector<std::string> stored;
   for (const std::string& id : ids) {
     if (is_keyed(id) || keys_.clear_ids.contains(id) || others_clear) stored.push_back(id);

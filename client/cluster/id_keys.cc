@@ -79,6 +79,7 @@ IdKeys Cluster::id_keys(const RemoteCollection& collection, bool create, bool wi
       keys.others = join_keys(replies, &v1::IdKeysReply::others);
       keys.others_have_clear_ids =
           std::ranges::count(replies, true, &v1::IdKeysReply::others_have_clear_ids) > 1;
+      keys.anyone_has_one = std::ranges::any_of(replies, &v1::IdKeysReply::has_keys);
       return keys;
     }
   });

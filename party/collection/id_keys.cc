@@ -89,6 +89,7 @@ v1::IdKeysReply Service::give_id_keys(const rpc::ServerCall& call, Meeting& meet
     reply.add_ids(std::move(id));
   reply.set_others_have_clear_ids(host_.access.manages(call, thing_of(collection)) &&
                                   store_.others_have_clear_ids(collection, caller));
+  reply.set_has_keys(store_.count(shelf.id) > 0);
   return reply;
 }
 
