@@ -215,6 +215,7 @@ class ChargedRelease {
       return noise_keys(peers_, agreement.keys, request_.protocol);
     };
     answer.share = prepared.computation.run(peers_, {agreement.keys, draw});
+    if (prepared.noised_records) answer.records = prepared.noised_records();
     pay(is_stored() && !is_shelved ? &answer : nullptr);
     if (is_shelved) shelf_->keep(request_hash_, answer);
     return answer;

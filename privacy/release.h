@@ -54,6 +54,10 @@ struct Prepared {
   Computation computation;
   std::uint64_t records = 0;
   std::string record_set;  ///< Names the records that it reads, where the agenda's input does not.
+
+  /// Draws the number that a charged release reports in place of `records`. It is called after the
+  /// computation, so under aby3 this draw is paid for too.
+  std::function<std::uint64_t()> noised_records{};
 };
 
 struct Release {

@@ -339,9 +339,10 @@ void Service::release(rpc::ServerCall& call) {
       }
       privacy::Computation computation =
           summarise(std::move(records), query, host_.device, std::move(text), meeting.protocol());
-      const std::uint64_t count = noised_count(meeting, host_.device, snapshot,
-                                               collection.layout.records_per_subject, computation.charge);
-      return privacy::Prepared{std::move(computation), count, snapshot.digest};
+      const auto count = [&, cap = collection.layout.records_per_subject, charge = computation.charge] {
+        return noised_count(meeting, host_.device, snapshot, cap, charge);
+      };
+      return privacy::Prepared{std::move(computation), snapshot.rows.size(), snapshot.digest, count};
     };
     Answers answers(meeting, store_, collection);
     privacy::Account account = {.ledger = &host_.ledger,

@@ -174,6 +174,19 @@ TEST(Ledger, UnderAby3EveryDrawOfNoiseIsPaidForWhereverAPartyStops) {
   }
 }
 
+TEST(Ledger, UnderAby3TheNoiseOfACountIsDrawnOnlyOnceItsDebitIsSpent) {
+  const Trio trio;
+  const Call call = {.request_id = "monday", .change = [&](int party, Release& request, Prepared& prepared) {
+                       request.protocol = Protocol::aby3;
+                       prepared.noised_records = [&trio, party] {
+                         EXPECT_EQ(trio.ledger(party).entries(kAccount).by_id().size(), 2);
+                         return 23;
+                       };
+                     }};
+  EXPECT_EQ(trio.run(call).at(0).records, 23);
+  EXPECT_EQ(trio.run(call).at(0).records, 23);
+}
+
 TEST(Ledger, AnAccountThatIsFullOfAnswersRefusesAnotherBeforeAnyCharge) {
   const Trio trio;
   const auto run = [&](const char* id) {
