@@ -74,6 +74,7 @@ struct RemoteModel {
   Protocol protocol = Protocol::masked;
   std::string origin{};  ///< Its identity, which a refresh keeps, as does sharing the same weights again.
   std::string card_digest{};
+  std::string tag{};  ///< Trios that give the same one have the same weights, by their owner's word.
 };
 
 /// What clients may ask of a model.
@@ -87,6 +88,9 @@ struct UploadOptions {
 
   /// Called once all three parties have accepted the whole model, and before any of them serves it.
   std::function<void()> before_commit{};
+
+  /// For uploads of one model to several trios. The first sets it, and the others take it on.
+  std::optional<std::string>* tag = nullptr;
 };
 
 struct BatchResult {

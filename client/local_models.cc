@@ -36,36 +36,33 @@ std::optional<StoredModel> find_stored(const Cluster& cluster, const std::string
 /// differently.
 bool reads_as(ModelCard shared, const ModelCard& card) {
   shared.plan = card.plan;
-  return card_to_json(shared) == card_to_json(card);
+  return shared.tokenizer_files == card.tokenizer_files &&
+         card_to_json(shared, /*with_tokenizer=*/false) == card_to_json(card, /*with_tokenizer=*/false);
 }
 
-/// With a `card`, the shares must also be of that reading of their checkpoint.
-bool is_sound(const Cluster& cluster, const std::string& name, Protocol protocol, const Reporter& reporter,
-              const ModelCard* card = nullptr) {
+/// Why the model must be shared, if it must: empty if it never was. With a `card`, the shares must also be of
+/// that reading of their checkpoint.
+std::optional<std::string> need_to_share(const Cluster& cluster, const std::string& name, Protocol protocol,
+                                         const ModelCard* card = nullptr) {
   const std::optional<StoredModel> stored = find_stored(cluster, name);
-  if (!stored) return false;
-  if (stored->problem.empty() && std::ranges::count(stored->protocols, protocol) == 0) {
-    reporter.notice(concat("sharing the model again, for ", protocol_name(protocol), " too"));
-    return false;
-  }
+  if (!stored) return "";
+  if (stored->problem.empty() && std::ranges::count(stored->protocols, protocol) == 0)
+    return concat("for ", protocol_name(protocol), " too");
   try {
     const RemoteModel model = cluster.open_model(name, protocol);
-    if (card != nullptr && !reads_as(model.card, *card)) {
-      reporter.notice("sharing the model again, because its settings have changed");
-      return false;
-    }
+    if (card != nullptr && !reads_as(model.card, *card)) return "because its settings have changed";
     try_out(cluster, model);
-    return true;
+    return std::nullopt;
   } catch (const Error& error) {
-    reporter.notice(concat("sharing the model again, because its shares cannot be used: ", error.what()));
-    return false;
+    return concat("because its shares cannot be used: ", error.what());
   }
 }
 
 /// For `protocol`, and for all that the parties have the model for. A protocol that is not the default brings
 /// along those that use the same shares, so that comparing them does not share the model each time.
 void share(Cluster& cluster, const std::string& name, const fs::path& path, Protocol protocol,
-           const Reporter& reporter) {
+           const std::string& need, const Reporter& reporter) {
+  if (!need.empty()) reporter.notice("sharing the model again, " + need);
   std::vector<Protocol> protocols = find_stored(cluster, name).value_or(StoredModel()).protocols;
   for (const Protocol each : kProtocols) {
     if (each == protocol ||
@@ -81,6 +78,15 @@ std::optional<std::vector<RemoteCollection>> known_collections(const Cluster& cl
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::refused && error.kind() != ErrorKind::internal) throw;
   return std::nullopt;
+}
+
+/// A collection keeps the reading that it was made with.
+bool is_kept_as_read_before(const Cluster& cluster, const std::string& name, const ModelCard& card) {
+  return std::ranges::any_of(known_collections(cluster).value_or(std::vector<RemoteCollection>()),
+                             [&](const RemoteCollection& each) {
+                               return each.settings.model == name &&
+                                      !reads_as(cluster.open_collection(each.settings.name).card, card);
+                             });
 }
 
 void retire(Cluster& cluster, const std::string& old_name, const std::string& new_name,
@@ -119,20 +125,16 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCard& card, Protocol protocol,
                           const Reporter& reporter) {
   LocalName name = local_name(path);
-  // A collection keeps the reading that it was made with.
-  if (std::ranges::any_of(known_collections(cluster).value_or(std::vector<RemoteCollection>()),
-                          [&](const RemoteCollection& each) {
-                            return each.settings.model == name.full() &&
-                                   !reads_as(cluster.open_collection(each.settings.name).card, card);
-                          })) {
+  std::optional<std::string> need = need_to_share(cluster, name.full(), protocol, &card);
+  if (need && is_kept_as_read_before(cluster, name.full(), card)) {
     name.content = short_digest(name.content + card_to_json(card));
+    need = need_to_share(cluster, name.full(), protocol, &card);
   }
   for (const StoredModel& stored : cluster.list_models()) {
     if (stored.name != name.full() && stored.name.starts_with(name.place))
       retire(cluster, stored.name, name.full(), reporter);
   }
-  if (!is_sound(cluster, name.full(), protocol, reporter, &card))
-    share(cluster, name.full(), path, protocol, reporter);
+  if (need) share(cluster, name.full(), path, protocol, *need, reporter);
   return name.full();
 }
 
@@ -149,13 +151,15 @@ void restore_local_model(Parties& parties, const std::string& name, Protocol pro
                          const Reporter& reporter) {
   Cluster& cluster = parties.cluster(reporter);
   const Note note = read_note(note_file(parties, name));
-  if (note.size() < 2 || is_sound(cluster, name, protocol, reporter)) return;
+  if (note.size() < 2) return;
+  const std::optional<std::string> need = need_to_share(cluster, name, protocol);
+  if (!need) return;
   const fs::path path = find_checkpoint(note[1], reporter);
   if (checkpoint_digest(path) != note[0]) {
     fail(ErrorKind::bad_input, "the local parties no longer have this collection's model, and ", note[1],
          " has changed since the collection was made. Put the earlier files back, or make a new collection.");
   }
-  share(cluster, name, path, protocol, reporter);
+  share(cluster, name, path, protocol, *need, reporter);
 }
 
 }  // namespace tercet

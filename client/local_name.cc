@@ -1,5 +1,7 @@
 #include "client/local_name.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cctype>
 #include <fstream>
@@ -7,6 +9,7 @@
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "net/rpc/descriptor.h"
 
 namespace tercet {
 namespace {
@@ -28,8 +31,13 @@ std::string readable_part(const fs::path& folder) {
   return name.empty() ? "model" : name;
 }
 
+/// A copy can keep a file's size and modification time, but no program chooses its inode or change time.
 std::string stamp(const fs::path& file) {
-  return concat(file, ' ', fs::file_size(file), ' ', fs::last_write_time(file).time_since_epoch().count());
+  struct stat status = {};
+  if (stat(file.c_str(), &status) != 0)
+    fail(ErrorKind::bad_input, "cannot read ", file.string(), ": ", system_reason());
+  return concat(file, ' ', status.st_size, ' ', status.st_ino, ' ', status.st_mtim.tv_sec, '.',
+                status.st_mtim.tv_nsec, ' ', status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec);
 }
 
 std::set<fs::path> model_files(const fs::path& folder) {

@@ -8,7 +8,7 @@ namespace tercet {
 /// The name under which local parties keep a checkpoint: `place` followed by `content`.
 struct LocalName {
   std::string place;    ///< From the resolved path. Names of older sharings of it start with this too.
-  std::string content;  ///< From the files' sizes and times, and Tercet's version.
+  std::string content;  ///< From the files' sizes, inodes and times, and Tercet's version.
 
   [[nodiscard]] std::string full() const { return place + content; }
 };

@@ -31,15 +31,18 @@ std::vector<tercet::Protocol> named_protocols(const ShareOptions& options) {
   return protocols;
 }
 
-/// That of the first trio that has a model of this name, so that all trios get one card.
-Offer present_offer(Trios& trios, const std::string& name) {
+struct Present {
+  Offer offer;    ///< That of the first trio that has the model, so that all trios get one card.
+  TrioSet order;  ///< Those that have it come first, so that the same weights keep their tag.
+};
+
+Present look_for(Trios& trios, const std::string& name) {
   std::vector<std::optional<Offer>> offers(trios.size());
   const auto ask = [&](Attempt& attempt) { offers[attempt.trio] = attempt.cluster.offer_of(name); };
-  trios.survey(trios.all(), ask, [] { return false; });
-  for (const std::optional<Offer>& offer : offers) {
-    if (offer) return *offer;
-  }
-  return {};
+  TrioSet order = trios.all();
+  trios.survey(order, ask, [] { return false; });
+  std::ranges::stable_partition(order, [&](std::size_t trio) { return offers[trio].has_value(); });
+  return {offers[order.front()].value_or(Offer()), order};
 }
 
 /// Beside the head, `embed` lets a few requests solve for it, and so does `score` for a decoder's last
@@ -73,7 +76,7 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
   check_one_budget(receivers, policy);
   check_can_spread(receivers, name);
 
-  const Offer present = present_offer(receivers, name);
+  const auto [present, order] = look_for(receivers, name);
   offer.tasks = among(card, offer.tasks.empty() ? present.tasks : offer.tasks);
   if (offer.tasks.empty()) offer.tasks = is_remote() ? std::vector{safest_task(card)} : card.tasks;
   if (offer.protocols.empty()) {
@@ -90,8 +93,9 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
     check_protocol_fits(model.card, each);
     report.protocols.push_back(to_sdk(each));
   }
+  std::optional<std::string> tag;
   // Each upload draws its own shares, so a party of one trio and a party of another learn nothing together.
-  receivers.each(receivers.all(), [&](Attempt& attempt) {
+  receivers.each(order, [&](Attempt& attempt) {
     Cluster& cluster = attempt.cluster;
     // An upload that is refused leaves the policy of the model that stays.
     const auto set_policies = [&] {
@@ -99,7 +103,7 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
       if (policy) cluster.set_policy(name, policy);
     };
     report.uploaded_bytes +=
-        upload_model(cluster, name, model, reporter, offer.protocols, {options.replace, set_policies});
+        upload_model(cluster, name, model, reporter, offer.protocols, {options.replace, set_policies, &tag});
   });
   return report;
 }

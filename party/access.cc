@@ -1,6 +1,5 @@
 #include "party/access.h"
 
-#include "net/rpc/mesh.h"
 #include "party/host.h"
 
 namespace tercet {
@@ -23,17 +22,49 @@ std::string creator_of(const v1::AccessEntry& entry) {
   return entry.creator().empty() ? "an admin" : concat("its creator, \"", entry.creator(), "\", or an admin");
 }
 
+/// No thing has such a key.
+std::string assignment_key(std::string_view kind, const std::string& name) {
+  return concat("creator of ", kind, ' ', name);
+}
+
+/// The one client that can have created anything here, or empty. The roles of those that are revoked, or that
+/// `client_trust` vouches for, are unknown.
+std::string only_owner(const rpc::Trust& trust) {
+  if (!trust.client_trust.empty()) return {};
+  std::set<std::string> admitted;
+  std::set<std::string> owners = trust.roster.revoked.names;
+  for (const auto& [fingerprint, client] : trust.roster.clients) {
+    admitted.insert(client.name);
+    if (client.roles.contains(kOwnerRole) || client.roles.contains(kAdminRole)) owners.insert(client.name);
+  }
+  for (const auto& [key, name] : trust.roster.revoked.keys) {
+    if (!admitted.contains(name)) owners.insert(name);
+  }
+  return owners.size() == 1 ? *owners.begin() : "";
+}
+
 }  // namespace
 
-Access::Access(const std::filesystem::path& data_folder, const rpc::Mesh& mesh)
-    : mesh_(mesh), file_(data_folder / "access.sqlite"), database_(file_, kVersion, kSchema) {}
+Access::Access(const std::filesystem::path& data_folder, rpc::Trust trust)
+    : gate_(std::move(trust)), file_(file_in(data_folder)), database_(file_, kVersion, kSchema) {}
 
-/// `cluster init` and `--local` make one authority, which alone vouches for all three parties.
 bool Access::is_trial() const {
-  const std::string trust = mesh_.endpoint(0).trust;
-  if (trust != mesh_.endpoint(1).trust || trust != mesh_.endpoint(2).trust) return false;
-  const std::vector<rpc::Identity> trusted = rpc::read_identities(trust);
+  const std::array<rpc::Endpoint, kParties> parties = gate_.trust()->parties;
+  if (parties[0].trust != parties[1].trust || parties[0].trust != parties[2].trust) return false;
+  const std::vector<rpc::Identity> trusted = rpc::read_identities(parties[0].trust);
   return trusted.size() == 1 && trusted[0].name.starts_with("Tercet authority ");
+}
+
+void Access::assign(const char* kind, const std::string& name, const std::string& client) {
+  v1::AccessEntry entry;
+  entry.set_creator(client);
+  store(assignment_key(kind, name), entry);
+}
+
+std::string Access::presumed_creator(const Thing& thing) {
+  if (const auto assigned = stored(assignment_key(thing.kind, thing.name))) return assigned->creator();
+  // `cluster init` names each client after its role.
+  return is_trial() ? kOwnerRole : only_owner(*gate_.trust());
 }
 
 v1::AccessEntry Access::find(const Thing& thing) {
@@ -49,7 +80,7 @@ bool Access::manages(const rpc::ServerCall& call, const Thing& thing) {
   if (has_role(call, kAdminRole)) return true;
   if (!has_role(call, kOwnerRole)) return false;
   const v1::AccessEntry entry = find(thing);
-  return entry.unclaimed() || entry.creator() == client_of(call);
+  return (entry.unclaimed() ? presumed_creator(thing) : entry.creator()) == client_of(call);
 }
 
 bool Access::allows(const std::string& client, const Thing& thing, const char* right) {
@@ -59,8 +90,15 @@ bool Access::allows(const std::string& client, const Thing& thing, const char* r
 
 void Access::require_manager(const rpc::ServerCall& call, const Thing& thing, std::string_view action) {
   if (manages(call, thing)) return;
+  const v1::AccessEntry entry = find(thing);
+  const std::string cure = entry.unclaimed()
+                               ? concat(
+                                     " It was stored without a creator. If it is yours, ask each operator "
+                                     "for `tercet operator assign DIR --",
+                                     thing.kind, "s ", thing.name, " --to ", client_of(call), "`.")
+                               : "";
   fail(ErrorKind::refused, '"', client_of(call), "\" may not ", action, ' ', thing.title(), ". Only ",
-       creator_of(find(thing)), " may.");
+       creator_of(entry), " may.", cure);
 }
 
 void Access::require(const rpc::ServerCall& call, const Thing& thing, const char* right) {
@@ -73,16 +111,26 @@ void Access::require(const rpc::ServerCall& call, const Thing& thing, const char
 void Access::claim(const rpc::ServerCall& call, const Thing& thing, std::string_view action, bool is_new,
                    const Change& change) {
   update(thing, [&](v1::AccessEntry& entry) {
-    require_manager(call, thing, action);
     if (is_new && !stored(thing.key())) {
       entry.Clear();
       entry.set_creator(client_of(call));
       if (is_trial()) open_to_everyone(thing, entry);
-    } else if (entry.unclaimed() && !has_role(call, kAdminRole)) {
+    } else {
+      require_manager(call, thing, action);
+    }
+    if (entry.unclaimed() && !has_role(call, kAdminRole)) {
       entry.set_unclaimed(false);
       entry.set_creator(client_of(call));
     }
+    entry.clear_provisional();
     if (change) change(entry);
+  });
+}
+
+void Access::erase_provisional(const Thing& thing, const std::function<bool()>& is_void) {
+  if (!find(thing).provisional()) return;
+  database_.transaction([&] {
+    if (find(thing).provisional() && is_void()) erase(thing);
   });
 }
 

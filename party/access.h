@@ -4,13 +4,11 @@
 #include <set>
 
 #include "net/rpc/server.h"
+#include "net/rpc/trust.h"
 #include "party/access_wire.h"
 #include "privacy/database.h"
 
 namespace tercet {
-namespace rpc {
-class Mesh;
-}
 
 /// Something that has a creator and grants.
 struct Thing {
@@ -37,11 +35,23 @@ class Access {
  public:
   using Change = std::function<void(v1::AccessEntry&)>;
 
-  Access(const std::filesystem::path& data_folder, const rpc::Mesh& mesh);
+  Access(const std::filesystem::path& data_folder, rpc::Trust trust);
+
+  static std::filesystem::path file_in(const std::filesystem::path& data_folder) {
+    return data_folder / "access.sqlite";
+  }
+
+  void set_trust(rpc::Trust trust) { gate_.update(std::move(trust)); }
+
+  /// `cluster init` and `--local` make one authority, which alone vouches for all three parties.
+  [[nodiscard]] bool is_trial() const;
+
+  /// The operator's word on who created the thing of this kind and name, which counts while it is unclaimed.
+  void assign(const char* kind, const std::string& name, const std::string& client);
 
   [[nodiscard]] v1::AccessEntry find(const Thing& thing);
 
-  /// Whether the caller may change it: as its creator, as an admin, or as an owner while it is unclaimed.
+  /// Whether the caller may change it: as its creator, as an admin, or as its presumed_creator().
   [[nodiscard]] bool manages(const rpc::ServerCall& call, const Thing& thing);
   [[nodiscard]] bool allows(const std::string& client, const Thing& thing, const char* right);
 
@@ -50,7 +60,7 @@ class Access {
   void require(const rpc::ServerCall& call, const Thing& thing, const char* right);
 
   /// require_manager() and `change`, as one step that makes the caller the creator of a thing that has none.
-  /// One that `is_new` starts without grants, or open in a trial cluster.
+  /// One that `is_new` is anyone's to take, and starts without grants, or open in a trial cluster.
   void claim(const rpc::ServerCall& call, const Thing& thing, std::string_view action, bool is_new,
              const Change& change = {});
 
@@ -58,15 +68,19 @@ class Access {
   void update(const Thing& thing, const Change& change);
   void erase(const Thing& thing) { store(thing.key(), std::nullopt); }
 
+  /// Erases a provisional entry if `is_void`. Nobody claims the thing meanwhile.
+  void erase_provisional(const Thing& thing, const std::function<bool()>& is_void);
+
   /// The entries as they are stored, for a recovery.
   [[nodiscard]] std::set<std::string> keys();
   [[nodiscard]] std::optional<v1::AccessEntry> stored(const std::string& key);
   void store(const std::string& key, const std::optional<v1::AccessEntry>& entry);
 
  private:
-  [[nodiscard]] bool is_trial() const;
+  /// Of an unclaimed thing. Empty if there is no telling.
+  [[nodiscard]] std::string presumed_creator(const Thing& thing);
 
-  const rpc::Mesh& mesh_;
+  rpc::Gate gate_;
   const std::filesystem::path file_;
   privacy::Database database_;
 };

@@ -74,6 +74,7 @@ v1::AccessEntry stricter(const v1::AccessEntry& one, const v1::AccessEntry& othe
   both.set_model_identity(std::max(one.model_identity(), other.model_identity()));
   both.set_borrower(std::max(one.borrower(), other.borrower()));
   both.set_narrowed(std::max(one.narrowed(), other.narrowed()));
+  both.set_provisional(one.provisional() && other.provisional());
   return both;
 }
 

@@ -27,7 +27,7 @@ std::string describe(const privacy::Promise& promise) {
 void change_policy(const Host& host, const rpc::ServerCall& call, const std::string& model,
                    const std::function<void()>& change) {
   check_model_name(model);
-  host.access.claim(call, Thing::model(model), "change the policy of", !is_name_used(host, model));
+  claim_name(host, call, model, "change the policy of");
   try {
     change();
   } catch (const Error&) {

@@ -27,10 +27,43 @@ bool has_lost_grant(const Host& host, const v1::AccessEntry& collection, const s
          !host.access.allows(collection.borrower(), Thing::model(model), kRunRight);
 }
 
+void pin(const Host& host, const collection::Settings& collection, const v1::ModelHeader& model) {
+  host.access.update(thing_of(collection), [&](v1::AccessEntry& entry) {
+    if (entry.model_identity().empty() && is_model_of(entry, collection, model))
+      entry.set_model_identity(model_identity(model));
+  });
+}
+
+/// An upload is given its name before its file is in place, and may have been cut off in between.
+void free_if_abandoned(const Host& host, const std::string& model) {
+  host.access.erase_provisional(
+      Thing::model(model), [&] { return !host.catalogue.is_changing(model) && !is_name_used(host, model); });
+}
+
 }  // namespace
+
+std::shared_ptr<const ShareFile> find_readable(Store& store, const std::string& name) try {
+  return store.find(name);
+} catch (const Error&) {
+  return nullptr;
+}
 
 bool is_name_used(const Host& host, const std::string& model) {
   return host.catalogue.names().contains(model) || host.policies.models().contains(model);
+}
+
+void require_name(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                  std::string_view action) {
+  free_if_abandoned(host, model);
+  const Thing thing = Thing::model(model);
+  if (is_name_used(host, model) || host.access.stored(thing.key()))
+    host.access.require_manager(call, thing, action);
+}
+
+void claim_name(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                std::string_view action, const Access::Change& change) {
+  free_if_abandoned(host, model);
+  host.access.claim(call, Thing::model(model), action, !is_name_used(host, model), change);
 }
 
 void release_name(const Host& host, const rpc::ServerCall& call, const std::string& model) {
@@ -113,6 +146,20 @@ void record_collection(const Host& host, const rpc::ServerCall& call, const coll
   });
 }
 
+void pin_stored_collections(const Host& host, collection::Store& store) try {
+  for (const collection::Settings& collection : store.find("")) {
+    if (!host.access.find(thing_of(collection)).model_identity().empty()) continue;
+    host.catalogue.rewrite(collection.model, [&](Store& models) -> std::unique_ptr<ShareDraft> {
+      const std::shared_ptr<const ShareFile> file = find_readable(models, collection.model);
+      if (file && !models.unsettled().contains(collection.model)) pin(host, collection, file->header());
+      models.close(collection.model);
+      return nullptr;
+    });
+  }
+} catch (const Error& error) {
+  host.log(LogLevel::warning, concat("could not tie every collection to its model: ", error.what()));
+}
+
 void require_model_of(const Host& host, const collection::Settings& collection,
                       const v1::ModelHeader& model) {
   const v1::AccessEntry entry = host.access.find(thing_of(collection));
@@ -126,6 +173,7 @@ void require_model_of(const Host& host, const collection::Settings& collection,
          "\", who may no longer run model \"", model.name(),
          "\" freely. Ask the model's creator for a grant, or to lift its policy.");
   }
+  if (entry.model_identity().empty()) pin(host, collection, model);
 }
 
 std::vector<collection::Settings> users_of(const Host& host, collection::Store& store,

@@ -8,8 +8,19 @@
 
 namespace tercet {
 
+/// Null if it is missing or damaged.
+std::shared_ptr<const ShareFile> find_readable(Store& store, const std::string& name);
+
 /// Whether this party has a model or a policy of that name.
 bool is_name_used(const Host& host, const std::string& model);
+
+/// Throws `refused` unless the name is free or the caller may change what has it.
+void require_name(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                  std::string_view action);
+
+/// Access::claim() for a model's name, which may be free.
+void claim_name(const Host& host, const rpc::ServerCall& call, const std::string& model,
+                std::string_view action, const Access::Change& change = {});
 
 /// Frees a name that has neither any more.
 void release_name(const Host& host, const rpc::ServerCall& call, const std::string& model);
@@ -40,6 +51,10 @@ void allow_erasing(const Host& host, const rpc::ServerCall& call, Meeting& meeti
 /// Gives a new collection its creator, and pins its model. It comes before the collection is stored.
 void record_collection(const Host& host, const rpc::ServerCall& call, const collection::Settings& collection,
                        const v1::ModelHeader& model);
+
+/// Ties each collection that knows its model only by the card to the model that this party has now. What
+/// cannot be read or written is left to require_model_of().
+void pin_stored_collections(const Host& host, collection::Store& store);
 
 /// Throws `refused` unless this is the model that the collection was made with, and it may still run it.
 void require_model_of(const Host& host, const collection::Settings& collection, const v1::ModelHeader& model);

@@ -75,7 +75,7 @@ class Party::Service {
                .patience = config.patience,
                .log = std::bind_front(log_, LogLevel::info),
                .roster = config.roster}),
-        access_(config.data, mesh_),
+        access_(config.data, trust_of(config)),
         sessions_(mesh_, monitor_, interposers_),
         host_{party_,
               log_,
@@ -117,7 +117,7 @@ class Party::Service {
                  .limits = config.transport,
                  .on_refused_login = std::bind_front(&Monitor::login_refused, &monitor_),
                  .on_overload = std::bind_front(&Metrics::count_refusal, &monitor_.metrics())}),
-        trust_watch_(config, log_, mesh_, server_, dates_) {
+        trust_watch_(config, log_, mesh_, server_, dates_, access_) {
     log_(LogLevel::info, concat("Tercet " TERCET_VERSION " party ", party_, " is listening on ",
                                 config.listen.text(), " and computing on ", names_of(devices_)));
     if (config.device == DeviceChoice::automatic && names_of(devices_) == "cpu")

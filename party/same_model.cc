@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/mersenne.h"
-#include "party/access_wire.h"
+#include "party/upkeep/tensor_stream.h"
 
 namespace tercet {
 namespace {
@@ -75,7 +75,30 @@ std::vector<TensorInfo> common_tensors(const ModelCard& card, const ModelCard& o
   return tensors;
 }
 
-/// The digests of this party's parts of old − fresh, which never leave it. Nothing if the cards differ.
+/// Hashes this party's parts of before − after.
+void add_differences(Meeting& meeting, SchemeReader& before, SchemeReader& after, Parts<Sha256>& hashes) {
+  const bool ring = after.modulus() == Modulus::ring && before.modulus() == Modulus::ring;
+  const auto subtract = [ring](std::uint64_t one, std::uint64_t other) {
+    return ring ? one - other : mersenne::subtract(mersenne::reduce(one), mersenne::reduce(other));
+  };
+  for (const TensorInfo& tensor : common_tensors(after.card(), before.card())) {
+    meeting.check();
+    Parts<Words> differences = before.parts_of(tensor.name);
+    const Parts<Words> parts = after.parts_of(tensor.name);
+    for (const std::size_t part : {kMinuend, kSubtrahend}) {
+      Words& words = differences.at(part);
+      std::ranges::transform(words, parts.at(part), words.begin(), subtract);
+      hashes.at(part).add(std::as_bytes(std::span(words)));
+    }
+  }
+}
+
+/// These never leave the party.
+Parts<Digest> finish(Parts<Sha256>& hashes) {
+  return {hashes[kMinuend].finish(), hashes[kSubtrahend].finish()};
+}
+
+/// Of old − fresh. Nothing if the cards differ.
 std::optional<Parts<Digest>> digest_differences(Meeting& meeting, const ShareFile& old,
                                                 const ShareFile& fresh, bool may_grow) {
   Parts<Sha256> hashes;
@@ -83,22 +106,9 @@ std::optional<Parts<Digest>> digest_differences(Meeting& meeting, const ShareFil
     SchemeReader before(old, modulus);
     SchemeReader after(fresh, modulus);
     if (!is_same_card(before.card(), after.card(), may_grow)) return std::nullopt;
-    const bool ring = modulus == Modulus::ring && before.modulus() == Modulus::ring;
-    const auto subtract = [ring](std::uint64_t one, std::uint64_t other) {
-      return ring ? one - other : mersenne::subtract(mersenne::reduce(one), mersenne::reduce(other));
-    };
-    for (const TensorInfo& tensor : common_tensors(after.card(), before.card())) {
-      meeting.check();
-      Parts<Words> differences = before.parts_of(tensor.name);
-      const Parts<Words> parts = after.parts_of(tensor.name);
-      for (const std::size_t part : {kMinuend, kSubtrahend}) {
-        Words& words = differences.at(part);
-        std::ranges::transform(words, parts.at(part), words.begin(), subtract);
-        hashes.at(part).add(std::as_bytes(std::span(words)));
-      }
-    }
+    add_differences(meeting, before, after, hashes);
   }
-  return Parts<Digest>{hashes[kMinuend].finish(), hashes[kSubtrahend].finish()};
+  return finish(hashes);
 }
 
 std::string text_of(const Digest& digest) {
@@ -109,36 +119,62 @@ std::string keyed(const Key& key, std::string_view purpose, const Digest& digest
   return text_of(Sha256().add(derive_key(purpose, key).expose_secret()).add(digest).finish());
 }
 
-std::string seal_of(std::string_view proof) {
-  return text_of(Sha256().add("tercet same model 1").add(proof).finish());
-}
-
 std::string exclusive_or(std::string one, std::string_view other) {
   std::ranges::transform(one, other, one.begin(), std::bit_xor<char>());
   return one;
 }
 
-/// The `judge` gets a tag from one of the other two, and from the second a proof under its own tag. It can
-/// give the proof back only if the tags are equal.
-bool run_test(Meeting& meeting, int judge, const PairKeys& keys, const Parts<Digest>& digests) {
+/// The `judge` gets a tag from one of the other two, and from the second their proof under its own tag.
+/// Returns the proof as this party sees it. The judge's is right just if the tags are equal, and it cannot
+/// tell.
+std::string proof_of(Meeting& meeting, int judge, const PairKeys& keys, const Parts<Digest>& digests) {
   const int first = next_party(judge);
-  const int second = previous_party(judge);
   if (meeting.peers().self() == judge) {
     const std::string tag = meeting.hear(first);
-    const std::string locked = meeting.hear(second);
-    if (tag.size() != sizeof(Digest) || locked.size() != 2 * sizeof(Digest))
+    const std::string locked = meeting.hear(previous_party(judge));
+    if (tag.size() != sizeof(Digest) || locked.size() != sizeof(Digest))
       fail(ErrorKind::cheating, "a party sent a malformed tag when two models were compared");
-    const std::string proof = exclusive_or(tag, locked);
-    const bool equal = locked.ends_with(seal_of(proof));
-    for (const int to : {first, second}) meeting.tell(to, equal ? proof : "");
-    return equal;
+    return exclusive_or(tag, locked);
   }
   const bool is_first = meeting.peers().self() == first;
   const Key& key = is_first ? keys.next : keys.previous;
-  const std::string proof = keyed(key, "proof");
+  std::string proof = keyed(key, "proof");
   const std::string tag = keyed(key, "tag", digests.at(is_first ? kMinuend : kSubtrahend));
-  meeting.tell(judge, is_first ? tag : exclusive_or(tag, proof) + seal_of(proof));
-  return meeting.hear(judge) == proof;
+  meeting.tell(judge, is_first ? tag : exclusive_or(tag, proof));
+  return proof;
+}
+
+/// Whether the tests of all these judges pass. No single test's result is opened.
+bool all_pass(Meeting& meeting, const std::vector<int>& judges, const PairKeys& keys,
+              const Parts<Digest>& digests) {
+  std::string proofs;
+  for (const int judge : judges) proofs += proof_of(meeting, judge, keys, digests);
+  const auto witness = [&](int party) {
+    return text_of(Sha256().add(concat("tercet same model 2 ", party)).add(proofs).finish());
+  };
+  const std::array<std::string, kParties> said = meeting.exchange(witness(meeting.peers().self()));
+  const bool equal = said == std::array{witness(0), witness(1), witness(2)};
+  if (!meeting.all_say(equal ? "equal" : "different"))
+    fail(ErrorKind::cheating, "the parties came to different answers when they compared two models");
+  return equal;
+}
+
+/// Two holders whose copies of a component open one commitment have the same.
+void check_seal(Meeting& meeting, const ShareFile& file) {
+  const PartSource parts = file.parts();
+  const ModelCard card = card_from_json(read_card_json(file.header(), parts));
+  std::array<ComponentDigest, 2> components;
+  const std::optional<Seal> seal =
+      upkeep::each_tensor(file.header(), card, parts, [&](Modulus /*modulus*/, const TensorShare& tensor) {
+        meeting.check();
+        for (const std::size_t side : {0, 1}) components.at(side).add(tensor.share.at(side));
+      });
+  const int self = meeting.peers().self();
+  if (seal && seal->holds(self, 0, components[0].finish()) && seal->holds(self, 1, components[1].finish()) &&
+      meeting.all_say(to_hex(std::as_bytes(std::span(seal->commitments)))))
+    return;
+  fail(ErrorKind::bad_input, "the shares that were sent for model \"", file.header().name(),
+       "\" do not fit together, so nothing was changed. Share it again.");
 }
 
 }  // namespace
@@ -148,11 +184,7 @@ bool are_all_zero(Meeting& meeting, std::span<const std::uint64_t> minuends,
   const PairKeys keys = meeting.confirm(concat("all zero 1 ", minuends.size()));
   const Parts<Digest> digests = {Sha256().add(std::as_bytes(minuends)).finish(),
                                  Sha256().add(std::as_bytes(subtrahends)).finish()};
-  bool equal = true;
-  for (int judge = 0; judge < kParties; ++judge) equal = run_test(meeting, judge, keys, digests) && equal;
-  if (!meeting.all_say(equal ? "equal" : "different"))
-    fail(ErrorKind::cheating, "the parties came to different answers when they compared shares");
-  return equal;
+  return all_pass(meeting, {0, 1, 2}, keys, digests);
 }
 
 bool has_more_tensors(const ModelCard& card, const ModelCard& other) {
@@ -165,12 +197,26 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow) {
   return card_to_json(old) == card_to_json(fresh);
 }
 
-Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh, bool may_grow) {
+void check_consistent(Meeting& meeting, const ShareFile& fresh) {
+  check_seal(meeting, fresh);
+  const std::vector<Modulus> moduli = moduli_for(read_protocols(fresh.header()));
+  if (moduli.size() == 1) return;
+  SchemeReader first(fresh, moduli.front());
+  SchemeReader second(fresh, moduli.back());
+  Parts<Sha256> hashes;
+  add_differences(meeting, first, second, hashes);
+  if (all_pass(meeting, {0, 1, 2}, meeting.confirm("same schemes 1"), finish(hashes))) return;
+  fail(ErrorKind::bad_input, "the two schemes that were sent for model \"", fresh.header().name(),
+       "\" have different weights, so nothing was changed. Share it again.");
+}
+
+Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh,
+                          const ComparisonOptions& options) {
   std::optional<Parts<Digest>> digests;
   std::string own;
   try {
     if (old != nullptr) {
-      digests = digest_differences(meeting, *old, fresh, may_grow);
+      digests = digest_differences(meeting, *old, fresh, options.may_grow);
       own = digests ? common_part(old->header()) : kOtherCard;
     }
   } catch (const Error&) {
@@ -179,7 +225,7 @@ Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFil
   const std::array<std::string, kParties> held = meeting.exchange(own);
   std::string account;
   for (const std::string& each : held) account += concat(each.size(), ':', each);
-  const PairKeys keys = meeting.confirm("same model 1 " + account);
+  const PairKeys keys = meeting.confirm("same model 2 " + account);
 
   // An uploader can leave the parties with different sharings, and must not choose that way whose test
   // counts.
@@ -188,17 +234,17 @@ Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFil
   const bool is_held = std::ranges::count(held, "") <= 1;
   if (!is_held || accounts.size() > 1 || accounts.contains(kOtherCard)) return {.is_held = is_held};
 
-  std::string identity;
-  bool equal = true;
-  for (int judge = 0; judge < kParties; ++judge) {
-    const int first = next_party(judge);
-    if (held.at(first).empty() || held.at(previous_party(judge)).empty()) continue;
-    identity = model_identity(parse_said<v1::ModelHeader>(first, held.at(first)));
-    equal = run_test(meeting, judge, keys, digests.value_or(Parts<Digest>())) && equal;
+  const int holder = held[0].empty() ? 1 : 0;
+  const auto header = parse_said<v1::ModelHeader>(holder, held.at(holder));
+  std::vector<int> judges = {0, 1, 2};
+  if (const auto* lost = std::ranges::find(held, ""); lost != held.end()) {
+    // One of the only pair that can be tested may be the cheater.
+    if (!options.is_trial && std::ranges::any_of(read_protocols(header), detects_cheating))
+      return {.is_held = true, .needs_recovery = true};
+    judges = {static_cast<int>(lost - held.begin())};
   }
-  if (!meeting.all_say(equal ? "equal" : "different"))
-    fail(ErrorKind::cheating, "the parties came to different answers when they compared two models");
-  return {identity, equal, is_held};
+  const bool equal = all_pass(meeting, judges, keys, digests.value_or(Parts<Digest>()));
+  return {.same = equal ? std::optional(header) : std::nullopt, .is_held = true};
 }
 
 }  // namespace tercet

@@ -18,14 +18,23 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow);
 bool are_all_zero(Meeting& meeting, std::span<const std::uint64_t> minuends,
                   std::span<const std::uint64_t> subtrahends);
 
+/// Throws bad_input unless the three parties' files are one sharing of one set of weights, under a true seal.
+void check_consistent(Meeting& meeting, const ShareFile& fresh);
+
+struct ComparisonOptions {
+  bool may_grow = false;
+  bool is_trial = false;  ///< One operator runs all three parties.
+};
+
 struct Comparison {
-  std::string identity;  ///< Of the old model, if it was compared.
-  bool equal = false;    ///< Whether the two agree in every tensor that both have.
-  bool is_held = false;  ///< Whether two parties or more have an old model whole.
+  std::optional<v1::ModelHeader> same{};  ///< The old model's, if all their common tensors are equal.
+  bool is_held = false;                   ///< Whether two parties or more have an old model whole.
+  bool needs_recovery = false;            ///< It was not compared, since that takes all three.
 };
 
 /// `old` is null at a party that cannot open it. The parties learn the result, and nothing else of either set
 /// of weights. Throws `cheating` if they come to different results.
-Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh, bool may_grow);
+Comparison compare_models(Meeting& meeting, const ShareFile* old, const ShareFile& fresh,
+                          const ComparisonOptions& options);
 
 }  // namespace tercet

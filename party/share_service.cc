@@ -10,13 +10,6 @@
 namespace tercet {
 namespace {
 
-/// Null if it is missing or damaged.
-std::shared_ptr<const ShareFile> find_readable(Store& store, const std::string& name) try {
-  return store.find(name);
-} catch (const Error&) {
-  return nullptr;
-}
-
 /// Nothing if it is damaged.
 std::optional<ModelCard> card_in(const ShareFile& file) try {
   return card_from_json(read_card_json(file.header(), file.parts()));
@@ -41,40 +34,63 @@ class ShareService::Upload {
         store_(store),
         room_(room),
         header_(request.header()),
-        may_replace_(request.replace()) {}
+        may_replace_(request.replace()),
+        given_tag_(request.has_tag() ? std::optional(request.tag()) : std::nullopt) {}
 
   std::unique_ptr<ShareDraft> stage(Meeting& meeting, const Catalogue::Load& load) {
     check_protocols();
     header_.clear_sharing();
     header_.clear_origin();
-    meeting.confirm("share " + common_part(header_));
+    header_.set_tag(given_tag_.value_or(""));
+    if (!header_.tag().empty()) check_id(header_.tag());
+    meeting.confirm(concat("share ", given_tag_.has_value(), ' ', common_part(header_)));
     header_.set_sharing(collection::draw_id(meeting));
     // The header is written first, so it has the likelier identity until the test has been made.
     const std::shared_ptr<const ShareFile> seen = find_readable(store_, name());
-    if (seen) header_.set_origin(model_identity(seen->header()));
+    header_ = continuing(seen ? &seen->header() : nullptr);
     draft_ = store_.begin(header_);
     acknowledge(call_);
     load(header_, [&](v1::ModelPart& part) { receive(part, seen.get()); });
 
     // Under --local, another command may have shared it meanwhile.
     const std::shared_ptr<const ShareFile> old = find_readable(store_, name());
-    service_.require_manager(call_, name());
-    const Comparison found = compare_models(meeting, old.get(), draft_->read(), may_grow(old.get()));
-    if (found.equal) {
-      keep_identity(old.get(), found.identity);
+    require_name(host_, call_, name(), "replace");
+    check_consistent(meeting, draft_->read());
+    const Comparison found =
+        compare_models(meeting, old.get(), draft_->read(),
+                       {.may_grow = may_grow(old.get()), .is_trial = host_.access.is_trial()});
+    if (found.same) {
+      keep_identity(old.get(), model_identity(*found.same));
+    } else if (found.needs_recovery && !may_replace_) {
+      fail(ErrorKind::refused, "a party has lost its share of model \"", name(),
+           "\", and under aby3 the other two are not trusted to say that these are the same weights. Refill "
+           "it "
+           "with `tercet cluster recover`, or give --replace to make this a new model.");
     } else {
       // One that two parties have lost is of no use to its collections.
       allow_replacing(found.is_held ? old.get() : nullptr);
     }
-    set_origin(found.equal ? found.identity : "");
-    meeting.confirm("accepted " + header_.sharing());
-    host_.access.claim(call_, Thing::model(name()), "replace", !is_name_used(host_, name()));
+    set_header(continuing(found.same ? &*found.same : nullptr));
+    meeting.confirm("accepted " + common_part(header_));
+    const bool is_first = !is_name_used(host_, name());
+    claim_name(host_, call_, name(), "replace",
+               [&](v1::AccessEntry& entry) { entry.set_provisional(is_first); });
     draft_->stage();
     return std::move(draft_);
   }
 
+  [[nodiscard]] const std::string& tag() const { return header_.tag(); }
+
  private:
   [[nodiscard]] const std::string& name() const { return header_.name(); }
+
+  /// The header of this upload if it has the weights of `same`, or new ones if that is null.
+  [[nodiscard]] v1::ModelHeader continuing(const v1::ModelHeader* same) const {
+    v1::ModelHeader header = header_;
+    header.set_origin(same != nullptr ? model_identity(*same) : "");
+    header.set_tag(given_tag_.value_or(same != nullptr ? same->tag() : header.sharing()));
+    return header;
+  }
 
   [[nodiscard]] bool may_grow(const ShareFile* old) const {
     return old != nullptr &&
@@ -122,17 +138,15 @@ class ShareService::Upload {
         fail(ErrorKind::refused, user.title(), " uses model \"", name(),
              "\", and needs a task or a protocol that would be lost. Leave out --tasks and --protocol.");
       }
-      host_.access.update(thing_of(user),
-                          [&](v1::AccessEntry& entry) { entry.set_model_identity(identity); });
     }
     if (!has_more_tensors(card_in(*old).value_or(card), card)) return;
     host_.access.update(Thing::model(name()), [&](v1::AccessEntry& entry) { entry.set_narrowed(identity); });
   }
 
   /// Each record's checksum covers the header, so another header takes a copy.
-  void set_origin(const std::string& origin) {
-    if (origin == header_.origin()) return;
-    header_.set_origin(origin);
+  void set_header(const v1::ModelHeader& header) {
+    if (common_part(header) == common_part(header_)) return;
+    header_ = header;
     const ShareFile written = draft_->read();
     draft_.reset();
     draft_ = store_.begin(header_);
@@ -147,16 +161,18 @@ class ShareService::Upload {
   UploadRoom& room_;
   v1::ModelHeader header_;
   const bool may_replace_;
+  const std::optional<std::string> given_tag_;
   std::unique_ptr<ShareDraft> draft_;
 };
+
+ShareService::ShareService(const Host& host, collection::Store& collections)
+    : host_(host), collections_(collections) {
+  pin_stored_collections(host, collections);
+}
 
 std::vector<rpc::Method> ShareService::methods() {
   return {{kShareMethod, std::bind_front(&ShareService::share, this)},
           {kRemoveMethod, std::bind_front(&ShareService::remove, this)}};
-}
-
-void ShareService::require_manager(const rpc::ServerCall& call, const std::string& model) const {
-  host_.access.require_manager(call, Thing::model(model), "replace");
 }
 
 void ShareService::require_unused(const ShareFile* model, const char* fate) const {
@@ -173,7 +189,8 @@ void ShareService::share(rpc::ServerCall& call) {
   const CallTimer timer;
   const auto request = read_bounded<v1::ShareRequest>(call);
   const v1::ModelHeader& header = request.header();
-  require_manager(call, header.name());
+  // This comes before any comparison, which would tell a stranger whether it has guessed the weights.
+  require_name(host_, call, header.name(), "replace");
   UploadRoom room(host_, call, header.name(), collections_.file().parent_path());
   host_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
     Upload upload(*this, call, request, store, room);
@@ -182,12 +199,16 @@ void ShareService::share(rpc::ServerCall& call) {
     host_.meet(
         call, std::string(protocol_name(Protocol::aby3)), request.session(),
         [&](Meeting& meeting) { draft = upload.stage(meeting, load); }, Admission::Queue::upkeep);
-    acknowledge(call);
+    v1::ModelHeader accepted;
+    accepted.set_tag(upload.tag());
+    call.write(rpc::encode(accepted));
     v1::ModelPart part;
     call.expect(part);
     if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
     return draft;
   });
+  if (const Thing thing = Thing::model(header.name()); host_.access.find(thing).provisional())
+    host_.access.update(thing, &v1::AccessEntry::clear_provisional);
   acknowledge(call);
   host_.log_deed(call, "shared model ", header.name(),
                  header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
@@ -197,11 +218,11 @@ void ShareService::share(rpc::ServerCall& call) {
 void ShareService::remove(rpc::ServerCall& call) {
   require_role(call, {kOwnerRole}, "remove a model");
   const auto request = read_bounded<v1::RemoveRequest>(call);
-  host_.access.require_manager(call, Thing::model(request.name()), "remove");
+  require_name(host_, call, request.name(), "remove");
   v1::RemoveReply reply;
   reply.set_existed(host_.catalogue.remove(request.name(), [&](Store& store) {
     // Someone may have taken the name while this call waited for it.
-    host_.access.require_manager(call, Thing::model(request.name()), "remove");
+    require_name(host_, call, request.name(), "remove");
     require_unused(find_readable(store, request.name()).get(), "removed");
   }));
   release_name(host_, call, request.name());

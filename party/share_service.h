@@ -7,7 +7,7 @@ namespace tercet {
 /// The calls of party.proto that change which models a party holds.
 class ShareService {
  public:
-  ShareService(const Host& host, collection::Store& collections) : host_(host), collections_(collections) {}
+  ShareService(const Host& host, collection::Store& collections);
 
   [[nodiscard]] std::vector<rpc::Method> methods();
 
@@ -16,9 +16,6 @@ class ShareService {
 
   void share(rpc::ServerCall& call);
   void remove(rpc::ServerCall& call);
-
-  /// It comes before any comparison, which would tell a stranger whether it has guessed the weights.
-  void require_manager(const rpc::ServerCall& call, const std::string& model) const;
 
   /// Throws `refused` if a collection was made with this model.
   void require_unused(const ShareFile* model, const char* fate) const;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "net/rpc/mesh.h"
+#include "party/access.h"
 #include "party/trust_config.h"
 
 namespace tercet {
@@ -13,13 +14,14 @@ constexpr std::chrono::milliseconds kPeriod(500);
 }  // namespace
 
 TrustWatch::TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server,
-                       CertificateDates& dates)
+                       CertificateDates& dates, Access& access)
     : file_(config.file),
       party_(config.party),
       log_(std::move(log)),
       mesh_(mesh),
       server_(server),
       dates_(dates),
+      access_(access),
       in_use_(config.trust_stamp),
       certificate_(config.credentials.certificate),
       thread_([this](const std::stop_token& stop) { watch(stop); }) {}
@@ -66,6 +68,7 @@ void TrustWatch::reload() {
   }
 
   const rpc::Trust trust = trust_of(config);
+  access_.set_trust(trust);
   server_.update(trust);
   mesh_.update(trust);
   dates_.update(trust);

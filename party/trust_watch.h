@@ -6,6 +6,7 @@
 #include "party/trust_dates.h"
 
 namespace tercet {
+class Access;
 namespace rpc {
 class Mesh;
 }
@@ -16,7 +17,7 @@ class TrustWatch {
  public:
   /// What it is given must outlive it.
   TrustWatch(const PartyConfig& config, Log log, rpc::Mesh& mesh, rpc::Server& server,
-             CertificateDates& dates);
+             CertificateDates& dates, Access& access);
 
  private:
   void watch(const std::stop_token& stop);
@@ -30,6 +31,7 @@ class TrustWatch {
   rpc::Mesh& mesh_;
   rpc::Server& server_;
   CertificateDates& dates_;
+  Access& access_;
 
   std::string in_use_;  ///< Stamps of the files.
   std::string last_seen_;

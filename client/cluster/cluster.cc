@@ -69,7 +69,7 @@ std::optional<Error> disagreement(const Entries& entries) {
                    concat("parties 0 and ", party, " give different cards for it", kCure));
     }
     if (entry->header().architecture() != first->architecture() ||
-        entry->header().scheme() != first->scheme() ||
+        entry->header().scheme() != first->scheme() || entry->header().tag() != first->tag() ||
         model_identity(entry->header()) != model_identity(*first) ||
         !std::ranges::equal(entry->header().protocols(), first->protocols())) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " describe it differently", kCure));
@@ -107,8 +107,8 @@ v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_c
 }
 
 RemoteModel to_model(const v1::ModelHeader& header, Protocol protocol, ModelCard card = {}) {
-  return {header.name(), header.sharing(),       std::move(card),
-          protocol,      model_identity(header), header.card_digest()};
+  return {header.name(),          header.sharing(),     std::move(card), protocol,
+          model_identity(header), header.card_digest(), header.tag()};
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,

@@ -37,11 +37,14 @@ class Upload {
     });
   }
 
-  /// Returns once all three parties have the model on their disks.
-  void transfer(const std::string& card, const Model& model, std::span<const Modulus> moduli,
-                const Progress& progress) {
+  /// Returns once all three parties have the model on their disks, with its tag.
+  std::string transfer(const std::string& card, const Model& model, std::span<const Modulus> moduli,
+                       const Progress& progress) {
     // A party that fails says why only in its answer, so the answers are awaited from the start.
-    std::future<void> answers = std::async(std::launch::async, [&] { calls_.each(await_answer); });
+    std::array<v1::ModelHeader, kParties> accepted;
+    std::future<void> answers = std::async(std::launch::async, [&] {
+      calls_.each([&](int party, rpc::Call& call) { call.expect(accepted.at(party)); });
+    });
     try {
       v1::ModelPart part;
       part.set_card(card);
@@ -55,6 +58,9 @@ class Upload {
       throw;
     }
     answers.get();
+    if (std::ranges::count(accepted, accepted[0].tag(), &v1::ModelHeader::tag) != kParties)
+      fail(ErrorKind::cheating, "the parties give the model different tags, so nothing was changed");
+    return accepted[0].tag();
   }
 
   void commit() {
@@ -143,6 +149,7 @@ std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model&
   const std::string card = card_to_json(model.card);
   v1::ShareRequest request;
   request.set_replace(options.replace);
+  if (options.tag != nullptr && *options.tag) request.set_tag(**options.tag);
   v1::ModelHeader& header = *request.mutable_header();
   header.set_name(name);
   write_protocols(protocols, header);
@@ -151,7 +158,8 @@ std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model&
 
   const std::unique_ptr<Upload> upload = dialer.with_connections(
       [&](const Connections& connections) { return std::make_unique<Upload>(connections, request); });
-  upload->transfer(card, model, moduli_for(protocols), progress);
+  const std::string tag = upload->transfer(card, model, moduli_for(protocols), progress);
+  if (options.tag != nullptr) *options.tag = tag;
   if (options.before_commit) options.before_commit();
   const auto& lock_folder = dialer.config().lock_folder;
   const Descriptor lock = lock_folder ? lock_path(*lock_folder) : Descriptor();

@@ -5,6 +5,9 @@
 #include "client/command/json.h"
 #include "client/command/terminal.h"
 #include "client/command/text.h"
+#include "party/access.h"
+#include "party/config.h"
+#include "party/privacy_wire.h"
 #include "party/trust_dates.h"
 #include "party/trust_decisions.h"
 #include "party/trust_roster.h"
@@ -255,6 +258,38 @@ struct Revoke {
   }
 };
 
+struct Assign {
+  std::string path;
+  std::string client;
+  std::vector<std::string> models;
+  std::vector<std::string> collections;
+
+  void declare(Command command) {
+    command.required("DIR", path, "The party's folder, or its party.toml");
+    command.required("--to CLIENT", client, "The owner that created them");
+    command.list("--models LIST", models, "Each with its policy");
+    command.list("--collections LIST", collections, "As `collection list` shows them");
+  }
+
+  void run() const {
+    if (models.empty() && collections.empty()) fail(ErrorKind::bad_input, "give --models or --collections");
+    check_label(client, "the client's name");
+    for (const std::string& name : models) check_model_name(name);
+    for (const std::string& name : collections) check_name(name, kCollectionKind);
+    const TrustFolder folder = open_party(path);
+    const fs::path data = load_party_config(folder.file()).data;
+    // The party must own the file, and may run as another user.
+    if (!fs::exists(Access::file_in(data)))
+      fail(ErrorKind::bad_input, "there is no ", Access::file_in(data).string(),
+           " yet. Start the party first.");
+    Access access(data, folder.trust());
+    for (const std::string& name : models) access.assign(kModelKind, name, client);
+    for (const std::string& name : collections) access.assign(kCollectionKind, name, client);
+    print(concat("Those that have no creator at this party are now for \"", printable(client),
+                 "\" to change.\n"));
+  }
+};
+
 struct Rotate {
   std::string path;
   DaysFlag days;
@@ -346,6 +381,8 @@ void add_operator_commands(Command tercet) {
                        "tercet operator admit party ada.crt --roles client --fingerprint F");
   operators.add<Revoke>("revoke", "Shut out a client, or a party's key",
                         "tercet operator revoke party --name ada");
+  operators.add<Assign>("assign", "Name the creator of what was stored without one",
+                        "tercet operator assign party --models sentiment --collections reviews --to ada");
   add_key_commands(operators, "tercet operator", "party");
 
   const Command clients = tercet.group("client", "Make a client's key, and join a cluster with it");

@@ -9,6 +9,12 @@ namespace {
 /// How long a trio that cannot run the model is left alone.
 constexpr std::chrono::seconds kRest(10);
 
+/// What tells two trios' models apart, or null.
+const char* difference(const RemoteModel& one, const RemoteModel& other) {
+  if (one.card_digest != other.card_digest) return "their cards differ";
+  return one.tag == other.tag ? nullptr : "they were shared apart, so their weights may differ";
+}
+
 }  // namespace
 
 ServedModel::ServedModel(Trios& trios, std::string name, Protocol protocol)
@@ -42,7 +48,7 @@ bool ServedModel::is_at(std::size_t trio, const Cluster& cluster) const try {
   const RemoteModel now = cluster.identify_model(name_, protocol_);
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<const RemoteModel>& known = places_[trio].model;
-  return known ? now.origin == known->origin : now.card_digest == first_->card_digest;
+  return known ? now.origin == known->origin : difference(now, *first_) == nullptr;
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::unavailable) throw;
   return false;
@@ -72,10 +78,10 @@ std::shared_ptr<const RemoteModel> ServedModel::keep(std::size_t trio, RemoteMod
 std::shared_ptr<const RemoteModel> ServedModel::find(Attempt& attempt) {
   if (const std::lock_guard lock(mutex_); places_[attempt.trio].model) return places_[attempt.trio].model;
   RemoteModel model = describe(attempt);
-  if (first_ && model.card_digest != first_->card_digest) {
+  if (const char* cause = first_ ? difference(model, *first_) : nullptr) {
     fail(ErrorKind::bad_input, '"', name_, "\" is one model at ", trios_.file(first_trio_),
-         " and another at ", trios_.file(attempt.trio),
-         ": their cards differ. Give only one of the two, or share one checkpoint with both in one `tercet "
+         " and another at ", trios_.file(attempt.trio), ": ", cause,
+         ". Give only one of the two, or share one checkpoint with both in one `tercet "
          "model share`.");
   }
   return keep(attempt.trio, std::move(model));

@@ -45,6 +45,21 @@ std::set<std::string> declared_calls() {
   return names;
 }
 
+/// Adds `amount` to the first two words that party 0 or 1 holds of "tiny".
+void shift_component(const fs::path& data, int party, std::uint64_t amount) {
+  Store store(data, party);
+  const std::shared_ptr<const ShareFile> file = store.find("tiny");
+  const PartSource parts = file->parts();
+  const std::string card = read_card_json(file->header(), parts);
+  upkeep::TensorWriter writer(store, file->header(), card);
+  const auto shift = [&](Modulus modulus, TensorShare tensor) {
+    for (const int index : {0, 1}) tensor.share.at(1 - party).words.at(index) += amount;
+    amount = 0;
+    writer.write(modulus, tensor);
+  };
+  store.commit(*writer.finish(upkeep::each_tensor(file->header(), card_from_json(card), parts, shift)));
+}
+
 class Ownership : public PrivacyCluster {
  protected:
   /// To the creator, "owner", and to "grantee".
@@ -73,22 +88,59 @@ class Ownership : public PrivacyCluster {
 
   [[nodiscard]] std::string identity() const { return client.identify_model("tiny").origin; }
 
+  /// Uploads the parties' own shares of "tiny" again, with other words of one scheme for the `altered`.
+  void share_altered(Modulus scheme, const std::set<int>& altered) const {
+    std::array<std::vector<v1::ModelPart>, kParties> uploads;
+    std::array<v1::ShareRequest, kParties> requests;
+    std::array<Digest, kParties> components{};
+    const std::string session = random_id();
+    for (int party = 0; party < kParties; ++party) {
+      const std::shared_ptr<const ShareFile> file = Store(data(party), party).find("tiny");
+      *requests.at(party).mutable_header() = file->header();
+      requests.at(party).set_session(session);
+      requests.at(party).set_replace(true);
+      const PartSource parts = file->parts();
+      std::vector<v1::ModelPart>& upload = uploads.at(party);
+      const std::string card = read_card_json(file->header(), parts);
+      upload.emplace_back().set_card(card);
+      ComponentDigest digest;
+      Modulus current = Modulus::ring;
+      upkeep::each_tensor(file->header(), card_from_json(card), parts,
+                          [&](Modulus modulus, TensorShare tensor) {
+                            if (std::exchange(current, modulus) != modulus)
+                              upload.emplace_back().set_next_scheme(scheme_name(modulus));
+                            if (modulus == scheme && altered.contains(party))
+                              tensor.share.at(1 - party).words.at(0) ^= 1;
+                            digest.add(tensor.share[0]);
+                            write_tensor(tensor, [&](const v1::ModelPart& part) { upload.push_back(part); });
+                          });
+      components.at(party) = digest.finish();
+    }
+    const std::array<Seal, kParties> seals = seal_as_owner(components);
+    Calls(Dialer(load_client_config(parties.path("admin.toml"))).dial(), kShareMethod)
+        .each([&](int party, rpc::Call& call) {
+          std::vector<v1::ModelPart>& upload = uploads.at(party);
+          write_seal(seals.at(party), *upload.emplace_back().mutable_seal());
+          upload.emplace_back().mutable_end();
+          upload.emplace_back().mutable_commit();
+          call.write(rpc::encode(requests.at(party)));
+          for (const v1::ModelPart& part : upload) call.write(rpc::encode(part));
+          v1::ModelHeader answer;
+          for (int count = 0; count < 3; ++count) call.expect(answer);
+        });
+  }
+
+  /// As an earlier release left them.
+  void forget_creators() {
+    restart([&] {
+      for (int party = 0; party < kParties; ++party) fs::remove(data(party, "access.sqlite"));
+    });
+  }
+
   /// Adds `amount` to the first two weights, at the two parties that hold words.
   void shift_weights(std::uint64_t amount) {
     restart([&] {
-      for (const int party : {0, 1}) {
-        Store store(data(party), party);
-        const std::shared_ptr<const ShareFile> file = store.find("tiny");
-        const PartSource parts = file->parts();
-        const std::string card = read_card_json(file->header(), parts);
-        upkeep::TensorWriter writer(store, file->header(), card);
-        const auto shift = [&, left = amount](Modulus modulus, TensorShare tensor) mutable {
-          for (const int index : {0, 1}) tensor.share.at(1 - party).words.at(index) += left;
-          left = 0;
-          writer.write(modulus, tensor);
-        };
-        store.commit(*writer.finish(upkeep::each_tensor(file->header(), card_from_json(card), parts, shift)));
-      }
+      for (const int party : {0, 1}) shift_component(data(party), party, amount);
     });
   }
 };
@@ -234,11 +286,11 @@ TEST_F(Ownership, APolicyKeepsItsNameAndNoCollectionGetsRoundIt) {
 
 TEST_F(Ownership, WhatWasStoredWithoutACreatorKeepsItsUsersUntilItIsClaimed) {
   create();
-  restart([&] {
-    for (int party = 0; party < kParties; ++party) fs::remove(data(party, "access.sqlite"));
-  });
+  forget_creators();
   expect_right_answer(client);
   add(contributor, {5});
+  Cluster eve = issue("eve", kOwnerRole);
+  EXPECT_THAT([&] { eve.delete_collection("notes"); }, refused("operator assign"));
   EXPECT_THAT([&] { owner.remove_model("tiny"); }, refused("uses model"));
   share(*tiny_model());
   owner.change_access(change(kCollectionKind, "notes", "ada"));
@@ -246,7 +298,6 @@ TEST_F(Ownership, WhatWasStoredWithoutACreatorKeepsItsUsersUntilItIsClaimed) {
   expect_right_answer(client);
   add(contributor, {6});
   EXPECT_THAT(counted(), testing::ElementsAre(5, 6));
-  Cluster eve = issue("eve", kOwnerRole);
   EXPECT_THAT([&] { eve.delete_collection("notes"); }, refused("its creator"));
   EXPECT_THAT([&] { eve.set_policy("tiny", std::nullopt); }, refused("its creator"));
 }
@@ -303,6 +354,40 @@ TEST_F(Ownership, AnIdentityOutlastsOtherSchemesAndOneLostShare) {
   EXPECT_THAT([&] { add(contributor, {6}); }, refused("no longer the one"));
 }
 
+TEST_F(Ownership, AStoredCollectionTakesNoOtherModelWithItsCard) {
+  create();
+  forget_creators();
+  for (int party = 0; party < kParties; ++party) fs::remove(parties.share_file(party));
+  owner.share_model("tiny", *tiny_model());
+  EXPECT_THAT([&] { add(contributor, {5}); }, refused("no longer the one"));
+}
+
+TEST_F(Ownership, SharesThatDoNotFitTogetherReplaceNothing) {
+  share(*tiny_model(), {masked, bgw});
+  share_altered(Modulus::ring, {});
+  const std::string before = client.identify_model("tiny").sharing;
+  for (const int party : {0, 1})
+    EXPECT_THAT([&] { share_altered(Modulus::ring, {party}); }, bad_input("do not fit together"));
+  EXPECT_THAT([&] { share_altered(Modulus::ring, {0, 1}); }, bad_input("different weights"));
+  EXPECT_EQ(client.identify_model("tiny").sharing, before);
+  expect_right_answer(client);
+}
+
+TEST_F(Ownership, AnUploadThatIsCutOffLeavesItsNameFree) {
+  const auto cut = [] { fail(ErrorKind::internal, "the power failed"); };
+  EXPECT_THROW(owner.share_model("spare", *tiny_model(), {}, {masked}, {.before_commit = cut}), Error);
+  restart();
+  Cluster eve = issue("eve", kOwnerRole);
+  EXPECT_FALSE(eve.has_model("spare"));
+  eve.share_model("spare", *tiny_model());
+
+  // One that ended keeps its name, even if its files are lost.
+  restart([&] {
+    for (int party = 0; party < kParties; ++party) fs::remove(data(party, "replicated-z64/spare.shares"));
+  });
+  EXPECT_THAT([&] { owner.share_model("spare", *tiny_model()); }, refused("its creator, \"eve\""));
+}
+
 TEST_F(Ownership, NoIdentityIsKeptWhileThePartiesHoldDifferentSharings) {
   const fs::path earlier = parties.path("earlier.shares");
   fs::copy_file(parties.share_file(2), earlier);
@@ -312,9 +397,7 @@ TEST_F(Ownership, NoIdentityIsKeptWhileThePartiesHoldDifferentSharings) {
 }
 
 TEST_F(Ownership, ACollectionOnAnUnclaimedModelRestsOnAGrantOnceItIsClaimed) {
-  restart([&] {
-    for (int party = 0; party < kParties; ++party) fs::remove(data(party, "access.sqlite"));
-  });
+  forget_creators();
   notes = issue("eve", kOwnerRole)
               .create_collection({"notes", "tiny", kVast, {.tokens = kTokens, .labels = true}});
   add(contributor, {5});
@@ -401,8 +484,28 @@ TEST_F(Comparing, NoTagOrProofRepeatsInAPartysView) {
       }
     }
   }
-  EXPECT_EQ(count, 6);  // In each round, a tag and two proofs.
+  EXPECT_EQ(count, 8);  // In each round, a tag and a witness from each peer.
   EXPECT_EQ(seen.size(), count);
+}
+
+// Party 1 holds other weights than the upload. Party 0 puts its guess of the difference into its own share.
+TEST_F(Comparing, ARightGuessOfTheDifferenceLooksLikeAWrongOne) {
+  shift_component(parties.path("party1/data"), 1, 5);
+  const auto pattern = [&] {
+    const auto view = view_of([&] {
+      EXPECT_THAT([&] { admin.share_model("tiny", *tiny_model(), {}, {masked}, {.replace = false}); },
+                  fails_with(ErrorKind::bad_input, "--replace"));
+    });
+    // For each message, its size and whether both peers sent it.
+    std::vector<std::pair<std::size_t, bool>> seen;
+    for (const auto& message : view[1])
+      seen.emplace_back(message.size(), std::ranges::count(view[2], message) > 0);
+    for (const auto& message : view[2]) seen.emplace_back(message.size(), false);
+    return seen;
+  };
+  const auto right = pattern();
+  shift_component(parties.path("party0/data"), 0, 1);
+  EXPECT_EQ(pattern(), right);
 }
 
 TEST_F(Comparing, AJudgeThatLacksTheProofIsNotBelieved) {

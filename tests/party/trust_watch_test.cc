@@ -3,6 +3,7 @@
 #include "client/cluster.h"
 #include "core/files.h"
 #include "net/rpc/mesh.h"
+#include "party/access.h"
 #include "party/trust_config.h"
 #include "party/trust_decisions.h"
 #include "party/trust_roster.h"
@@ -42,12 +43,16 @@ class Watched : public testing::Test {
                       .parties = config.parties,
                       .methods = {mesh.method()}}};
   CertificateDates dates{trust_of(config), 0};
+  Access access{folder.path(), trust_of(config)};
   TrustWatch watch{config,
                    [this](LogLevel /*level*/, const std::string& line) {
                      const std::lock_guard lock(mutex);
                      log += line + '\n';
                    },
-                   mesh, server, dates};
+                   mesh,
+                   server,
+                   dates,
+                   access};
 };
 
 TEST_F(Watched, FilesThatCannotBeUsedChangeNothingUntilTheyAreWhole) {

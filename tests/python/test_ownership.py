@@ -1,10 +1,13 @@
+import contextlib
 import json
+import os
 import shutil
+import sqlite3
 import struct
 import subprocess
 
 import pytest
-from support import BUILD, TINY, Operators, Trio, free_ports, results, tercet
+from support import BUILD, TINY, Operators, Trio, eventually, free_ports, results, tercet
 
 CLASSIFIER = TINY / "bert-classifier"
 BUDGET = "--epsilon", 8, "--delta", 1e-5
@@ -149,3 +152,86 @@ def test_a_collection_that_is_handed_over_with_its_model_goes_on(cluster):
         tercet(kind, "grant", "gift", "--to", "eve", "--may", "own", *ada)
     tercet("collection", "add", "gift", "a", *eve)
     assert "uses model" in tercet("model", "remove", "gift", *eve, code=4).stderr
+
+
+def test_only_its_creator_changes_what_was_stored_without_one(tmp_path):
+    with Operators(tmp_path) as cluster:
+        ada, eve = cluster.flags("ada"), cluster.flags("eve")
+        homes = [tmp_path / f"party{party}" for party in range(3)]
+        for name in "old", "older":
+            tercet("model", "share", CLASSIFIER, "--name", name, *ada)
+        tercet("collection", "create", "notes", "--model", "old", "--tokens", 8, *BUDGET, *ada)
+        for home in homes:
+            with contextlib.closing(sqlite3.connect(home / "data/access.sqlite")) as database, database:
+                database.execute("DELETE FROM entries")
+        changes = (
+            ("model", "grant", "old", "--to", "eve"),
+            ("model", "share", CLASSIFIER, "--name", "old", "--replace"),
+            ("model", "policy", "old", "--lift"),
+            ("collection", "delete", "notes"),
+            ("model", "remove", "old"),
+        )
+        tercet("classify", "--model", "old", "a", *eve)
+        tercet("collection", "add", "notes", "a", *eve)
+        for change in changes:
+            assert "tercet operator assign" in tercet(*change, *ada, code=4).stderr
+
+        tercet("operator", "assign", homes[0], "--to", "ada", code=2)
+        for home in homes:
+            tercet("operator", "assign", home, "--models", "old", "--collections", "notes", "--to", "ada")
+        for change in changes:
+            tercet(*change, *eve, code=4)
+            tercet(*change, *ada)
+
+        tercet("model", "remove", "older", *ada, code=4)
+        logs = [tmp_path / f"party{party}.log" for party in range(3)]
+        for count, name in enumerate(("client", "eve"), start=1):
+            for home in homes:
+                pin = cluster.pin(tmp_path / name / "client.crt")
+                tercet("operator", "admit", home, *pin, "--roles", "client")
+            eventually(lambda count=count: all(log.read_text().count("reloaded") == count for log in logs))
+            tercet("model", "remove", "older", *ada, code=4 if name == "client" else 0)
+
+
+def test_under_aby3_two_parties_cannot_vouch_for_the_same_weights(cluster):
+    ada = cluster.flags("ada")
+    for protocol, code in ("masked", 0), ("aby3", 4):
+        share = "model", "share", CLASSIFIER, "--name", protocol, "--protocol", protocol, *ada
+        tercet(*share)
+        (cluster.folder / f"party1/data/replicated-z64/{protocol}.shares").unlink()
+        assert ("cluster recover" in tercet(*share, code=code).stderr) == (code == 4)
+        tercet(*share, "--replace")
+
+
+def test_trios_are_mixed_only_if_one_command_gave_them_the_weights(trio, swapped, tmp_path):
+    with Trio(tmp_path) as other:
+        east, west = trio.flags("owner"), other.flags("owner")
+        share = "model", "share", "--name", "spread"
+        # A trio that is slow to answer is compared when it is first used.
+        run = "classify", "--model", "spread", *trio.flags(), *other.flags(), "--batch-tokens", 4, *"a" * 30
+        tercet(*share, CLASSIFIER, *east)
+        tercet(*share, swapped, *west)
+        assert "in one `tercet model share`" in tercet(*run, code=2).stderr
+        tercet(*share, CLASSIFIER, "--replace", *west, *east)
+        tercet(*run)
+        for one in east, west:
+            tercet(*share, CLASSIFIER, *one)
+            tercet(*run)
+
+        tercet("model", "remove", "spread", *west)
+        tercet(*share, CLASSIFIER, *west, *east)
+        tercet(*run)
+        tercet(*share, swapped, "--replace", *east)
+        tercet(*run, code=2)
+        tercet("model", "remove", "spread", *east)
+
+
+def test_local_sees_other_weights_of_the_same_size_and_time(swapped, tmp_path):
+    weights = shutil.copytree(CLASSIFIER, tmp_path / "model") / "model.safetensors"
+    run = "classify", "--local", "--model", weights.parent, "a"
+    first, before = results(*run)[0], weights.stat()
+    weights.write_bytes((swapped / "model.safetensors").read_bytes())
+    os.utime(weights, ns=(before.st_atime_ns, before.st_mtime_ns))
+    expected = results("classify", "--clear", "float", "--model", swapped, "a")[0]["logits"]
+    assert results(*run)[0]["logits"] == pytest.approx(expected, abs=0.01)
+    assert first["logits"] != pytest.approx(expected, abs=0.01)

@@ -53,6 +53,21 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
   }
 }
 
+TEST(LocalModels, SoundSharesAreUsedWithoutALookAtTheCollections) {
+  const std::filesystem::path checkpoint = source_folder() / "tests/data/tiny/bert-classifier";
+  InterposedCluster parties;
+  Cluster admin(parties.path("admin.toml"));
+  const auto share = [&] {
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+  };
+  share();
+  parties.set_conduct(0, {.call = [](std::string_view method, const std::function<void()>& serve) {
+                        EXPECT_NE(method, kDescribeCollectionsMethod);
+                        serve();
+                      }});
+  share();
+}
+
 TEST(LocalModels, SharesOfAnotherReadingAreReplacedUnlessACollectionUsesThem) {
   const std::filesystem::path checkpoint = source_folder() / "tests/data/tiny/bert-classifier";
   Model earlier = load_model(checkpoint);
