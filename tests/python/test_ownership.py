@@ -7,7 +7,7 @@ import struct
 import subprocess
 
 import pytest
-from support import BUILD, TINY, Operators, Trio, eventually, free_ports, results, tercet
+from support import BUILD, TINY, Operators, Trio, eventually, results, tercet
 
 CLASSIFIER = TINY / "bert-classifier"
 BUDGET = "--epsilon", 8, "--delta", 1e-5
