@@ -14,8 +14,8 @@ namespace tercet {
 bool looks_derived(const std::string& id);
 
 /// The ids of the records that each file has added to a collection, so that withdrawing a file finds the rows
-/// that it no longer has. Arguments, pipes and records with ids of their own count as one file without a
-/// path.
+/// that it no longer has. All pipes count as one file without a path. Arguments and records with ids of their
+/// own count as another.
 class FileNotes {
  public:
   /// `folder` is for one contributor and one collection. The file is that of `source`, with its columns.
@@ -40,8 +40,12 @@ class FileNotes {
   void forget() const;
 
  private:
+  [[nodiscard]] bool is_own(const std::string& name) const;
+
   std::filesystem::path folder_;
-  std::string path_;
+  std::string path_;  ///< With links resolved.
+  /// A hash for that path, and one for the path as it was given if that differs. Empty without a path.
+  std::vector<std::string> hashes_;
   std::string name_;  ///< Of its notes, each of which has a dash and a number after it.
 };
 

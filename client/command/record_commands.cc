@@ -36,6 +36,14 @@ std::vector<std::string> derive_ids(const IdKeys& keys, const NumberedRecords& i
   return RecordNames(keys).derive(records);
 }
 
+/// The ids of the contributor's records, as it knows them. `keys` must have the keyed ones.
+std::set<std::string> held_ids(const IdKeys& keys) {
+  const RecordNames names(keys);
+  std::set<std::string> held = keys.clear_ids;
+  for (const std::string& id : keys.keyed_ids) held.insert(names.reveal(id));
+  return held;
+}
+
 struct Add : CollectionCommand {
   Job job{terminal};
   Source source;
@@ -56,6 +64,7 @@ struct Add : CollectionCommand {
   std::size_t added = 0;
   std::size_t present = 0;
   std::size_t refused = 0;
+  std::size_t unmatched = 0;  ///< Records from an earlier Tercet that the input does not account for.
 
   void declare(Command command) {
     declare_collection(command);
@@ -145,9 +154,11 @@ struct Add : CollectionCommand {
     const Journal journal(collection.info(), where.local, input, derive_ids(keys, input));
     if (again && !job.resumes()) journal.begin_anew();
     std::vector<std::string> chosen = journal.latest_ids(keys.clear_ids);
-    const std::size_t unmatched = journal.unmatched(keys.clear_ids).size();
-    const auto is_stored = [&](const std::string& id) { return keys.clear_ids.contains(id); };
-    if (unmatched > 0 && !again && !new_texts && !std::ranges::all_of(chosen, is_stored)) {
+    unmatched = journal.unmatched(keys.clear_ids).size();
+    if (unmatched == 0 || again || new_texts) return chosen;
+    const std::set<std::string> held =
+        held_ids(keys_for(collection, /*create=*/false, /*with_keyed_ids=*/true));
+    if (!std::ranges::all_of(chosen, [&](const std::string& id) { return held.contains(id); })) {
       fail(ErrorKind::refused, "nothing was added, since a text might count twice. The collection holds ",
            counted(unmatched, "record"),
            " that you added with an earlier Tercet, from another input or from this one before it changed. "
@@ -200,8 +211,9 @@ struct Add : CollectionCommand {
       job.run([&] { terminal.say("cost", describe_cost(collection.add(records, sink, options, consent))); });
     } catch (const Error& error) {
       if (added + present + refused > 0 ? !job.has_file() : error.kind() == ErrorKind::unavailable) {
-        terminal.say("note", concat(summary(), " so far. Run the same command",
-                                    again ? " without --again" : "", " to finish: it adds nothing twice."));
+        const char* change = unmatched > 0 ? " with --new-texts in place of --again" : " without --again";
+        terminal.say("note", concat(summary(), " so far. Run the same command", again ? change : "",
+                                    " to finish: it adds nothing twice."));
       }
       throw;
     }
@@ -255,13 +267,10 @@ struct Remove : CollectionCommand {
   [[nodiscard]] FileNotes::Withdrawal plan_for(const sdk::Collection& collection,
                                                const NumberedRecords& input, const FileNotes& notes) {
     const IdKeys keys = keys_for(collection, /*create=*/false, /*with_keyed_ids=*/true);
-    const RecordNames names(keys);
-    std::set<std::string> held = keys.clear_ids;
-    for (const std::string& id : keys.keyed_ids) held.insert(names.reveal(id));
     const Journal journal(collection.info(), where.local, input,
                           keys.own ? derive_ids(keys, input) : std::vector<std::string>());
     wanted = journal.past_ids();
-    return notes.plan(held, {wanted.begin(), wanted.end()});
+    return notes.plan(held_ids(keys), {wanted.begin(), wanted.end()});
   }
 
   /// Throws `refused` if a record of the file may remain.
@@ -276,7 +285,7 @@ struct Remove : CollectionCommand {
       left += concat(
           " It cannot be told whether this file once had ", counted(plan.unmatched.size(), "record"),
           " of yours, added without ids by an earlier Tercet, through the SDK, under another TERCET_HOME or "
-          "from another path. --json lists them as unmatched.");
+          "from a pipe or another path. --json lists them as unmatched.");
     }
     if (!left.empty())
       fail(ErrorKind::refused, counted(removed, "record"), " withdrawn.", left,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -77,13 +78,13 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   std::vector<bool> counts;
   std::string subject;
   std::vector<std::string> contributors;  // Of the subject's records so far.
-  std::map<std::string, std::uint64_t> by_contributor;
+  std::set<std::string> everyone;
   const auto end_subject = [&] { apply_cap(std::exchange(contributors, {}), marks, cap, counts); };
   store.each_record(collection, [&](std::int64_t row, const Record& record) {
     if (cap == 0 || record.subject != subject) end_subject();
     subject = record.subject;
     contributors.push_back(record.contributor);
-    ++by_contributor[cap == 0 ? "" : record.contributor];
+    if (cap != 0) everyone.insert(record.contributor);
     rows.push_back(row);
     marks.push_back(record.mark());
   });
@@ -98,8 +99,7 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
 
   Snapshot snapshot;
   snapshot.most = rows.size();
-  for (const auto& [contributor, records] : by_contributor)
-    snapshot.fewest = std::max(snapshot.fewest, records);
+  snapshot.fewest = everyone.size() > 1 ? 1 : snapshot.most;
   Sha256 hash;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     if (!counts[i]) continue;

@@ -10,8 +10,8 @@ struct Snapshot {
   std::vector<std::int64_t> rows;
   std::string digest;
 
-  /// Bounds on the number of rows that say nothing of subjects: the most records of one contributor, who
-  /// keeps to the cap by itself, and those of all. Without a cap they are equal.
+  /// Bounds on the number of rows that say nothing of subjects or of any contributor's part: 1, and all the
+  /// records. Both are the latter without a cap, or with one contributor, who keeps to the cap by itself.
   std::uint64_t fewest = 0;
   std::uint64_t most = 0;
 };

@@ -199,6 +199,55 @@ def test_withdrawing_a_file_whose_past_is_unknown_names_what_may_remain(notes, t
     assert notes.state()["records"] == 0
 
 
+def test_withdrawing_a_file_names_the_rows_that_a_pipe_may_have_added_from_it(notes, tmp_path):
+    notes.create()
+    notes.add("film")
+    piped = notes.command("add", "--input", "-", role="contributor")
+    _, deleted = results(*piped, text="good\nbad\n")
+    other = text_file(tmp_path, ["the"], "other.txt")
+    notes.add(*other)
+    assert len(notes.remove(*other)) == 1
+    rows = results(*notes.command("remove", *text_file(tmp_path, ["good"]), role="contributor"), code=4)
+    assert [row["status"] for row in rows] == ["removed", "unmatched"]
+    assert rows[1]["id"] == deleted["id"]
+
+
+def test_withdrawing_a_link_finds_what_it_led_to_before(notes, tmp_path):
+    notes.create()
+    link = tmp_path / "latest.txt"
+    for name, texts in {"v1.txt": ["good", "bad"], "v2.txt": ["good", "a"], "v3.txt": ["the"]}.items():
+        link.unlink(missing_ok=True)
+        link.symlink_to(text_file(tmp_path, texts, name)[1])
+        notes.add("--input", link)
+    assert len(notes.remove(*text_file(tmp_path, ["end"], "v3.txt"))) == 1
+    assert len(notes.remove("--input", f"{tmp_path}/home/.././latest.txt")) == 3
+    assert notes.state()["records"] == 0
+
+
+def test_files_that_were_read_through_one_descriptor_stay_apart(notes, tmp_path):
+    notes.create()
+    for verb, text in ("add", "good"), ("add", "bad"), ("remove", "bad"):
+        words = map(str, notes.command(verb, "--input", "/dev/stdin", role="contributor"))
+        with open(text_file(tmp_path, [text], f"{text}.txt")[1]) as file:
+            subprocess.run([BUILD / "bin/tercet", *words], stdin=file, check=True)
+    assert notes.state()["records"] == 1
+
+
+def test_a_file_that_was_deleted_loses_no_record_in_silence(notes, tmp_path):
+    notes.create()
+    january = text_file(tmp_path, ["good", "bad"], "january.txt")
+    both, moved = results(*notes.command("add", *january, role="contributor"))
+    january[1].unlink()
+    notes.add(*text_file(tmp_path, ["good", "bad"]))
+    done = tercet(
+        *notes.command("remove", *text_file(tmp_path, ["good"]), "--json", role="contributor"), code=4
+    )
+    rows = map(json.loads, done.stdout.splitlines())
+    assert {row["id"]: row["status"] for row in rows} == {both["id"]: "removed", moved["id"]: "kept"}
+    assert f"also came from {january[1]}" in done.stderr
+    assert notes.state()["records"] == 1
+
+
 def test_repeating_a_withdrawal_takes_no_other_contributors_record(notes):
     terms = "--model", "films", "--tokens", 4, "--epsilon", 1, "--delta", 1e-5, "--searchable"
     tercet(*notes.command("create", *terms, role="admin"))
@@ -241,8 +290,8 @@ def test_a_subjects_cap_spans_contributors_and_shows_them_nothing(notes):
 
     faint = release(1e5)
     assert (faint["records"], round(sum(faint["counts"].values()))) == (2, 2)
-    # Each is 2 or 4 about half the time, as it would be if the two had named different subjects.
-    assert {2, 4} <= {release(0.1)["records"] for _ in range(32)} <= {2, 3, 4}
+    # Each is 1 or 4 about half the time, whatever the subjects, and however many each contributor has.
+    assert {1, 4} <= {release(0.1)["records"] for _ in range(32)} <= {1, 2, 3, 4}
     assert len(notes.remove("--subject", "ada", role="owner")) == 4
 
 
@@ -502,11 +551,30 @@ def test_stored_records_that_a_changed_file_misses_are_not_added_twice(tmp_path)
     changed = "visits", "--local", *text_file(tmp_path, ["bad", "good", "good"])
     assert "holds 2 records" in tercet("collection", "add", *changed, code=4).stderr
     assert statuses("collection", "add", "visits", "--local", "film", "--new-texts") == ["added"]
+    assert statuses("collection", "add", "visits", "--local", "film") == ["present"]
+    tercet("collection", "add", "visits", "--local", "film", "a", code=4)
     rows = results("collection", "remove", *changed, code=4)
     assert [row["status"] for row in rows] == ["unmatched"] * 2
     tercet("collection", "remove", "visits", "--local", *(row["id"] for row in rows))
     assert statuses("collection", "add", *changed) == ["added"] * 3
     assert results("collection", "budget", "visits", "--local")[0]["records"] == 5
+
+
+def test_the_advice_after_an_interrupted_addition_works_beside_stored_records(tmp_path, monkeypatch):
+    open_sample("version-4-home", tmp_path)
+    add = "collection", "add", "visits", "--local"
+    tercet(*add, "film", "--new-texts")
+    party = tmp_path / "home/local/party0"
+    (party / "quota").write_text(
+        str(sum(file.stat().st_size for file in (party / "data").iterdir() if file.is_file()))
+    )
+    texts = ["bad"] * 60
+    with monkeypatch.context() as patch:
+        patch.setenv("LD_PRELOAD", str(BUILD / "tests/libdisk_quota.so"))
+        patch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0")
+        assert "with --new-texts in place of --again" in tercet(*add, *texts, "--again", code=3).stderr
+    tercet(*add, *texts, "--new-texts")
+    assert results("collection", "budget", "visits", "--local")[0]["records"] == 64
 
 
 def test_a_stored_key_for_subjects_and_a_files_notes_serve(tmp_path):
