@@ -1,6 +1,9 @@
 // Noised requests, and the policies that demand them.
 
+#include "client/noised.h"
+
 #include <algorithm>
+#include <numeric>
 
 #include "client/checks.h"
 #include "client/model_state.h"
@@ -70,54 +73,32 @@ Noised to_result(const ModelCard& card, Task task, std::span<const double> value
   return result;
 }
 
-Cost run_noised(const Pipeline& pipeline, Task task, const std::vector<Record>& records, const Noise& noise,
-                const Sink<Noised>& sink, const RunOptions& options) {
-  const ModelCard& card = pipeline.card();
-  require_task(card, task);
-  check_pad_to(card, options.pad_to);
-  check_batch_tokens(options.batch_tokens);
-  refuse_chunks(options, "noise");
-  const privacy::Query query = make_query(card, task, noise, pipeline.reporter());
-  const RecordEncoder encoder = {card,
-                                 pipeline.tokenizer(),
-                                 named_prompt(card, pipeline.tokenizer(), options.prompt_name),
-                                 options.pad_to.value_or(default_fixed_length(card)),
-                                 "a noised request's one length (--pad-to) allows",
-                                 options.truncate};
-  encoder.check(records, pipeline.reporter());
-  if (records.empty()) return {};
-
-  ServedModel& served = pipeline.runner().served();
-  const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
-  std::optional<BudgetHome> home = find_budget(served);
-  if (home && records.size() > 1) {
-    require_budget(served.name(), home->status, plan.charge(), records.size(), [&, at = *home] {
-      std::size_t pending = 0;
-      encoder.send_padded(records, options.batch_tokens, Reporter({}),
-                          [&](std::size_t, const TokenBatch& batch) {
-                            if (is_pending(served, at, task, batch, query)) pending += batch.lengths.size();
-                            return Traffic();
-                          });
-      return pending;
-    });
+/// How many of the last `written` records were in a request that an earlier run left with only some of its
+/// results written. Only the same request again gets its answer.
+std::size_t count_torn(NoisedJob& job, const RecordEncoder& encoder, std::size_t capacity,
+                       const std::vector<Record>& records, std::span<const std::size_t> left,
+                       std::span<const std::size_t> written) {
+  const std::size_t most = std::min(written.size(), capacity - 1);
+  if (most == 0 || !job.home()) return 0;
+  std::vector<std::size_t> rows(written.end() - static_cast<std::ptrdiff_t>(most), written.end());
+  std::ranges::copy(left.first(std::min(left.size(), capacity)), std::back_inserter(rows));
+  std::vector<std::vector<Token>> encoded;
+  for (const std::size_t row : rows) encoded.push_back(encoder.encode(records, row));
+  for (std::size_t first = 0; first < most; ++first) {
+    Request request = {encoder.limit, std::vector<std::size_t>(std::min(capacity, rows.size() - first))};
+    std::iota(request.records.begin(), request.records.end(), first);
+    if (job.is_pending(encoder.batch(encoded, request),
+                       std::span(rows).subspan(first, request.records.size())))
+      return most - first;
   }
+  return 0;
+}
 
-  const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);
-  const auto send = [&](std::size_t first, const TokenBatch& batch) {
-    Traffic traffic;
-    tercet::run_noised(served, home, task, batch, query, [&](const NoisedResult& result) {
-      const std::span<const double> values = result.answer.values;
-      ensure(values.size() == batch.lengths.size() * size, "a noised request gave ", values.size(),
-             " numbers");
-      const Privacy privacy = describe_privacy(query, result.answer);
-      for (std::size_t place = 0; place < batch.lengths.size(); ++place) {
-        sink(first + place, to_result(card, task, values.subspan(place * size, size), privacy));
-      }
-      traffic = result.traffic;
-    });
-    return traffic;
-  };
-  return encoder.send_padded(records, options.batch_tokens, pipeline.reporter(), send);
+Cost run_noised(const Model& model, Task task, const std::vector<Record>& records, const Noise& noise,
+                const Sink<Noised>& sink, const RunOptions& options) {
+  std::vector<std::size_t> all(records.size());
+  std::iota(all.begin(), all.end(), 0);
+  return resume_noised(model, task, records, all, {}, noise, sink, options);
 }
 
 tercet::Policy checked_policy(const Policy& policy, const Reporter& reporter) {
@@ -153,14 +134,81 @@ PolicyStatus common_policy(const Internals::ClientState& client, const std::stri
 
 }  // namespace
 
+Cost resume_noised(const Model& model, Task task, const std::vector<Record>& records,
+                   std::span<const std::size_t> left, std::span<const std::size_t> written,
+                   const Noise& noise, const Sink<Noised>& sink, const RunOptions& options) {
+  const Pipeline& pipeline = Internals::of(model);
+  const ModelCard& card = pipeline.card();
+  require_task(card, task);
+  check_pad_to(card, options.pad_to);
+  check_batch_tokens(options.batch_tokens);
+  refuse_chunks(options, "noise");
+  const privacy::Query query = make_query(card, task, noise, pipeline.reporter());
+  const RecordEncoder encoder = {card,
+                                 pipeline.tokenizer(),
+                                 named_prompt(card, pipeline.tokenizer(), options.prompt_name),
+                                 options.pad_to.value_or(default_fixed_length(card)),
+                                 "a noised request's one length (--pad-to) allows",
+                                 options.truncate};
+  encoder.check(records, pipeline.reporter());
+  if (left.empty()) return {};
+
+  ServedModel& served = pipeline.runner().served();
+  const privacy::ReleasePlan plan = plan_release(served.card(), task, encoder.limit, query);
+  NoisedJob job(served, task, query);
+  const std::size_t torn =
+      count_torn(job, encoder, encoder.capacity(options.batch_tokens), records, left, written);
+  std::vector<std::size_t> rows(written.end() - static_cast<std::ptrdiff_t>(torn), written.end());
+  rows.insert(rows.end(), left.begin(), left.end());
+  std::vector<Record> some;
+  if (!written.empty())
+    std::ranges::transform(rows, std::back_inserter(some), [&](std::size_t row) { return records[row]; });
+  const std::vector<Record>& sent = written.empty() ? records : some;
+  const auto rows_of = [&](std::size_t first, const TokenBatch& batch) {
+    return std::span(rows).subspan(first, batch.lengths.size());
+  };
+
+  const std::size_t size = noise.randomised_response ? 1 : card.outputs_per_record(task, encoder.limit);
+  if (const std::optional<BudgetHome>& home = job.home(); home && sent.size() > 1) {
+    require_budget(served.name(), home->status, plan.charge(), sent.size(), [&] {
+      std::size_t pending = 0;
+      std::size_t requests = 0;
+      encoder.send_padded(sent, options.batch_tokens, Reporter({}),
+                          [&](std::size_t first, const TokenBatch& batch) {
+                            if (job.is_pending(batch, rows_of(first, batch))) {
+                              pending += batch.lengths.size();
+                              ++requests;
+                            }
+                            return Traffic();
+                          });
+      // The newest answer is always kept. Among others, each that is made again pushes out the next.
+      return requests == 1 || job.can_keep(requests, pending * size) ? pending : 0;
+    });
+  }
+
+  const auto send = [&](std::size_t first, const TokenBatch& batch) {
+    const NoisedResult result = job.run(batch, rows_of(first, batch));
+    const std::span<const double> values = result.answer.values;
+    ensure(values.size() == batch.lengths.size() * size, "a noised request gave ", values.size(), " numbers");
+    const Privacy privacy = describe_privacy(query, result.answer);
+    for (std::size_t place = first == 0 ? torn : 0; place < batch.lengths.size(); ++place) {
+      sink(first + place - torn, to_result(card, task, values.subspan(place * size, size), privacy));
+    }
+    return result.traffic;
+  };
+  const Cost cost = encoder.send_padded(sent, options.batch_tokens, pipeline.reporter(), send);
+  job.finish();
+  return cost;
+}
+
 Cost classify_noised(const Model& model, const std::vector<Record>& records, const Noise& noise,
                      const Sink<Noised>& sink, const RunOptions& options) {
-  return run_noised(Internals::of(model), Task::classify, records, noise, sink, options);
+  return run_noised(model, Task::classify, records, noise, sink, options);
 }
 
 Cost embed_noised(const Model& model, const std::vector<Record>& records, const Noise& noise,
                   const Sink<Noised>& sink, const RunOptions& options) {
-  return run_noised(Internals::of(model), Task::embed, records, noise, sink, options);
+  return run_noised(model, Task::embed, records, noise, sink, options);
 }
 
 void set_policy(const Client& client, const std::string& model, const std::optional<Policy>& policy) {

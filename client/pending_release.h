@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "client/cluster/refusals.h"
 #include "net/rpc/descriptor.h"
@@ -10,20 +11,32 @@
 
 namespace tercet {
 
-/// The request id of a release or a noised request, kept under $TERCET_HOME from before it can be charged
-/// until its answer has been delivered. After a failure or a kill in between, the same release later goes
-/// under that id, and gets what was paid for.
+/// The request ids of one call: a release, or the noised requests of a job. Each is noted under $TERCET_HOME
+/// from before it can be charged until the call has all its answers. After a failure or a kill in between,
+/// the same request within a day goes under that id, and gets what was paid for.
 class PendingRelease {
  public:
-  /// `release` names all that the answer depends on. `request_id` is the caller's, or empty.
-  explicit PendingRelease(const std::string& release, std::string request_id = {});
+  enum class Kind { release, noised };
+
+  explicit PendingRelease(Kind kind) : kind_(kind) {}
 
   /// Drops a new id that cannot have been charged.
   ~PendingRelease();
 
-  /// Whether an earlier call has left an id for this release.
-  static bool is_left(const std::string& release);
+  /// Starts the call's next request, under a random id.
+  void begin();
 
+  /// Notes its id, or takes up one that an earlier call left. `release` names all that the answer depends on.
+  void note(const std::string& release);
+
+  /// In place of those two, for an id that the caller chose.
+  void adopt(const std::string& release, std::string request_id);
+
+  /// Whether note() would take up an id. No other call can then take it.
+  bool is_left(const std::string& release);
+
+  /// Those that were left too long ago to be taken up, and are noted no more.
+  [[nodiscard]] const std::vector<std::string>& expired_ids() const { return expired_ids_; }
   [[nodiscard]] const std::string& request_id() const { return request_id_; }
   [[nodiscard]] bool is_resumed() const { return is_resumed_; }
   [[nodiscard]] bool may_be_charged() const { return may_be_charged_; }
@@ -40,16 +53,22 @@ class PendingRelease {
     }
   }
 
-  /// For when the caller has the answer.
+  /// For when the caller has all the answers.
   void forget() const;
 
  private:
+  [[nodiscard]] std::filesystem::path folder() const;
+  std::string take_left(const std::string& release);
+
+  Kind kind_;
   std::string request_id_;
   bool is_disposable_ = false;
   bool is_resumed_ = false;
   bool may_be_charged_ = false;
-  std::filesystem::path file_;
-  Descriptor lock_;  ///< Keeps the same release in another process or thread from taking the id.
+  bool has_swept_ = false;
+  std::vector<std::filesystem::path> notes_;
+  std::vector<std::string> expired_ids_;
+  Descriptor locks_;  ///< Keeps the same request in another process or thread from taking an id.
 };
 
 /// Ends an error's advice to repeat what may have been charged.

@@ -107,7 +107,6 @@ TokenBatch RecordEncoder::batch(std::span<const std::vector<Token>> records, con
 
 sdk::Cost RecordEncoder::send_padded(std::span<const sdk::Record> records, int batch_tokens,
                                      const Reporter& reporter, const Send& send) const {
-  const std::size_t capacity = std::max(1, batch_tokens / limit);
   sdk::Cost cost;
   const Stopwatch stopwatch;
   sdk::Progress progress = {"running", 0, records.size(), sdk::Progress::Unit::records};
@@ -115,7 +114,7 @@ sdk::Cost RecordEncoder::send_padded(std::span<const sdk::Record> records, int b
   while (progress.done < records.size()) {
     Request request = {.tokens = limit};
     std::vector<std::vector<Token>> encoded;
-    while (encoded.size() < std::min(capacity, records.size() - progress.done)) {
+    while (encoded.size() < std::min(capacity(batch_tokens), records.size() - progress.done)) {
       request.records.push_back(encoded.size());
       encoded.push_back(encode(records, progress.done + encoded.size()));
     }

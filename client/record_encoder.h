@@ -40,6 +40,9 @@ struct RecordEncoder {
 
   [[nodiscard]] TokenBatch batch(std::span<const std::vector<Token>> records, const Request& request) const;
 
+  /// How many records send_padded() puts in a request.
+  [[nodiscard]] std::size_t capacity(int batch_tokens) const { return std::max(1, batch_tokens / limit); }
+
   /// Sends a request, whose first record has this index.
   using Send = std::function<Traffic(std::size_t first, const TokenBatch& batch)>;
 

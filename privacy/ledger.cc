@@ -11,6 +11,7 @@
 #include "privacy/database.h"
 #include "privacy/entries.h"
 #include "privacy/exchange.h"
+#include "privacy/kept_answers.h"
 #include "privacy/turns.h"
 
 namespace tercet::privacy {
@@ -30,8 +31,6 @@ CREATE TABLE answers (
 // An answer's rowid is the time at which it was stored, in microseconds. Those below kFirstDated only count
 // rows: they are collections' answers from before these had a shelf, and stay.
 constexpr std::int64_t kFirstDated = std::int64_t{1} << 40;
-constexpr std::chrono::microseconds kAnswersLife = std::chrono::hours(24);
-constexpr std::int64_t kMostDatedBytes = 32 << 20;  // For each account, besides its newest answer.
 
 std::int64_t microseconds_now() {
   using namespace std::chrono;
@@ -83,11 +82,10 @@ struct Ledger::State {
   }
 
   void store(const std::string& account, const Digest& request, const StoredAnswer& answer) {
-    // A row takes some 256 bytes besides its words.
     database.run(
-        "DELETE FROM answers WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, sum(length(words) + 256) "
+        "DELETE FROM answers WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, sum(length(words) + ?) "
         "OVER (ORDER BY rowid DESC) AS bytes FROM answers WHERE account = ? AND rowid >= ?) WHERE bytes > ?)",
-        {account, kFirstDated, kMostDatedBytes});
+        {kAnswerRowBytes, account, kFirstDated, kMostDatedBytes});
     const auto& [bits, fraction, words] = answer.share;
     database.run(
         "INSERT OR REPLACE INTO answers (rowid, account, request, debit, agreement, records, bits, fraction, "

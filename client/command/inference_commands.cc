@@ -8,6 +8,7 @@
 #include "client/command/record_results.h"
 #include "client/command/text.h"
 #include "client/model_state.h"
+#include "client/noised.h"
 #include "client/privacy_terms.h"
 #include "client/rerank.h"
 #include "core/error.h"
@@ -84,14 +85,16 @@ class Inference {
                    "Put this prompt of a sentence model before each text");
   }
 
-  /// Shows results that have their values under `field` in JSON, and are otherwise what `line` makes of them.
-  sdk::Sink<sdk::Noised> show_noised(
-      const std::string& field, const std::function<std::string(std::size_t, const sdk::Noised&)>& line) {
-    return results.sink<sdk::Noised>([this, field, line](std::size_t index, const sdk::Noised& result) {
+  /// Runs the job with noise, and shows results that have their values under `field` in JSON, and are
+  /// otherwise what `line` makes of them.
+  sdk::Cost infer_noised(const sdk::Model& model, Task task, const std::string& field,
+                         const std::function<std::string(std::size_t, const sdk::Noised&)>& line) {
+    const auto show = results.sink<sdk::Noised>([&](std::size_t index, const sdk::Noised& result) {
       if (job.is_json()) return json_line(result, field, input.rows[index], results.id(index));
       if (index == job.left().front()) terminal.say("privacy", "each record has " + describe(result.privacy));
       return line(index, result);
     });
+    return sdk::resume_noised(model, task, input.records, job.left(), job.written(), *noise, show, options);
   }
 
   Terminal terminal;
@@ -139,10 +142,9 @@ class Classify final : public Inference {
                     echo(input.records[index]), '\n');
     };
     if (noise) {
-      const auto show = show_noised("logits", [&](std::size_t index, const sdk::Noised& result) {
+      return infer_noised(model, Task::classify, "logits", [&](std::size_t index, const sdk::Noised& result) {
         return line(index, result.label, result.score);
       });
-      return sdk::classify_noised(model, records, *noise, show, options);
     }
     const auto show = [&](std::size_t index, const sdk::Classification& result) {
       if (!job.is_json()) return line(index, result.label, result.score);
@@ -161,10 +163,9 @@ class Embed final : public Inference {
 
   sdk::Cost infer(const sdk::Model& model, const std::vector<sdk::Record>& records) override {
     if (noise) {
-      const auto show = show_noised("embedding", [&](std::size_t index, const sdk::Noised& result) {
+      return infer_noised(model, Task::embed, "embedding", [&](std::size_t index, const sdk::Noised& result) {
         return line(index, result.values);
       });
-      return sdk::embed_noised(model, records, *noise, show, options);
     }
     const auto show = [&](std::size_t index, const sdk::Embedding& result) {
       return job.is_json() ? results.to_json(index, {{"embedding", result.values}})

@@ -135,6 +135,15 @@ const std::vector<sdk::Record>& Job::records_left() const {
   return left_.size() == results_ ? input_->records : records_left_;
 }
 
+std::vector<std::size_t> Job::written() const {
+  std::vector<std::size_t> indices;
+  for (std::size_t index = 0; index < results_; ++index) {
+    if (kept(index)) indices.push_back(index);
+  }
+  std::ranges::sort(indices, {}, [&](std::size_t index) { return file_->offset(slot_of(index)); });
+  return indices;
+}
+
 std::optional<std::string> Job::kept(std::size_t index) const {
   if (!file_ || !file_->has(slot_of(index))) return std::nullopt;
   return file_->kept(slot_of(index));

@@ -52,6 +52,9 @@ class Job {
   [[nodiscard]] const std::vector<std::size_t>& left() const { return left_; }
   [[nodiscard]] const std::vector<sdk::Record>& records_left() const;
 
+  /// The indices of the results that the file has, in its order.
+  [[nodiscard]] std::vector<std::size_t> written() const;
+
   /// What came with a result that an earlier run wrote. Absent if there is no such result.
   [[nodiscard]] std::optional<std::string> kept(std::size_t index) const;
 

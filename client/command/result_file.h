@@ -28,6 +28,7 @@ class ResultFile {
 
   [[nodiscard]] bool has(std::size_t slot) const { return results_[slot].size > 0; }
   [[nodiscard]] const std::string& kept(std::size_t slot) const { return results_[slot].kept; }
+  [[nodiscard]] std::size_t offset(std::size_t slot) const { return results_[slot].offset; }
 
   /// A result that replaces another reaches the file in finish().
   void write(std::size_t slot, const std::string& text, const std::string& kept);

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "client/cluster/refusals.h"
-#include "client/pending_release.h"
 #include "core/digest.h"
 #include "core/error.h"
+#include "privacy/kept_answers.h"
 
 namespace tercet {
 namespace {
@@ -20,18 +20,6 @@ std::optional<PolicyStatus> budget_at(const Cluster& cluster, const ServedModel&
   const PolicyStatus status = cluster.policy(model.name(), model.protocol());
   if (!has_budget(status) || !cluster.has_model(model.name())) return std::nullopt;
   return status;
-}
-
-/// All that an answer depends on. The parties cannot tell one input from another, so it is this that keeps an
-/// id to its own records.
-std::string name_request(const ServedModel& model, const std::optional<BudgetHome>& home, Task task,
-                         const TokenBatch& batch, const privacy::Query& query) {
-  Sha256 hash;
-  for (const auto* words : {&batch.ids, &batch.type_ids, &batch.lengths})
-    hash.add(std::as_bytes(std::span(*words)));
-  return concat(model.name(), ' ', home ? home->origin : "", ' ', protocol_name(model.protocol()), ' ',
-                task_name(task), ' ', batch.records, ' ', batch.tokens, ' ', batch.pooled_from, ' ',
-                to_hex(query.digest()), to_hex(hash.finish()));
 }
 
 }  // namespace
@@ -64,44 +52,84 @@ std::optional<BudgetHome> find_budget(ServedModel& model) {
   return BudgetHome{home, statuses.at(home).value_or(PolicyStatus()), origin};
 }
 
-bool is_pending(const ServedModel& model, const BudgetHome& home, Task task, const TokenBatch& batch,
-                const privacy::Query& query) {
-  return PendingRelease::is_left(name_request(model, home, task, batch, query));
+NoisedJob::NoisedJob(ServedModel& model, Task task, const privacy::Query& query)
+    : model_(model), task_(task), query_(query), home_(find_budget(model)) {}
+
+/// All that an answer depends on. The parties cannot tell one input from another, so it is this that keeps an
+/// id to its own records.
+std::string NoisedJob::name_request(const TokenBatch& batch, std::span<const std::size_t> rows) const {
+  Sha256 hash;
+  hash.add(std::as_bytes(rows));
+  for (const auto* words : {&batch.ids, &batch.type_ids, &batch.lengths})
+    hash.add(std::as_bytes(std::span(*words)));
+  return concat(model_.name(), ' ', home_ ? home_->origin : "", ' ', protocol_name(model_.protocol()), ' ',
+                task_name(task_), ' ', batch.records, ' ', batch.tokens, ' ', batch.pooled_from, ' ',
+                to_hex(query_.digest()), to_hex(hash.finish()));
 }
 
-void run_noised(ServedModel& model, std::optional<BudgetHome>& home, Task task, const TokenBatch& batch,
-                const privacy::Query& query, const std::function<void(const NoisedResult&)>& deliver) {
-  PendingRelease pending(name_request(model, home, task, batch, query));
-  if (!home) pending.forget();  // There is nothing to pay twice.
-  if (pending.is_resumed()) model.trios().notice("finishing an earlier request for these records");
-  std::optional<NoisedResult> result;
-  const auto send = [&](Attempt& attempt, const RemoteModel& held) {
-    if (!home && budget_at(attempt.cluster, model)) return;
-    // Another attempt may draw new noise, so a cheater could cut each one whose noise it dislikes.
-    if (detects_cheating(held.protocol)) {
-      static_cast<void>(attempt.cluster.identify_model(held.name));  // It waits out a refresh's switch.
+bool NoisedJob::is_pending(const TokenBatch& batch, std::span<const std::size_t> rows) {
+  return pending_.is_left(name_request(batch, rows));
+}
+
+bool NoisedJob::can_keep(std::size_t requests, std::size_t values) const {
+  const std::size_t words = values * result_copies(model_.protocol());
+  return requests * privacy::kAnswerRowBytes + words * sizeof(std::uint64_t) <= privacy::kMostDatedBytes;
+}
+
+NoisedResult NoisedJob::send(Attempt& attempt, const RemoteModel& held, const TokenBatch& batch) {
+  std::optional<RemoteModel> refreshed;
+  // Another attempt may draw new noise, so a cheater could cut each one whose noise it dislikes. That holds
+  // for one that follows a refresh too, so new shares are looked for first.
+  if (detects_cheating(held.protocol)) {
+    if (is_sent_) {
       attempt.commit();
+      fail(ErrorKind::unavailable, "model \"", held.name, "\" was refreshed during a noised request, which ",
+           protocol_name(held.protocol), " never sends twice");
     }
-    result = pending.send(held.protocol, [&] {
-      return attempt.cluster.run_noised(held, task, batch, query, pending.request_id());
-    });
-  };
+    const RemoteModel now = attempt.cluster.identify_model(held.name, held.protocol);
+    if (now.origin == held.origin && now.sharing != held.sharing)
+      refreshed.emplace(held).sharing = now.sharing;
+    attempt.commit();
+  }
+  is_sent_ = true;
+  return pending_.send(held.protocol, [&] {
+    return attempt.cluster.run_noised(refreshed ? *refreshed : held, task_, batch, query_,
+                                      pending_.request_id());
+  });
+}
+
+NoisedResult NoisedJob::run(const TokenBatch& batch, std::span<const std::size_t> rows) {
+  pending_.begin();
+  is_sent_ = false;
+  std::optional<NoisedResult> result;
   try {
     for (int pass = 0; !result; ++pass) {
       if (constexpr int kMostPasses = 3; pass == kMostPasses)
-        fail(ErrorKind::unavailable, "the trio that has a budget for model \"", model.name(),
+        fail(ErrorKind::unavailable, "the trio that has a budget for model \"", model_.name(),
              "\" answers only at times");
-      model.request(home ? TrioSet{home->trio} : model.holders(), send);
-      if (!result) home = find_budget(model);
+      if (home_) pending_.note(name_request(batch, rows));  // Without a budget there is nothing to pay twice.
+      if (pending_.is_resumed() && !std::exchange(has_resumed_, true))
+        model_.trios().notice("finishing an earlier request for these records");
+      model_.request(home_ ? TrioSet{home_->trio} : model_.holders(),
+                     [&](Attempt& attempt, const RemoteModel& held) {
+                       if (home_ || !budget_at(attempt.cluster, model_)) result = send(attempt, held, batch);
+                     });
+      if (!result) home_ = find_budget(model_);
     }
   } catch (const Error& error) {
-    if (!home || !pending.may_be_charged()) throw;
-    throw followed_by(error,
-                      concat("The request may have been charged to your budget. Repeat it within a day, ",
-                             what_a_repeat_costs(model.protocol())));
+    if (!home_ || !pending_.may_be_charged()) throw;
+    throw followed_by(
+        error, concat("The request may have been charged to your budget. ",
+                      can_keep(requests_, values_)
+                          ? "Repeat it"
+                          : concat("This job's answers are more than the ", privacy::kMostDatedBytes >> 20,
+                                   " MiB that the parties keep, so without --output a repeat pays for all of "
+                                   "them again. With --output, repeat it"),
+                      " within a day of its first try, ", what_a_repeat_costs(model_.protocol())));
   }
-  deliver(*result);
-  pending.forget();
+  ++requests_;
+  values_ += result->answer.values.size();
+  return std::move(*result);
 }
 
 void check_one_budget(const Trios& trios, const std::optional<Policy>& policy) {

@@ -150,9 +150,21 @@ std::vector<std::string> remove_records(Trios& trios, const HomedCollection& col
 NoisedResult release(Trios& trios, const HomedCollection& collection, const privacy::Query& query,
                      std::string& request_id) {
   const bool is_drawn = request_id.empty();
-  PendingRelease pending(
-      concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol)),
-      request_id);
+  const std::string name =
+      concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol));
+  PendingRelease pending(PendingRelease::Kind::release);
+  if (is_drawn) {
+    pending.begin();
+    pending.note(name);
+  } else {
+    pending.adopt(name, request_id);
+  }
+  for (const std::string& id : pending.expired_ids()) {
+    trios.notice(
+        concat("a release like this one was left unfinished over a day ago, and is not taken up. To ask for "
+               "its answer, give --request-id ",
+               id));
+  }
   request_id = pending.request_id();
   if (pending.is_resumed())
     trios.notice(concat("finishing an earlier release like this one, under its request id ", request_id));
@@ -171,9 +183,9 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
   } catch (const Error& error) {
     Cancellable::check();
     if (!pending.may_be_charged()) throw;
-    throw followed_by(error,
-                      concat("The release may have been charged. Repeat it as it was, or with --request-id ",
-                             request_id, ", ", what_a_repeat_costs(protocol)));
+    throw followed_by(error, concat("The release may have been charged. Repeat it within a day of its first "
+                                    "try, or with --request-id ",
+                                    request_id, ", ", what_a_repeat_costs(protocol)));
   }
 }
 

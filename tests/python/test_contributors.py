@@ -3,10 +3,13 @@
 import contextlib
 import hashlib
 import json
+import os
+import re
 import shutil
 import signal
 import sqlite3
 import subprocess
+import time
 import urllib.request
 
 import pytest
@@ -491,6 +494,30 @@ def test_ctrl_c_loses_no_answer(notes, presses):
     assert json.loads(notes.release().stdout)["budget"]["releases"] == 2
 
 
+def test_a_release_that_failed_over_a_day_ago_is_named_but_not_taken_up(notes, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+    notes.create()
+    notes.add("a")
+    release = notes.command("release", *LABELS, role="analyst")
+    with contextlib.closing(sqlite3.connect(notes.file(2).with_name("ledger.sqlite"))) as held:
+        held.execute("BEGIN IMMEDIATE")
+        with subprocess.Popen([BUILD / "bin/tercet", *map(str, release)]) as command:
+            with contextlib.closing(sqlite3.connect(notes.file(0).with_name("ledger.sqlite"))) as ledger:
+                eventually(lambda: ledger.execute("SELECT count(*) FROM entries").fetchall() != [(0,)])
+            command.kill()
+    (note,) = tmp_path.glob("home/releases/*")
+    then = time.time() - 25 * 3600
+    os.utime(note, (then, then))
+    notes.add("b")
+    anew = notes.release()
+    old = re.search(r"--request-id (\S+)", anew.stderr)[1]
+    assert note.name.endswith(old)
+    assert json.loads(anew.stdout)["records"] == 2
+    assert json.loads(anew.stdout)["budget"]["releases"] == 2
+    assert results(*release, "--request-id", old)[0]["budget"]["releases"] == 2
+    assert "--request-id" not in notes.release().stderr
+
+
 def test_a_release_under_aby3_is_not_sent_again(notes):
     notes.create("--protocol", "aby3")
     notes.add("a")
@@ -503,7 +530,7 @@ def test_a_release_under_aby3_is_not_sent_again(notes):
         notes.trio.parties[2].kill()
     with notes.stopped(2):
         pass
-    assert "Repeat it as it was, or with --request-id" in command.communicate()[1]
+    assert "within a day of its first try, or with --request-id" in command.communicate()[1]
     assert command.returncode != 0
     assert json.loads(notes.release().stdout)["budget"]["releases"] == 1
 

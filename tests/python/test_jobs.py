@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+import resource
 import shutil
 import signal
 import subprocess
@@ -104,8 +105,47 @@ def test_a_killed_noised_job_spends_nothing_on_the_rows_that_it_has(trio, tmp_pa
         tercet(*job)
     assert lines(output)[: len(first)] == first
     assert [json.loads(line)["id"] for line in lines(output)] == [f"r{row}" for row in range(40)]
-    assert results("model", "policy", "budgeted", *trio.flags())[0]["budget"]["releases"] in (40, 41)
+    assert results("model", "policy", "budgeted", *trio.flags())[0]["budget"]["releases"] == 40
     tercet("model", "remove", "budgeted", *trio.flags("admin"))
+
+
+def fill_disk(job, output, size):
+    """Runs a job whose files cannot outgrow `size`, and gives the results that it has then."""
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+    with running(*job, preexec_fn=limit) as process:
+        assert process.wait() != 0
+    return lines(output)
+
+
+@pytest.mark.parametrize("hours", [23, 25])
+def test_a_noised_batch_that_is_half_written_is_paid_for_a_day(trio, tmp_path, monkeypatch, hours):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+    name, output = f"torn{hours}", tmp_path / "out.jsonl"
+    # It pays for 16 records, and not for 17.
+    policy = "--epsilon", 1, "--delta", 1e-5, "--budget-epsilon", 4.8, "--tasks", "embed"
+    tercet("model", "share", TINY / "bert-classifier", "--name", name, *policy, *trio.flags("admin"))
+    job = "embed", *trio.flags(), "--model", name, *NOISE, *write_rows(tmp_path / "in.csv", 16)
+    job += "--batch-tokens", 8 * 32, "--output", output
+    first = fill_disk(job, output, 2000)
+    second = fill_disk(job, output, 3000)
+    assert 0 < len(first) < len(second) < 8
+    then = time.time() - hours * 3600
+    for note in tmp_path.glob("home/noised/*"):
+        os.utime(note, (then, then))
+    if hours < 24:
+        tercet(*job)
+        assert lines(output)[: len(second)] == second
+        assert [json.loads(line)["id"] for line in lines(output)] == [f"r{row}" for row in range(16)]
+        assert len({str(json.loads(line)["embedding"]) for line in lines(output)}) == 16
+    else:
+        assert "Nothing was spent" in tercet(*job, code=4).stderr
+    assert results("model", "policy", name, *trio.flags())[0]["budget"]["releases"] == (2 if hours < 24 else 1)
+    assert not list(tmp_path.glob("home/noised/*"))
+    tercet("model", "remove", name, *trio.flags("admin"))
 
 
 @pytest.mark.parametrize("form", ["--json", "--csv"])

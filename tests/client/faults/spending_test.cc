@@ -163,6 +163,57 @@ TEST_F(Spending, ANoisedAnswerThatWasLostComesAgainInNewWordsAndOnlyForItsOwnRec
   EXPECT_THAT([&] { noised(model, six); }, fails_with(ErrorKind::refused, "budget"));
 }
 
+TEST_F(Spending, ARepeatedJobPaysForNoBatchTwiceAndEqualTextsShareNoNoise) {
+  // It pays for seven records.
+  sdk::set_policy(client, "films", sdk::Policy{{1, 1e-5}, sdk::Promise{3, 1e-5}});
+  const sdk::Model model = trio.connect(kImpatient).open("films");
+  std::set<std::vector<double>> answers;
+  const auto job = [&] {
+    sdk::classify_noised(model, std::vector<sdk::Record>(6, "A film."), kNoise,
+                         [&](std::size_t, const sdk::Noised& result) { answers.insert(result.values); },
+                         {.pad_to = 8, .batch_tokens = 8});
+  };
+  trio.cut_replies(1, kRunNoisedMethod, {4});
+  EXPECT_THAT(job, fails_with(ErrorKind::unavailable, "not charged twice"));
+  job();
+  EXPECT_EQ(answers.size(), 6);
+  EXPECT_EQ(charges(), 6);
+  EXPECT_THAT(job, fails_with(ErrorKind::refused, "Nothing was spent"));
+}
+
+TEST_F(Spending, ABudgetThatAppearsDuringACallIsChargedOnce) {
+  const sdk::Model model = trio.connect(kImpatient).open("films");
+  const std::vector<sdk::Record> texts = {"A film.", "A play."};
+  const auto set_budget = [&](std::size_t, const sdk::Noised&) {
+    sdk::set_policy(client, "films", kBudgeted);
+    trio.cut_replies(1, kRunNoisedMethod, {0});
+  };
+  const sdk::RunOptions singly = {.pad_to = 8, .batch_tokens = 8};
+  EXPECT_THAT([&] { sdk::classify_noised(model, texts, kNoise, set_budget, singly); },
+              fails_with(ErrorKind::unavailable, "not charged twice"));
+  EXPECT_EQ(charges(), 1);
+  sdk::classify_noised(
+      model, texts, kNoise, [](std::size_t, const sdk::Noised&) {}, singly);
+  EXPECT_EQ(charges(), 2);  // The first text had run free.
+}
+
+TEST_F(Spending, UnderAby3ARefreshIsFollowedButGivesNoSecondDraw) {
+  trio.connect(kPatient, sdk::Protocol::aby3).share(tiny("bert-classifier"), "checked");
+  const sdk::Model model = trio.connect(kPatient, sdk::Protocol::aby3).open("checked");
+  refresh_shares(trio.file());
+  classify_noised(model);
+
+  std::atomic<int> replies = 0;
+  trio.set_conduct(1, {.reply = [&](std::string_view method, std::string& /*reply*/) {
+                     if (method != kRunNoisedMethod || replies++ > 0) return;
+                     refresh_shares(trio.file());
+                     fail(ErrorKind::refused, "the parties hold different sharings of model");
+                   }});
+  EXPECT_THAT([&] { noised(model, {"A film."}); }, fails_with(ErrorKind::unavailable, "never sends twice"));
+  EXPECT_EQ(replies, 1);
+  trio.mend();
+}
+
 TEST_F(Spending, UnderAby3ANoisedRequestIsNotSentAgainButItsAnswerIsKept) {
   trio.connect(kPatient, sdk::Protocol::aby3).share(tiny("bert-classifier"), "checked");
   const sdk::Model model = trio.connect(kPatient, sdk::Protocol::aby3).open("checked");
