@@ -143,7 +143,8 @@ def test_a_noised_batch_that_is_half_written_is_paid_for_a_day(trio, tmp_path, m
         assert len({str(json.loads(line)["embedding"]) for line in lines(output)}) == 16
     else:
         assert "Nothing was spent" in tercet(*job, code=4).stderr
-    assert results("model", "policy", name, *trio.flags())[0]["budget"]["releases"] == (2 if hours < 24 else 1)
+    budget = results("model", "policy", name, *trio.flags())[0]["budget"]
+    assert budget["releases"] == (2 if hours < 24 else 1)
     assert not list(tmp_path.glob("home/noised/*"))
     tercet("model", "remove", name, *trio.flags("admin"))
 
