@@ -191,7 +191,7 @@ void ShareService::share(rpc::ServerCall& call) {
   const v1::ModelHeader& header = request.header();
   // This comes before any comparison, which would tell a stranger whether it has guessed the weights.
   require_name(host_, call, header.name(), "replace");
-  UploadRoom room(host_, call, header.name(), collections_.file().parent_path());
+  UploadRoom room(host_, call, header.name(), collections_.file().parent_path(), uploads_);
   host_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
     Upload upload(*this, call, request, store, room);
     std::unique_ptr<ShareDraft> draft;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "party/disk_share.h"
 #include "party/ownership.h"
 
 namespace tercet {
@@ -22,6 +23,7 @@ class ShareService {
 
   const Host& host_;
   collection::Store& collections_;
+  UploadsUnderWay uploads_;
 };
 
 }  // namespace tercet

@@ -12,6 +12,9 @@ namespace {
 
 using Problems = std::array<std::string, kParties>;
 
+/// No collection's name starts so.
+constexpr char kUnseen = '#';
+
 struct Holding {
   std::string revision = "absent";
   std::uint64_t records = 0;
@@ -36,6 +39,8 @@ Survey survey(Dialer& dialer) {
     for (const v1::CollectionEntry& entry : replies.at(party).collections())
       found.collections[entry.name()].at(party) = {entry.revision(), entry.records(),
                                                    entry.records_missing()};
+    for (const v1::CollectionEntry& entry : replies.at(party).unseen())
+      found.collections[kUnseen + entry.name()].at(party) = {entry.revision(), 0, entry.records_missing()};
   }
   return found;
 }
@@ -58,8 +63,10 @@ Problems problems_in(const Survey& found) {
       const std::string fault = difference(holdings, party);
       if (fault.empty() || !problems.at(party).empty()) continue;
       problems.at(party) =
-          concat("party ", party, ' ', fault, " of collection \"", name,
-                 "\". If a command on it was interrupted, repeat that. Otherwise rebuild the "
+          concat("party ", party, ' ',
+                 name.starts_with(kUnseen) ? "is out of step with the others on another client's collection"
+                                           : concat(fault, " of collection \"", name, '"'),
+                 ". If a command on it was interrupted, repeat that. Otherwise rebuild the "
                  "party with `tercet cluster recover --party ",
                  party, "`.");
     }

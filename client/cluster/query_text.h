@@ -8,8 +8,8 @@
 
 namespace tercet {
 
-/// `request` for each party. The query of `attention` goes as shares, padded to its bucket. Unless it is
-/// public, a hash under the client's private key takes the place of its tokens.
+/// `request` for each party. The query of `attention` goes as shares, padded to its bucket, unless it is
+/// public. A hash under the client's private key takes the place of its tokens.
 std::array<v1::ReleaseRequest, kParties> share_query(v1::ReleaseRequest request, const privacy::Query& query,
                                                      const ModelCard& card, const ClientConfig& client);
 

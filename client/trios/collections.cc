@@ -151,7 +151,8 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
                      std::string& request_id) {
   const bool is_drawn = request_id.empty();
   const std::string name =
-      concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol));
+      concat(collection.remote.id, to_hex(query.digest()), protocol_name(collection.remote.protocol),
+             query.query_ids.empty() || query.is_public ? "" : trios.file(collection.home));
   PendingRelease pending(PendingRelease::Kind::release);
   if (is_drawn) {
     pending.begin();

@@ -72,6 +72,17 @@ std::vector<Record> read_names(const v1::AddRequest& request, const Settings& co
   return records;
 }
 
+/// Enough for anyone's `cluster status` to tell whether the parties are in step, with no name and no count.
+void describe_health(Store& store, const Settings& collection, v1::CollectionEntry& entry) {
+  const auto hashed = [&](const std::string& text) {
+    return to_hex(Sha256().add("health ").add(collection.id).add(text).finish());
+  };
+  entry.set_name(hashed(""));
+  if (const std::string revision = store.revision(collection); !revision.empty())
+    entry.set_revision(hashed(revision));
+  entry.set_records_missing(store.missing(collection) == 0 ? 0 : 1);
+}
+
 /// A list as one text, whatever its items hold.
 std::string framed(const auto& items) {
   std::string text = concat(items.size(), ' ');
@@ -79,10 +90,18 @@ std::string framed(const auto& items) {
   return text;
 }
 
+/// A query that was not sent as shares is public.
+BatchShare query_text(const v1::ReleaseRequest& request, const ModelCard& card, int party) {
+  if (request.has_text()) return read_input(request.text());
+  const TokenBatch text = one_record(request.query().query_ids());
+  check_batch(card, Task::embed, text);
+  return public_batch(text, party);
+}
+
 /// A request id stands for these, so a stored answer serves only the protocol that it was made under.
-Digest parameters_of(const privacy::Query& query, Protocol protocol) {
-  if (protocol == Protocol::masked) return query.digest();
-  return Sha256().add(query.digest()).add(protocol_suffix(protocol)).finish();
+Digest parameters_of(const privacy::Query& query, bool is_shared, Protocol protocol) {
+  const std::string more = protocol_suffix(protocol) + (is_shared ? " of a shared query" : "");
+  return more.empty() ? query.digest() : Sha256().add(query.digest()).add(more).finish();
 }
 
 }  // namespace
@@ -173,6 +192,7 @@ void Service::create(rpc::ServerCall& call) {
       store_.erase(collection.name);
       host_.access.erase(Thing::collection(collection.name, old_id));
     }
+    require_room(host_, store_, client_of(call), model.card().size());
     record_collection(host_, call, collection, model.header());
     store_.create(collection, model.card());
   });
@@ -190,6 +210,7 @@ void Service::describe(rpc::ServerCall& call) {
        reply.damage().empty() ? store_.find(request.name()) : std::vector<Settings>()) {
     if (!may_see(host_, call, store_, collection)) {
       if (!request.name().empty()) refuse_sight(call, thing_of(collection));
+      describe_health(store_, collection, *reply.add_unseen());
       continue;
     }
     v1::CollectionEntry& entry = *reply.add_collections();
@@ -239,7 +260,7 @@ void Service::add(rpc::ServerCall& call) {
     allow_protocol(meeting, collection);
     const auto contribute = [&](const BatchShare& part) {
       const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
-      require_room(host_, store_, collection,
+      require_room(host_, store_, host_.access.find(thing_of(collection)).creator(),
                    2 * sizeof(std::uint64_t) * part.records * record_words(model->card(), collection.layout));
       if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
       RecordShares shares = model->contribute(meeting.peers(), concat(meeting.id(), '/', collection.id),
@@ -310,8 +331,9 @@ void Service::release(rpc::ServerCall& call) {
     Admission::Ticket ticket(meeting.place());
     if (!request.request_id().empty()) check_label(request.request_id(), "the request id");
     const privacy::Query query = read_query(request.query());
+    const Digest parameters = parameters_of(query, request.has_text(), meeting.protocol());
     const Settings collection =
-        open(meeting, target, concat("release ", to_hex(query.digest()), ' ', request.request_id()));
+        open(meeting, target, concat("release ", to_hex(parameters), ' ', request.request_id()));
     host_.access.require(call, thing_of(collection), kReleaseRight);
     allow_protocol(meeting, collection);
     StoredRecords records = {card_from_json(store_.card(collection)), collection.layout};
@@ -328,7 +350,10 @@ void Service::release(rpc::ServerCall& call) {
     const auto prepare = [&] {
       const bool embeds = query.statistic == privacy::Statistic::attention;
       QueryText text =
-          embeds ? QueryText{model_of(meeting, collection), read_input(request.text())} : QueryText{};
+          embeds ? QueryText{model_of(meeting, collection), query_text(request, records.card, host_.party)}
+                 : QueryText{};
+      if (!request.request_id().empty())
+        require_room(host_, store_, host_.access.find(thing_of(collection)).creator(), 0);
       if (meeting.leads()) ticket.wait_for_turn(check);
       turn.emplace(meeting, store_, collection);
       snapshot = take_snapshot(meeting, store_, collection, collection.layout.records_per_subject);
@@ -358,7 +383,7 @@ void Service::release(rpc::ServerCall& call) {
         {.session = meeting.id(),
          .account = account,
          .request_id = request.request_id(),
-         .parameters = parameters_of(query, meeting.protocol()),
+         .parameters = parameters,
          .prepare = prepare,
          .check = check,
          .outlast_caller = [&] { meeting.outlast_caller(); },
