@@ -1,9 +1,19 @@
 #include "party/access.h"
 
+#include <fstream>
+
 #include "party/host.h"
 
 namespace tercet {
 namespace {
+
+namespace fs = std::filesystem;
+
+/// An empty file. It tells a lost file of grants from the data of a release that had none.
+constexpr const char* kStartedFile = "access.started";
+
+/// An entry in the file that replaces a lost one. A recovery removes it last, as no other party has it.
+constexpr const char* kLostKey = "~lost";
 
 constexpr int kVersion = 1;
 constexpr const char* kSchema = R"(
@@ -46,7 +56,23 @@ std::string only_owner(const rpc::Trust& trust) {
 }  // namespace
 
 Access::Access(const std::filesystem::path& data_folder, rpc::Trust trust)
-    : gate_(std::move(trust)), file_(file_in(data_folder)), database_(file_, kVersion, kSchema) {}
+    : Access(data_folder, std::move(trust),
+             fs::exists(data_folder / kStartedFile) && !fs::exists(file_in(data_folder))) {}
+
+Access::Access(const fs::path& data_folder, rpc::Trust trust, bool is_lost)
+    : gate_(std::move(trust)),
+      file_(file_in(data_folder)),
+      database_(file_, kVersion,
+                is_lost ? concat(kSchema, "INSERT INTO entries VALUES ('", kLostKey, "', x'')") : kSchema) {
+  // Without it nothing is worse than before, so a full disk does not stop the party.
+  const std::ofstream started(data_folder / kStartedFile, std::ios::app);
+}
+
+std::string Access::loss() {
+  if (!stored(kLostKey)) return {};
+  return concat(file_.string(),
+                " was lost, and with it the grants. Refill it with `tercet cluster recover`.");
+}
 
 bool Access::is_trial() const {
   const std::array<rpc::Endpoint, kParties> parties = gate_.trust()->parties;
@@ -71,6 +97,7 @@ v1::AccessEntry Access::find(const Thing& thing) {
   if (std::optional<v1::AccessEntry> entry = stored(thing.key())) return std::move(*entry);
   v1::AccessEntry entry;
   entry.set_creator(thing.creator);
+  if (stored(kLostKey)) return entry;
   entry.set_unclaimed(thing.creator.empty());
   open_to_everyone(thing, entry);
   return entry;

@@ -30,7 +30,8 @@ struct Thing {
 /// Who created each thing, and who else may use it. Each party enforces its own copy, so one honest party is
 /// enough. Thread-safe. Every look reads the file, and throws if it cannot.
 ///
-/// A thing without an entry was stored before there were any, and keeps the users that it had.
+/// A thing without an entry was stored before there were any, and keeps the users that it had. After the
+/// file has been lost, such a thing is for admins alone.
 class Access {
  public:
   using Change = std::function<void(v1::AccessEntry&)>;
@@ -48,6 +49,9 @@ class Access {
 
   /// The operator's word on who created the thing of this kind and name, which counts while it is unclaimed.
   void assign(const char* kind, const std::string& name, const std::string& client);
+
+  /// Empty unless the file has been lost, and not yet recovered.
+  [[nodiscard]] std::string loss();
 
   [[nodiscard]] v1::AccessEntry find(const Thing& thing);
 
@@ -77,6 +81,8 @@ class Access {
   void store(const std::string& key, const std::optional<v1::AccessEntry>& entry);
 
  private:
+  Access(const std::filesystem::path& data_folder, rpc::Trust trust, bool is_lost);
+
   /// Of an unclaimed thing. Empty if there is no telling.
   [[nodiscard]] std::string presumed_creator(const Thing& thing);
 

@@ -46,6 +46,7 @@ TrioSet ServedModel::holders() const {
 
 bool ServedModel::is_at(std::size_t trio, const Cluster& cluster) const try {
   const RemoteModel now = cluster.identify_model(name_, protocol_);
+  if (now.card_digest.empty()) return false;  // The caller's grant is gone.
   const std::lock_guard lock(mutex_);
   const std::shared_ptr<const RemoteModel>& known = places_[trio].model;
   return known ? now.origin == known->origin : difference(now, *first_) == nullptr;

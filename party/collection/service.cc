@@ -93,7 +93,7 @@ std::string framed(const auto& items) {
 /// A query that was not sent as shares is public.
 BatchShare query_text(const v1::ReleaseRequest& request, const ModelCard& card, int party) {
   if (request.has_text()) return read_input(request.text());
-  const TokenBatch text = one_record(request.query().query_ids());
+  const TokenBatch text = one_record(read_query(request.query()).query_ids);
   check_batch(card, Task::embed, text);
   return public_batch(text, party);
 }
@@ -205,7 +205,7 @@ void Service::describe(rpc::ServerCall& call) {
   const auto request = read_bounded<v1::DescribeRequest>(call);
   if (!request.name().empty()) check_name(request.name(), "collection");
   v1::CollectionsReply reply;
-  reply.set_damage(store_.damage());
+  reply.set_damage(store_.damage() + host_.access.loss());
   for (const Settings& collection :
        reply.damage().empty() ? store_.find(request.name()) : std::vector<Settings>()) {
     if (!may_see(host_, call, store_, collection)) {

@@ -133,7 +133,9 @@ class Ownership : public PrivacyCluster {
   /// As an earlier release left them.
   void forget_creators() {
     restart([&] {
-      for (int party = 0; party < kParties; ++party) fs::remove(data(party, "access.sqlite"));
+      for (int party = 0; party < kParties; ++party) {
+        for (const char* file : {"access.sqlite", "access.started"}) fs::remove(data(party, file));
+      }
     });
   }
 

@@ -1,7 +1,9 @@
 """What one organisation can see of another's things, and take from it."""
 
+import shutil
+
 import pytest
-from support import BUILD, TINY, Operators, results, tercet
+from support import BUILD, TINY, Gateway, Operators, results, tercet
 
 MODEL = TINY / "bert-classifier"
 TERMS = "--tokens", 8, "--epsilon", 8, "--delta", 1e-5
@@ -51,8 +53,9 @@ def test_a_creator_leaves_as_much_of_the_disk_as_it_takes(cluster):
 
     tercet("collection", "create", "other", "--model", "second", *TERMS, *eve)
     tercet("collection", "add", "notes", *["a"] * 30, *ada)
-    (party / "free").write_text("12288")
+    (party / "free").write_text("60000")
     assert "leave free" in tercet("collection", "add", "notes", "good", *ada, code=4).stderr
+    tercet("collection", "create", "more", "--model", "films", *TERMS, *ada, code=4)
     tercet("collection", "add", "other", "good", *eve)
 
 
@@ -65,3 +68,47 @@ def test_a_request_id_stands_for_its_secret_query(cluster):
     assert (again["repeated"], again["embedding"]) == (True, first["embedding"])
     tercet(*release, "a", code=2)
     tercet(*release, "good", "--public-query", code=2)
+
+
+def restart(cluster, party, change):
+    cluster.parties[party].communicate()
+    change(cluster.folder / f"party{party}/data")
+    cluster.parties[party] = cluster.start(party)
+    cluster.await_ready()
+
+
+def problems(cluster):
+    return [party["problem"] for party in results("cluster", "status", *cluster.flags("eve"))]
+
+
+def test_anyones_status_shows_a_stale_party_but_not_the_collection(cluster, tmp_path):
+    restart(cluster, 1, lambda data: shutil.copy(data / "collections.sqlite", tmp_path))
+    tercet("collection", "add", "notes", "a", *cluster.flags("ada"))
+    assert problems(cluster) == [""] * 3
+    restart(cluster, 1, lambda data: shutil.copy(tmp_path / "collections.sqlite", data))
+    first, stale, last = problems(cluster)
+    assert (first, last) == ("", "")
+    assert "another client's collection" in stale
+    assert "notes" not in stale
+
+
+def test_a_party_that_lost_its_grants_opens_nothing_until_it_is_recovered(cluster):
+    ada, eve = cluster.flags("ada"), cluster.flags("eve")
+    restart(cluster, 1, lambda data: (data / "access.sqlite").unlink())
+    assert "was lost" in problems(cluster)[1]
+    assert results("model", "list", *eve) == []
+    tercet("model", "remove", "films", *eve, code=4)
+    for party in range(3):
+        tercet("cluster", "consent", "--party", 1, "--config", cluster.folder / f"party{party}/party.toml")
+    tercet("cluster", "recover", "--party", 1, *ada)
+    assert problems(cluster) == [""] * 3
+    tercet("classify", "--model", "films", "a", *ada)
+
+
+def test_a_gateway_without_its_grant_is_unhealthy(cluster):
+    grant = "films", "--to", "eve", *cluster.flags("ada")
+    tercet("model", "grant", *grant)
+    with Gateway(*cluster.flags("eve"), "--model", "films") as gateway:
+        assert gateway.send("/health")[0] == 200
+        tercet("model", "revoke", *grant)
+        assert gateway.send("/health")[0] == 503
