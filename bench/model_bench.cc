@@ -92,7 +92,15 @@ ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model,
     return cluster.run(model, workload.task, workload.batch, metering);
   };
   const auto generate = [&](const Prompt& prompt, const TokenSink& sink) {
-    const auto call = [&](Metering metering) { return cluster.generate(model, prompt, sink, metering); };
+    const auto call = [&](Metering metering) {
+      SequenceCost cost = cluster.generate(model, prompt, sink, metering);
+      if (cost.total.bytes == 0) {
+        fail(ErrorKind::refused,
+             "another client shared the batch, so the parties withheld its traffic. Measure with an admin's "
+             "file.");
+      }
+      return cost;
+    };
     return meter.around([&] { return tracer.around(call); });
   };
   const auto request = [&] { return meter.around([&] { return tracer.around(run); }); };

@@ -29,11 +29,22 @@ inline void add_request(sdk::Cost& cost, const Traffic& traffic) {
   ++cost.requests;
 }
 
+/// Requests without bytes: the parties withheld their figures, or there are no parties. A sum with such a
+/// part has none either.
+inline bool lacks_traffic(const sdk::Cost& cost) {
+  return cost.requests > 0 && cost.bytes == 0;
+}
+
+inline void clear_traffic(sdk::Cost& cost) {
+  cost = {.seconds = cost.seconds, .requests = cost.requests};
+}
+
 /// Waits until the parties are done with this thread's replies, and counts what that took. A failure there is
 /// thrown like any other, or a party could cause one to learn from the sequel whether the text had ended.
 inline void add_padding(sdk::Cost& cost) {
   const Padding padding = await_predecessors();
   if (padding.failure) std::rethrow_exception(padding.failure);
+  if (!padding.is_known || lacks_traffic(cost)) return clear_traffic(cost);
   cost.bytes += padding.traffic.bytes;
   cost.online_bytes += padding.traffic.online_bytes;
   cost.rounds += padding.traffic.rounds;
@@ -41,11 +52,13 @@ inline void add_padding(sdk::Cost& cost) {
 
 /// Counts a call that followed those in `cost`.
 inline void add_cost(sdk::Cost& cost, const sdk::Cost& more) {
+  const bool is_known = !lacks_traffic(cost) && !lacks_traffic(more);
   cost.seconds += more.seconds;
   cost.bytes += more.bytes;
   cost.online_bytes += more.online_bytes;
   cost.rounds += more.rounds;
   cost.requests += more.requests;
+  if (!is_known) clear_traffic(cost);
 }
 
 }  // namespace tercet

@@ -129,6 +129,7 @@ Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompt
   // Each thread's requests count the steps that they shared whole, so a sum would count them many times.
   Cost cost = *std::max_element(threads.begin(), threads.end(),
                                 [](const Cost& left, const Cost& right) { return left.bytes < right.bytes; });
+  if (std::ranges::any_of(threads, lacks_traffic)) clear_traffic(cost);
   cost.seconds = stopwatch.seconds();
   cost.requests = prompts.size();
   return cost;

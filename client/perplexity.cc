@@ -27,8 +27,9 @@ void score_rows(const Pipeline& model, const Prompt& prompt, const RowSink& sink
     return true;  // Leaving before the padding would tell the parties the true length.
   });
   ensure(position == prompt.ids.size(), "a text of ", prompt.ids.size(), " tokens got logits for ", position);
-  add_request(cost, sent.total);
-  cost.seconds += stopwatch.seconds();
+  Cost own = {.seconds = stopwatch.seconds()};
+  add_request(own, sent.total);
+  add_cost(cost, own);
 }
 
 std::vector<Prompt> cut_windows(const ModelCard& card, std::span<const std::int32_t> ids,

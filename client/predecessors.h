@@ -13,6 +13,7 @@ namespace tercet {
 struct Padding {
   Traffic traffic;
   std::exception_ptr failure;
+  bool is_known = true;  ///< Whether the parties told the traffic.
 };
 
 /// A reply, for those who must not act before the parties have seen it end.

@@ -78,7 +78,9 @@ class PartyRunner : public Runner {
   }
 
   SequenceCost score(const Prompt& prompt, const LogitSink& sink) final {
-    return score_through_faults(served(), prompt, sink);
+    SequenceCost cost = score_through_faults(served(), prompt, sink);
+    parties_->trios(reporter_).note_if_unknown(cost);
+    return cost;
   }
 
  protected:

@@ -46,7 +46,7 @@ int Admission::kept(Queue queue, const std::string* client) const {
 }
 
 Admission::Place* Admission::to_displace(Queue queue, const std::string& client) const {
-  if (std::ranges::count(places_, queue, &Place::queue_) / 2 >= limits_.max_requests) return nullptr;
+  if (kept(queue) / 2 >= limits_.max_requests) return nullptr;
   std::map<std::string_view, int> counts;
   for (const Place* each : places_) {
     if (!counts.contains(each->client_)) counts[each->client_] = kept(queue, &each->client_);
@@ -54,7 +54,7 @@ Admission::Place* Admission::to_displace(Queue queue, const std::string& client)
   Place* found = nullptr;
   int most = counts[client] + 1;
   for (Place* each : places_) {
-    if (each->queue_ != queue || each->has_had_turn_ || each->displaced_.stop_requested()) continue;
+    if (each->queue_ != queue || each->has_turn_ || each->displaced_.stop_requested()) continue;
     if (counts[each->client_] <= most) continue;
     most = counts[each->client_];
     found = each;
@@ -65,7 +65,10 @@ Admission::Place* Admission::to_displace(Queue queue, const std::string& client)
 std::optional<Admission::Refusal> Admission::refusal(Queue queue, const std::string& client) const {
   if (const int all = kept(queue); all >= limits_.max_requests && to_displace(queue, client) == nullptr)
     return Refusal{"max_requests", concat("it is busy with ", all, " requests")};
-  const int own = kept(queue, &client);
+  const auto is_own = [&](const Place* each) { return each->queue_ == queue && each->client_ == client; };
+  const auto own = std::ranges::count_if(places_, is_own);
+  if (own >= limits_.max_requests)
+    return Refusal{"max_requests", concat("it is busy with ", own, " requests of this client")};
   if (limits_.max_client_requests != 0 && own >= limits_.max_client_requests)
     return Refusal{"max_client_requests", concat("it is busy with ", own, " requests of this client")};
   const auto known = paid_off_.find(client);
@@ -126,7 +129,7 @@ void Admission::give_turns() {
   while (!line_.empty() && std::ssize(running_) < limits_.max_running) {
     running_.splice(running_.end(), line_, std::ranges::min_element(line_, {}, turns));
     Place& served = running_.back()->place_;
-    served.has_had_turn_ = true;
+    served.has_turn_ = true;
     std::ranges::stable_partition(line_,
                                   [&](const Ticket* each) { return client_of(each) != served.client_; });
     moved_.notify_all();
@@ -136,6 +139,7 @@ void Admission::give_turns() {
 void Admission::Ticket::end_turn() {
   Admission& admission = place_.admission_;
   const std::lock_guard lock(admission.mutex_);
+  place_.has_turn_ = false;
   admission.running_.remove(this);
   admission.line_.remove(this);
   admission.give_turns();

@@ -21,9 +21,9 @@ namespace tercet {
 /// Only party 0 makes requests wait for a turn, and with one queue the three cannot deadlock.
 ///
 /// One client may fill a queue. A newcomer whose client has at least two places fewer then displaces the
-/// newest request of the client that has most, unless that has had a turn. Only party 0 knows which have, so
-/// the others just let such a newcomer in. With those that are leaving, a queue holds at most twice its
-/// limit.
+/// newest request of the client that has most, unless that has a turn. Only party 0 knows which have, so
+/// the others just let such a newcomer in, up to twice their limit. A displaced request may be slow to leave,
+/// and until it has it counts against its own client alone.
 class Admission {
  public:
   /// Called now and then during a wait, which it ends by throwing.
@@ -66,7 +66,7 @@ class Admission {
     const Queue queue_;
     const std::string client_;
     std::stop_source displaced_;
-    bool has_had_turn_ = false;
+    bool has_turn_ = false;
   };
 
   /// For a request that computes. Its turn lasts no longer than this.

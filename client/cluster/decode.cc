@@ -85,7 +85,7 @@ void Decoding::await_replies(std::unique_lock<std::mutex>& lock) {
   changed_.wait(lock, [&] { return ended_ || all_replied(); });
   if (all_replied()) return;
   if (failure_) std::rethrow_exception(failure_);
-  if (gave_way_) throw GaveWay();
+  if (gave_way_) throw GaveWay(values_);
   fail(ErrorKind::cheating, "a party ended the request before its last result");
 }
 
@@ -102,12 +102,15 @@ std::array<ResultShare, kParties> Decoding::next() {
   lock.unlock();
 
   ++taken_;
+  values_ += replies[0].count();
   cost_.total = total_traffic(replies, own_bytes_);
   cost_.readings = read_readings(replies);
   if (cost_.first.rounds == 0) {
     cost_.first = cost_.total;
     cost_.first_readings = cost_.readings;
   }
+  // Every request takes rounds, so a party that reports none withholds its figures.
+  if (std::ranges::count(replies, 0U, &v1::DecodeReply::rounds) > 0) cost_ = {};
   return compare_copies({read_values(replies[0]), read_values(replies[1]), read_values(replies[2])},
                         protocol_);
 }

@@ -48,6 +48,7 @@ class Decoding {
   int taken_ = 0;
   std::uint64_t own_bytes_ = 0;
   SequenceCost cost_;
+  std::size_t values_ = 0;
 
   std::mutex mutex_;
   std::condition_variable changed_;

@@ -22,8 +22,12 @@ inline bool is_overload(const Error& error) {
 
 /// A request to a decoder has had to make room for another client's, and may go on from its last result.
 struct GaveWay : Error {
-  GaveWay()
-      : Error(ErrorKind::unavailable, "the parties gave this request's room to a client that had less") {}
+  explicit GaveWay(std::size_t received)
+      : Error(ErrorKind::unavailable,
+              std::string("party 0 gave this request's room to another client. ") + kTryLater + '.'),
+        values(received) {}
+
+  std::size_t values;  ///< Of its results, with those of padding.
 };
 
 /// The model has been refreshed or replaced, at one party at least. Nothing was computed.

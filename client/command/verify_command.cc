@@ -139,6 +139,8 @@ class Verify {
                    {"online_bytes", cost_.online_bytes},
                    {"rounds", cost_.rounds},
                    {"float_seconds", float_seconds_}};
+    if (!where_.clusters.empty() && lacks_traffic(cost_))
+      object["bytes"] = object["online_bytes"] = object["rounds"] = nullptr;
     for (const std::size_t index : comparison.differing_records())
       object["differing_rows"].push_back(input_.rows[index]);
     if (!input_.ids.empty()) {

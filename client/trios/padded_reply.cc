@@ -25,12 +25,13 @@ class PaddedReply final : public Predecessor {
   PaddedReply(Prompt prompt, ReplyPadding padding, TokenSink goes_on)
       : prompt_(std::move(prompt)), edges_(edges_of(prompt_.shape, padding)), goes_on_(std::move(goes_on)) {}
 
-  void request(ServedModel& model) {
+  void request(Trios& trios, ServedModel& model) {
     std::exception_ptr failure;
     try {
       const Cancellable cancellable(unstarted_.get_token());
       SequenceCost cost;
       generate_through_faults(model, prompt_, {edges_, &cost}, [&](std::int32_t id) {
+        trios.note_if_unknown(cost);
         return put({id, cost});
       });
     } catch (...) {
@@ -82,6 +83,7 @@ class PaddedReply final : public Predecessor {
     if (read_ == 0) return {};
     const Traffic& text = tokens_[read_ - 1].cost.total;
     const Traffic& all = tokens_.back().cost.total;
+    if (all.bytes == 0) return {{}, failure_, /*is_known=*/false};
     // A resumed request counts from zero again.
     if (all.rounds < text.rounds || all.bytes < text.bytes || all.online_bytes < text.online_bytes)
       return {all, failure_};
@@ -138,7 +140,7 @@ SequenceCost generate_padded(Trios& trios, std::shared_ptr<ServedModel> model, c
   await_predecessors();
   Cancellable::check();
   const auto reply = std::make_shared<PaddedReply>(prompt, padding, reader.goes_on);
-  trios.run_apart([reply, model = std::move(model)] { reply->request(*model); });
+  trios.run_apart([&trios, reply, model = std::move(model)] { reply->request(trios, *model); });
   Predecessors::of_this_thread()->add(reply);
   return reply->read(reader.sink);
 }

@@ -24,18 +24,22 @@ class Shield {
   std::exception_ptr thrown_;
 };
 
+/// How often in a row a request gives way with nothing new before it backs off.
+constexpr int kMostIdleTries = 3;
+
 /// A request that gave way joins the queue again at once, which is no fault and takes no patience. If the
-/// queue is full, it waits as after a fault.
+/// queue is full, or the request does not get on, it waits for the trio as for a busy one.
 void request_until_done(ServedModel& model, const ServedModel::Work& work) {
+  int idle_tries = 0;
   model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
-    for (bool gave_way = false;; gave_way = true) {
+    for (;;) {
+      const auto progressed = attempt.progressed;
       try {
         return work(attempt, held);
       } catch (const GaveWay&) {
-        continue;
-      } catch (const Error& error) {
-        if (gave_way && is_overload(error)) throw GaveWay();
-        throw;
+        attempt.gave_way = true;
+        idle_tries = attempt.progressed == progressed ? idle_tries + 1 : 0;
+        if (idle_tries >= kMostIdleTries) throw;
       }
     }
   });
@@ -83,19 +87,28 @@ void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pac
   });
 }
 
-/// A fault among the rows of padding is treated like any other, or the parties would learn where they begin.
+/// Rows of padding count like any others, in a fault and as progress, or the parties would learn where they
+/// begin.
 SequenceCost score_through_faults(ServedModel& model, const Prompt& prompt, const LogitSink& sink) {
   std::size_t given = 0;
+  std::size_t furthest = 0;
   Shield shield;
   SequenceCost cost;
   request_until_done(model, [&](Attempt& attempt, const RemoteModel& held) {
     std::size_t replayed = given;
-    cost = attempt.cluster.score(held, prompt, [&](std::span<const float> rows) {
+    const auto take = [&](std::span<const float> rows) {
       const std::size_t known = std::min(replayed, rows.size());
       replayed -= known;
       given += rows.size() - known;
       return known == rows.size() || shield.call(sink, rows.subspan(known));
-    });
+    };
+    try {
+      cost = attempt.cluster.score(held, prompt, take);
+    } catch (const GaveWay& gave_way) {
+      if (gave_way.values > furthest) attempt.progressed = Roster::Clock::now();
+      furthest = std::max(furthest, gave_way.values);
+      throw;
+    }
   });
   shield.rethrow();
   return cost;

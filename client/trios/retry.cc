@@ -21,6 +21,10 @@ constexpr Duration kLongestPause = 2s;
 /// How many faults in a row get patience of their own, while a request has nothing to show.
 constexpr int kMostFaults = 4;
 
+/// For a request that gave way. Others' replies must end before it has room, which takes longer than a
+/// restart.
+constexpr Duration kPatienceForRoom = 10min;
+
 Duration from_seconds(double seconds) {
   return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
 }
@@ -61,8 +65,11 @@ Trios::Retry::Retry(Trios& trios, TrioSet among) : trios_(trios), left_(std::mov
 }
 
 Roster::Clock::time_point Trios::Retry::end_of_patience() const {
-  return std::min(fault_ + from_seconds(std::max(trios_.options_.patience, trios_.long_patience_.load())),
-                  deadline_.value_or(Clock::time_point::max()));
+  const Duration patience = from_seconds(std::max(trios_.options_.patience, trios_.long_patience_.load()));
+  const Clock::time_point end = waits_for_room_ && patience > 0s
+                                    ? *gave_way_ + std::max(patience, kPatienceForRoom)
+                                    : fault_ + patience;
+  return std::min(end, deadline_.value_or(Clock::time_point::max()));
 }
 
 TrioSet Trios::Retry::untried() const {
@@ -126,13 +133,14 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
   if (is_fault && timed_out()) throw failure();
   if (attempt.is_last) return false;
 
+  date_want_of_room(attempt, is_busy);
   if (is_fault) {
     date_fault(attempt, started);
     back_off();
     const bool goes_on = left_.size() > 1 || not_before_ < end_of_patience();
     if (trios_.roster_.report(attempt.trio, error) && goes_on)
       trios_.notice(concat("trying again, because ", error.what()));
-  } else if (is_busy && (cut_at_ || trios_.options_.wait_when_busy)) {
+  } else if (is_busy && (waits_for_room_ || cut_at_ || trios_.options_.wait_when_busy)) {
     back_off();
   } else {
     std::erase(left_, attempt.trio);
@@ -159,6 +167,15 @@ void Trios::Retry::date_fault(const Attempt& attempt, Clock::time_point started)
   for (const std::size_t trio : left_) {
     if (trio != attempt.trio) failures_.erase(trio);
   }
+}
+
+void Trios::Retry::date_want_of_room(const Attempt& attempt, bool is_busy) {
+  if (gave_way_ ? attempt.progressed.has_value() : attempt.gave_way) {
+    gave_way_ = Clock::now();
+    pause_ = {};
+  }
+  waits_for_room_ = is_busy && gave_way_;
+  if (waits_for_room_) cut_at_.reset();  // A fault after the wait is a new one.
 }
 
 /// Clients that failed together must not come back together.

@@ -35,6 +35,7 @@ class Trios::Retry {
   /// Returns whether another attempt may follow.
   bool absorb(const Attempt& attempt, const Error& error, Clock::time_point started);
   void date_fault(const Attempt& attempt, Clock::time_point started);
+  void date_want_of_room(const Attempt& attempt, bool is_busy);
   void back_off();
   [[nodiscard]] TrioSet untried() const;
   void note_passing_over(std::size_t trio, const Error& error) const;
@@ -53,6 +54,8 @@ class Trios::Retry {
   bool is_first_ = true;
   std::optional<std::size_t> cut_at_;  ///< The trio at which a fault last ended an attempt.
   int faults_ = 0;
+  std::optional<Clock::time_point> gave_way_;  ///< When it first did, or last got on after that.
+  bool waits_for_room_ = false;
 };
 
 }  // namespace tercet

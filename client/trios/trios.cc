@@ -108,6 +108,13 @@ void Trios::note_waiting(const Error& error, Roster::Clock::duration left) {
                           " min for the parties to come back, because ", error.what()));
 }
 
+void Trios::note_if_unknown(const SequenceCost& cost) {
+  if (cost.total.bytes != 0 || seen_unknown_cost_.exchange(true)) return;
+  notice(
+      "bytes and rounds are not known for a request that shares a batch with another client's. Only an admin "
+      "is told them.");
+}
+
 void Trios::notice(const std::string& text) {
   const std::lock_guard lock(noticing_);
   reporter_.notice(text);

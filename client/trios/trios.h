@@ -17,7 +17,7 @@
 
 namespace tercet {
 
-/// One try at a request, at one trio. The work may set the last three fields before it throws.
+/// One try at a request, at one trio. The work may set the last four fields before it throws.
 struct Attempt {
   std::size_t trio;
   Cluster cluster;  ///< Its calls end with the request's timeout.
@@ -27,6 +27,7 @@ struct Attempt {
   std::optional<Roster::Clock::time_point> progressed{};
   bool is_last = false;      ///< No attempt may follow, whatever the failure.
   bool passes_over = false;  ///< This trio cannot serve the request, but another may.
+  bool gave_way = false;     ///< It lost its room to another client, so busy parties are waited for.
 
   /// Comes before a call that must not be repeated, and spares it a fault that is there already.
   void commit() {
@@ -76,6 +77,9 @@ class Trios {
 
   void notice(const std::string& text);
 
+  /// Says, once, if the parties have withheld a cost.
+  void note_if_unknown(const SequenceCost& cost);
+
   /// Calls `work`, which must not throw, on a thread of its own. The destructor waits for it.
   void run_apart(std::function<void()> work);
 
@@ -93,6 +97,7 @@ class Trios {
   const Reporter reporter_;
   std::mutex noticing_;
   std::set<std::size_t> seen_busy_;
+  std::atomic<bool> seen_unknown_cost_ = false;
   Roster::Clock::time_point next_reminder_{};
   std::vector<std::string> files_;
   std::deque<Cluster> clusters_;

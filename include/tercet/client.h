@@ -153,7 +153,7 @@ struct Generation {
   std::vector<std::int32_t> ids;  ///< Without a stop token, but with those that spelled a stop string.
   FinishReason finish_reason = FinishReason::length;
   std::size_t prompt_tokens = 0;
-  Cost cost;  ///< Shared steps count whole. Unless you are an admin, only until another client joins.
+  Cost cost;  ///< Shared steps count whole. Beside another client, only an admin is told the traffic.
 };
 
 /// A token of a text, and the model's logits for the token after it.

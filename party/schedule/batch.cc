@@ -142,8 +142,7 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
     }
   }
   for (const auto& [sequence, held] : members_) {
-    held.seat->note(
-        {.is_stalled = behind.contains(sequence), .can_resume_cheaply = can_resume_cheaply(held)});
+    held.seat->note(standing(held, behind.contains(sequence)));
     if (held.seat->must_give_way() || held.caller.displaced.stop_requested())
       plan.drop.emplace(sequence, kGaveWay);
     if (plan.drop.contains(sequence)) continue;
@@ -156,13 +155,14 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
 
 /// A resumed reply has its prompt prefilled again, with the tokens so far. The exact protocols generate those
 /// again that do not fit the context, and a score starts over.
-bool Batch::can_resume_cheaply(const Held& held) const {
+Standing Batch::standing(const Held& held, bool is_stalled) const {
   const SequenceShape& shape = held.prompt.shape;
   const std::size_t prompt = shape.prompt_tokens;
   const bool would_replay = setup_.model->protocol() != Protocol::masked &&
                             std::cmp_greater(prompt + held.results, setup_.model->card().config.max_tokens);
-  return shape.task == Task::generate && !would_replay &&
-         held.results >= std::max(kLeastRun, prompt / kPromptPerToken);
+  const bool would_start_over = shape.task != Task::generate || would_replay;
+  const bool has_got_on = held.results >= std::max(kLeastRun, prompt / kPromptPerToken);
+  return {is_stalled, has_got_on && !would_start_over, would_start_over};
 }
 
 Plan Batch::follow(Peers& peers) {
@@ -220,14 +220,14 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
 }
 
 /// A step's traffic follows from the shapes of all its requests, and which steps were shared from their
-/// lengths. So a request's figures stop for good once another client is in the batch.
+/// lengths. So a request's figures are withheld for good once another client is in the batch.
 void Batch::notice_company() {
   std::set<std::string_view> certificates;
   for (const auto& [sequence, held] : members_) {
     if (held.start) certificates.insert(held.caller.certificate);
   }
   if (certificates.size() < 2) return;
-  for (auto& [sequence, held] : members_) held.has_had_company |= held.start.has_value();
+  for (auto& [sequence, held] : members_) held.hides_cost |= held.start && !held.caller.sees_load;
 }
 
 /// A step is metered only if all that it serves came from one client, so none learns the shapes of another's.
@@ -243,7 +243,7 @@ std::vector<StepResult> Batch::step(const Plan& plan, Meter& meter, SharedDecode
   const Readings readings = meter.take();
   for (const std::uint64_t sequence : plan.advance) {
     Held& held = member(sequence);
-    if (!held.has_had_company || held.caller.sees_load) held.readings.add(readings, held.caller.metering);
+    held.readings.add(readings, held.caller.metering);
   }
   return results;
 }
@@ -251,16 +251,16 @@ std::vector<StepResult> Batch::step(const Plan& plan, Meter& meter, SharedDecode
 void Batch::deliver(StepResult result, const Traffic& now, SharedDecoder& decoder) {
   Held& held = member(result.sequence);
   const Traffic start = held.start.value_or(now);
-  if (!held.has_had_company || held.caller.sees_load) {
-    held.told = {held.admission.bytes + now.bytes - start.bytes,
-                 held.admission.online_bytes + now.online_bytes - start.online_bytes,
-                 held.admission.rounds + now.rounds - start.rounds};
+  Traffic traffic;
+  if (!held.hides_cost) {
+    traffic = {held.admission.bytes + now.bytes - start.bytes,
+               held.admission.online_bytes + now.online_bytes - start.online_bytes,
+               held.admission.rounds + now.rounds - start.rounds};
   }
-  const Traffic traffic = held.told;
   const std::shared_ptr<Outbox> outbox = held.outbox;
   std::optional<Readings> readings;
   const bool is_first = held.results++ == 0;
-  if (held.caller.metering != Metering::off && (is_first || result.last))
+  if (held.caller.metering != Metering::off && !held.hides_cost && (is_first || result.last))
     readings = result.last ? std::move(held.readings) : Readings{held.readings.operators};
   // First, so that a client that has its last result finds its pages free.
   if (result.last) remove(result.sequence, decoder);

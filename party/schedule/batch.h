@@ -71,9 +71,8 @@ class Batch {
  private:
   struct Held : Member {
     std::optional<Traffic> start;  ///< The batch's counters when it joined.
-    Traffic told;                  ///< With its last result.
     Readings readings;
-    bool has_had_company = false;  ///< Of another certificate's request, in the batch.
+    bool hides_cost = false;  ///< Since it would show the shapes of another certificate's requests.
     std::size_t results = 0;
   };
 
@@ -84,7 +83,7 @@ class Batch {
   Plan decide(std::array<Report, kParties> reports);
   bool take_arrivals();
   [[nodiscard]] Report report() const;
-  [[nodiscard]] bool can_resume_cheaply(const Held& held) const;
+  [[nodiscard]] Standing standing(const Held& held, bool is_stalled) const;
   void notice_company();
   void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
   std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);

@@ -17,7 +17,7 @@ namespace tercet::schedule {
 /// What one step gives a client.
 struct Delivery {
   ResultShare share;
-  Traffic traffic;  ///< This party's, for the request so far, as far as its client may be told.
+  Traffic traffic;  ///< This party's, for the request so far. Zero if its client may not be told.
   std::optional<Readings> readings;  ///< With the first and the last result, if the client asked.
 };
 

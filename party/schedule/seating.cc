@@ -12,6 +12,10 @@ namespace {
 /// For how long in all a request may stand still on a seat that another client waits for.
 constexpr std::chrono::seconds kStallAllowance(2);
 
+/// For how long at a stretch one may that would start over. Two that are read slowly must not unseat each
+/// other for ever.
+constexpr std::chrono::seconds kLongStallAllowance(10);
+
 std::uint64_t weight_of(std::uint64_t bytes, const Limits& limits) {
   return std::max(bytes, limits.cache_bytes / std::max<std::uint64_t>(1, limits.sequences));
 }
@@ -92,6 +96,7 @@ Seating::Seat::~Seat() {
 void Seating::Seat::note(const Standing& standing, Clock::time_point now) {
   const std::lock_guard lock(seating_.mutex_);
   if (standing_.is_stalled && standing.is_stalled) stalled_ += now - noted_;
+  if (standing.would_start_over && !standing.is_stalled) stalled_ = {};
   standing_ = standing;
   noted_ = now;
 }
@@ -158,7 +163,8 @@ Seating::Seat* Seating::to_unseat(const Need& need) const {
     if (seat->must_give_way_) return nullptr;
     if (seat->need_.client == need.client) continue;
     const std::uint64_t held = share(seat->need_.client, need);
-    const bool stands_still = seat->standing_.is_stalled && seat->stalled_ > kStallAllowance;
+    const auto allowance = seat->standing_.would_start_over ? kLongStallAllowance : kStallAllowance;
+    const bool stands_still = seat->standing_.is_stalled && seat->stalled_ > allowance;
     const bool has_more = held - weight(*seat, need) >= wanted;
     const bool has_most =
         own == 0 && held > need.limits.cache_bytes / 2 && seat->standing_.can_resume_cheaply;

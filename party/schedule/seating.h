@@ -27,6 +27,7 @@ struct Need {
 struct Standing {
   bool is_stalled = false;  ///< It is paused at an edge, or its client does not read.
   bool can_resume_cheaply = false;
+  bool would_start_over = false;  ///< If it gave way, it would make results again that it has made.
 };
 
 /// The leader's book of the cache, and the queue for it. Thread-safe.
@@ -70,7 +71,7 @@ class Seating {
     Place place_;
     Standing standing_;
     Clock::time_point noted_;
-    Clock::duration stalled_{};  ///< In all.
+    Clock::duration stalled_{};  ///< In all, or since its last step if it would start over.
     std::atomic<bool> must_give_way_ = false;
   };
 

@@ -75,6 +75,31 @@ TEST_F(Admitting, ANewcomerDisplacesTheNewestWaitingRequestOfTheClientThatHasMos
   EXPECT_EQ(std::ranges::count_if(ada, is_displaced), 2);
 }
 
+TEST_F(Admitting, ADisplacedRequestThatLingersCountsAgainstItsOwnClientAlone) {
+  party(0, {.max_requests = 2});
+  std::list<std::unique_ptr<Admission::Place>> lingering;
+  for (const char* client : {"ada", "eve", "joe"}) {
+    const auto older = enter(client, Queue::decoders);
+    lingering.push_back(enter(client, Queue::decoders));
+    EXPECT_NO_THROW(enter("bob", Queue::decoders));
+    EXPECT_TRUE(lingering.back()->displaced().stop_requested());
+    EXPECT_THAT([&] { enter(client, Queue::decoders); }, overloaded("max_requests"));
+  }
+}
+
+TEST_F(Admitting, ARequestWhoseTurnHasEndedCanBeDisplaced) {
+  party(0, {.max_running = 2, .max_requests = 2});
+  const std::array ada = {enter("ada"), enter("ada")};
+  Admission::Ticket older(*ada[0]);
+  Admission::Ticket newer(*ada[1]);
+  older.wait_for_turn([] {});
+  newer.wait_for_turn([] {});
+  EXPECT_THAT([&] { enter("bob"); }, overloaded("max_requests"));
+  older.end_turn();
+  EXPECT_NO_THROW(enter("bob"));
+  EXPECT_TRUE(ada[0]->displaced().stop_requested());
+}
+
 TEST_F(Admitting, AFollowerLetsSuchNewcomersInUpToTwiceItsLimit) {
   party(1, {.max_requests = 2});
   const std::array places = {enter("ada"), enter("ada"), enter("bob"), enter("eve")};

@@ -51,12 +51,15 @@ TEST(Scheduler, NoClientIsToldOfAStepThatServedAnother) {
     MemoryClient counting(parties, random_prompt(5, 4), true, {"ada", Metering::operators, "", sees_load});
     MemoryClient stranger(parties, random_prompt(5, 2), true, {"bob"});
     EXPECT_FALSE(stranger.readings());
-    Readings counted = counting.readings().value_or(Readings{});
-    EXPECT_EQ(counted.operators["sample"].calls, sees_load ? 2 : 0);
+    ASSERT_EQ(counting.readings().has_value(), sees_load);
+    ASSERT_EQ(tracing.readings().has_value(), sees_load);
+    if (!sees_load) continue;
+    const Readings counted = counting.readings().value_or(Readings{});
+    EXPECT_EQ(counted.operators.at("sample").calls, 2);
     EXPECT_TRUE(counted.spans.empty());
-    Readings traced = tracing.readings().value_or(Readings{});
-    EXPECT_EQ(traced.operators["sample"].calls, sees_load ? 3 : 0);
-    EXPECT_EQ(std::ranges::count(traced.spans, "sample", &Span::name), sees_load ? 3 : 0);
+    const Readings traced = tracing.readings().value_or(Readings{});
+    EXPECT_EQ(traced.operators.at("sample").calls, 3);
+    EXPECT_EQ(std::ranges::count(traced.spans, "sample", &Span::name), 3);
   }
 }
 
@@ -71,6 +74,7 @@ TEST(Scheduler, OnlyAnAdminsCostShowsTheShapesOfOtherClientsRequests) {
   const Prompt small = random_prompt(2, 1);
   const Prompt large = random_prompt(9, 3);
   EXPECT_EQ(cost_beside(small, "bob", false), cost_beside(large, "bob", false));
+  EXPECT_THAT(cost_beside(small, "bob", false), testing::Pair(testing::Each(0), testing::Each(0)));
   EXPECT_LT(cost_beside(small, "bob", true).first.back(), cost_beside(large, "bob", true).first.back());
   EXPECT_LT(cost_beside(small, "ada", false).first.back(), cost_beside(large, "ada", false).first.back());
 }

@@ -131,5 +131,21 @@ TEST_F(SeatingTest, ARequestThatStandsStillGivesWayToAnotherClient) {
   EXPECT_FALSE(seats[1]->must_give_way());
 }
 
+TEST_F(SeatingTest, ARequestThatWouldStartOverKeepsItsSeatWhileItIsRead) {
+  const std::array seats = {take_at_once(first, 1), take_at_once(first, 1, "bob")};
+  Seating::Clock::time_point now;
+  const auto stall_after_a_step = [&](int seconds) {
+    seats[0]->note({.would_start_over = true}, now);
+    seats[0]->note({.is_stalled = true, .would_start_over = true}, now);
+    seats[0]->note({.is_stalled = true, .would_start_over = true}, now += std::chrono::seconds(seconds));
+  };
+  for (int step = 0; step < 20; ++step) stall_after_a_step(9);
+  expect_wait(first, 1, "eve");
+  EXPECT_FALSE(seats[0]->must_give_way());
+  stall_after_a_step(11);
+  expect_wait(first, 1, "eve");
+  EXPECT_TRUE(seats[0]->must_give_way());
+}
+
 }  // namespace
 }  // namespace tercet::schedule
