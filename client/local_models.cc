@@ -1,6 +1,7 @@
 #include "client/local_models.h"
 
 #include <algorithm>
+#include <set>
 
 #include "client/checkpoint.h"
 #include "client/local_name.h"
@@ -112,7 +113,7 @@ void retire(Cluster& cluster, const std::string& old_name, const std::string& ne
     if (collection.settings.model == old_name) return;
   }
   if (demands) cluster.set_weakest_protocol(old_name, Protocol::masked);
-  cluster.remove_model(old_name);
+  if (find_stored(cluster, old_name)) cluster.remove_model(old_name);
 }
 
 /// It has the digest of a checkpoint, and then the checkpoint's id or path.
@@ -123,17 +124,29 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 }  // namespace
 
 std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCard& card, Protocol protocol,
-                          const Reporter& reporter) {
+                          const fs::path& folder, const Reporter& reporter) {
   LocalName name = local_name(path);
   std::optional<std::string> need = need_to_share(cluster, name.full(), protocol, &card);
   if (need && is_kept_as_read_before(cluster, name.full(), card)) {
     name.content = short_digest(name.content + card_to_json(card));
     need = need_to_share(cluster, name.full(), protocol, &card);
   }
+  // A policy outlasts its model, and is in no list. So the name in use is noted before it can have one.
+  const fs::path last_name = folder / "names" / name.place;
+  const Note noted = read_note(last_name);
+  std::set<std::string> earlier(noted.begin(), noted.end());
   for (const StoredModel& stored : cluster.list_models()) {
-    if (stored.name != name.full() && stored.name.starts_with(name.place))
-      retire(cluster, stored.name, name.full(), reporter);
+    if (stored.name.starts_with(name.place)) earlier.insert(stored.name);
   }
+  earlier.erase(name.full());
+  const auto note = [&](const Note& names) { update_note(last_name, [&](Note& lines) { lines = names; }); };
+  if (noted != Note{name.full()}) {
+    Note all(earlier.begin(), earlier.end());
+    all.push_back(name.full());
+    note(all);
+  }
+  for (const std::string& each : earlier) retire(cluster, each, name.full(), reporter);
+  if (noted != Note{name.full()}) note({name.full()});
   if (need) share(cluster, name.full(), path, protocol, *need, reporter);
   return name.full();
 }

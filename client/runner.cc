@@ -123,7 +123,7 @@ class LocalRunner final : public PartyRunner {
     const std::lock_guard lock(preparing_);
     if (!model_) {
       const std::string name =
-          share_locally(parties_->cluster(reporter_), path_, card_, protocol_, reporter_);
+          share_locally(parties_->cluster(reporter_), path_, card_, protocol_, parties_->folder(), reporter_);
       model_ = std::make_shared<ServedModel>(parties_->trios(reporter_), name, protocol_);
     }
     return model_;

@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 /// An empty file. It tells a lost file of grants from the data of a release that had none.
 constexpr const char* kStartedFile = "access.started";
 
-/// An entry in the file that replaces a lost one. A recovery removes it last, as no other party has it.
+/// An entry of the file that replaces a lost or emptied one. A recovery removes it last.
 constexpr const char* kLostKey = "~lost";
 
 constexpr int kVersion = 1;
@@ -56,14 +56,14 @@ std::string only_owner(const rpc::Trust& trust) {
 }  // namespace
 
 Access::Access(const std::filesystem::path& data_folder, rpc::Trust trust)
-    : Access(data_folder, std::move(trust),
-             fs::exists(data_folder / kStartedFile) && !fs::exists(file_in(data_folder))) {}
+    : Access(data_folder, std::move(trust), fs::exists(data_folder / kStartedFile)) {}
 
-Access::Access(const fs::path& data_folder, rpc::Trust trust, bool is_lost)
+Access::Access(const fs::path& data_folder, rpc::Trust trust, bool has_started)
     : gate_(std::move(trust)),
       file_(file_in(data_folder)),
-      database_(file_, kVersion,
-                is_lost ? concat(kSchema, "INSERT INTO entries VALUES ('", kLostKey, "', x'')") : kSchema) {
+      database_(
+          file_, kVersion,
+          has_started ? concat(kSchema, "INSERT INTO entries VALUES ('", kLostKey, "', x'')") : kSchema) {
   // Without it nothing is worse than before, so a full disk does not stop the party.
   const std::ofstream started(data_folder / kStartedFile, std::ios::app);
 }

@@ -81,7 +81,7 @@ class Access {
   void store(const std::string& key, const std::optional<v1::AccessEntry>& entry);
 
  private:
-  Access(const std::filesystem::path& data_folder, rpc::Trust trust, bool is_lost);
+  Access(const std::filesystem::path& data_folder, rpc::Trust trust, bool has_started);
 
   /// Of an unclaimed thing. Empty if there is no telling.
   [[nodiscard]] std::string presumed_creator(const Thing& thing);

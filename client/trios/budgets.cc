@@ -141,12 +141,17 @@ void check_one_budget(const Trios& trios, const std::optional<Policy>& policy) {
 
 void check_can_spread(Trios& trios, const std::string& model) {
   if (trios.size() == 1) return;
+  std::mutex mutex;
+  TrioSet budgeted;
   const auto ask = [&](Attempt& attempt) {
     if (!has_budget(attempt.cluster.policy(model))) return;
-    fail(ErrorKind::bad_input, "the policy of model \"", model, "\" at ", trios.file(attempt.trio),
-         " has a budget, which no other trio would keep. Give only that --cluster, or lift the policy.");
+    const std::lock_guard lock(mutex);
+    budgeted.push_back(attempt.trio);
   };
   trios.survey(trios.all(), ask, [] { return false; });
+  if (budgeted.empty() || budgeted.size() == trios.size()) return;
+  fail(ErrorKind::bad_input, "the policy of model \"", model, "\" at ", trios.file(budgeted.front()),
+       " has a budget, which no other trio would keep. Give only that --cluster, or lift the policy.");
 }
 
 }  // namespace tercet

@@ -63,8 +63,11 @@ void ServedModel::pass_over(Attempt& attempt) {
 
 /// The card is fetched once. A digest shows whether any other trio or sharing has the same.
 RemoteModel ServedModel::describe(Attempt& attempt) try {
-  return first_ ? attempt.cluster.identify_model(name_, protocol_)
-                : attempt.cluster.open_model(name_, protocol_);
+  if (first_) {
+    RemoteModel model = attempt.cluster.identify_model(name_, protocol_);
+    if (!model.card_digest.empty()) return model;  // Or the caller has no grant there, which opening says.
+  }
+  return attempt.cluster.open_model(name_, protocol_);
 } catch (const Error& error) {
   if (error.kind() != ErrorKind::unavailable && !is_overload(error)) pass_over(attempt);
   throw;

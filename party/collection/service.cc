@@ -340,6 +340,7 @@ void Service::release(rpc::ServerCall& call) {
     const std::size_t words = record_words(records.card, records.layout);
     plan_release(records.card, records.layout, query);  // A bad query does not wait for the account.
 
+    const bool is_drawn = request.request_id().starts_with("drawn-");
     std::optional<Turn> turn;
     Snapshot snapshot;
     records.read = [&](std::size_t first, std::size_t count) {
@@ -352,7 +353,8 @@ void Service::release(rpc::ServerCall& call) {
       QueryText text =
           embeds ? QueryText{model_of(meeting, collection), query_text(request, records.card, host_.party)}
                  : QueryText{};
-      if (!request.request_id().empty())
+      // The answers of drawn ids have a small room of their own, so a full collection can still release.
+      if (!request.request_id().empty() && !is_drawn)
         require_room(host_, store_, host_.access.find(thing_of(collection)).creator(), 0);
       if (meeting.leads()) ticket.wait_for_turn(check);
       turn.emplace(meeting, store_, collection);
@@ -376,7 +378,7 @@ void Service::release(rpc::ServerCall& call) {
                                 .title = collection.title(),
                                 .shelf = &answers};
     // Clients draw such ids for their own retries, which must leave room for those that analysts choose.
-    account.overflows = request.request_id().starts_with("drawn-");
+    account.overflows = is_drawn;
     if (account.overflows) account.most_stored_bytes /= 2;
     privacy::Released released = privacy::release(
         meeting.peers(),

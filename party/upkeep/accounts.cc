@@ -67,8 +67,13 @@ void recover_policies(const Recovery& recovery, Policies& policies) {
 }
 
 void recover_access(const Recovery& recovery, Access& access) {
+  const bool offers = !recovery.is_lost() && access.loss().empty();
+  if (std::ranges::count(recovery.broadcast(offers ? "grants" : ""), "") == kParties) {
+    fail(ErrorKind::refused, recovery.survivors(), " have both lost their grants. Recover those first. ",
+         "If all three have, restore access.sqlite from a backup.");
+  }
   for (const std::string& key : recovery.unite(access.keys())) {
-    const std::optional<v1::AccessEntry> own = recovery.is_lost() ? std::nullopt : access.stored(key);
+    const std::optional<v1::AccessEntry> own = offers ? access.stored(key) : std::nullopt;
     const std::array<std::string, kParties> said =
         recovery.meeting.exchange(own ? '+' + own->SerializeAsString() : "");
     if (!recovery.is_lost()) continue;

@@ -38,7 +38,10 @@ def test_a_stranger_sees_nothing_but_a_contributor_can_always_withdraw(cluster):
 
 def test_a_refresh_covers_only_what_its_caller_created(cluster):
     assert results("cluster", "refresh", *cluster.flags("eve")) == []
-    assert [each["name"] for each in results("cluster", "refresh", *cluster.flags("ada"))] == ["films", "notes"]
+    assert [each["name"] for each in results("cluster", "refresh", *cluster.flags("ada"))] == [
+        "films",
+        "notes",
+    ]
 
 
 def test_a_creator_leaves_as_much_of_the_disk_as_it_takes(cluster):
@@ -55,6 +58,7 @@ def test_a_creator_leaves_as_much_of_the_disk_as_it_takes(cluster):
     tercet("collection", "add", "notes", *["a"] * 30, *ada)
     (party / "free").write_text("60000")
     assert "leave free" in tercet("collection", "add", "notes", "good", *ada, code=4).stderr
+    tercet("collection", "release", "notes", "--statistic", "labels", "--epsilon", 1, "--delta", 1e-5, *ada)
     tercet("collection", "create", "more", "--model", "films", *TERMS, *ada, code=4)
     tercet("collection", "add", "other", "good", *eve)
 
@@ -95,12 +99,14 @@ def test_anyones_status_shows_a_stale_party_but_not_the_collection(cluster, tmp_
 def test_a_party_that_lost_its_grants_opens_nothing_until_it_is_recovered(cluster):
     ada, eve = cluster.flags("ada"), cluster.flags("eve")
     restart(cluster, 1, lambda data: (data / "access.sqlite").unlink())
-    assert "was lost" in problems(cluster)[1]
+    restart(cluster, 2, lambda data: (data / "access.sqlite").write_bytes(b""))
+    assert ["was lost" in problem for problem in problems(cluster)] == [False, True, True]
     assert results("model", "list", *eve) == []
     tercet("model", "remove", "films", *eve, code=4)
-    for party in range(3):
-        tercet("cluster", "consent", "--party", 1, "--config", cluster.folder / f"party{party}/party.toml")
-    tercet("cluster", "recover", "--party", 1, *ada)
+    for lost in 1, 2:
+        for config in cluster.folder.glob("party?/party.toml"):
+            tercet("cluster", "consent", "--party", lost, "--config", config)
+        tercet("cluster", "recover", "--party", lost, *ada)
     assert problems(cluster) == [""] * 3
     tercet("classify", "--model", "films", "a", *ada)
 

@@ -159,6 +159,8 @@ TEST_F(TwoTrios, AnOwnerCannotGiveEachTheWholeBudget) {
   sdk::set_policy(first.connect(), "films", kBudgeted);
   EXPECT_THAT([&] { client.share(tiny("bert-classifier"), "films"); },
               fails_with(ErrorKind::bad_input, "has a budget"));
+  sdk::set_policy(second.connect(), "films", kBudgeted);
+  EXPECT_NO_THROW(client.share(tiny("bert-classifier"), "films"));
 }
 
 TEST_F(TwoTrios, AClientSpendsAtOnlyOne) {

@@ -20,7 +20,8 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
+                  Reporter({}));
   };
   share();
 
@@ -58,7 +59,8 @@ TEST(LocalModels, SoundSharesAreUsedWithoutALookAtTheCollections) {
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
+                  Reporter({}));
   };
   share();
   parties.set_conduct(0, {.call = [](std::string_view method, const std::function<void()>& serve) {
@@ -77,7 +79,8 @@ TEST(LocalModels, SharesOfAnotherReadingAreReplacedUnlessACollectionUsesThem) {
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    return share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, Reporter({}));
+    return share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
+                         Reporter({}));
   };
 
   admin.share_model(name, earlier);
