@@ -33,8 +33,7 @@ ModelCard read_plan(const fs::path& file) {
   try {
     return card_from_json(json);
   } catch (const Error& error) {
-    fail(error.kind(), file.string(), ": ", error.what(),
-         ". Write one with `tercet model inspect M --json`.");
+    fail(error, file.string(), ": ", error.what(), ". Write one with `tercet model inspect M --json`.");
   }
 }
 

@@ -108,7 +108,7 @@ void check_contributions(const CollectionSettings& collection, const std::vector
     try {
       check(contributions[index], record_name(records, index));
     } catch (const Error& error) {
-      fail(error.kind(), record_name(records, index), ": ", error.what());
+      fail(error, record_name(records, index), ": ", error.what());
     }
   }
 }

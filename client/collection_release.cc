@@ -47,7 +47,7 @@ std::vector<std::int32_t> query_ids(const ModelCard& card, const Tokenizer& toke
   }
   std::vector<std::int32_t> ids = token_ids(tokenizer, prompt.before(text, tokenizer), {});
   if (std::ssize(ids) > config.max_tokens) {
-    fail(ErrorKind::bad_input, "--query has ", ids.size(), " tokens, and the model takes at most ",
+    fail(Reason::too_long, "--query has ", ids.size(), " tokens, and the model takes at most ",
          config.max_tokens, ". Shorten it.");
   }
   return ids;

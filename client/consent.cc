@@ -78,7 +78,7 @@ void require_consent(const Client& client, const RemoteCollection& collection, c
   try {
     for (const fs::path& file : files) update_note(file, [&](Note& note) { note = {collection.id}; });
   } catch (const Error& error) {
-    fail(error.kind(), error.what(),
+    fail(error, error.what(),
          ". A contributor notes which collections it has added to: set TERCET_HOME to a folder that it can "
          "write.");
   }

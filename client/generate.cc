@@ -114,7 +114,7 @@ Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompt
       (void)to_prompt(model, prompts[index].text, options);
     } catch (const Error& error) {
       if (prompts.size() == 1 && prompts[index].name.empty()) throw;
-      fail(error.kind(), record_name(prompts, index), ": ", error.what());
+      fail(error, record_name(prompts, index), ": ", error.what());
     }
   }
   if (prompts.empty()) return {};

@@ -39,13 +39,13 @@ Prompt prompt_to_continue(const ModelCard& card, std::vector<std::int32_t> ids,
   const char* has = counted > ids.size() ? "the prompt counts as " : "the prompt has ";
   counted = std::max(counted, ids.size());
   if (std::cmp_greater_equal(counted, context)) {
-    fail(ErrorKind::bad_input, has, counted, " tokens, and the model's context is ", context,
+    fail(Reason::too_long, has, counted, " tokens, and the model's context is ", context,
          ", reply included. Shorten the prompt.");
   }
   const auto length = static_cast<int>(counted);
   const int padded = options.pad_to.value_or(bucket_for(length, context));
   if (length > padded) {
-    fail(ErrorKind::bad_input, has, length, " tokens, and --pad-to allows at most ", padded,
+    fail(Reason::too_long, has, length, " tokens, and --pad-to allows at most ", padded,
          ". Shorten the prompt, or raise --pad-to.");
   }
 
@@ -62,8 +62,8 @@ Prompt prompt_to_continue(const ModelCard& card, std::vector<std::int32_t> ids,
 Prompt prompt_to_score(const ModelCard& card, std::vector<std::int32_t> ids, int most_tokens) {
   if (ids.empty()) fail(ErrorKind::bad_input, "the text has no tokens");
   if (std::ssize(ids) > most_tokens) {
-    fail(ErrorKind::bad_input, "the text has ", ids.size(), " tokens, and the model's context is ",
-         most_tokens, ". Shorten the text.");
+    fail(Reason::too_long, "the text has ", ids.size(), " tokens, and the model's context is ", most_tokens,
+         ". Shorten the text.");
   }
   const int padded = bucket_for(static_cast<int>(ids.size()), most_tokens);
   Prompt prompt = {.shape = {.task = Task::score, .prompt_tokens = padded}, .ids = std::move(ids)};

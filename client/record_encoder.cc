@@ -14,8 +14,8 @@ namespace tercet {
 namespace {
 
 [[noreturn]] void refuse_length(const RecordEncoder& encoder, const std::string& length) {
-  fail(ErrorKind::bad_input, "the text has ", length, ", and ", encoder.limited_by, " at most ",
-       encoder.limit, " tokens. Shorten it, or use --truncate to cut it",
+  fail(Reason::too_long, "the text has ", length, ", and ", encoder.limited_by, " at most ", encoder.limit,
+       " tokens. Shorten it, or use --truncate to cut it",
        encoder.chunk ? " or --chunk to run it in windows." : ".");
 }
 
@@ -84,7 +84,7 @@ std::vector<Token> RecordEncoder::encode(std::span<const sdk::Record> records, s
   Cancellable::check();
   return encode(records[index]);
 } catch (const Error& error) {
-  fail(error.kind(), record_name(records, index), ": ", error.what());
+  fail(error, record_name(records, index), ": ", error.what());
 }
 
 void RecordEncoder::check(std::span<const sdk::Record> records, const Reporter& reporter) const {

@@ -1,6 +1,5 @@
 #include "models/exact_batch.h"
 
-#include <bit>
 #include <numeric>
 
 #include "core/error.h"
@@ -87,9 +86,7 @@ std::string ExactBatch::story_of(const Step& step) const {
   std::string story;
   for (const auto& [id, shape, first, count, logits] : step.turns) {
     const std::string& request = sequences_.at(id).request;
-    story += concat(id, " ", task_name(shape.task), " ", shape.prompt_tokens, " ", shape.new_tokens, " ",
-                    std::bit_cast<std::uint64_t>(shape.sampling.temperature), " ", shape.sampling.top_k, " ",
-                    first, " ", count, " ", request.size(), " ", request);
+    story += concat(id, ' ', shape.canonical(), ' ', first, ' ', count, ' ', request.size(), ' ', request);
   }
   return story;
 }

@@ -22,13 +22,20 @@ void check_sampling(const Sampling& sampling) {
 
 }  // namespace
 
+std::string SequenceShape::canonical() const {
+  // A field that is added but not named here does not compile.
+  const auto& [asked, prompt, most, choice] = *this;
+  const auto& [temperature, top_k] = choice;
+  return concat(task_name(asked), ' ', prompt, ' ', most, ' ', std::hexfloat, temperature, ' ', top_k);
+}
+
 void check_sequence(const ModelCard& card, const SequenceShape& shape) {
   card.require(shape.task);
   if (!card.decoder) fail(ErrorKind::bad_input, "this model is an encoder, and takes whole records");
   const int context = card.config.max_tokens;
   if (shape.prompt_tokens < 1) fail(ErrorKind::bad_input, "the prompt has no tokens");
   if (shape.prompt_tokens > context) {
-    fail(ErrorKind::bad_input, "the prompt has ", shape.prompt_tokens, " tokens, and the model's context is ",
+    fail(Reason::too_long, "the prompt has ", shape.prompt_tokens, " tokens, and the model's context is ",
          context);
   }
   if (shape.task == Task::score ? shape.new_tokens != 0

@@ -23,6 +23,9 @@ struct SequenceShape {
 
   /// The tokens that pass through the model. The last one generated does not.
   [[nodiscard]] int slots() const { return prompt_tokens + (new_tokens > 0 ? new_tokens - 1 : 0); }
+
+  /// All of it, for the parties to agree on.
+  [[nodiscard]] std::string canonical() const;
 };
 
 struct Prompt {

@@ -1,7 +1,5 @@
 #include "models/shared_model.h"
 
-#include <bit>
-
 #include "core/error.h"
 #include "models/shared_model_state.h"
 #include "protocols/masked/masked_engine.h"
@@ -95,14 +93,10 @@ ResultShare SharedModel::State::run(masked::Session& session, Task task,
 }
 
 void SharedModel::confirm(Peers& peers, std::string_view context, const PromptShare& prompt) const {
-  const auto& [task, prompt_tokens, new_tokens, sampling] = prompt.shape;
   check_sequence(state_->card, prompt.shape);
   // A party that found a wrong size only in a step would fail the whole batch.
   for (const Component& component : prompt.share) static_cast<void>(expand(component, prompt.words()));
-  const std::string request =
-      concat(task_name(task), " ", prompt_tokens, " ", new_tokens, " ",
-             std::bit_cast<std::uint64_t>(sampling.temperature), " ", sampling.top_k, " ", context);
-  agree_on_keys(peers, state_->agenda(request, prompt.share));
+  agree_on_keys(peers, state_->agenda(concat(prompt.shape.canonical(), ' ', context), prompt.share));
 }
 
 }  // namespace tercet

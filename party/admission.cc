@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "party/overload.h"
 
 namespace tercet {
 namespace {
@@ -87,7 +86,7 @@ Admission::Place::Place(Admission& admission, Queue queue, std::string client, c
   while (const std::optional<Refusal> refusal = admission_.refusal(queue_, client_)) {
     if (Clock::now() >= deadline) {
       admission_.on_refusal_(refusal->limit);
-      fail(ErrorKind::unavailable, refusal->reason, ", which is its ", refusal->limit, ". ", kTryLater, '.');
+      fail(Reason::overloaded, refusal->reason, ", which is its ", refusal->limit, ". Try again later.");
     }
     admission_.freed_.wait_for(lock, kRoomPeriod);
     lock.unlock();
@@ -162,9 +161,9 @@ void Admission::Ticket::wait_for_turn(const Check& check) {
 }
 
 void fail_displaced() {
-  fail(ErrorKind::unavailable,
-       "it is busy with its max_requests, and gave this request's place to a client that ", "had fewer. ",
-       kTryLater, '.');
+  fail(Reason::overloaded,
+       "it is busy with its max_requests, and gave this request's place to a client that ",
+       "had fewer. Try again later.");
 }
 
 }  // namespace tercet

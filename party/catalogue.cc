@@ -11,7 +11,7 @@ void require_shared_for(const v1::ModelHeader& header, Protocol protocol) {
   if (std::ranges::count(protocols, protocol) > 0) return;
   const std::string shared = protocol_names(protocols);
   protocols.push_back(protocol);
-  fail(ErrorKind::refused, "model \"", header.name(), "\" was not shared for the protocol ",
+  fail(Reason::no_model, "model \"", header.name(), "\" was not shared for the protocol ",
        protocol_name(protocol), " (it was for: ", shared,
        "). Choose from those with --protocol, or have its owner share it again with `tercet model share "
        "--protocol ",
@@ -162,10 +162,10 @@ std::shared_ptr<const SharedModel> Catalogue::get(const std::string& name, const
   std::unique_lock lock(mutex_);
   const std::shared_ptr<const ShareFile> file = store_.find(name);
   if (!file) {
-    fail(ErrorKind::refused, "it has no model \"", name, "\". Share it with `tercet model share`.");
+    fail(Reason::no_model, "it has no model \"", name, "\". Share it with `tercet model share`.");
   }
   if (file->header().sharing() != sharing) {
-    fail(ErrorKind::refused, "it holds another sharing of model \"", name,
+    fail(Reason::other_sharing, "it holds another sharing of model \"", name,
          "\" than the request names. Open the model again.");
   }
   require_shared_for(file->header(), protocol);

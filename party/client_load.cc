@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "party/overload.h"
 
 namespace tercet {
 
@@ -19,8 +18,8 @@ ClientLoad::Share::Share(ClientLoad& load, std::string client) : load_(load), cl
   Client& own = load_.clients_[client_];
   if (own.paid_off > now + load_.price() * load_.limits_.failures_at_once) {
     load_.on_refusal_("client_failures");
-    fail(ErrorKind::unavailable, "more than ", load_.limits_.failures_a_second,
-         " of this client's requests fail each second. ", kTryLater, '.');
+    fail(Reason::overloaded, "more than ", load_.limits_.failures_a_second,
+         " of this client's requests fail each second. Try again later.");
   }
   ++own.requests;
 }
@@ -37,8 +36,8 @@ void ClientLoad::Share::hold(std::uint64_t bytes) {
   Client& own = load_.clients_.at(client_);
   if (own.bytes + bytes > load_.limits_.bytes) {
     load_.on_refusal_("client_bytes");
-    fail(ErrorKind::unavailable, "this client's open requests would come to more than ",
-         load_.limits_.bytes >> 20, " MiB. ", kTryLater, '.');
+    fail(Reason::overloaded, "this client's open requests would come to more than ",
+         load_.limits_.bytes >> 20, " MiB. Try again later.");
   }
   own.bytes += bytes;
   bytes_ += bytes;

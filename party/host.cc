@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "party/overload.h"
 #include "party/privacy_wire.h"
 #include "privacy/release.h"
 
@@ -26,7 +25,7 @@ void Host::meet(rpc::ServerCall& call, const std::string& protocol, const std::s
     body(meeting);
     channel->finish();
   } catch (const std::exception& error) {
-    if (place && says_try_later(error)) place->refund();
+    if (place && reason_of(error) == Reason::overloaded) place->refund();
     throw channel->abort(error);
   }
 }
@@ -48,10 +47,9 @@ bool has_role(const rpc::ServerCall& call, const char* role) {
 void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
                   std::string_view action) {
   if (std::ranges::any_of(roles, [&](const char* role) { return has_role(call, role); })) return;
-  throw MissingRole(concat("the certificate of \"", call.caller().name, "\" may not ", action,
-                           ": that needs the role \"", *roles.begin(),
-                           "\". Use a configuration whose certificate has it, such as admin.toml or ",
-                           *roles.begin(), ".toml."));
+  fail(Reason::missing_role, "the certificate of \"", call.caller().name, "\" may not ", action,
+       ": that needs the role \"", *roles.begin(),
+       "\". Use a configuration whose certificate has it, such as admin.toml or ", *roles.begin(), ".toml.");
 }
 
 void require_any_role(const rpc::ServerCall& call, std::string_view action) {

@@ -69,11 +69,7 @@ class CallTimer {
 
 bool has_role(const rpc::ServerCall& call, const char* role);
 
-struct MissingRole : Error {
-  explicit MissingRole(const std::string& message) : Error(ErrorKind::refused, message) {}
-};
-
-/// Throws MissingRole, naming the first of the roles, unless the caller has one.
+/// Throws `missing_role`, naming the first of the roles, unless the caller has one.
 void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
                   std::string_view action);
 void require_any_role(const rpc::ServerCall& call, std::string_view action);

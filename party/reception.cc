@@ -59,8 +59,7 @@ void Reception::serve(const rpc::Method& method, rpc::ServerCall& call) {
     admit(method, visit);
   } catch (const std::exception& thrown) {
     const Error error = rpc::attribute(host_.party, thrown);
-    if (dynamic_cast<const MissingRole*>(&thrown) != nullptr)
-      monitor_.role_refused(method.name, call.caller());
+    if (error.reason() == Reason::missing_role) monitor_.role_refused(method.name, call.caller());
     if (visit.share) visit.share->count_failure();
     tell_peers(method.name, visit, error);
     record(&error);

@@ -17,7 +17,7 @@ void read_trust(const Section& top, PartyConfig& config) {
     config.parties = top.parties();
   } catch (const Error& error) {
     if (!std::string_view(error.what()).ends_with(std::generic_category().message(ENOENT))) throw;
-    fail(error.kind(), error.what(), ". Pin that party with `tercet operator pin`.");
+    fail(error, error.what(), ". Pin that party with `tercet operator pin`.");
   }
   if (rpc::read_identity(config.credentials.certificate).party != config.party) {
     top.reject("certificate", "is not one for party ", config.party, ": it lacks the DNS name ",

@@ -18,7 +18,7 @@ void check_accepted(const TrustFolder& folder, const rpc::Credentials& next) {
     try {
       rpc::ask_serving(*rpc::Connection(endpoint, next).call(rpc::kHealthMethod, std::chrono::seconds(20)));
     } catch (const Error& error) {
-      fail(error.kind(), "the next key is not in use yet, since ", error.what(),
+      fail(error, "the next key is not in use yet, since ", error.what(),
            " To switch all the same, add --force.");
     }
   }

@@ -29,7 +29,7 @@ std::vector<Mechanism> checked(std::span<const Mechanism> mechanisms) {
     try {
       check_mechanism(mechanisms[i]);
     } catch (const Error& error) {
-      fail(error.kind(), "mechanism ", i + 1, ": ", error.what());
+      fail(error, "mechanism ", i + 1, ": ", error.what());
     }
     const Mechanism mechanism = simplified(mechanisms[i]);
     const auto same = std::find_if(distinct.begin(), distinct.end(),

@@ -51,7 +51,7 @@ class Dialer {
         return attempt(current());
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::unavailable && error.kind() != ErrorKind::refused) throw;
-        if (is_overload(error)) throw;
+        if (error.reason() == Reason::overloaded) throw;
         const bool may_help = hang_up() || error.kind() == ErrorKind::unavailable;
         const bool at_once = std::chrono::steady_clock::now() - start < std::chrono::seconds(1);
         if (!first || !at_once || !may_help) throw;

@@ -101,7 +101,7 @@ v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_c
   const std::map<std::string, Entries> models = describe(dialer, name, with_card ? 1 : 0);
   if (!models.contains(name)) no_such_model(dialer, name);
   if (const std::optional<Error> problem = disagreement(models.at(name))) {
-    fail(problem->kind(), "model \"", name, "\" cannot be used: ", problem->what());
+    fail(*problem, "model \"", name, "\" cannot be used: ", problem->what());
   }
   return models.at(name)[0].value_or(v1::ModelEntry());
 }

@@ -98,7 +98,7 @@ struct LocalCluster::State {
       for (std::size_t party = 0; party < parties.size(); ++party) {
         if (!parties.at(party).process().exit_code()) continue;
         const Error failure = parties.at(party).process().failure();
-        fail(failure.kind(), "local party ", party, " could not start: ", failure.what());
+        fail(failure, "local party ", party, " could not start: ", failure.what());
       }
       std::array<PartyStatus, kParties> statuses;
       try {

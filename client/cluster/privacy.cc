@@ -280,7 +280,7 @@ RemoteCollection Cluster::open_collection(const std::string& name) const {
   if (!collections.contains(name)) no_such_collection(*state_, name);
   const Entries& entries = collections.at(name);
   if (const std::optional<Error> problem = disagreement(entries)) {
-    fail(problem->kind(), "collection \"", name, "\" cannot be used: ", problem->what());
+    fail(*problem, "collection \"", name, "\" cannot be used: ", problem->what());
   }
   const v1::CollectionEntry first = entries[0].value_or(v1::CollectionEntry());
   if (card_digest(first.card()) != first.card_digest()) {

@@ -20,7 +20,7 @@ void change_setting(Connections connections, const char* method,
   });
   for (const std::optional<Error>& failure : failures) {
     if (!failure) continue;
-    fail(failure->kind(), failure->what(),
+    fail(*failure, failure->what(),
          partly ? " The change may have reached only some parties, so repeat the command." : "");
   }
 }

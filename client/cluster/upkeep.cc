@@ -31,7 +31,7 @@ class Upkeep {
     for (const std::string& name : collections)
       attempt(Request::COLLECTION, {Upkept::Kind::collection, name});
     if (gravest_) {
-      fail(gravest_->kind(), failures_, " of ", models.size() + collections.size(),
+      fail(*gravest_, failures_, " of ", models.size() + collections.size(),
            " models and collections failed: ", gravest_->what());
     }
     if (lost_) ask(Request::FINISH);

@@ -110,7 +110,7 @@ void FileNotes::add(const std::vector<std::string>& ids) const try {
     });
   }
 } catch (const Error& error) {
-  fail(error.kind(), error.what(),
+  fail(error, error.what(),
        ". A contributor notes what each file has added: set TERCET_HOME to a folder that it can write.");
 }
 

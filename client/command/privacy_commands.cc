@@ -104,7 +104,7 @@ std::vector<Mechanism> read_mechanisms(const std::string& given) {
     try {
       mechanisms.push_back(read_mechanism(object));
     } catch (const Error& error) {
-      fail(error.kind(), "mechanism ", mechanisms.size() + 1, ": ", error.what());
+      fail(error, "mechanism ", mechanisms.size() + 1, ": ", error.what());
     }
   }
   return mechanisms;

@@ -111,7 +111,7 @@ class Verify {
       try {
         prompt_to_score(card, secure.tokenize(input_.records[index].text), card.config.max_tokens);
       } catch (const Error& error) {
-        fail(error.kind(), record_name(input_.records, index), ": ", error.what());
+        fail(error, record_name(input_.records, index), ": ", error.what());
       }
     }
     for (std::size_t index = 0; index < input_.records.size(); ++index) {

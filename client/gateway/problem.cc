@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "client/cluster/refusals.h"
 #include "client/gateway/json.h"
 
 namespace tercet::gateway {
@@ -40,11 +39,21 @@ constexpr std::array<Terms, 16> kTerms = {{
 }};
 
 Cause cause_of(const Error& error) {
-  if (is_overload(error)) return Cause::overloaded;
-  if (is_replaced_model(error) || is_missing_model(error)) return Cause::unavailable;
+  switch (error.reason()) {
+    case Reason::overloaded:
+      return Cause::overloaded;
+    case Reason::too_long:
+      return Cause::too_long;
+    case Reason::no_model:
+    case Reason::other_sharing:
+    case Reason::other_model:
+      return Cause::unavailable;
+    default:
+      break;
+  }
   switch (error.kind()) {
     case ErrorKind::bad_input:
-      return mentions(error, " tokens, and ") ? Cause::too_long : Cause::invalid;
+      return Cause::invalid;
     case ErrorKind::unavailable:
       return Cause::unavailable;
     case ErrorKind::refused:
@@ -58,7 +67,7 @@ Cause cause_of(const Error& error) {
 }
 
 /// The SDK's advice names the command's flags, and a caller here has parameters instead.
-std::string reworded(std::string message) {
+std::string without_flags(std::string message) {
   if (const std::size_t advice = message.find(", or use --truncate"); advice != std::string::npos)
     message = message.substr(0, advice) + '.';
   return message;
@@ -73,7 +82,7 @@ Json or_null(const char* text) {
 Problem Problem::of(const std::exception& error) {
   if (const auto* problem = dynamic_cast<const Problem*>(&error)) return *problem;
   const auto* known = dynamic_cast<const Error*>(&error);
-  return {known != nullptr ? cause_of(*known) : Cause::internal, reworded(error.what())};
+  return {known != nullptr ? cause_of(*known) : Cause::internal, without_flags(error.what())};
 }
 
 int Problem::status(Dialect dialect) const {

@@ -49,7 +49,7 @@ auto ask_home(Trios& trios, const HomedCollection& collection, const Ask& ask) {
     try {
       return ask(attempt);
     } catch (const Error& error) {
-      if (!is_other_sharing(error) || attempt.is_last) throw;
+      if (error.reason() != Reason::other_sharing || attempt.is_last) throw;
       static_cast<void>(attempt.cluster.identify_model(collection.remote.settings.model));
       fail(ErrorKind::unavailable, error.what());
     }

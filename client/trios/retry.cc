@@ -49,15 +49,17 @@ Error join_failures(const Trios& trios, const Failures& failures) {
                                             : 1;
   };
   ErrorKind kind = ErrorKind::bad_input;
+  Reason reason = Reason::none;
   std::string text;
   for (const auto& [trio, error] : failures) {
     if (weight(error.kind()) > weight(kind)) kind = error.kind();
+    if (error.kind() == kind && kind_of(reason) != kind) reason = error.reason();
     const std::string place = trios.file(trio) + ": ";
     const std::string_view what = error.what();
     text += concat(text.empty() ? "" : " ", what.starts_with(place) ? "" : place, what,
                    what.ends_with('.') ? "" : ".");
   }
-  return {kind, text};
+  return {kind, text, reason};
 }
 
 Trios::Retry::Retry(Trios& trios, TrioSet among) : trios_(trios), left_(std::move(among)) {
@@ -126,7 +128,7 @@ bool Trios::Retry::attempt(std::size_t trio, const Work& work) {
 }
 
 bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::time_point started) {
-  const bool is_busy = is_overload(error);
+  const bool is_busy = error.reason() == Reason::overloaded;
   const bool is_fault = error.kind() == ErrorKind::unavailable && !is_busy;
   if (error.kind() == ErrorKind::cheating || !(is_fault || is_busy || attempt.passes_over)) return false;
   failures_.insert_or_assign(attempt.trio, error);
@@ -203,8 +205,10 @@ Error Trios::Retry::failure() const {
   const bool has_no_time = error.kind() == ErrorKind::unavailable && !left_.empty() && deadline_ &&
                            not_before_ >= *deadline_ && end_of_patience() == *deadline_;
   if (!timed_out() && !has_no_time) return error;
-  return {ErrorKind::unavailable, concat("the request was not done within its --timeout of ",
-                                         trios_.options_.timeout.value_or(0), " s: ", error.what())};
+  return {ErrorKind::unavailable,
+          concat("the request was not done within its --timeout of ", trios_.options_.timeout.value_or(0),
+                 " s: ", error.what()),
+          error.reason() == Reason::overloaded ? Reason::overloaded : Reason::none};
 }
 
 }  // namespace tercet

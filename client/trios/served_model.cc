@@ -69,7 +69,7 @@ RemoteModel ServedModel::describe(Attempt& attempt) try {
   }
   return attempt.cluster.open_model(name_, protocol_);
 } catch (const Error& error) {
-  if (error.kind() != ErrorKind::unavailable && !is_overload(error)) pass_over(attempt);
+  if (error.kind() != ErrorKind::unavailable && error.reason() != Reason::overloaded) pass_over(attempt);
   throw;
 }
 
@@ -83,8 +83,8 @@ std::shared_ptr<const RemoteModel> ServedModel::find(Attempt& attempt) {
   if (const std::lock_guard lock(mutex_); places_[attempt.trio].model) return places_[attempt.trio].model;
   RemoteModel model = describe(attempt);
   if (const char* cause = first_ ? difference(model, *first_) : nullptr) {
-    fail(ErrorKind::bad_input, '"', name_, "\" is one model at ", trios_.file(first_trio_),
-         " and another at ", trios_.file(attempt.trio), ": ", cause,
+    fail(Reason::other_model, '"', name_, "\" is one model at ", trios_.file(first_trio_), " and another at ",
+         trios_.file(attempt.trio), ": ", cause,
          ". Give only one of the two, or share one checkpoint with both in one `tercet "
          "model share`.");
   }
@@ -96,8 +96,8 @@ void ServedModel::serve(Attempt& attempt, const Work& work) {
     try {
       return work(attempt, *model);
     } catch (const Error& error) {
-      if (is_missing_model(error) || error.kind() == ErrorKind::internal) pass_over(attempt);
-      if (!is_other_sharing(error)) throw;
+      if (error.reason() == Reason::no_model || error.kind() == ErrorKind::internal) pass_over(attempt);
+      if (error.reason() != Reason::other_sharing) throw;
       RemoteModel now = describe(attempt);
       if (now.origin != model->origin) {
         throw followed_by(

@@ -92,7 +92,7 @@ void Trios::each(const TrioSet& among, const Work& work) {
   }
   if (failures.empty()) return;
   const Error error = join_failures(*this, failures);
-  fail(error.kind(), error.what(), done, done.empty() ? "" : ".");
+  fail(error, error.what(), done, done.empty() ? "" : ".");
 }
 
 void Trios::note_busy(std::size_t trio, const Error& error) {

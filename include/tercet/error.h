@@ -14,16 +14,32 @@ enum class ErrorKind {
   cheating = 5,     ///< Someone deviated from the protocol.
 };
 
+/// Tells apart errors of one kind that a program may want to treat differently. Later versions add values.
+enum class Reason {
+  none = 0,
+  overloaded = 1,     ///< unavailable: a party has too much to do, and did nothing.
+  too_long = 2,       ///< bad_input: a text has more tokens than are allowed.
+  missing_role = 3,   ///< refused: the caller's certificate lacks a role.
+  untrusted = 4,      ///< refused: the caller's certificate is not accepted.
+  wire_version = 5,   ///< refused: the two ends run releases that cannot work together.
+  no_model = 6,       ///< refused: a party has no shares of the model for this protocol.
+  other_sharing = 7,  ///< refused: the model was refreshed or replaced, and nothing was computed.
+  other_model = 8,    ///< bad_input: two trios hold different models under one name.
+};
+
 /// The one exception that Tercet throws. Its message names the place, the cause and the cure, and
 /// never a secret.
 class __attribute__((visibility("default"))) Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message, Reason reason = Reason::none)
+      : std::runtime_error(message), kind_(kind), reason_(reason) {}
 
   [[nodiscard]] ErrorKind kind() const noexcept { return kind_; }
+  [[nodiscard]] Reason reason() const noexcept { return reason_; }
 
  private:
   ErrorKind kind_;
+  Reason reason_;
 };
 
 }  // namespace tercet

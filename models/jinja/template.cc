@@ -1,5 +1,6 @@
 #include "models/jinja/template.h"
 
+#include "core/error.h"
 #include "models/jinja/builtins.h"
 #include "models/jinja/operators.h"
 #include "models/jinja/printing.h"
@@ -23,7 +24,7 @@ auto naming_the_line(const Work& work) {
   try {
     return work(line);
   } catch (const Error& error) {
-    throw Error(error.kind(), "line " + std::to_string(line) + ": " + error.what());
+    fail(error, "line ", line, ": ", error.what());
   }
 }
 

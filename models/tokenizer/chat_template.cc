@@ -60,7 +60,7 @@ const std::string& template_text(const TokenizerFiles& files, bool for_tools) {
 jinja::Template parse_template(const std::string& text) try {
   return jinja::Template(text);
 } catch (const Error& error) {
-  fail(error.kind(), "the model's chat template cannot be read: ", error.what(),
+  fail(error, "the model's chat template cannot be read: ", error.what(),
        ". Lay the prompt out yourself and use `generate`.");
 }
 
@@ -116,7 +116,7 @@ struct ChatTemplate::State {
                                        const Conversation& conversation) try {
     return {setting, conversation, Texts::placeholders};
   } catch (const Error& error) {
-    fail(error.kind(), "the model's chat template fails on this conversation: ", error.what(),
+    fail(error, "the model's chat template fails on this conversation: ", error.what(),
          ". Change the conversation, or lay the prompt out yourself and use `generate`.");
   }
 

@@ -5,6 +5,7 @@
 #include <grpcpp/security/credentials.h>
 #include <grpcpp/support/sync_stream.h>
 
+#include <charconv>
 #include <optional>
 
 #include "net/rpc/grpc_support.h"
@@ -103,14 +104,20 @@ LinkError explain(const Endpoint& endpoint, const grpc::Status& status) {
   }
 }
 
-/// A party's own error. Two of them, whose wording every release shares, are about the link.
-[[noreturn]] void throw_answer(ErrorKind kind, const std::string& text) {
-  const auto says = [&](const char* part) {
-    return kind == ErrorKind::refused && text.find(part) != std::string::npos;
-  };
-  if (says("does not speak wire version")) throw LinkError(Fault::version, kind, text);
-  if (says(" is not trusted for ")) throw LinkError(Fault::certificate, kind, text);
-  throw Error(kind, text);
+/// A party's own error. Two reasons are about the link.
+[[noreturn]] void throw_answer(const Error& error) {
+  if (error.reason() == Reason::wire_version) throw LinkError(Fault::version, error);
+  if (error.reason() == Reason::untrusted) throw LinkError(Fault::certificate, error);
+  throw error;
+}
+
+/// 0 unless it is there and a number.
+unsigned trailing_number(const grpc::ClientContext& context, const char* key) {
+  const auto& trailer = context.GetServerTrailingMetadata();
+  const auto found = trailer.find(key);
+  unsigned number = 0;
+  if (found != trailer.end()) std::from_chars(found->second.begin(), found->second.end(), number);
+  return number;
 }
 
 }  // namespace
@@ -164,10 +171,8 @@ class Connection::GrpcCall final : public Call {
       status_ = stream_->Finish();
     }
     if (status_->ok()) return;
-    const auto& trailer = context_.GetServerTrailingMetadata();
-    const auto kind = trailer.find(kErrorKey);
-    if (kind != trailer.end() && kind->second.size() == 1)
-      throw_answer(error_kind(*kind->second.data() - '0'), status_->error_message());
+    if (const unsigned kind = trailing_number(context_, kErrorKey); kind != 0)
+      throw_answer(received_error(kind, trailing_number(context_, kReasonKey), status_->error_message()));
     if (const std::optional<LinkError> rejection = connection_->verdict->rejection())
       throw LinkError(*rejection);
     throw explain(connection_->endpoint, *status_);

@@ -29,6 +29,7 @@ inline std::string fault_name(Fault fault) {
 class LinkError : public Error {
  public:
   LinkError(Fault fault, ErrorKind kind, const std::string& message) : Error(kind, message), fault_(fault) {}
+  LinkError(Fault fault, const Error& error) : Error(error), fault_(fault) {}
 
   [[nodiscard]] Fault fault() const { return fault_; }
 

@@ -39,9 +39,10 @@ Pieces encode_frame(const Frame& frame) {
   header.set_size(frame.size);
   header.set_offset(frame.offset);
   header.set_round(frame.round);
-  if (frame.kind == Frame::Kind::abort) {
-    header.set_error(static_cast<std::uint32_t>(frame.error));
-    header.set_reason(frame.reason);
+  if (frame.error) {
+    header.set_error(static_cast<std::uint32_t>(frame.error->kind()));
+    header.set_reason(static_cast<std::uint32_t>(frame.error->reason()));
+    header.set_message(frame.error->what());
   }
   std::string start = message.SerializeAsString();
   if (const std::size_t size = total_size(frame.payload); size != 0) {
@@ -82,8 +83,9 @@ Frame decode_frame(Pieces pieces) {
           .size = header.size(),
           .offset = header.offset(),
           .round = header.round(),
-          .error = error_kind(header.error()),
-          .reason = header.reason(),
+          .error = header.kind() == v1::FrameHeader::ABORT
+                       ? std::optional(received_error(header.error(), header.reason(), header.message()))
+                       : std::nullopt,
           .payload = std::move(pieces)};
 }
 

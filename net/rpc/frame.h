@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
+#include <optional>
 #include <string>
 
 #include "net/rpc/stream.h"
@@ -22,17 +24,17 @@ struct Frame {
   std::uint64_t size = 0;
   std::uint64_t offset = 0;
   std::uint32_t round = 0;
-  ErrorKind error = ErrorKind::internal;
-  std::string reason;
+  std::optional<Error> error{};  ///< Of an abort.
   Pieces payload;
 
   static Frame abort(std::string session, const Error& error) {
-    return {
-        .kind = Kind::abort, .session = std::move(session), .error = error.kind(), .reason = error.what()};
+    return {.kind = Kind::abort, .session = std::move(session), .error = error};
   }
 
   /// Roughly the memory that it takes to hold this frame.
-  [[nodiscard]] std::size_t footprint() const { return total_size(payload) + reason.size() + 512; }
+  [[nodiscard]] std::size_t footprint() const {
+    return total_size(payload) + (error ? std::strlen(error->what()) : 0) + 512;
+  }
 };
 
 /// Neither of these copies the payload. decode_frame() throws bad_input.

@@ -22,6 +22,7 @@ inline constexpr const char* kVersionKey = "tercet-wire-version";
 
 /// Trailing metadata with the ErrorKind. It tells a party's own errors from those of the transport.
 inline constexpr const char* kErrorKey = "tercet-error";
+inline constexpr const char* kReasonKey = "tercet-reason";
 
 /// Settings of both ends. Pings are answered by gRPC's threads, so a party that is only busy still answers.
 inline constexpr std::array<std::pair<const char*, int>, 7> kCommonSettings = {{

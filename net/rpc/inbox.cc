@@ -6,7 +6,7 @@
 namespace tercet::rpc {
 
 std::size_t Inbox::put(int from, Frame frame) {
-  if (frame.kind == Frame::Kind::abort) fail(Error(frame.error, frame.reason));
+  if (frame.error) fail(*frame.error);
   std::unique_lock lock(mutex_);
   if (failure_) return 0;
   Sender& sender = senders_.at(from);

@@ -175,8 +175,7 @@ void Mesh::serve(ServerCall& call) {
   } catch (const std::exception& thrown) {
     // A malformed frame names no session, so it fails them all.
     const Error error = attribute(options_.self, thrown);
-    if (error.kind() == ErrorKind::cheating)
-      fail_all(Error(error.kind(), concat(error.what(), " from party ", from)));
+    if (error.kind() == ErrorKind::cheating) fail_all(reworded(error, error.what(), " from party ", from));
     hang_up();
     throw;
   }

@@ -98,7 +98,7 @@ grpc::StatusCode status_code(ErrorKind kind) {
 void check_version(const grpc::ServerContext& context) {
   const auto version = context.client_metadata().find(kVersionKey);
   if (version == context.client_metadata().end() || version->second != std::to_string(kWireVersion)) {
-    fail(ErrorKind::refused, "the caller does not speak wire version ", kWireVersion,
+    fail(Reason::wire_version, "the caller does not speak wire version ", kWireVersion,
          ", as this party does. Upgrade the older of the two.");
   }
 }
@@ -258,6 +258,7 @@ class Server::State {
       const Error error = attribute(options_.party, thrown);
       if (options_.on_failure) options_.on_failure(method.name, caller, error);
       context.AddTrailingMetadata(kErrorKey, std::to_string(static_cast<int>(error.kind())));
+      context.AddTrailingMetadata(kReasonKey, std::to_string(static_cast<int>(error.reason())));
       return {status_code(error.kind()), error.what()};
     }
   }
@@ -268,8 +269,8 @@ class Server::State {
 
   [[noreturn]] void refuse(const char* limit, int of_one, int of_all) const {
     count_overload(limit);
-    fail(ErrorKind::unavailable, "it has too many ", limit, ": it allows ", of_one, " to a client and ",
-         of_all, " in all. Try again later, or use fewer at once.");
+    fail(Reason::overloaded, "it has too many ", limit, ": it allows ", of_one, " to a client and ", of_all,
+         " in all. Try again later, or use fewer at once.");
   }
 
   void expel_untrusted() {

@@ -39,12 +39,14 @@ Error attribute(int party, const std::exception& error) {
   const bool no_memory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
   std::string text = no_memory ? "out of memory. Send fewer records at once." : error.what();
   if (!text.starts_with("party ")) text = concat("party ", party, ": ", text);
-  return {known != nullptr ? known->kind() : ErrorKind::internal, text.substr(0, kLongest)};
+  return {known != nullptr ? known->kind() : ErrorKind::internal, text.substr(0, kLongest), reason_of(error)};
 }
 
-ErrorKind error_kind(unsigned number) {
-  const bool known = number >= 1 && number <= static_cast<unsigned>(ErrorKind::cheating);
-  return known ? static_cast<ErrorKind>(number) : ErrorKind::internal;
+Error received_error(unsigned kind, unsigned reason, const std::string& text) {
+  if (kind <= 1 || kind > static_cast<unsigned>(ErrorKind::cheating)) return {ErrorKind::internal, text};
+  const auto given = static_cast<Reason>(reason);
+  return {static_cast<ErrorKind>(kind), text,
+          kind_of(given) == static_cast<ErrorKind>(kind) ? given : Reason::none};
 }
 
 }  // namespace tercet::rpc

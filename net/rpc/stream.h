@@ -39,7 +39,8 @@ class Stream {
 /// An error as another machine should hear of it: short, and beginning with the party that it concerns.
 Error attribute(int party, const std::exception& error);
 
-/// The kind with this number on the wire; `internal` for one that a later version added.
-ErrorKind error_kind(unsigned number);
+/// An error that another machine sent, as numbers and a text. An unknown kind is `internal`, and a reason
+/// that does not go with the kind is dropped.
+Error received_error(unsigned kind, unsigned reason, const std::string& text);
 
 }  // namespace tercet::rpc

@@ -59,10 +59,9 @@ void vet_server(const std::string& certificate, const Endpoint& endpoint) {
 Identity vet_caller(const std::string& certificate, const Trust& trust) {
   Identity identity = read_identity(certificate);
   if (const std::optional<std::string> flaw = caller_flaw(identity, trust)) {
-    throw LinkError(Fault::certificate, ErrorKind::refused,
-                    concat("the certificate of \"", identity.name.substr(0, kLongestName), "\" (",
-                           identity.fingerprint, ") is not trusted for ",
-                           identity.party ? concat("party ", *identity.party) : "a client", ": ", *flaw));
+    fail(Reason::untrusted, "the certificate of \"", identity.name.substr(0, kLongestName), "\" (",
+         identity.fingerprint, ") is not trusted for ",
+         identity.party ? concat("party ", *identity.party) : "a client", ": ", *flaw);
   }
   const auto admitted = trust.roster.clients.find(identity.fingerprint);
   if (!identity.party && admitted != trust.roster.clients.end()) identity.roles = admitted->second.roles;

@@ -30,7 +30,7 @@ v1::ModelEntry find_model(Catalogue& catalogue, const std::string& name, bool wi
   request.set_with_card(with_card);
   v1::DescribeReply reply = catalogue.describe(request);
   if (reply.models().empty()) {
-    fail(ErrorKind::refused, "it has no model \"", name, "\". Share it with `tercet model share`.");
+    fail(Reason::no_model, "it has no model \"", name, "\". Share it with `tercet model share`.");
   }
   ensure(reply.models(0).problem().empty(), reply.models(0).problem());
   return std::move(*reply.mutable_models(0));
@@ -144,7 +144,7 @@ std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Set
   const v1::ModelHeader header = find_model(host_.catalogue, collection.model, false).header();
   require_model_of(host_, collection, header);
   if (!meeting.all_say(header.sharing())) {
-    fail(ErrorKind::refused, "the parties hold different sharings of model \"", collection.model,
+    fail(Reason::other_sharing, "the parties hold different sharings of model \"", collection.model,
          "\". Share it again with `tercet model share`.");
   }
   return host_.catalogue.get(collection.model, header.sharing(), meeting.protocol());

@@ -1,7 +1,6 @@
 #include "party/monitor/monitor.h"
 
 #include "party/monitor/outcome.h"
-#include "party/overload.h"
 
 namespace tercet {
 namespace {
@@ -65,7 +64,7 @@ void Monitor::call_failed(const char* method, const rpc::Identity& caller, const
   Fields fields = describe(method, caller);
   if (error.kind() == ErrorKind::cheating) return violation(message, std::move(fields));
   fields.emplace_back("outcome", outcome_of(error));
-  log_.write(says_try_later(error) ? Flood::overload : Flood::failures,
+  log_.write(reason_of(error) == Reason::overloaded ? Flood::overload : Flood::failures,
              {"failure", LogLevel::warning, std::move(message), std::move(fields)});
 }
 

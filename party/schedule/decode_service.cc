@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "party/bounded_request.h"
-#include "party/overload.h"
 #include "party/ownership.h"
 #include "party/readings_wire.h"
 
@@ -111,7 +110,7 @@ void DecodeService::decode(ServerCall& call) {
                                 enter,
                                 wanted});
   } catch (const Error& error) {
-    if (place && says_try_later(error)) place->refund();
+    if (place && reason_of(error) == Reason::overloaded) place->refund();
     throw;
   }
   place.reset();

@@ -47,7 +47,7 @@ void echo(ServerCall& call) {
   std::string roles;
   for (const std::string& role : call.caller().roles) roles += role + ' ';
   v1::FrameHeader answer;
-  answer.set_reason(roles);
+  answer.set_message(roles);
   for (Pieces message; call.write(encode(answer)) && call.read(message);) {
   }
 }
@@ -55,7 +55,7 @@ void echo(ServerCall& call) {
 std::string hear(Call& call) {
   v1::FrameHeader answer;
   call.expect(answer);
-  return answer.reason();
+  return answer.message();
 }
 
 std::unique_ptr<Call> begin(const Connection& connection) {

@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "party/client_load.h"
-#include "party/overload.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"
 
@@ -27,7 +26,7 @@ class Admitting : public testing::Test {
   }
 
   static auto overloaded(const std::string& limit) {
-    return fails_with(ErrorKind::unavailable, concat("its ", limit, ". ", kTryLater));
+    return fails_with(ErrorKind::unavailable, concat("its ", limit, ". Try again later"));
   }
 
   std::vector<std::string> refusals;
@@ -67,7 +66,7 @@ TEST_F(Admitting, ANewcomerDisplacesTheNewestWaitingRequestOfTheClientThatHasMos
 
   std::list<std::unique_ptr<Admission::Place>> bob;
   EXPECT_THAT([&] { Admission::Ticket(*ada[2]).wait_for_turn([&] { bob.push_back(enter("bob")); }); },
-              fails_with(ErrorKind::unavailable, kTryLater));
+              fails_with(ErrorKind::unavailable, "Try again later"));
   EXPECT_EQ(std::ranges::count_if(ada, is_displaced), 1);
   bob.push_back(enter("bob"));
   EXPECT_TRUE(is_displaced(ada[1]));

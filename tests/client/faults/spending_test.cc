@@ -122,7 +122,8 @@ TEST_F(Spending, AnOpenCollectionAndABudgetFollowARefresh) {
   EXPECT_EQ(sdk::get_policy(client, "films").budget.value_or(sdk::Budget()).releases, 1);
 
   // What a party says in the middle of the switch.
-  trio.fail_calls(1, kAddRecordsMethod, {ErrorKind::refused, "the parties hold different sharings of model"},
+  trio.fail_calls(1, kAddRecordsMethod,
+                  {ErrorKind::refused, "the parties hold different sharings of model", Reason::other_sharing},
                   1);
   add(notes);
   EXPECT_EQ(release(notes).records, 2);

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "core/error.h"
-#include "party/overload.h"
 #include "tercet/privacy.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/support/errors.h"
@@ -98,7 +97,7 @@ class Trio : public InterposedCluster {
   }
 
   static Error broken() { return {ErrorKind::unavailable, "the link broke"}; }
-  static Error busy() { return {ErrorKind::unavailable, concat("it is busy. ", kTryLater, '.')}; }
+  static Error busy() { return {ErrorKind::unavailable, "it is busy", Reason::overloaded}; }
 };
 
 inline sdk::Client connect_both(const Trio& first, const Trio& second,
