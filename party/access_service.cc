@@ -25,9 +25,9 @@ void apply(const v1::AccessRequest& change, v1::AccessEntry& entry) {
 
 }  // namespace
 
-std::vector<rpc::Method> AccessService::methods() {
-  return {{kChangeAccessMethod, std::bind_front(&AccessService::change, this)},
-          {kGetAccessMethod, std::bind_front(&AccessService::get, this)}};
+std::vector<MethodHandler> AccessService::methods() {
+  return {{&kChangeAccessMethod, std::bind_front(&AccessService::change, this)},
+          {&kGetAccessMethod, std::bind_front(&AccessService::get, this)}};
 }
 
 Thing AccessService::find(const v1::AccessRequest& request) const {
@@ -43,8 +43,7 @@ Thing AccessService::find(const v1::AccessRequest& request) const {
 }
 
 void AccessService::change(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "grant or revoke");
-  const auto request = read_bounded<v1::AccessRequest>(call);
+  const auto request = read_request<v1::AccessRequest>(call);
   check_change(request);
   const Thing thing = find(request);
   host_.access.claim(call, thing, "change the grants of", false,
@@ -57,8 +56,7 @@ void AccessService::change(rpc::ServerCall& call) {
 }
 
 void AccessService::get(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "list grants");
-  const Thing thing = find(read_bounded<v1::AccessRequest>(call));
+  const Thing thing = find(read_request<v1::AccessRequest>(call));
   host_.access.require_manager(call, thing, "list the grants of");
   call.write(rpc::encode(host_.access.find(thing)));
 }

@@ -9,7 +9,7 @@ class AccessService {
  public:
   AccessService(const Host& host, collection::Store& collections) : host_(host), collections_(collections) {}
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   void change(rpc::ServerCall& call);

@@ -1,11 +1,9 @@
 #pragma once
 
 #include "party/access.pb.h"
+#include "party/methods.h"
 
 namespace tercet {
-
-inline constexpr const char* kChangeAccessMethod = "/tercet.v1.Grants/ChangeAccess";
-inline constexpr const char* kGetAccessMethod = "/tercet.v1.Grants/GetAccess";
 
 inline constexpr const char* kModelKind = "model";
 inline constexpr const char* kCollectionKind = "collection";

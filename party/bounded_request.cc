@@ -5,7 +5,7 @@
 namespace tercet {
 namespace {
 
-/// Room for the fields that are not lists, with those of later versions.
+/// Room for the fields that are not lists.
 constexpr std::size_t kOtherFields = 64;
 
 /// It stops at what is malformed, which the parser then refuses.
@@ -26,16 +26,14 @@ std::size_t count_fields(const rpc::Pieces& message, int batch_field) {
 
 }  // namespace
 
-void read_bounded(rpc::Stream& call, const RequestBounds& bounds, google::protobuf::MessageLite& message) {
-  const rpc::Pieces pieces = read_next(call);
-  if (rpc::total_size(pieces) > bounds.bytes) {
+void check_bounds(const rpc::Pieces& request, const RequestBounds& bounds) {
+  if (rpc::total_size(request) > bounds.bytes) {
     fail(ErrorKind::bad_input, "the request is larger than the ", bounds.bytes,
          " bytes that this call takes. Send less at a time.");
   }
-  if (count_fields(pieces, bounds.batch_field) > bounds.items + kOtherFields) {
+  if (count_fields(request, bounds.batch_field) > bounds.items + kOtherFields) {
     fail(ErrorKind::bad_input, "the request lists more than this call takes. Send less at a time.");
   }
-  rpc::decode(pieces, message);
 }
 
 }  // namespace tercet

@@ -44,16 +44,12 @@ bool has_role(const rpc::ServerCall& call, const char* role) {
   return call.caller().roles.contains(role) || call.caller().roles.contains(kAdminRole);
 }
 
-void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
-                  std::string_view action) {
-  if (std::ranges::any_of(roles, [&](const char* role) { return has_role(call, role); })) return;
+void require_role(const rpc::ServerCall& call, std::span<const char* const> roles, std::string_view action) {
+  if (std::ranges::any_of(roles, [&](const char* role) { return role != nullptr && has_role(call, role); }))
+    return;
   fail(Reason::missing_role, "the certificate of \"", call.caller().name, "\" may not ", action,
-       ": that needs the role \"", *roles.begin(),
-       "\". Use a configuration whose certificate has it, such as admin.toml or ", *roles.begin(), ".toml.");
-}
-
-void require_any_role(const rpc::ServerCall& call, std::string_view action) {
-  require_role(call, {kClientRole, kContributorRole, kAnalystRole, kOwnerRole}, action);
+       ": that needs the role \"", roles.front(),
+       "\". Use a configuration whose certificate has it, such as admin.toml or ", roles.front(), ".toml.");
 }
 
 const std::string& identity_of(const rpc::ServerCall& call) {

@@ -3,12 +3,13 @@
 // What the handlers of a party's calls have in common.
 
 #include <chrono>
-#include <initializer_list>
+#include <span>
 
 #include "net/rpc/server.h"
 #include "party/admission.h"
 #include "party/catalogue.h"
 #include "party/meeting.h"
+#include "party/methods.h"
 #include "party/party.h"
 #include "party/policies.h"
 
@@ -24,6 +25,13 @@ struct Released;
 namespace v1 {
 class NoisedReply;
 }
+
+/// What serves a method. It is called once the caller's role has been checked, and the first message that it
+/// reads is within the method's bounds.
+struct MethodHandler {
+  const Method* method;
+  std::function<void(rpc::ServerCall&)> handle;
+};
 
 /// The parts of a party that its services use.
 struct Host {
@@ -70,9 +78,7 @@ class CallTimer {
 bool has_role(const rpc::ServerCall& call, const char* role);
 
 /// Throws `missing_role`, naming the first of the roles, unless the caller has one.
-void require_role(const rpc::ServerCall& call, std::initializer_list<const char*> roles,
-                  std::string_view action);
-void require_any_role(const rpc::ServerCall& call, std::string_view action);
+void require_role(const rpc::ServerCall& call, std::span<const char* const> roles, std::string_view action);
 
 /// Whom records and budgets belong to: the common name, which a new certificate keeps. Throws `refused` for a
 /// certificate without one.

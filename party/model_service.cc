@@ -10,19 +10,15 @@ namespace {
 
 using rpc::ServerCall;
 
-/// Room for the shares of kMaxBatchTokens.
-constexpr RequestBounds kRunBounds = {.bytes = 1 << 20};
-
 }  // namespace
 
-std::vector<rpc::Method> ModelService::methods() {
-  return {{kDescribeMethod, std::bind_front(&ModelService::describe, this)},
-          {kRunMethod, std::bind_front(&ModelService::run, this)}};
+std::vector<MethodHandler> ModelService::methods() {
+  return {{&kDescribeMethod, std::bind_front(&ModelService::describe, this)},
+          {&kRunMethod, std::bind_front(&ModelService::run, this)}};
 }
 
 void ModelService::describe(ServerCall& call) {
-  require_any_role(call, "list models");
-  const auto request = read_bounded<v1::DescribeRequest>(call);
+  const auto request = read_request<v1::DescribeRequest>(call);
   v1::DescribeReply held = host_.catalogue.describe(request);
   v1::DescribeReply reply;
   for (v1::ModelEntry& entry : *held.mutable_models()) {
@@ -42,8 +38,7 @@ void ModelService::describe(ServerCall& call) {
 }
 
 void ModelService::run(ServerCall& call) {
-  require_role(call, {kClientRole}, "run a model");
-  const auto request = read_bounded<v1::RunRequest>(call, kRunBounds);
+  const auto request = read_request<v1::RunRequest>(call);
   require_run(host_, call, request.model(), request.metering());
   const CallTimer timer;
   v1::RunReply reply;

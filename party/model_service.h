@@ -10,7 +10,7 @@ class ModelService {
  public:
   ModelService(const Host& host, Pool& pool) : host_(host), pool_(pool) {}
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   void describe(rpc::ServerCall& call);

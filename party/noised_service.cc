@@ -39,17 +39,15 @@ void change_policy(const Host& host, const rpc::ServerCall& call, const std::str
 
 }  // namespace
 
-std::vector<rpc::Method> NoisedService::methods() {
-  return {{kRunNoisedMethod, std::bind_front(&NoisedService::run, this)},
-          {kSetPolicyMethod, std::bind_front(&NoisedService::set_policy, this)},
-          {kSetWeakestProtocolMethod, std::bind_front(&NoisedService::set_weakest_protocol, this)},
-          {kGetPolicyMethod, std::bind_front(&NoisedService::get_policy, this)}};
+std::vector<MethodHandler> NoisedService::methods() {
+  return {{&kRunNoisedMethod, std::bind_front(&NoisedService::run, this)},
+          {&kSetPolicyMethod, std::bind_front(&NoisedService::set_policy, this)},
+          {&kSetWeakestProtocolMethod, std::bind_front(&NoisedService::set_weakest_protocol, this)},
+          {&kGetPolicyMethod, std::bind_front(&NoisedService::get_policy, this)}};
 }
 
 void NoisedService::run(rpc::ServerCall& call) {
-  require_role(call, {kClientRole}, "run a model");
-  const auto message = read_bounded<v1::NoisedRequest>(
-      call, {.bytes = kMostQueryBytes, .batch_field = v1::NoisedRequest::kRunFieldNumber});
+  const auto message = read_request<v1::NoisedRequest>(call);
   const v1::RunRequest& request = message.run();
   const std::string& name = request.model();
   require_run(host_, call, name, 0);
@@ -115,8 +113,7 @@ void NoisedService::run(rpc::ServerCall& call) {
 }
 
 void NoisedService::set_policy(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "set a policy");
-  const auto request = read_bounded<v1::PolicyRequest>(call);
+  const auto request = read_request<v1::PolicyRequest>(call);
   if (request.has_policy()) {
     const privacy::Promise floor = read_promise(request.policy().floor());
     privacy::check_promise(floor);
@@ -133,8 +130,7 @@ void NoisedService::set_policy(rpc::ServerCall& call) {
 }
 
 void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "set a policy");
-  const auto request = read_bounded<v1::WeakestProtocolRequest>(call);
+  const auto request = read_request<v1::WeakestProtocolRequest>(call);
   const Protocol weakest = parse_wire_protocol(request.protocol());
   change_policy(host_, call, request.model(), [&] { policies_.set_weakest(request.model(), weakest); });
   host_.log_deed(call, "made ", request.protocol(), " the weakest protocol of model ", request.model());
@@ -142,8 +138,7 @@ void NoisedService::set_weakest_protocol(rpc::ServerCall& call) {
 }
 
 void NoisedService::get_policy(rpc::ServerCall& call) {
-  require_any_role(call, "read a policy");
-  const auto request = read_bounded<v1::PolicyRequest>(call);
+  const auto request = read_request<v1::PolicyRequest>(call);
   const Thing model = Thing::model(request.model());
   if (is_name_used(host_, model.name) && !may_see(host_, call, model)) refuse_sight(call, model);
   v1::PolicyReply reply;

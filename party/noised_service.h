@@ -9,7 +9,7 @@ class NoisedService {
  public:
   explicit NoisedService(const Host& host) : host_(host), policies_(host.policies) {}
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   void run(rpc::ServerCall& call);

@@ -79,7 +79,7 @@ void require_run(const Host& host, const rpc::ServerCall& call, const std::strin
   host.access.require(call, Thing::model(model), kRunRight);
   if (read_metering(metering) != Metering::trace) return;
   // Kernels are not constant-time, so only the owner of the weights may see how long each one took.
-  require_role(call, {kOwnerRole}, "trace a request");
+  require_role(call, std::array{kOwnerRole}, "trace a request");
   host.access.require_manager(call, Thing::model(model), "trace a request to");
 }
 

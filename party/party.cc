@@ -8,7 +8,7 @@
 #include "party/access_service.h"
 #include "party/bounded_request.h"
 #include "party/collection/service.h"
-#include "party/complaint.h"
+#include "party/methods.h"
 #include "party/model_service.h"
 #include "party/monitor/gauges.h"
 #include "party/monitor/http_server.h"
@@ -141,24 +141,24 @@ class Party::Service {
   [[nodiscard]] bool is_quiet() const { return reception_.calls() == 0 && !mesh_.is_needed(); }
 
  private:
-  std::vector<rpc::Method> methods() {
-    std::vector<rpc::Method> all = {{kStatusMethod, std::bind_front(&Service::status, this)},
-                                    {kComplainMethod, std::bind_front(&Service::complain, this)}};
+  std::vector<rpc::Handler> methods() {
+    std::vector<MethodHandler> all = {{&kStatusMethod, std::bind_front(&Service::status, this)},
+                                      {&kComplainMethod, std::bind_front(&Service::complain, this)}};
     for (const auto& more : {grants_.methods(), shares_.methods(), models_.methods(), decoders_.methods(),
                              noised_.methods(), collections_.methods(), upkeep_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
-    for (rpc::Method& method : all) {
-      method = reception_.guard(std::move(method));
+    std::vector<rpc::Handler> served = {mesh_.method(), reception_.guard(pool_.method()),
+                                        reception_.guard(upkeep_.peer_method()),
+                                        rpc::health_method([this] { return !unready(); })};
+    for (const MethodHandler& handler : all) {
+      rpc::Handler& guarded = served.emplace_back(reception_.guard(handler));
       if (!interposers_.call) continue;
-      method.handle = [this, plain = method](ServerCall& call) {
+      guarded.handle = [this, plain = guarded](ServerCall& call) {
         interposers_.call(plain.name, call, plain.handle);
       };
     }
-    all.insert(all.end(),
-               {mesh_.method(), reception_.guard(pool_.method()), reception_.guard(upkeep_.peer_method()),
-                rpc::health_method([this] { return !unready(); })});
-    return all;
+    return served;
   }
 
   /// Anyone may read this, so it names no address and no certificate.
@@ -221,8 +221,7 @@ class Party::Service {
   }
 
   void status(ServerCall& call) {
-    require_any_role(call, "ask for the status");
-    read_bounded<v1::Empty>(call);
+    read_request<v1::Empty>(call);
     v1::StatusReply reply;
     reply.set_version(TERCET_VERSION);
     reply.set_device(names_of(devices_));
@@ -257,8 +256,7 @@ class Party::Service {
   }
 
   void complain(ServerCall& call) {
-    require_any_role(call, "report cheating");
-    read_bounded<v1::Empty>(call);
+    read_request<v1::Empty>(call);
     const rpc::Identity& caller = call.caller();
     monitor_.violation(concat('"', caller.name, "\" reports that it detected cheating in a request"),
                        {{"identity", caller.name}, {"fingerprint", caller.fingerprint}});

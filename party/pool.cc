@@ -97,8 +97,8 @@ Pool::~Pool() {
   stopping_ = true;
 }
 
-rpc::Method Pool::method() {
-  return {kPrepareMethod, [this](rpc::ServerCall& call) { follow(call); }};
+MethodHandler Pool::method() {
+  return {&kPrepareMethod, [this](rpc::ServerCall& call) { follow(call); }};
 }
 
 v1::RunReply Pool::serve(const v1::RunRequest& request, const std::shared_ptr<const SharedModel>& model,
@@ -188,7 +188,7 @@ void Pool::follow(rpc::ServerCall& call) {
     fail(ErrorKind::refused, "only party 0 may ask the other two to prepare, and the certificate of \"",
          call.caller().name, "\" is not its");
   }
-  const auto request = read_bounded<v1::PrepareRequest>(call);
+  const auto request = read_request<v1::PrepareRequest>(call);
   if (request.protocol() != kMaskedProtocol)
     fail(ErrorKind::refused, "it prepares for no protocol but masked");
   host_.policies.allow_protocol(request.model(), Protocol::masked);
@@ -248,7 +248,8 @@ void Pool::lead(const Wish& wish, const std::stop_token& stop) {
 
   std::unique_ptr<Entry> entry = open(request.id());
   entry->kind = wish.kind;
-  const std::array calls = {host_.mesh.dial(1).call(kPrepareMethod), host_.mesh.dial(2).call(kPrepareMethod)};
+  const std::array calls = {host_.mesh.dial(1).call(kPrepareMethod.name),
+                            host_.mesh.dial(2).call(kPrepareMethod.name)};
   const std::stop_callback hang_up(stop, [&] {
     for (const auto& call : calls) call->cancel();
   });

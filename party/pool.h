@@ -22,7 +22,7 @@ class Pool {
   ~Pool();
 
   /// What party 0 calls.
-  [[nodiscard]] rpc::Method method();
+  [[nodiscard]] MethodHandler method();
 
   /// Runs a request, from the pool if it can.
   [[nodiscard]] v1::RunReply serve(const v1::RunRequest& request,

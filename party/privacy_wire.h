@@ -2,24 +2,12 @@
 
 // Between privacy.proto and the library's types, for parties and clients alike.
 
+#include "party/methods.h"
 #include "party/privacy.pb.h"
 #include "party/wire.h"
 #include "privacy/ledger.h"
 
 namespace tercet {
-
-inline constexpr const char* kRunNoisedMethod = "/tercet.v1.Privacy/RunNoised";
-inline constexpr const char* kSetPolicyMethod = "/tercet.v1.Privacy/SetPolicy";
-inline constexpr const char* kSetWeakestProtocolMethod = "/tercet.v1.Privacy/SetWeakestProtocol";
-inline constexpr const char* kGetPolicyMethod = "/tercet.v1.Privacy/GetPolicy";
-inline constexpr const char* kCreateCollectionMethod = "/tercet.v1.Privacy/CreateCollection";
-inline constexpr const char* kDescribeCollectionsMethod = "/tercet.v1.Privacy/DescribeCollections";
-inline constexpr const char* kDeleteCollectionMethod = "/tercet.v1.Privacy/DeleteCollection";
-inline constexpr const char* kGetIdKeysMethod = "/tercet.v1.Privacy/GetIdKeys";
-inline constexpr const char* kAddRecordsMethod = "/tercet.v1.Privacy/AddRecords";
-inline constexpr const char* kRemoveRecordsMethod = "/tercet.v1.Privacy/RemoveRecords";
-inline constexpr const char* kReleaseMethod = "/tercet.v1.Privacy/Release";
-inline constexpr const char* kSearchMethod = "/tercet.v1.Privacy/Search";
 
 /// The ids in one request to remove records, and the subjects.
 inline constexpr std::size_t kMostWithdrawn = 10'000;

@@ -2,7 +2,7 @@
 
 #include "net/rpc/session.h"
 #include "party/bounded_request.h"
-#include "party/complaint.h"
+#include "party/methods.h"
 #include "party/schedule/scheduler.h"
 
 namespace tercet {
@@ -10,7 +10,7 @@ namespace tercet {
 /// A call whose first message is summarised and checked as the handler reads it.
 class Reception::Visit final : public rpc::ServerCall {
  public:
-  Visit(const Reception& reception, const char* method, rpc::ServerCall& call)
+  Visit(const Reception& reception, const Method& method, rpc::ServerCall& call)
       : reception_(reception), method_(method), call_(call) {}
 
   [[nodiscard]] const RequestSummary& request() const { return request_; }
@@ -21,6 +21,7 @@ class Reception::Visit final : public rpc::ServerCall {
       request_ = summarise_request(method_, message);
       if (share) share->hold(rpc::total_size(message));
       reception_.check_size(request_);
+      check_bounds(message, method_.bounds);
     }
     return true;
   }
@@ -36,47 +37,55 @@ class Reception::Visit final : public rpc::ServerCall {
 
  private:
   const Reception& reception_;
-  const char* const method_;
+  const Method& method_;
   rpc::ServerCall& call_;
   RequestSummary request_;
   bool first_ = true;
 };
 
-rpc::Method Reception::guard(rpc::Method method) {
-  monitor_.metrics().declare_method(short_name(method.name));
-  method.handle = [this, plain = method](rpc::ServerCall& call) { serve(plain, call); };
-  return method;
+rpc::Handler Reception::guard(const MethodHandler& handler) {
+  monitor_.metrics().declare_method(short_name(handler.method->name));
+  return {handler.method->name, [this, handler](rpc::ServerCall& call) { serve(handler, call); }};
 }
 
-void Reception::serve(const rpc::Method& method, rpc::ServerCall& call) {
+void Reception::serve(const MethodHandler& handler, rpc::ServerCall& call) {
+  const Method& method = *handler.method;
   const auto start = std::chrono::steady_clock::now();
-  Visit visit(*this, method.name, call);
+  Visit visit(*this, method, call);
   const auto record = [&](const Error* error) {
     monitor_.call_ended(
         {method.name, call.caller(), visit.request(), error, std::chrono::steady_clock::now() - start});
   };
   try {
-    admit(method, visit);
+    admit(handler, visit);
   } catch (const std::exception& thrown) {
     const Error error = rpc::attribute(host_.party, thrown);
     if (error.reason() == Reason::missing_role) monitor_.role_refused(method.name, call.caller());
     if (visit.share) visit.share->count_failure();
-    tell_peers(method.name, visit, error);
+    tell_peers(method, visit, error);
     record(&error);
     throw;
   }
   record(nullptr);
 }
 
-void Reception::admit(const rpc::Method& method, Visit& visit) {
-  const std::string_view name = method.name;
-  if (visit.caller().party || name == kStatusMethod || name == kComplainMethod) return method.handle(visit);
-  if (is_served_together(name)) visit.share.emplace(load_, client_of(visit));
+void Reception::admit(const MethodHandler& handler, Visit& visit) {
+  const Method& method = *handler.method;
+  const auto handle = [&] {
+    if (method.roles.front() != nullptr) {
+      require_role(visit, method.roles, method.action);
+    } else if (!visit.caller().party) {
+      fail(ErrorKind::refused, "only a party may ", method.action);
+    }
+    handler.handle(visit);
+  };
+  if (visit.caller().party || method.load == Method::Load::none) return handle();
+  if (method.outline.session.field != 0) visit.share.emplace(load_, client_of(visit));
   // It is counted before the look, so a drain that has seen no call will get none.
   ++calls_;
   trimmer_.count_call();
   std::unique_ptr<std::atomic<int>, decltype([](auto* calls) { --*calls; })> counted(&calls_);
-  if (!draining_) return method.handle(visit);
+  if (!draining_) return handle();
 
   counted.reset();
   monitor_.metrics().count_refusal("draining");
@@ -96,10 +105,10 @@ void Reception::check_size(const RequestSummary& request) const {
 }
 
 /// Or they would wait for this party to join a request that it has turned away.
-void Reception::tell_peers(const char* method, const Visit& visit, const Error& error) const try {
+void Reception::tell_peers(const Method& method, const Visit& visit, const Error& error) const try {
   if (visit.request().session.empty() || host_.mesh.await_peers({})) return;
   const std::string id = bound_session(visit, visit.request().session);
-  const bool decodes = std::string_view(method) == kDecodeMethod;
+  const bool decodes = method.load == Method::Load::batched;
   rpc::Session(host_.mesh, decodes ? schedule::admission_session(id) : meeting_session(id)).abort(error);
 } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   // The session was opened already, and they have heard through it, or its id is one that no party takes.

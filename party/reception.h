@@ -9,8 +9,8 @@
 
 namespace tercet {
 
-/// Stands around every call but the links. It turns away what the party's limits or a drain forbid, tells
-/// the other parties of a refusal, and records how the call ended.
+/// Stands around every call but the links. It turns away what a method's roles and bounds, the party's limits
+/// or a drain forbid, tells the other parties of a refusal, and records how the call ended.
 class Reception {
  public:
   Reception(const Host& host, const PartyLimits& limits, Monitor& monitor, const Devices& devices)
@@ -20,7 +20,7 @@ class Reception {
         load_({}, std::bind_front(&Metrics::count_refusal, &monitor.metrics())),
         trimmer_(calls_, devices) {}
 
-  [[nodiscard]] rpc::Method guard(rpc::Method method);
+  [[nodiscard]] rpc::Handler guard(const MethodHandler& handler);
 
   /// From now on it takes only the other parties' calls, those for the status, and reports of cheating.
   void drain() { draining_ = true; }
@@ -32,10 +32,10 @@ class Reception {
  private:
   class Visit;
 
-  void serve(const rpc::Method& method, rpc::ServerCall& call);
-  void admit(const rpc::Method& method, Visit& visit);
+  void serve(const MethodHandler& handler, rpc::ServerCall& call);
+  void admit(const MethodHandler& handler, Visit& visit);
   void check_size(const RequestSummary& request) const;
-  void tell_peers(const char* method, const Visit& visit, const Error& error) const;
+  void tell_peers(const Method& method, const Visit& visit, const Error& error) const;
 
   const Host& host_;
   const PartyLimits limits_;

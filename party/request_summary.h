@@ -2,9 +2,9 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "net/rpc/stream.h"
+#include "party/methods.h"
 
 namespace tercet {
 
@@ -19,9 +19,6 @@ struct RequestSummary {
 };
 
 /// Never throws, and reads no share. Of a malformed message it gives what comes before the fault.
-RequestSummary summarise_request(std::string_view method, const rpc::Pieces& message);
-
-/// Whether the first message of such a call names a session.
-bool is_served_together(std::string_view method);
+RequestSummary summarise_request(const Method& method, const rpc::Pieces& message);
 
 }  // namespace tercet

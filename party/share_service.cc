@@ -170,9 +170,9 @@ ShareService::ShareService(const Host& host, collection::Store& collections)
   pin_stored_collections(host, collections);
 }
 
-std::vector<rpc::Method> ShareService::methods() {
-  return {{kShareMethod, std::bind_front(&ShareService::share, this)},
-          {kRemoveMethod, std::bind_front(&ShareService::remove, this)}};
+std::vector<MethodHandler> ShareService::methods() {
+  return {{&kShareMethod, std::bind_front(&ShareService::share, this)},
+          {&kRemoveMethod, std::bind_front(&ShareService::remove, this)}};
 }
 
 void ShareService::require_unused(const ShareFile* model, const char* fate) const {
@@ -185,9 +185,8 @@ void ShareService::require_unused(const ShareFile* model, const char* fate) cons
 }
 
 void ShareService::share(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "share a model");
   const CallTimer timer;
-  const auto request = read_bounded<v1::ShareRequest>(call);
+  const auto request = read_request<v1::ShareRequest>(call);
   const v1::ModelHeader& header = request.header();
   // This comes before any comparison, which would tell a stranger whether it has guessed the weights.
   require_name(host_, call, header.name(), "replace");
@@ -216,8 +215,7 @@ void ShareService::share(rpc::ServerCall& call) {
 }
 
 void ShareService::remove(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "remove a model");
-  const auto request = read_bounded<v1::RemoveRequest>(call);
+  const auto request = read_request<v1::RemoveRequest>(call);
   require_name(host_, call, request.name(), "remove");
   v1::RemoveReply reply;
   reply.set_existed(host_.catalogue.remove(request.name(), [&](Store& store) {

@@ -10,7 +10,7 @@ class ShareService {
  public:
   ShareService(const Host& host, collection::Store& collections);
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   class Upload;

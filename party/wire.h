@@ -8,19 +8,12 @@
 #include <string_view>
 
 #include "models/shared_model.h"
+#include "party/methods.h"
 #include "party/party.pb.h"
 #include "party/seal.h"
 #include "protocols/protocol.h"
 
 namespace tercet {
-
-inline constexpr const char* kStatusMethod = "/tercet.v1.Party/Status";
-inline constexpr const char* kDescribeMethod = "/tercet.v1.Party/Describe";
-inline constexpr const char* kRunMethod = "/tercet.v1.Party/Run";
-inline constexpr const char* kDecodeMethod = "/tercet.v1.Party/Decode";
-inline constexpr const char* kRemoveMethod = "/tercet.v1.Party/Remove";
-inline constexpr const char* kShareMethod = "/tercet.v1.Party/Share";
-inline constexpr const char* kPrepareMethod = "/tercet.v1.Party/Prepare";
 
 inline constexpr const char* kMaskedProtocol = "masked";
 

@@ -2,10 +2,6 @@
 
 #include <thread>
 
-#include "net/rpc/health.h"
-#include "party/access_wire.h"
-#include "party/complaint.h"
-#include "party/privacy_wire.h"
 #include "party/wire.h"
 
 namespace tercet {
@@ -22,34 +18,20 @@ bool is_cheating(const std::exception_ptr& failure) try {
   return false;
 }
 
-/// Each is longer than keep-alives take, since those say better what is wrong.
-std::optional<std::chrono::milliseconds> time_allowed(std::string_view method) {
-  const auto is_among = [&](std::initializer_list<std::string_view> methods) {
-    return std::ranges::count(methods, method) > 0;
-  };
-  if (is_among({rpc::kHealthMethod, kStatusMethod, kGetPolicyMethod, kComplainMethod}))
-    return std::chrono::seconds(8);
-  // These carry a card of some megabytes, or wait for a disk.
-  if (is_among({kDescribeMethod, kDescribeCollectionsMethod, kSetPolicyMethod, kSetWeakestProtocolMethod,
-                kRemoveMethod, kChangeAccessMethod, kGetAccessMethod})) {
-    return std::chrono::seconds(30);
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
-std::unique_ptr<rpc::Call> Connections::call(int party, const char* method,
+std::unique_ptr<rpc::Call> Connections::call(int party, const Method& method,
                                              const std::stop_token& stop) const {
   using std::chrono::milliseconds;
-  std::optional<milliseconds> allowed = time_allowed(method);
+  std::optional<milliseconds> allowed;
+  if (method.deadline.count() != 0) allowed = method.deadline;
   if (deadline) {
     // A little late, so that whoever sees the call expire finds the deadline passed.
     const milliseconds left =
         std::chrono::ceil<milliseconds>(*deadline - std::chrono::steady_clock::now()) + milliseconds(2);
     allowed = std::min(allowed.value_or(left), left);
   }
-  return at(party).call(method, allowed, stop);
+  return at(party).call(method.name, allowed, stop);
 }
 
 void decode_reply(const rpc::Pieces& pieces, google::protobuf::MessageLite& reply) try {

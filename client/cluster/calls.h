@@ -17,15 +17,15 @@
 #include "net/peers.h"
 #include "net/rpc/connection.h"
 #include "party/config.h"
+#include "party/methods.h"
 
 namespace tercet {
 
 struct Connections : std::array<rpc::Connection, kParties> {
   Deadline deadline{};  ///< For every call.
 
-  /// A call that asks a question or changes a setting also has a short deadline of its own. A computation or
-  /// an upload may take any time, for as long as the party answers keep-alives.
-  [[nodiscard]] std::unique_ptr<rpc::Call> call(int party, const char* method,
+  /// The method may have a shorter deadline of its own.
+  [[nodiscard]] std::unique_ptr<rpc::Call> call(int party, const Method& method,
                                                 const std::stop_token& stop = {}) const;
 };
 
@@ -96,7 +96,7 @@ class Dialer {
 /// cheater can be the quickest to fail.
 class Calls {
  public:
-  Calls(Connections connections, const char* method, Protocol protocol = Protocol::masked)
+  Calls(Connections connections, const Method& method, Protocol protocol = Protocol::masked)
       : connections_(std::move(connections)), method_(method), hears_all_(detects_cheating(protocol)) {}
 
   /// Runs `step` for the three parties at once, and waits. After the first step, which starts the calls, one
@@ -109,7 +109,7 @@ class Calls {
   rpc::Call& call(int party);
 
   const Connections connections_;
-  const char* method_;
+  const Method& method_;
   const bool hears_all_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -137,7 +137,7 @@ Reply ask(rpc::Call& call, const Request& request) {
 }
 
 template <class Reply, class Request>
-std::array<Reply, kParties> ask_all(const Connections& connections, const char* method,
+std::array<Reply, kParties> ask_all(const Connections& connections, const Method& method,
                                     const std::array<Request, kParties>& requests,
                                     Protocol protocol = Protocol::masked) {
   std::array<Reply, kParties> replies;

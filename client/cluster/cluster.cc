@@ -8,8 +8,8 @@
 #include "client/cluster/state.h"
 #include "client/cluster/upload.h"
 #include "party/access_wire.h"
-#include "party/complaint.h"
 #include "party/disk.h"
+#include "party/methods.h"
 #include "party/readings_wire.h"
 #include "party/wire.h"
 

@@ -62,7 +62,7 @@ std::array<PartyStatus, kParties> Cluster::status() const {
 void Cluster::check_health(const std::stop_token& stop) const {
   std::array<bool, kParties> serving{};
   state_->with_connections([&](const Connections& connections) {
-    Calls calls(connections, rpc::kHealthMethod);
+    Calls calls(connections, kCheckHealthMethod);
     const std::stop_callback cancel(stop, [&] { calls.cancel(); });
     calls.each([&](int party, rpc::Call& call) { serving.at(party) = rpc::ask_serving(call); });
   });

@@ -26,7 +26,7 @@ Three<Message> for_all(const Message& message) {
 
 /// For a call that a second attempt could charge twice, or whose answer it would change.
 template <class Reply, class Request>
-Three<Reply> ask_once(Dialer& dialer, const char* method, const Three<Request>& requests,
+Three<Reply> ask_once(Dialer& dialer, const Method& method, const Three<Request>& requests,
                       Protocol protocol = Protocol::masked) {
   return ask_all<Reply>(dialer.live_connections(), method, requests, protocol);
 }

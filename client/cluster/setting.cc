@@ -5,7 +5,7 @@
 
 namespace tercet {
 
-void change_setting(Connections connections, const char* method,
+void change_setting(Connections connections, const Method& method,
                     const google::protobuf::MessageLite& request) {
   std::array<std::optional<Error>, kParties> failures;
   Calls(std::move(connections), method).each([&](int party, rpc::Call& call) {

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "client/cluster/calls.h"
+#include "party/methods.h"
 #include "party/upkeep.pb.h"
-#include "party/upkeep/methods.h"
 #include "party/wire.h"
 
 namespace tercet {

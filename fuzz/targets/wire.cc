@@ -30,17 +30,6 @@ rpc::Pieces in_pieces(const std::string& message) {
   return pieces;
 }
 
-struct Caller : rpc::Stream {
-  bool read(rpc::Pieces& message) override {
-    message = pieces;
-    return true;
-  }
-  bool write(const rpc::Pieces& /*message*/) override { return true; }
-  void expect(google::protobuf::MessageLite& message) override { rpc::decode(pieces, message); }
-
-  rpc::Pieces pieces;
-};
-
 /// Both peers, which between them say `script`.
 struct ScriptedPeers : Channel {
   explicit ScriptedPeers(std::string_view script) : script(script) {}
@@ -58,9 +47,11 @@ struct ScriptedPeers : Channel {
 
 template <class Message>
 Message read(const Part& part, int batch_field = 0) {
-  Caller caller;
-  caller.pieces = in_pieces(part.content);
-  return read_bounded<Message>(caller, {.items = 64, .batch_field = batch_field});
+  const rpc::Pieces pieces = in_pieces(part.content);
+  check_bounds(pieces, {.items = 64, .batch_field = batch_field});
+  Message message;
+  rpc::decode(pieces, message);
+  return message;
 }
 
 void read_frame(const Part& part) {
@@ -80,8 +71,8 @@ void check_run(const ModelCard& card, const v1::RunRequest& request) {
 }
 
 /// Limits are enforced on the summary, so it must not understate what the request then asks for.
-void check_summary(const Part& part, const v1::RunRequest& request) {
-  const RequestSummary summary = summarise_request(part.name, in_pieces(part.content));
+void check_summary(const Method& method, const Part& part, const v1::RunRequest& request) {
+  const RequestSummary summary = summarise_request(method, in_pieces(part.content));
   ensure(summary.name == request.model() && summary.session == request.session() &&
              summary.tokens == std::int64_t{request.records()} * request.tokens(),
          "the summary is not that of the request");
@@ -89,30 +80,31 @@ void check_summary(const Part& part, const v1::RunRequest& request) {
 
 /// Reads and checks a call's first message as a party does before it turns to its peers.
 void read_request(const Part& part, const ModelCard& encoder, const ModelCard& decoder) {
-  (void)summarise_request(part.name, in_pieces(part.content));
-  if (part.name == kRunMethod) {
+  for (const Method* method : {&kDecodeMethod, &kShareMethod, &kAddRecordsMethod})
+    (void)summarise_request(*method, in_pieces(part.content));
+  if (part.name == kRunMethod.name) {
     const auto request = read<v1::RunRequest>(part);
     check_run(encoder, request);
-    check_summary(part, request);
-  } else if (part.name == kDecodeMethod) {
+    check_summary(kRunMethod, part, request);
+  } else if (part.name == kDecodeMethod.name) {
     check_sequence(decoder, read_prompt(read<v1::DecodeRequest>(part)).shape);
-  } else if (part.name == kRunNoisedMethod) {
+  } else if (part.name == kRunNoisedMethod.name) {
     const auto request = read<v1::NoisedRequest>(part, v1::NoisedRequest::kRunFieldNumber);
     check_run(encoder, request.run());
-    check_summary(part, request.run());
+    check_summary(kRunNoisedMethod, part, request.run());
     plan_release(encoder, parse_task(request.run().task()), request.run().tokens(),
                  read_query(request.query()));
-  } else if (part.name == kCreateCollectionMethod) {
+  } else if (part.name == kCreateCollectionMethod.name) {
     const v1::CollectionSettings settings = read<v1::CreateRequest>(part).settings();
     privacy::check_promise(read_promise(settings.budget()));
     check_layout(encoder, read_layout(settings));
     record_words(encoder, read_layout(settings));
-  } else if (part.name == kAddRecordsMethod) {
+  } else if (part.name == kAddRecordsMethod.name) {
     const auto request = read<v1::AddRequest>(part, v1::AddRequest::kBatchFieldNumber);
     for (const v1::RecordName& name : request.names()) check_label(name.id(), "an id");
     check_request(encoder, Task::embed, request.batch().records(), request.batch().tokens());
     read_input(request.batch());
-  } else if (part.name == kReleaseMethod) {
+  } else if (part.name == kReleaseMethod.name) {
     const RecordLayout layout = {.tokens = 8, .labels = true, .embedding = true, .terms = true};
     check_layout(encoder, layout);
     plan_release(encoder, layout, read_query(read<v1::ReleaseRequest>(part).query()));

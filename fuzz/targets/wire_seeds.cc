@@ -52,34 +52,34 @@ Part noised(const char* task, const Query& query) {
   v1::NoisedRequest request;
   *request.mutable_run() = run_request(task);
   *request.mutable_query() = to_message(query);
-  return {kRunNoisedMethod, request.SerializeAsString()};
+  return {kRunNoisedMethod.name, request.SerializeAsString()};
 }
 
 Part release(const Query& query) {
   v1::ReleaseRequest request;
   request.mutable_call()->set_name("notes");
   *request.mutable_query() = to_message(query);
-  return {kReleaseMethod, request.SerializeAsString()};
+  return {kReleaseMethod.name, request.SerializeAsString()};
 }
 
 Part decode() {
   v1::DecodeRequest request = requests_for<v1::DecodeRequest>("model", "sharing")[0];
   const SequenceShape shape = {.prompt_tokens = 2, .new_tokens = 1, .sampling = {0.5, 2}};
   write_prompt(share_prompt({shape, {1}, {0}})[0], request);
-  return {kDecodeMethod, request.SerializeAsString()};
+  return {kDecodeMethod.name, request.SerializeAsString()};
 }
 
 Part creation() {
   v1::CreateRequest request;
   *request.mutable_settings() = to_message("model", kPromise, {8, true, true, true, 2});
-  return {kCreateCollectionMethod, request.SerializeAsString()};
+  return {kCreateCollectionMethod.name, request.SerializeAsString()};
 }
 
 Part addition() {
   v1::AddRequest request;
   *request.mutable_batch() = run_request("embed");
   request.add_names()->set_id("zo\u00eb");
-  return {kAddRecordsMethod, request.SerializeAsString()};
+  return {kAddRecordsMethod.name, request.SerializeAsString()};
 }
 
 Part reply() {
@@ -115,7 +115,7 @@ std::vector<Input> wire_seeds() {
                   .size = 32,
                   .payload = {SharedBytes::copy_of(Digest{})}})},
           {frame(rpc::Frame::abort("s", Error(ErrorKind::refused, "why")))},
-          {{kRunMethod, run_request("classify").SerializeAsString()}},
+          {{kRunMethod.name, run_request("classify").SerializeAsString()}},
           {noised("embed", {.promise = kPromise, .clipping = projected})},
           {noised("classify", {.statistic = Statistic::label, .promise = kPromise})},
           {certificate({.name = "ada", .roles = {"client"}})},

@@ -6,7 +6,7 @@ namespace tercet::rpc {
 
 using Response = v1::HealthCheckResponse;
 
-Method health_method(std::function<bool()> serving) {
+Handler health_method(std::function<bool()> serving) {
   const auto check = [serving = std::move(serving)](ServerCall& call) {
     v1::HealthCheckRequest request;
     call.expect(request);

@@ -11,7 +11,7 @@ namespace tercet::rpc {
 inline constexpr const char* kHealthMethod = "/grpc.health.v1.Health/Check";
 
 /// gRPC's standard health check, for any trusted certificate. `serving` is called from many threads.
-Method health_method(std::function<bool()> serving);
+Handler health_method(std::function<bool()> serving);
 
 /// Carries out a new call of kHealthMethod. A party too old to have it counts as serving. Throws if it fails.
 bool ask_serving(Call& call);

@@ -78,7 +78,7 @@ void Mesh::tend_routes() {
   }
 }
 
-Method Mesh::method() {
+Handler Mesh::method() {
   return {kLinkMethod, [this](ServerCall& call) { serve(call); }};
 }
 

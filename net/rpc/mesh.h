@@ -57,7 +57,7 @@ class Mesh {
   ~Mesh();
 
   /// What the peers call.
-  [[nodiscard]] Method method();
+  [[nodiscard]] Handler method();
 
   /// Waits up to `patience` for both peers to be linked in both directions. Says why, if they are not.
   [[nodiscard]] std::optional<Error> await_peers(std::chrono::milliseconds patience);

@@ -122,11 +122,11 @@ std::string remote_address(const grpc::ServerContext& context) {
 /// A gRPC server under one certificate, which gRPC cannot change. It serves the connections that it is given.
 class Front final : public grpc::Service {
  public:
-  using Serve = std::function<grpc::Status(const Method&, grpc::ServerContext&, GrpcStream&)>;
+  using Serve = std::function<grpc::Status(const Handler&, grpc::ServerContext&, GrpcStream&)>;
 
   Front(const ServerOptions& options, const Credentials& credentials, Verifier::Vet vet, Serve serve)
       : serve_(std::move(serve)) {
-    for (const Method& method : options.methods) add(method);
+    for (const Handler& method : options.methods) add(method);
 
     grpc::experimental::TlsServerCredentialsOptions tls(nullptr);
     // `vet` verifies. OpenSSL would know no revocation, and would tell any stranger the clients' names.
@@ -170,8 +170,8 @@ class Front final : public grpc::Service {
 
  private:
   /// What a generated service does, but with messages left as the buffers that gRPC holds.
-  void add(const Method& method) {
-    using Handler = grpc::internal::BidiStreamingHandler<Front, grpc::ByteBuffer, grpc::ByteBuffer>;
+  void add(const Handler& method) {
+    using Streaming = grpc::internal::BidiStreamingHandler<Front, grpc::ByteBuffer, grpc::ByteBuffer>;
     const auto handle = [&method](Front* self, grpc::ServerContext* context, GrpcStream* stream) {
       ++self->calls_;
       grpc::Status status = self->serve_(method, *context, *stream);
@@ -179,7 +179,7 @@ class Front final : public grpc::Service {
       return status;
     };
     AddMethod(new grpc::internal::RpcServiceMethod(method.name, grpc::internal::RpcMethod::BIDI_STREAMING,
-                                                   new Handler(handle, this)));
+                                                   new Streaming(handle, this)));
   }
 
   const Serve serve_;
@@ -239,7 +239,7 @@ class Server::State {
     throw;
   }
 
-  grpc::Status serve(const Method& method, grpc::ServerContext& context, GrpcStream& stream) {
+  grpc::Status serve(const Handler& method, grpc::ServerContext& context, GrpcStream& stream) {
     Identity caller;
     try {
       caller = log_in(presented_certificate(context));

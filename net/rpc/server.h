@@ -34,7 +34,7 @@ class ServerCall : public Stream {
   virtual void limit_reads(std::chrono::milliseconds patience) = 0;
 };
 
-struct Method {
+struct Handler {
   const char* name;                         ///< A literal such as "/tercet.v1.Party/Run".
   std::function<void(ServerCall&)> handle;  ///< Runs on a thread of its own. The caller gets what it throws.
   bool versioned = true;                    ///< False if callers other than Tercet must be able to use it.
@@ -46,7 +46,7 @@ struct ServerOptions {
   Credentials credentials;
   std::array<Endpoint, kParties> parties;
   std::string client_trust;  ///< PEM: clients' own certificates, or authorities that may give roles.
-  std::vector<Method> methods;
+  std::vector<Handler> methods;
   std::function<void(const char* method, const Identity& caller, const Error& error)> on_failure;
   Roster roster;
   ServerLimits limits;

@@ -117,9 +117,8 @@ v1::IdKeysReply Service::give_subject_key(const rpc::ServerCall& call, Meeting& 
 }
 
 void Service::get_id_keys(rpc::ServerCall& call) {
-  require_any_role(call, "fetch its key for ids");
-  const auto request = read_bounded<v1::IdKeysRequest>(call);
-  if (request.create()) require_role(call, {kContributorRole, kClientRole}, "add records");
+  const auto request = read_request<v1::IdKeysRequest>(call);
+  if (request.create()) require_role(call, kAddRecordsMethod.roles, kAddRecordsMethod.action);
   const v1::CollectionCall& target = request.call();
   v1::IdKeysReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {

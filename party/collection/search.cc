@@ -14,8 +14,6 @@
 namespace tercet::collection {
 namespace {
 
-constexpr RequestBounds kSearchBounds = {1 << 20, 2, v1::SearchRequest::kQueryFieldNumber};
-
 /// Puts the rows in the order of their ids, which says nothing of subjects. Returns those ids, a line each.
 std::string order_by_id(Store& store, const Settings& collection, std::vector<std::int64_t>& rows) {
   std::ranges::sort(rows);
@@ -48,8 +46,7 @@ void Service::allow_search(const Settings& collection) const {
 }
 
 void Service::search(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole, kAnalystRole, kClientRole}, "search a collection");
-  const auto request = read_bounded<v1::SearchRequest>(call, kSearchBounds);
+  const auto request = read_request<v1::SearchRequest>(call);
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::SearchReply reply;

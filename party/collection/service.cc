@@ -19,9 +19,6 @@
 namespace tercet::collection {
 namespace {
 
-constexpr RequestBounds kAddBounds = {8 << 20, kMaxBatchTokens, v1::AddRequest::kBatchFieldNumber};
-constexpr RequestBounds kWithdrawBounds = {8 << 20, 2 * kMostWithdrawn};
-
 /// Throws `refused` if the party has no such model.
 v1::ModelEntry find_model(Catalogue& catalogue, const std::string& name, bool with_card) {
   check_model_name(name);
@@ -106,15 +103,15 @@ Digest parameters_of(const privacy::Query& query, bool is_shared, Protocol proto
 
 }  // namespace
 
-std::vector<rpc::Method> Service::methods() {
-  return {{kCreateCollectionMethod, std::bind_front(&Service::create, this)},
-          {kDescribeCollectionsMethod, std::bind_front(&Service::describe, this)},
-          {kDeleteCollectionMethod, std::bind_front(&Service::erase, this)},
-          {kGetIdKeysMethod, std::bind_front(&Service::get_id_keys, this)},
-          {kAddRecordsMethod, std::bind_front(&Service::add, this)},
-          {kRemoveRecordsMethod, std::bind_front(&Service::withdraw, this)},
-          {kReleaseMethod, std::bind_front(&Service::release, this)},
-          {kSearchMethod, std::bind_front(&Service::search, this)}};
+std::vector<MethodHandler> Service::methods() {
+  return {{&kCreateCollectionMethod, std::bind_front(&Service::create, this)},
+          {&kDescribeCollectionsMethod, std::bind_front(&Service::describe, this)},
+          {&kDeleteCollectionMethod, std::bind_front(&Service::erase, this)},
+          {&kGetIdKeysMethod, std::bind_front(&Service::get_id_keys, this)},
+          {&kAddRecordsMethod, std::bind_front(&Service::add, this)},
+          {&kRemoveRecordsMethod, std::bind_front(&Service::withdraw, this)},
+          {&kReleaseMethod, std::bind_front(&Service::release, this)},
+          {&kSearchMethod, std::bind_front(&Service::search, this)}};
 }
 
 Settings Service::open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request) {
@@ -151,8 +148,7 @@ std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Set
 }
 
 void Service::create(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "create a collection");
-  const auto request = read_bounded<v1::CreateRequest>(call);
+  const auto request = read_request<v1::CreateRequest>(call);
   const v1::CollectionCall& target = request.call();
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
     check_name(target.name(), "collection");
@@ -201,8 +197,7 @@ void Service::create(rpc::ServerCall& call) {
 }
 
 void Service::describe(rpc::ServerCall& call) {
-  require_any_role(call, "list collections");
-  const auto request = read_bounded<v1::DescribeRequest>(call);
+  const auto request = read_request<v1::DescribeRequest>(call);
   if (!request.name().empty()) check_name(request.name(), "collection");
   v1::CollectionsReply reply;
   reply.set_damage(store_.damage() + host_.access.loss());
@@ -225,8 +220,7 @@ void Service::describe(rpc::ServerCall& call) {
 }
 
 void Service::erase(rpc::ServerCall& call) {
-  require_role(call, {kOwnerRole}, "delete a collection");
-  const auto target = read_bounded<v1::CollectionCall>(call);
+  const auto target = read_request<v1::CollectionCall>(call);
   v1::RemoveReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
     check_name(target.name(), "collection");
@@ -246,8 +240,7 @@ void Service::erase(rpc::ServerCall& call) {
 }
 
 void Service::add(rpc::ServerCall& call) {
-  require_role(call, {kContributorRole, kClientRole}, "add records");
-  const auto request = read_bounded<v1::AddRequest>(call, kAddBounds);
+  const auto request = read_request<v1::AddRequest>(call);
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::AddReply reply;
@@ -281,8 +274,7 @@ void Service::add(rpc::ServerCall& call) {
 }
 
 void Service::withdraw(rpc::ServerCall& call) {
-  require_role(call, {kContributorRole, kClientRole, kOwnerRole}, "remove records");
-  const auto request = read_bounded<v1::WithdrawRequest>(call, kWithdrawBounds);
+  const auto request = read_request<v1::WithdrawRequest>(call);
   const v1::CollectionCall& target = request.call();
   v1::WithdrawReply reply;
   host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
@@ -321,9 +313,7 @@ void Service::withdraw(rpc::ServerCall& call) {
 }
 
 void Service::release(rpc::ServerCall& call) {
-  require_role(call, {kAnalystRole}, "release a statistic");
-  const auto request = read_bounded<v1::ReleaseRequest>(
-      call, {.bytes = kMostQueryBytes, .batch_field = v1::ReleaseRequest::kTextFieldNumber});
+  const auto request = read_request<v1::ReleaseRequest>(call);
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::NoisedReply reply;

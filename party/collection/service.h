@@ -20,7 +20,7 @@ class Service {
   Service(const Host& host, const std::filesystem::path& data_folder)
       : host_(host), store_(data_folder, host.party) {}
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
   [[nodiscard]] Store& store() { return store_; }
 
  private:

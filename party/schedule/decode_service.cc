@@ -11,9 +11,6 @@ namespace {
 
 using rpc::ServerCall;
 
-/// Room for the shares of a million tokens.
-constexpr RequestBounds kDecodeBounds = {.bytes = 17 << 20};
-
 /// A Decode call ends when its client takes no reply for this long, or has kept it paused for as long in all.
 constexpr std::chrono::seconds kReaderPatience(60);
 
@@ -62,13 +59,12 @@ class Wishes {
 
 }  // namespace
 
-std::vector<rpc::Method> DecodeService::methods() {
-  return {{kDecodeMethod, std::bind_front(&DecodeService::decode, this)}};
+std::vector<MethodHandler> DecodeService::methods() {
+  return {{&kDecodeMethod, std::bind_front(&DecodeService::decode, this)}};
 }
 
 void DecodeService::decode(ServerCall& call) {
-  require_role(call, {kClientRole}, "run a model");
-  const auto request = read_bounded<v1::DecodeRequest>(call, kDecodeBounds);
+  const auto request = read_request<v1::DecodeRequest>(call);
   require_run(host_, call, request.model(), request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);

@@ -12,7 +12,7 @@ class DecodeService {
   DecodeService(const Host& host, schedule::Scheduler& scheduler, Metrics& metrics)
       : host_(host), scheduler_(scheduler), metrics_(metrics) {}
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
+  [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   void decode(rpc::ServerCall& call);

@@ -6,12 +6,12 @@
 
 #include "net/rpc/mesh.h"
 #include "party/bounded_request.h"
+#include "party/methods.h"
 #include "party/ownership.h"
 #include "party/privacy_wire.h"
 #include "party/upkeep/accounts.h"
 #include "party/upkeep/collections.h"
 #include "party/upkeep/consent.h"
-#include "party/upkeep/methods.h"
 #include "party/upkeep/models.h"
 #include "privacy/damage.h"
 
@@ -74,19 +74,18 @@ Service::Service(const Host& host, collection::Store& store, std::filesystem::pa
   host_.catalogue.set_convene(std::bind_front(&Service::convene, this));
 }
 
-std::vector<rpc::Method> Service::methods() {
-  return {{kRecoverMethod,
+std::vector<MethodHandler> Service::methods() {
+  return {{&kRecoverMethod,
            [this](rpc::ServerCall& call) {
              serve(call, "recover", std::bind_front(&Service::recover, this, std::cref(call)));
            }},
-          {kRefreshMethod, [this](rpc::ServerCall& call) {
+          {&kRefreshMethod, [this](rpc::ServerCall& call) {
              serve(call, "refresh", std::bind_front(&Service::refresh, this, std::cref(call)));
            }}};
 }
 
 void Service::serve(rpc::ServerCall& call, const char* verb, const Body& body) {
-  require_role(call, {kOwnerRole}, concat(verb, " shares"));
-  const auto request = read_bounded<Request>(call);
+  const auto request = read_request<Request>(call);
   const CallTimer timer;
   v1::UpkeepReply reply;
   const auto take_part = [&](Meeting& meeting) {
@@ -163,14 +162,13 @@ void Service::refresh(const rpc::ServerCall& call, const Request& request, const
   }
 }
 
-rpc::Method Service::peer_method() {
-  return {kSettleMethod, [this](rpc::ServerCall& call) {
-            const std::optional<int> convener = call.caller().party;
-            if (!convener) fail(ErrorKind::refused, "only a party may ask the other two to settle a model");
-            const auto request = read_bounded<v1::SettleRequest>(call);
+MethodHandler Service::peer_method() {
+  return {&kSettleMethod, [this](rpc::ServerCall& call) {
+            const auto request = read_request<v1::SettleRequest>(call);
             check_id(request.session());
             check_model_name(request.model());
-            settle(*convener, request.session(), request.model(), [&] { return call.cancelled(); });
+            settle(call.caller().party.value_or(0), request.session(), request.model(),
+                   [&] { return call.cancelled(); });
             call.write({});
           }};
 }
@@ -203,7 +201,7 @@ void Service::convene(const std::string& model) try {
   std::atomic<bool> refused = false;
   const auto ask = [&](int peer) {
     try {
-      const std::unique_ptr<rpc::Call> call = host_.mesh.dial(peer).call(kSettleMethod, kSettleTime);
+      const std::unique_ptr<rpc::Call> call = host_.mesh.dial(peer).call(kSettleMethod.name, kSettleTime);
       call->write_last(rpc::encode(request));
       v1::Empty answer;
       call->expect(answer);

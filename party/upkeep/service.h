@@ -19,8 +19,8 @@ class Service {
   /// From now on the catalogue settles interrupted changes through this object.
   Service(const Host& host, collection::Store& store, std::filesystem::path data_folder);
 
-  [[nodiscard]] std::vector<rpc::Method> methods();
-  [[nodiscard]] rpc::Method peer_method();
+  [[nodiscard]] std::vector<MethodHandler> methods();
+  [[nodiscard]] MethodHandler peer_method();
 
  private:
   using Body = std::function<void(const v1::UpkeepRequest&, const Step&)>;

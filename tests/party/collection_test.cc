@@ -121,7 +121,7 @@ TEST_F(Collections, StoredSharesLeaveUnderAFreshPad) {
   add(contributor, {5});
   for (const Protocol protocol : {Protocol::masked, Protocol::aby3}) {
     SCOPED_TRACE(protocol_name(protocol));
-    const auto ask = [&](const char* role, const char* method, auto request, const auto& reply) {
+    const auto ask = [&](const char* role, const Method& method, auto request, const auto& reply) {
       *request.mutable_call() = new_call();
       request.mutable_call()->set_protocol(std::string(protocol_name(protocol)));
       const Dialer dialer(load_client_config(parties.path(concat(role, ".toml"))));
@@ -164,7 +164,7 @@ TEST_F(Collections, StoredSharesLeaveUnderAFreshPad) {
 TEST_F(Collections, RequestsAreBoundedAndCannotForgeALineOfTheLog) {
   create();
   add(contributor, {5, 6});
-  const auto expect_bad = [&](const char* role, const char* method, auto request, const char* text) {
+  const auto expect_bad = [&](const char* role, const Method& method, auto request, const char* text) {
     *request.mutable_call() = new_call();
     expect_no_reply(send(role, method, std::array{request, request, request}), ErrorKind::bad_input, text);
   };

@@ -23,12 +23,12 @@ class ScriptedParties : public testing::Test {
     const std::array<rpc::Address, kParties> addresses = rpc::free_loopback_addresses();
     init_cluster(folder.path(), {addresses[0].text(), addresses[1].text(), addresses[2].text()});
     for (int party = 0; party < kParties; ++party) {
-      std::vector<rpc::Method> methods = {{kStatusMethod, [](rpc::ServerCall& call) {
-                                             v1::StatusReply reply;
-                                             reply.set_version("0.1.0");
-                                             call.write(rpc::encode(reply));
-                                           }}};
-      if (script) methods.push_back({kDecodeMethod, std::bind_front(script, party)});
+      std::vector<rpc::Handler> methods = {{kStatusMethod.name, [](rpc::ServerCall& call) {
+                                              v1::StatusReply reply;
+                                              reply.set_version("0.1.0");
+                                              call.write(rpc::encode(reply));
+                                            }}};
+      if (script) methods.push_back({kDecodeMethod.name, std::bind_front(script, party)});
       const PartyConfig config = load_party_config(folder.path() / concat("party", party) / "party.toml");
       servers.at(party) = std::make_unique<rpc::Server>(rpc::ServerOptions{
           party, config.listen, config.credentials, config.parties, config.client_trust, methods});

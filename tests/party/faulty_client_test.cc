@@ -28,7 +28,7 @@ class FaultyClient : public DecoderCluster {
     const Connections connections = Dialer(config).dial();
     RawCalls calls;
     for (int party = 0; party < reached; ++party) {
-      calls.at(party) = connections.at(party).call(kDecodeMethod);
+      calls.at(party) = connections.at(party).call(kDecodeMethod.name);
       calls.at(party)->write_last(rpc::encode(requests.at(party)));
     }
     return calls;

@@ -106,7 +106,7 @@ TEST_F(Monitoring, TheLogSaysWhoDidWhatAndWhoWasTurnedAway) {
   await_event(0, {{"event", "audit"}, {"identity", "analyst"}, {"outcome", "refused"}});
 
   const rpc::Connection stranger(config.parties[0], rpc::issue(rpc::make_authority(), {.name = "stranger"}));
-  EXPECT_THROW(ask<v1::Empty>(*stranger.call(kStatusMethod), v1::Empty()), Error);
+  EXPECT_THROW(ask<v1::Empty>(*stranger.call(kStatusMethod.name), v1::Empty()), Error);
   await_event(0, {{"event", "security"}, {"reason", "refused_login"}});
   EXPECT_GE(metric(monitors[0], "tercet_refused_logins_total"), 1);
 

@@ -52,7 +52,7 @@ TEST_F(Overload, ClientsThatAreSilentOrLeaveAPartyOutOrNeverReadHoldNoPlace) {
   std::list<std::unique_ptr<rpc::Call>> silent;
   std::list<RawRun> runs;
   for (int round = 0; round < kCapacity; ++round) {
-    for (const rpc::Connection& connection : connections) silent.push_back(connection.call(kRunMethod));
+    for (const rpc::Connection& connection : connections) silent.push_back(connection.call(kRunMethod.name));
     runs.emplace_back(request()).send({0});
     runs.emplace_back(request()).send({0, 1});
     runs.emplace_back(request()).send({1, 2});

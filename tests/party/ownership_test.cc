@@ -6,10 +6,9 @@
 #include "client/cluster/upkeep.h"
 #include "core/files.h"
 #include "party/access.h"
-#include "party/complaint.h"
+#include "party/methods.h"
 #include "party/store.h"
 #include "party/upkeep.pb.h"
-#include "party/upkeep/methods.h"
 #include "party/upkeep/tensor_stream.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/privacy_cluster.h"
@@ -77,7 +76,7 @@ class Ownership : public PrivacyCluster {
 
   /// As whoever was issued last.
   template <class Request>
-  void send_raw(const char* method, const Request& request) const {
+  void send_raw(const Method& method, const Request& request) const {
     ask_all<v1::Empty>(Dialer(load_client_config(parties.path("admin.toml"))).dial(), method,
                        std::array{request, request, request});
   }
@@ -171,7 +170,7 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
   fill();
   const RemoteModel model = client.open_model("tiny");
   const RemoteModel decoder = client.open_model("decoder");
-  const auto upkeep = [&](const char* method, const std::string& collection = {}) {
+  const auto upkeep = [&](const Method& method, const std::string& collection = {}) {
     v1::UpkeepRequest request;
     if (!collection.empty()) request.set_step(v1::UpkeepRequest::COLLECTION);
     request.set_name(collection);

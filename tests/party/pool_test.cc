@@ -125,7 +125,7 @@ TEST_F(HeldPool, PartyZeroPreparesNothingThatItsOwnPolicyForbids) {
   v1::WeakestProtocolRequest demand;
   demand.set_model("tiny");
   demand.set_protocol("aby3");
-  ask<v1::Empty>(*dial(0).call(kSetWeakestProtocolMethod), demand);
+  ask<v1::Empty>(*dial(0).call(kSetWeakestProtocolMethod.name), demand);
   hold.reset();
   hanging.await_all();
   EXPECT_THAT(await(1).problem, testing::AllOf(HasSubstr("party 0"), HasSubstr("aby3")));
@@ -145,8 +145,8 @@ TEST_F(HeldPool, AFaultyRequestSpendsItsEntryAndNoClientGetsPastAPolicy) {
 
   Cluster(parties.path("admin.toml")).set_policy("tiny", Policy{{1, 1e-5}, privacy::Promise{3, 1e-5}});
   EXPECT_THAT([&] { static_cast<void>(run()); }, fails_with(ErrorKind::refused, "policy"));
-  EXPECT_THAT([&] { ask<v1::Empty>(*dial(1).call(kPrepareMethod), v1::PrepareRequest()); },
-              fails_with(ErrorKind::refused, "only party 0"));
+  EXPECT_THAT([&] { ask<v1::Empty>(*dial(1).call(kPrepareMethod.name), v1::PrepareRequest()); },
+              fails_with(ErrorKind::refused, "only a party"));
 }
 
 TEST_F(Pool, IsDroppedWhenAPartyRestartsOrTheModelGoes) {

@@ -114,11 +114,11 @@ class PrivacyCluster : public testing::Test {
   /// Sends what Cluster never would. Unlike Cluster, it cancels no call when another fails.
   template <class Request>
   [[nodiscard]] std::array<std::unique_ptr<rpc::Call>, kParties> send(
-      const std::string& role, const char* method, const std::array<Request, kParties>& requests) const {
+      const std::string& role, const Method& method, const std::array<Request, kParties>& requests) const {
     const Connections connections = Dialer(load_client_config(parties.path(role + ".toml"))).dial();
     std::array<std::unique_ptr<rpc::Call>, kParties> calls;
     for (int party = 0; party < kParties; ++party) {
-      calls.at(party) = connections.at(party).call(method);
+      calls.at(party) = connections.at(party).call(method.name);
       calls.at(party)->write_last(rpc::encode(requests.at(party)));
     }
     return calls;

@@ -29,7 +29,7 @@ class RawRun {
 
   RawRun& send(std::initializer_list<int> parties = {0, 1, 2}) {
     for (const int party : parties) {
-      calls.at(party) = connections_.at(party).call(kRunMethod);
+      calls.at(party) = connections_.at(party).call(kRunMethod.name);
       calls.at(party)->write_last(rpc::encode(requests.at(party)));
     }
     return *this;

@@ -281,7 +281,7 @@ TEST_F(ModelPolicy, AClientGetsNoShareByAskingOnePartyForOtherNoiseOrNone) {
   const Connections connections = Dialer(load_client_config(parties.path("client.toml"))).dial();
   std::array<std::unique_ptr<rpc::Call>, kParties> calls;
   for (int party = 0; party < kParties; ++party) {
-    calls.at(party) = connections.at(party).call(party == 2 ? kRunMethod : kRunNoisedMethod);
+    calls.at(party) = connections.at(party).call(party == 2 ? kRunMethod.name : kRunNoisedMethod.name);
     calls.at(party)->write_last(party == 2 ? rpc::encode(requests[2].run())
                                            : rpc::encode(requests.at(party)));
   }

@@ -8,7 +8,7 @@
 namespace tercet {
 namespace {
 
-std::string outline(std::string_view method, const std::string& bytes) {
+std::string outline(const Method& method, const std::string& bytes) {
   rpc::Pieces pieces;
   for (const char& each : bytes) pieces.push_back(SharedBytes::copy_of(std::as_bytes(std::span(&each, 1))));
   const RequestSummary summary = summarise_request(method, pieces);
@@ -16,7 +16,7 @@ std::string outline(std::string_view method, const std::string& bytes) {
                 summary.tokens, ' ', summary.new_tokens);
 }
 
-std::string outline(std::string_view method, const google::protobuf::MessageLite& message) {
+std::string outline(const Method& method, const google::protobuf::MessageLite& message) {
   return outline(method, message.SerializeAsString());
 }
 
@@ -84,7 +84,7 @@ TEST(RequestSummary, AgreesWithEveryMessage) {
   EXPECT_EQ(outline(kSearchMethod, search), "collection n s 1 4 0");
   auto upkeep = with_name<v1::UpkeepRequest>();
   upkeep.set_session("s");
-  for (const char* method : {"/tercet.v1.Upkeep/Recover", "/tercet.v1.Upkeep/Refresh"})
+  for (const Method& method : {kRecoverMethod, kRefreshMethod})
     EXPECT_EQ(outline(method, upkeep), "name n s 0 0 0");
 }
 

@@ -75,7 +75,7 @@ class Trio : public InterposedCluster {
 
   /// Calls `request` with a party's link cut at one point after another, and then with each party's reply
   /// lost. The short run has the last points, where the parties write to their disks, at one party each.
-  void at_every_cut(const char* method, const std::function<void()>& request) {
+  void at_every_cut(const Method& method, const std::function<void()>& request) {
     constexpr int kLastPoints = 8;
     for (int party = 0; party < kParties; ++party) {
       const Count uncut = cut_message(party, -1);
