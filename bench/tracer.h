@@ -32,8 +32,7 @@ class Tracer {
   auto around(const Request& request) {
     if (!file_ || traced_.exchange(true)) return request(Metering::operators);
     auto result = request(Metering::trace);
-    if (result.readings.empty())
-      fail(ErrorKind::refused, "a party runs an older Tercet, which cannot trace. Leave --trace out.");
+    if (result.readings.empty()) fail(ErrorKind::cheating, "a party sent no trace");
     write_trace(*file_, result.readings);
     if (std::ranges::any_of(result.readings, [](auto& party) { return party.spans.size() >= kMostSpans; }))
       reporter_.notice(concat("the trace ends early, after ", kMostSpans, " events of one party"));

@@ -120,7 +120,7 @@ std::vector<PartyInfo> Client::status() const {
                        party.version,
                        {cache.pages, cache.used_bytes, cache.bytes, cache.sequences, cache.waiting},
                        {party.pool.ready, party.pool.used_bytes, party.pool.bytes},
-                       to_sdk(party.weakest_protocol.value_or(tercet::Protocol::masked)),
+                       to_sdk(party.weakest_protocol),
                        trios.file(parties.size() / kParties),
                        party.fault,
                        party.links,

@@ -27,7 +27,7 @@ class AccessRequest;
 struct CacheStatus {
   std::uint64_t pages = 0;       ///< Held by running sequences,
   std::uint64_t used_bytes = 0;  ///< and their size.
-  std::uint64_t bytes = 0;       ///< In all; 0 at a party too old to run decoders.
+  std::uint64_t bytes = 0;       ///< In all.
   std::uint64_t sequences = 0;   ///< Running.
   std::uint64_t waiting = 0;     ///< For room. Party 0 keeps the queue, so the others say 0.
 };
@@ -49,10 +49,10 @@ struct PartyStatus {
   std::string version;
   CacheStatus cache;
   PoolStatus pool;
-  std::uint64_t held_bytes = 0;              ///< In tensors on its device. Only an admin is told this,
-  std::uint64_t peak_bytes = 0;              ///< and the most since it last loaded a model.
-  std::optional<Protocol> weakest_protocol;  ///< That it allows. Absent at a party that runs only masked.
-  std::string fault{};                       ///< These three are as in sdk::PartyInfo.
+  std::uint64_t held_bytes = 0;                  ///< In tensors on its device. Only an admin is told this,
+  std::uint64_t peak_bytes = 0;                  ///< and the most since it last loaded a model.
+  Protocol weakest_protocol = Protocol::masked;  ///< That it allows.
+  std::string fault{};                           ///< These three are as in sdk::PartyInfo.
   std::vector<sdk::LinkInfo> links{};
   std::vector<sdk::CertificateInfo> certificates{};
 };
@@ -97,7 +97,7 @@ struct BatchResult {
   std::vector<float> outputs;      ///< As ClearModel::run() gives them.
   Traffic traffic;                 ///< Of the client and all three parties together.
   bool prepared = false;           ///< The parties served it from their pools.
-  std::vector<Readings> readings;  ///< Each party's, if they were asked for and none is too old to give them.
+  std::vector<Readings> readings;  ///< Each party's, if they were asked for.
 };
 
 /// What the client and all three parties sent for a sequence. Steps that served other sequences too count

@@ -12,14 +12,8 @@ namespace masked {
 class MaskedEngine;
 }
 
-/// Rises whenever any message between parties changes, so that parties of different releases stop at the
-/// handshake.
-inline constexpr int kProtocolVersion = 4;
-inline constexpr int kExactProtocolVersion = 1;
-
 inline std::string request_under(Protocol protocol, std::string_view request) {
-  return concat(protocol_name(protocol), " ",
-                protocol == Protocol::masked ? kProtocolVersion : kExactProtocolVersion, " ", request);
+  return concat(protocol_name(protocol), ' ', request);
 }
 
 struct SharedModel::State {

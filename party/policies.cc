@@ -17,7 +17,6 @@ CREATE TABLE policies (
 ) WITHOUT ROWID;
 )";
 
-constexpr int kWithProtocols = 2;
 constexpr const char* kProtocolsTable =
     "CREATE TABLE weakest_protocols (model TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
 
@@ -37,7 +36,7 @@ std::set<std::string> Policies::models() {
   std::set<std::string> names;
   const auto add = [&](const privacy::Database::Row& row) { names.insert(row.text(0)); };
   database_.run("SELECT model FROM policies", {}, add);
-  if (database_.format() >= kWithProtocols) database_.run("SELECT model FROM weakest_protocols", {}, add);
+  database_.run("SELECT model FROM weakest_protocols", {}, add);
   return names;
 }
 
@@ -77,7 +76,6 @@ void Policies::set(const std::string& model, const std::optional<Rule>& rule) {
 Protocol Policies::owners_weakest(const std::string& model) {
   check_model_name(model);
   Protocol found = Protocol::masked;
-  if (database_.format() < kWithProtocols) return found;
   database_.run("SELECT protocol FROM weakest_protocols WHERE model = ?", {model},
                 [&](const privacy::Database::Row& row) {
                   try {
@@ -93,9 +91,8 @@ Protocol Policies::owners_weakest(const std::string& model) {
 void Policies::set_weakest(const std::string& model, Protocol protocol) {
   check_model_name(model);
   if (is_weaker(Protocol::masked, protocol)) {
-    database_.upgrade(kWithProtocols);
     database_.run("INSERT OR REPLACE INTO weakest_protocols VALUES (?, ?)", {model, protocol_name(protocol)});
-  } else if (database_.format() >= kWithProtocols) {
+  } else {
     database_.run("DELETE FROM weakest_protocols WHERE model = ?", {model});
   }
 }

@@ -57,9 +57,9 @@ Readings read_readings(const v1::Readings& message, const Traffic& total) {
                                                 {usage.bytes(), usage.online_bytes(), usage.rounds()}};
   }
   for (const v1::Span& span : message.spans()) {
-    if (span.kind() > static_cast<std::uint32_t>(Span::Kind::wait)) continue;  // From a later version.
-    if (span.peer() >= kParties || span.start() < 0 || span.end() < span.start() || span.end() > kLatestTime)
-      fail(ErrorKind::cheating, "a party's trace has an impossible time or peer");
+    if (span.kind() > static_cast<std::uint32_t>(Span::Kind::wait) || span.peer() >= kParties ||
+        span.start() < 0 || span.end() < span.start() || span.end() > kLatestTime)
+      fail(ErrorKind::cheating, "a party's trace has an impossible kind, time or peer");
     readings.spans.push_back({static_cast<Span::Kind>(span.kind()), plain(span.name()), plain(span.tensor()),
                               span.start(), span.end(), span.size(), static_cast<int>(span.peer()),
                               span.on_card()});

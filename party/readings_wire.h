@@ -7,7 +7,7 @@
 
 namespace tercet {
 
-/// A level that a later version added gives the most that this one has.
+/// Any level beyond the last is that one.
 Metering read_metering(std::uint32_t level);
 
 void write_readings(const Readings& readings, v1::Readings& message);

@@ -26,7 +26,7 @@ std::string_view text_of(const Value& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
-/// A release that reads only version 1 would run any model under masked.
+/// Only a recovery writes such a file, from shares that have no seal, and its refresh then seals it.
 std::uint32_t unsealed_version(const v1::ModelHeader& header) {
   return header.protocols().empty() ? 1 : 2;
 }

@@ -109,6 +109,8 @@ class ShareService::Upload {
   /// A card that differs is enough to refuse, which spares the owner the upload.
   void receive(v1::ModelPart& part, const ShareFile* old) {
     call_.expect(part);
+    if (!std::exchange(is_sealed_, part.has_seal()) && part.has_end())
+      fail(ErrorKind::bad_input, "the upload ends without its seal");
     room_.take(part.ByteSizeLong());
     draft_->append(part);
     if (old == nullptr || !part.has_card() || card_digest(part.card()) == old->header().card_digest()) return;
@@ -161,6 +163,7 @@ class ShareService::Upload {
   UploadRoom& room_;
   v1::ModelHeader header_;
   const bool may_replace_;
+  bool is_sealed_ = false;  ///< Whether the last part was the seal.
   const std::optional<std::string> given_tag_;
   std::unique_ptr<ShareDraft> draft_;
 };

@@ -95,7 +95,6 @@ void TrustFolder::write_roster(const rpc::Roster& roster) {
   }
   replace_file(path, roster_text(roster), roster_.value_or(file_),
                load_roster);  // It may have grown too large.
-  // An earlier release refuses this key, and so cannot overlook a revocation.
   if (!roster_) replace_file(file_, concat("roster = \"", kRosterFile, "\"\n", read_file(file_)), file_);
   roster_ = path;
   trust_.roster = roster;

@@ -71,11 +71,6 @@ Protocol parse_wire_protocol(std::string_view name) try {
        ")");
 }
 
-Protocol read_weakest(std::string_view name) {
-  if (name.empty()) return Protocol::masked;
-  return std::ranges::count(kProtocols, name, protocol_name) > 0 ? parse_protocol(name) : Protocol::aby3;
-}
-
 std::string protocol_suffix(Protocol protocol) {
   return protocol == Protocol::masked ? "" : concat(" under ", protocol_name(protocol));
 }

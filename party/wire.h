@@ -20,10 +20,6 @@ inline constexpr const char* kMaskedProtocol = "masked";
 /// The protocol that a request names. Throws `refused` for one that this release does not run.
 Protocol parse_wire_protocol(std::string_view name);
 
-/// The weakest protocol that a party says it allows: masked if it is too old to say, and the strongest that
-/// this release knows if it names a later one.
-Protocol read_weakest(std::string_view name);
-
 /// Ends whatever the parties compare or store and that depends on the protocol. It is empty for masked, as it
 /// was in the releases that had no other.
 std::string protocol_suffix(Protocol protocol);

@@ -177,6 +177,10 @@ void Database::open() {
     }
   });
   check_whole();
+  transaction([&] {
+    for (auto from = number("PRAGMA user_version"); from - version < std::ssize(options.upgrades); ++from)
+      state_->execute(concat(options.upgrades.at(from - version), "; PRAGMA user_version = ", from + 1));
+  });
 }
 
 // A quick_check would pass an index that has lost rows.
@@ -205,20 +209,6 @@ void Database::replace_if_damaged(const std::filesystem::path& aside) {
 }
 
 Database::~Database() = default;
-
-int Database::format() {
-  int found = 0;
-  run("PRAGMA user_version", {}, [&](const Row& row) { found = static_cast<int>(row.integer(0)); });
-  return found;
-}
-
-void Database::upgrade(int to) {
-  transaction([&] {
-    for (int from = format(); from < to; ++from)
-      state_->execute(
-          concat(state_->options.upgrades.at(from - state_->version), "; PRAGMA user_version = ", from + 1));
-  });
-}
 
 std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter> parameters,
                            const std::function<void(const Row&)>& each_row) {

@@ -31,8 +31,7 @@ struct NoRoom : Error {
 struct DatabaseOptions {
   int page_bytes = 4096;  ///< For a new file.
 
-  /// What turns each format into the next, all of which are read. A file stays in its format, and so opens
-  /// in earlier releases, until Database::upgrade().
+  /// What turns each format into the next. A file is brought to the last as it is opened.
   std::vector<std::string> upgrades{};
 
   /// If it is given, a damaged file opens, and every use of it throws `refused` with this cure.
@@ -72,12 +71,6 @@ class Database {
 
   /// All of `body`'s changes or none, with no other thread's between them.
   void transaction(const std::function<void()>& body);
-
-  /// Another process may raise it at any time.
-  [[nodiscard]] int format();
-
-  /// Brings the file to this format at least.
-  void upgrade(int to);
 
   /// With a cure in service: what is wrong with the file, as far as is known. Empty if nothing is.
   [[nodiscard]] std::string damage();

@@ -78,16 +78,6 @@ std::optional<Error> disagreement(const Entries& entries) {
   return std::nullopt;
 }
 
-/// Those that this release knows.
-std::vector<Protocol> known_protocols(const v1::ModelHeader& header) {
-  if (header.protocols().empty()) return {Protocol::masked};
-  std::vector<Protocol> known;
-  for (const Protocol each : kProtocols) {
-    if (std::ranges::count(header.protocols(), protocol_name(each)) > 0) known.push_back(each);
-  }
-  return known;
-}
-
 [[noreturn]] void no_such_model(Dialer& dialer, const std::string& name) {
   std::string known;
   for (const auto& [each, entries] : describe(dialer)) known += concat(known.empty() ? "" : ", ", each);
@@ -185,7 +175,7 @@ std::vector<StoredModel> Cluster::list_models() const {
       if (!entry || !entry->problem().empty()) continue;
       model.architecture = entry->header().architecture();
       model.scheme = entry->header().scheme();
-      model.protocols = known_protocols(entry->header());
+      model.protocols = read_protocols(entry->header());
       model.stored_bytes += entry->stored_bytes();
     }
     if (const std::optional<Error> problem = disagreement(entries)) model.problem = problem->what();
@@ -215,7 +205,7 @@ std::optional<Offer> Cluster::offer_of(const std::string& name) const {
   std::map<std::string, Entries> models = describe(*state_, name, kParties);
   for (const std::optional<v1::ModelEntry>& entry : models[name]) {
     if (!entry || !entry->problem().empty()) continue;
-    const Offer own = {card_from_json(entry->card()).tasks, known_protocols(entry->header())};
+    const Offer own = {card_from_json(entry->card()).tasks, read_protocols(entry->header())};
     if (!offer) offer = own;
     // So no party can add a task or a protocol by claiming that the model has it.
     std::erase_if(offer->tasks, [&](Task each) { return std::ranges::count(own.tasks, each) == 0; });

@@ -23,7 +23,7 @@ PartyStatus read_status(const v1::StatusReply& reply) {
       .pool = {pool.ready(), pool.used_bytes(), pool.bytes(), pool.filling(), pool.problem()},
       .held_bytes = reply.held_bytes(),
       .peak_bytes = reply.peak_bytes()};
-  if (!reply.weakest_protocol().empty()) status.weakest_protocol = read_weakest(reply.weakest_protocol());
+  status.weakest_protocol = parse_wire_protocol(reply.weakest_protocol());
   for (const v1::LinkState& link : reply.links())
     status.links.push_back(
         {static_cast<int>(link.peer() % kParties), link.address(), link.fault(), link.problem()});

@@ -94,11 +94,6 @@ std::map<std::string, Entries> describe_collections(Dialer& dialer, const std::s
   return collections;
 }
 
-/// A party that runs only masked names none.
-std::string protocol_of(const v1::CollectionEntry& entry) {
-  return entry.protocol().empty() ? kMaskedProtocol : entry.protocol();
-}
-
 /// Why the three cannot use a collection together, if they cannot.
 std::optional<Error> disagreement(const Entries& entries) {
   constexpr const char* kCure =
@@ -113,14 +108,11 @@ std::optional<Error> disagreement(const Entries& entries) {
       return Error(ErrorKind::refused,
                    concat("party ", party, " has another of that name than party 0", kCure));
     }
-    if (entry->card_digest() != first->card_digest() || protocol_of(*entry) != protocol_of(*first) ||
+    if (entry->card_digest() != first->card_digest() || entry->protocol() != first->protocol() ||
         entry->searcher() != first->searcher() ||
         entry->settings().SerializeAsString() != first->settings().SerializeAsString()) {
       return Error(ErrorKind::cheating, concat("parties 0 and ", party, " give different settings for it"));
     }
-  }
-  if (std::ranges::count(kProtocols, protocol_of(*first), protocol_name) == 0) {
-    return Error(ErrorKind::refused, "its protocol is newer than this Tercet. Upgrade Tercet.");
   }
   return std::nullopt;
 }
@@ -143,7 +135,7 @@ RemoteCollection summary_of(const Entries& entries) {
   if (const std::optional<Error> problem = disagreement(entries)) {
     collection.problem = problem->what();
   } else if (const std::optional<v1::CollectionEntry>& first = entries[0]) {
-    collection.protocol = collection.settings.protocol = parse_protocol(protocol_of(*first));
+    collection.protocol = collection.settings.protocol = parse_protocol(first->protocol());
   }
   std::ranges::sort(records);
   collection.records = records.at(detects_cheating(collection.protocol) ? 1 : 0);
@@ -248,7 +240,7 @@ PolicyStatus Cluster::policy(const std::string& name, Protocol protocol) const {
       Policy& read = held.emplace(Policy{.floor = read_promise(reply.policy().floor())});
       if (reply.policy().has_budget()) read.budget = read_promise(reply.policy().budget());
     }
-    const Protocol weakest = read_weakest(reply.weakest_protocol());
+    const Protocol weakest = parse_wire_protocol(reply.weakest_protocol());
     if (party != 0 && (held != status.policy || weakest != status.weakest_protocol)) {
       fail(ErrorKind::refused, "parties 0 and ", party, " hold different policies for model \"", name,
            "\", so it cannot be used. Its owner must set the policy again.");
@@ -266,12 +258,7 @@ RemoteCollection Cluster::create_collection(const CollectionSettings& settings) 
   *request.mutable_settings() = to_message(settings.model, settings.budget, settings.layout);
   static_cast<void>(identify_model(settings.model));  // It says best what is wrong with a model.
   ask_once<v1::Empty>(*state_, kCreateCollectionMethod, for_all(request), settings.protocol);
-  RemoteCollection made = open_collection(settings.name);
-  if (settings.layout.searchable && !made.settings.layout.searchable) {
-    fail(ErrorKind::refused, "these parties are too old for search, and made a collection \"", settings.name,
-         "\" without it. Delete that, and have their operators upgrade Tercet.");
-  }
-  return made;
+  return open_collection(settings.name);
 }
 
 RemoteCollection Cluster::open_collection(const std::string& name) const {

@@ -273,7 +273,7 @@ struct PartyInfo {
 
   /// Why this client cannot call it, if so: "name", "port", "network", "certificate", "version" or "other".
   std::string fault{};
-  std::vector<LinkInfo> links{};  ///< Empty if it is unreachable, or too old to say.
+  std::vector<LinkInfo> links{};  ///< Empty if it is unreachable.
   std::vector<CertificateInfo>
       certificates{};  ///< Its own, its peers' as it has pinned them, and this client's.
 };

@@ -86,9 +86,9 @@ LinkError explain(const Endpoint& endpoint, const grpc::Status& status) {
   const std::string text = status.error_message();
   switch (status.error_code()) {
     case grpc::StatusCode::UNIMPLEMENTED:
-      return {Fault::version, ErrorKind::refused,
-              endpoint.text() +
-                  " does not know this call, so it runs an older Tercet. Ask its operator to upgrade."};
+      return {
+          Fault::version, ErrorKind::refused,
+          endpoint.text() + " does not know this call. Check its address, or ask its operator to upgrade."};
     case grpc::StatusCode::RESOURCE_EXHAUSTED:
       return {Fault::other, ErrorKind::refused, concat(endpoint.text(), " has reached a limit: ", text)};
     case grpc::StatusCode::DEADLINE_EXCEEDED:

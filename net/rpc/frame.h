@@ -11,9 +11,6 @@ namespace tercet::rpc {
 
 inline constexpr const char* kLinkMethod = "/tercet.v1.Peer/Link";
 
-/// What link.proto calls the revision.
-inline constexpr std::uint32_t kLinkRevision = 1;
-
 /// The unit that travels between parties. link.proto explains the fields.
 struct Frame {
   enum class Kind { open, data, credit, close, abort, handover, waiting, alive };

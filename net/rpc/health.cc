@@ -21,15 +21,12 @@ Handler health_method(std::function<bool()> serving) {
   return {.name = kHealthMethod, .handle = check, .versioned = false};
 }
 
-bool ask_serving(Call& call) try {
+bool ask_serving(Call& call) {
   call.write_last(encode(v1::HealthCheckRequest()));
   Response response;
   call.expect(response);
   call.finish();
   return response.status() == Response::SERVING;
-} catch (const Error& error) {
-  if (fault_of(error) != Fault::version) throw;
-  return true;
 }
 
 bool is_serving(const Connection& connection, std::chrono::milliseconds patience) try {

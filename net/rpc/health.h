@@ -13,7 +13,7 @@ inline constexpr const char* kHealthMethod = "/grpc.health.v1.Health/Check";
 /// gRPC's standard health check, for any trusted certificate. `serving` is called from many threads.
 Handler health_method(std::function<bool()> serving);
 
-/// Carries out a new call of kHealthMethod. A party too old to have it counts as serving. Throws if it fails.
+/// Carries out a new call of kHealthMethod. Throws if it fails.
 bool ask_serving(Call& call);
 
 /// Whether the party says within `patience` that it serves. Throws `refused` if either side rejects the

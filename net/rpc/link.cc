@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/portable.h"
-#include "net/rpc/link.pb.h"
 
 namespace tercet::rpc {
 namespace {
@@ -32,15 +31,6 @@ void split(const Frame& whole, std::size_t lanes, std::deque<Frame>& queue) {
 LinkError lost(const Connection& connection, const char* how) {
   return {Fault::network, ErrorKind::unavailable,
           concat(connection.endpoint().text(), " is unavailable: ", how)};
-}
-
-/// 0 if the greeting is malformed.
-std::uint32_t revision_of(const Pieces& greeting) try {
-  v1::Accepted accepted;
-  decode(greeting, accepted);
-  return accepted.revision();
-} catch (const Error&) {
-  return 0;
 }
 
 }  // namespace
@@ -73,12 +63,6 @@ std::optional<LinkError> Link::problem() const {
 bool Link::has_failed() const {
   const std::lock_guard lock(mutex_);
   return has_failed_;
-}
-
-bool Link::is_current() const {
-  const std::lock_guard lock(mutex_);
-  return std::ranges::all_of(lanes_,
-                             [](const Lane& lane) { return lane.up && lane.revision >= kLinkRevision; });
 }
 
 bool Link::reaches_only(const Identity& peer) const {
@@ -178,11 +162,10 @@ void Link::drain_queue(Lane& lane) {
 }
 
 /// Serves an accepted call until it ends.
-void Link::carry(Lane& lane, const Connection& connection, const Pieces& greeting) {
+void Link::carry(Lane& lane, const Connection& connection) {
   Identity peer = read_identity(connection.certificate());
   std::unique_lock lock(mutex_);
   lane.peer = std::move(peer);
-  lane.revision = revision_of(greeting);
   lane.up = true;
   lock.unlock();
   if (!problem()) events_.changed();
@@ -207,7 +190,7 @@ bool Link::attempt(Lane& lane, const std::stop_token& stop) {
 
   Pieces greeting;
   const bool accepted = call->read(greeting);
-  if (accepted) carry(lane, connection, greeting);
+  if (accepted) carry(lane, connection);
   std::optional<LinkError> failure;
   try {
     call->finish();

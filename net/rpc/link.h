@@ -34,9 +34,6 @@ class Link {
   /// Whether a lane has ever failed.
   [[nodiscard]] bool has_failed() const;
 
-  /// Whether it is up, to a peer that knows the frames of kLinkRevision.
-  [[nodiscard]] bool is_current() const;
-
   /// Whether every lane that is up was shown this certificate.
   [[nodiscard]] bool reaches_only(const Identity& peer) const;
 
@@ -62,13 +59,12 @@ class Link {
     Call* call = nullptr;  ///< Set from dialling to hanging up.
     bool up = false;
     bool busy = false;  ///< Some thread is writing to `call`.
-    Identity peer;      ///< These two are of the call that is up.
-    std::uint32_t revision = 0;
+    Identity peer;      ///< Of the call that is up.
   };
 
   void keep_up(Lane& lane, const std::stop_token& stop);
   bool attempt(Lane& lane, const std::stop_token& stop);
-  void carry(Lane& lane, const Connection& connection, const Pieces& greeting);
+  void carry(Lane& lane, const Connection& connection);
   void drain_queue(Lane& lane);
   void write(Lane& lane, Frame frame, std::unique_lock<std::mutex>& lock);
   [[nodiscard]] bool all_up() const;

@@ -164,9 +164,7 @@ void Mesh::serve(ServerCall& call) {
   routes_.at(from)->expect(call.caller());
   call.limit_reads(kEndlessPatience);
   try {
-    v1::Accepted accepted;
-    accepted.set_revision(kLinkRevision);
-    call.write(encode(accepted));
+    call.write(encode(v1::Accepted()));
     for (Pieces pieces; call.read(pieces);) {
       Frame frame = decode_frame(std::exchange(pieces, {}));
       if (frame.kind == Frame::Kind::handover) return count(-1);

@@ -33,11 +33,6 @@ std::optional<LinkError> Route::renewal_problem() const {
   return next_ && next_->has_failed() ? next_->problem() : std::nullopt;
 }
 
-bool Route::is_current() const {
-  const std::lock_guard lock(mutex_);
-  return link_->is_current();
-}
-
 void Route::hurry() {
   const std::lock_guard lock(mutex_);
   link_->hurry();
@@ -78,8 +73,8 @@ void Route::expect(const Identity& peer) {
 }
 
 void Route::start_renewal() {
-  // The wish stays while the link is down, or is to a peer of an earlier release, which cannot hand over.
-  if (!wants_renewal_ || next_ || retiring_ || !link_->is_current()) return;
+  // The wish stays while the link is down.
+  if (!wants_renewal_ || next_ || retiring_ || link_->problem()) return;
   wants_renewal_ = false;
   next_ = std::make_shared<Link>(dial_, lanes_, events_);
 }

@@ -15,7 +15,6 @@ class Route {
 
   // As Link's.
   [[nodiscard]] std::optional<LinkError> problem() const;
-  [[nodiscard]] bool is_current() const;
   void hurry();
   bool send(Frame frame);
   void forget(const std::string& session);

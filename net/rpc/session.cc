@@ -68,7 +68,7 @@ void Session::answer_waiters() {
 
 void Session::announce_wait(int peer, std::optional<std::uint64_t> message) {
   for (const int to : mesh_.peers()) {
-    if (!mesh_.routes_.at(to)->is_current()) continue;
+    if (mesh_.routes_.at(to)->problem()) continue;
     mesh_.send(to, {.kind = Frame::Kind::waiting,
                     .session = id_,
                     .sequence = message.value_or(0),
@@ -125,8 +125,7 @@ void Session::wait(int peer, std::optional<std::uint64_t> message, Ready ready) 
       announced = now;
       announce_wait(peer, message);
     }
-    // A peer of an earlier release gives no signs.
-    const bool stalled = now > last_sign + patience.stall && mesh_.routes_.at(peer)->is_current();
+    const bool stalled = now > last_sign + patience.stall;
     if (stalled || now > start + patience.wait) {
       fail(ErrorKind::unavailable, mesh_.endpoint(peer).text(),
            " is running, but has stopped working on the request. ", "If it is only slow, raise ",
@@ -183,7 +182,7 @@ std::uint32_t Session::receive(int from, std::span<std::byte> message) {
     const std::size_t size = total_size(frame.payload);
     if (frame.size != message.size() || size > message.size() - filled) {
       fail(ErrorKind::cheating, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
-           " were expected. Run the same version of Tercet everywhere.");
+           " were expected");
     }
     for (const SharedBytes& piece : frame.payload) {
       std::copy_n(piece.data.get(), piece.size, message.data() + filled);

@@ -11,8 +11,9 @@
 
 namespace tercet::rpc {
 
-/// Sent with every call. It rises only for a change that an older program could not safely ignore.
-inline constexpr int kWireVersion = 1;
+/// Sent with every call. It rises with each release in which any message changes, and both ends must have the
+/// same.
+inline constexpr int kWireVersion = 2;
 
 /// One encoded message, in the pieces in which it was made or arrived, so that bulk is never copied.
 using Pieces = std::vector<SharedBytes>;

@@ -46,18 +46,15 @@ CREATE INDEX records_by_subject ON records (collection, subject, id, contributor
 )";
 
 /// A collection without a row is under masked.
-inline constexpr int kWithProtocols = 2;
 inline constexpr const char* kProtocolsTable =
     "CREATE TABLE protocols (collection TEXT PRIMARY KEY, protocol TEXT NOT NULL) WITHOUT ROWID";
 
-inline constexpr int kWithSeals = 3;
 inline constexpr const char* kSealsAndChanges = R"(
 ALTER TABLE records ADD COLUMN seal BLOB NOT NULL DEFAULT x'';
 CREATE TABLE changes (collection TEXT PRIMARY KEY, applied TEXT NOT NULL, staged TEXT NOT NULL) WITHOUT ROWID
 )";
 
 /// A collection without a row is not searchable.
-inline constexpr int kWithSearchers = 4;
 inline constexpr const char* kSearchersTable =
     "CREATE TABLE searchers (collection TEXT PRIMARY KEY, searcher TEXT NOT NULL) WITHOUT ROWID";
 

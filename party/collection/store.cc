@@ -44,7 +44,6 @@ Store::Store(const std::filesystem::path& data_folder, int party)
 
 void Store::replace_if_damaged() {
   database_.replace_if_damaged(privacy::damaged_file(file_));
-  has_seals_ = false;
 }
 
 std::vector<Settings> Store::find(const std::string& name) {
@@ -74,17 +73,10 @@ std::vector<Settings> Store::find(const std::string& name) {
   return found;
 }
 
-bool Store::has_seals() {
-  if (!has_seals_) has_seals_ = database_.format() >= kWithSeals;
-  return has_seals_;
-}
-
 Protocol Store::protocol_of(const Settings& collection) {
   std::string name = kMaskedProtocol;
-  if (database_.format() >= kWithProtocols) {
-    database_.run("SELECT protocol FROM protocols WHERE collection = ?", {collection.id},
-                  [&](const Row& row) { name = row.text(0); });
-  }
+  database_.run("SELECT protocol FROM protocols WHERE collection = ?", {collection.id},
+                [&](const Row& row) { name = row.text(0); });
   try {
     return parse_protocol(name);
   } catch (const Error&) {
@@ -94,7 +86,6 @@ Protocol Store::protocol_of(const Settings& collection) {
 }
 
 void Store::read_searcher(Settings& collection) {
-  if (database_.format() < kWithSearchers) return;
   database_.run("SELECT searcher FROM searchers WHERE collection = ?", {collection.id}, [&](const Row& row) {
     collection.layout.searchable = true;
     collection.searcher = row.text(0);
@@ -102,14 +93,10 @@ void Store::read_searcher(Settings& collection) {
 }
 
 void Store::erase_settings(const std::string& name) {
-  if (database_.format() >= kWithSearchers) {
-    database_.run("DELETE FROM searchers WHERE collection = (SELECT id FROM collections WHERE name = ?)",
-                  {name});
-  }
-  if (database_.format() >= kWithProtocols) {
-    database_.run("DELETE FROM protocols WHERE collection = (SELECT id FROM collections WHERE name = ?)",
-                  {name});
-  }
+  database_.run("DELETE FROM searchers WHERE collection = (SELECT id FROM collections WHERE name = ?)",
+                {name});
+  database_.run("DELETE FROM protocols WHERE collection = (SELECT id FROM collections WHERE name = ?)",
+                {name});
   database_.run("DELETE FROM collections WHERE name = ?", {name});
 }
 
@@ -165,11 +152,9 @@ void Store::create(const Settings& collection, const std::string& card) {
     const auto& [name, id, model, card_digest, budget, layout, protocol, searcher] = collection;
     erase_settings(name);
     if (protocol != Protocol::masked) {
-      database_.upgrade(kWithProtocols);
       database_.run("INSERT INTO protocols VALUES (?, ?)", {id, protocol_name(protocol)});
     }
     if (layout.searchable) {
-      database_.upgrade(kWithSearchers);
       database_.run("INSERT INTO searchers VALUES (?, ?)", {id, searcher});
     }
     database_.run("INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -188,7 +173,7 @@ void Store::erase(const std::string& name) {
     database_.transaction([&] {
       for (const std::string& place : places) {
         database_.run("DELETE FROM records WHERE collection = ?", {place});
-        if (has_seals()) database_.run("DELETE FROM changes WHERE collection = ?", {place});
+        database_.run("DELETE FROM changes WHERE collection = ?", {place});
       }
       erase_settings(name);
     });

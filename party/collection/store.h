@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <map>
 #include <mutex>
 #include <span>
@@ -99,7 +98,6 @@ class Store {
                                   std::size_t words);
 
  private:
-  [[nodiscard]] bool has_seals();
   [[nodiscard]] Protocol protocol_of(const Settings& collection);
   void read_searcher(Settings& collection);
   void insert(const Settings& collection, const std::string& place, std::span<const HeldRecord> records);
@@ -114,7 +112,6 @@ class Store {
   const std::filesystem::path file_;
   const std::int64_t party_;
   privacy::Database database_;
-  std::atomic<bool> has_seals_ = false;
   Reserve reserve_;
 
   std::mutex missing_mutex_;

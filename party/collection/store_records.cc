@@ -98,7 +98,6 @@ std::uint64_t Store::bytes_except(const Settings& collection, const std::string&
 
 void Store::insert(const Settings& collection, const std::string& place,
                    std::span<const HeldRecord> records) {
-  database_.upgrade(kWithSeals);
   for (const HeldRecord& held : records) {
     const auto& [record, components, seal] = held;
     const Digest sum = checksum(party_, collection, held);
@@ -129,7 +128,6 @@ void Store::stage(const Settings& collection, const std::string& change,
 
 Standing Store::standing(const Settings& collection) {
   Standing found;
-  if (!has_seals()) return found;
   database_.run("SELECT applied, staged FROM changes WHERE collection = ?", {collection.id},
                 [&](const Row& row) {
                   found.current = row.text(0);
@@ -216,9 +214,10 @@ HeldRecord Store::read(const Settings& collection, std::int64_t row) {
       damaged(collection, held.record);
     found = std::move(held);
   };
-  database_.run(concat("SELECT id, subject, contributor, tag, checksum, first_component, second_component, ",
-                       has_seals() ? "seal" : "x''", " FROM records WHERE number = ?"),
-                {row}, take);
+  database_.run(
+      "SELECT id, subject, contributor, tag, checksum, first_component, second_component, seal FROM records "
+      "WHERE number = ?",
+      {row}, take);
   if (!found) fail(ErrorKind::internal, file_.string(), " has just lost a record of ", collection.title());
   return std::move(*found);
 }

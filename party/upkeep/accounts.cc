@@ -39,7 +39,7 @@ Demands strictest(std::span<const v1::PolicyReply> messages) {
   for (const v1::PolicyReply& message : messages) {
     if (message.has_policy()) tighten(floor, message.policy().floor());
     if (message.policy().has_budget()) tighten(budget, message.policy().budget());
-    const Protocol weakest = read_weakest(message.weakest_protocol());
+    const Protocol weakest = parse_wire_protocol(message.weakest_protocol());
     if (is_weaker(demands.weakest, weakest)) demands.weakest = weakest;
   }
   if (floor) demands.rule = {*floor, budget};

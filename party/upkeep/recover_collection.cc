@@ -137,8 +137,6 @@ bool recover_collection(const Recovery& recovery, collection::Store& store, cons
 
   const auto entry = parse_said<v1::CollectionEntry>(recovery.source(0), agreed);
   const Settings collection = collection::read_settings(entry);
-  // A party that is too old for search reads other settings.
-  if (collection.layout.searchable) recovery.meeting.confirm(collection.fingerprint());
   // Until its last record is there, an empty party has no such collection, so no release can read a part of
   // it.
   if (recovery.is_lost() && store.id_of(name) != collection.id) store.erase(name);

@@ -58,7 +58,7 @@ class ScriptedParties : public testing::Test {
   std::unique_ptr<Cluster> cluster;
 };
 
-TEST_F(ScriptedParties, OldOnesAreToBeUpgraded) {
+TEST_F(ScriptedParties, ACallThatTheyLackIsRefused) {
   start();
   EXPECT_THAT([&] { return score(random_prompt(8, 0)); }, fails_with(ErrorKind::refused, "upgrade"));
 }

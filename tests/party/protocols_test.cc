@@ -27,10 +27,6 @@ class Protocols : public PrivacyCluster {
     return notes = owner.create_collection({"notes", "tiny", kVast, {kTokens, true, true, true}, protocol});
   }
 
-  [[nodiscard]] std::int64_t format_of(const std::string& file) const {
-    return read_file(data(0, file)).at(63);  // The last byte of SQLite's user_version.
-  }
-
   [[nodiscard]] std::array<v1::RunRequest, kParties> requests(Protocol protocol,
                                                               const std::vector<std::uint64_t>& words,
                                                               int tokens) const {
@@ -222,10 +218,8 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
   share();
   owner.set_policy("other", Policy{kFaint, kFaint});
   owner.set_weakest_protocol("tiny", bgw);
-  EXPECT_EQ(format_of("policies.sqlite"), 1);
   EXPECT_THAT([&] { client.set_weakest_protocol("tiny", aby3); }, refused("needs the role"));
   owner.set_weakest_protocol("tiny", aby3);
-  EXPECT_EQ(format_of("policies.sqlite"), 2);
   owner.set_policy("tiny", std::nullopt);
   share();
   restart();
@@ -245,12 +239,9 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
 TEST_F(Protocols, ACollectionTakesNothingUnderAWeakerOneAndAnIdRepeatsOnlyItsOwn) {
   share();
   create_under(masked);
-  EXPECT_EQ(format_of("collections.sqlite"), 1);
   owner.create_collection({"empty", "tiny", kVast, {.tokens = kTokens, .terms = true}, aby3});
-  EXPECT_EQ(format_of("collections.sqlite"), 2);
   add(contributor, {5});
   terms(kFaint, "week-1");
-  EXPECT_EQ(format_of("collections.sqlite"), 3);
   notes.protocol = aby3;
   add(contributor, {6});
   EXPECT_THAT([&] { terms(kFaint, "week-1"); }, bad_input("with other parameters"));
