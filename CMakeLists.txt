@@ -10,7 +10,7 @@ set(TERCET_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 include(cmake/Settings.cmake)
 
 # In dependency order: a folder includes only from the folders before it.
-foreach(folder core sharing gpu net protocols privacy models party client bench examples)
+foreach(folder core sharing gpu net protocols models privacy runtime api party client tools examples)
   add_subdirectory(${folder})
 endforeach()
 

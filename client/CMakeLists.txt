@@ -1,12 +1,11 @@
 add_subdirectory(cluster)
-add_subdirectory(input)
 
 # The SDK, behind include/tercet.
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
-file(GLOB sources CONFIGURE_DEPENDS *.cc trios/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc encode/*.cc generate/*.cc local/*.cc privacy/*.cc trios/*.cc)
 add_library(tercet_client STATIC ${sources})
 target_compile_definitions(tercet_client PRIVATE TERCET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tercet_client PUBLIC tercet_cluster tercet_models PRIVATE tercet_party OpenSSL::Crypto PkgConfig::UTF8PROC)
+target_link_libraries(tercet_client PUBLIC tercet_cluster PRIVATE OpenSSL::Crypto PkgConfig::UTF8PROC)
 
 # libtercet.so, which is installed. It shows only what include/tercet declares.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -23,6 +22,4 @@ target_include_directories(tercet_sdk INTERFACE
 target_link_libraries(tercet_sdk PRIVATE tercet_client)
 target_link_options(tercet_sdk PRIVATE LINKER:--version-script=${exports})
 
-add_subdirectory(command)
-add_subdirectory(gateway)
 add_subdirectory(python)

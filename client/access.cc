@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "api/access_wire.h"
 #include "client/model_state.h"
 #include "client/parties.h"
-#include "party/access_wire.h"
 
 namespace tercet::sdk {
 namespace {

@@ -1,6 +1,6 @@
 #include "client/checkpoint.h"
 
-#include "models/hub.h"
+#include "models/hub/hub.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace tercet {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "client/reporter.h"
 #include "models/model.h"
 

@@ -9,6 +9,7 @@
 #include "client/parties.h"
 #include "client/together.h"
 #include "core/error.h"
+#include "runtime/encode/clear_model.h"
 
 namespace tercet::sdk {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "client/predecessors.h"
+#include "client/generate/predecessors.h"
 #include "net/peers.h"
 #include "tercet/client.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 
 namespace tercet {
 

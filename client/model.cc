@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "client/checks.h"
-#include "client/entities.h"
+#include "client/encode/entities.h"
+#include "client/encode/scores.h"
 #include "client/model_state.h"
-#include "client/scores.h"
 #include "core/error.h"
 
 namespace tercet::sdk {

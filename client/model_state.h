@@ -1,6 +1,7 @@
 #pragma once
 
-#include "client/pipeline.h"
+#include "client/encode/pipeline.h"
+#include "runtime/encode/clear_model.h"
 #include "tercet/client.h"
 
 namespace tercet::sdk {

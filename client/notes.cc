@@ -2,9 +2,9 @@
 
 #include <sstream>
 
+#include "core/disk.h"
 #include "core/error.h"
 #include "core/small_file.h"
-#include "party/disk.h"
 
 namespace tercet {
 namespace {

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
-#include "client/cluster.h"
-#include "client/local_cluster.h"
+#include "client/cluster/cluster.h"
+#include "client/cluster/local_cluster.h"
 #include "client/reporter.h"
 #include "client/trios/trios.h"
 

@@ -3,10 +3,11 @@
 #include <mutex>
 
 #include "client/checkpoint.h"
-#include "client/local_models.h"
-#include "client/local_name.h"
+#include "client/local/local_models.h"
+#include "client/local/local_name.h"
 #include "client/trios/resume.h"
 #include "core/error.h"
+#include "runtime/encode/clear_model.h"
 
 namespace tercet {
 namespace {

@@ -8,6 +8,7 @@
 #include "client/trios/padded_reply.h"
 #include "client/trios/served_model.h"
 #include "models/model.h"
+#include "runtime/encode/clear_model.h"
 
 namespace tercet {
 

@@ -8,6 +8,7 @@
 #include "client/parties.h"
 #include "client/trios/budgets.h"
 #include "core/error.h"
+#include "runtime/encode/shared_model.h"
 
 namespace tercet::sdk {
 namespace {

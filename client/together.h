@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "client/cancellation.h"
-#include "client/predecessors.h"
+#include "client/generate/predecessors.h"
 
 namespace tercet {
 

@@ -18,11 +18,12 @@ endif()
 
 # Optimising takes longer than it saves, except where tests and fuzzers spend their time.
 set(optimised_targets
-  "^tercet_(core|sharing|protocols|privacy|models|input|test_rig|test_models|fuzz)$|^(core|sharing)_test$")
+  "^tercet_(core|sharing|protocols|privacy|models|runtime|input|test_rig|test_models|fuzz)$|^(core|sharing)_test$")
 
 # The files whose branches guide the fuzzers.
 set(guiding_sources
-  "/models/" "/net/rpc/" "/party/" "/client/(input/|notes)" "/privacy/(entries|profile|query|release_plan)"
+  "/models/" "/runtime/" "/net/rpc/" "/api/" "/party/" "/client/notes" "/tools/input/"
+  "/privacy/(ledger/entries|profile/|query|release_plan)"
   "/protocols/(plan|weights)" "/sharing/library/(format|layout)")
 list(JOIN guiding_sources "|" guiding_sources)
 

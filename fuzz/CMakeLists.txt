@@ -1,5 +1,5 @@
 add_library(tercet_fuzz STATIC cards.cc files.cc mutate.cc target.cc texts.cc)
-target_link_libraries(tercet_fuzz PUBLIC tercet_models tercet_test_support nlohmann_json::nlohmann_json)
+target_link_libraries(tercet_fuzz PUBLIC tercet_runtime tercet_test_support nlohmann_json::nlohmann_json)
 
 # tercet_fuzz_target(NAME LIBRARIES...): targets/NAME*.cc, and with TERCET_FUZZ the program bin/fuzz-NAME.
 function(tercet_fuzz_target name)

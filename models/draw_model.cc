@@ -3,8 +3,8 @@
 #include <random>
 
 #include "core/error.h"
-#include "models/planner.h"
-#include "models/precision.h"
+#include "models/planner/planner.h"
+#include "models/planner/precision.h"
 #include "models/tensors.h"
 
 namespace tercet {

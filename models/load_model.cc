@@ -1,7 +1,7 @@
-#include "models/gguf.h"
+#include "models/checkpoint/sentence_modules.h"
+#include "models/gguf/gguf.h"
 #include "models/loading/architectures.h"
 #include "models/model.h"
-#include "models/sentence_modules.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace tercet {

@@ -2,13 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
-#include <vector>
 
-#include "core/device.h"
 #include "models/card.h"
-#include "models/sequence.h"
-#include "protocols/protocol.h"
 #include "protocols/weights.h"
 
 namespace tercet {
@@ -45,39 +40,7 @@ void check_request(const ModelCard& card, Task task, int records, int tokens, in
 /// check_request(), and that the batch is well formed and its ids are in the model's tables.
 void check_batch(const ModelCard& card, Task task, const TokenBatch& batch);
 
-/// Throws bad_input, naming the tensor, if the plan is too wide for the protocol.
-void check_protocol_fits(const ModelCard& card, Protocol protocol);
-
 /// The most tokens in one request, padding included.
 inline constexpr int kMaxBatchTokens = 8192;
-
-enum class ClearEngine { floating, fixed, exact };
-
-/// Runs a model with no privacy. `fixed` throws `internal`, naming the tensor, if a value leaves its range.
-/// `exact` gives the bits of the exact secure engines, for a prompt that is padded as theirs is.
-/// It keeps each weight from its first use on: 4 bytes a value for `floating`, and up to 8 for the others.
-class ClearModel {
- public:
-  /// Only `floating` runs on a GPU. FloatModel says how `device` is chosen.
-  ClearModel(std::shared_ptr<const Model> model, ClearEngine engine, DeviceChoice device = DeviceChoice::cpu);
-  ~ClearModel();
-
-  /// As FloatModel's.
-  [[nodiscard]] std::string device() const;
-  [[nodiscard]] std::string notice() const;
-
-  /// outputs_per_record() numbers for each record: an embedding, logits, or [tokens, labels] logits with
-  /// zeros for the padding.
-  [[nodiscard]] std::vector<float> run(Task task, const TokenBatch& batch) const;
-
-  /// A decoder's tasks. The logits are those of the prompt's own tokens, with no padding. A reply also ends
-  /// once the context is full.
-  void generate(const Prompt& prompt, const TokenSink& sink) const;
-  void score(const Prompt& prompt, const LogitSink& sink) const;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
 
 }  // namespace tercet

@@ -1,17 +1,12 @@
 find_package(spdlog REQUIRED)
-find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(Boost 1.74 REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 tercet_library(party)
-tercet_messages(tercet_party access)
-tercet_messages(tercet_party party)
-tercet_messages(tercet_party privacy)
-tercet_messages(tercet_party upkeep)
 target_link_libraries(tercet_party
-  PUBLIC tercet_rpc tercet_models
-  PRIVATE tomlplusplus::tomlplusplus nlohmann_json::nlohmann_json Boost::headers PkgConfig::PROMETHEUS)
+  PUBLIC tercet_api
+  PRIVATE nlohmann_json::nlohmann_json Boost::headers PkgConfig::PROMETHEUS)
 
 add_executable(mpc-party main.cc)
 target_compile_definitions(mpc-party PRIVATE TERCET_VERSION="${PROJECT_VERSION}")

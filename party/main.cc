@@ -9,7 +9,7 @@
 
 #include "core/error.h"
 #include "party/party.h"
-#include "party/process.h"
+#include "party/serve/process.h"
 
 namespace tercet {
 namespace {

@@ -1,24 +1,24 @@
 #pragma once
 
-#include "party/host.h"
-#include "party/pool.h"
+#include "party/preprocessing_pool.h"
+#include "party/serve/party_context.h"
 
 namespace tercet {
 
 /// The calls of party.proto that describe models and run encoders.
 class ModelService {
  public:
-  ModelService(const Host& host, Pool& pool) : host_(host), pool_(pool) {}
+  ModelService(const PartyContext& context, PreprocessingPool& pool) : context_(context), pool_(pool) {}
 
   [[nodiscard]] std::vector<MethodHandler> methods();
 
  private:
   void describe(rpc::ServerCall& call);
   void run(rpc::ServerCall& call);
-  v1::RunReply compute(const v1::RunRequest& request, Meeting& meeting);
+  v1::RunReply compute(const v1::RunRequest& request, JointCall& joint);
 
-  const Host& host_;
-  Pool& pool_;
+  const PartyContext& context_;
+  PreprocessingPool& pool_;
 };
 
 }  // namespace tercet

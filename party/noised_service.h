@@ -1,13 +1,13 @@
 #pragma once
 
-#include "party/host.h"
+#include "party/serve/party_context.h"
 
 namespace tercet {
 
 /// The calls of privacy.proto for noised requests, and for models' policies.
 class NoisedService {
  public:
-  explicit NoisedService(const Host& host) : host_(host), policies_(host.policies) {}
+  explicit NoisedService(const PartyContext& context) : context_(context), policies_(context.policies) {}
 
   [[nodiscard]] std::vector<MethodHandler> methods();
 
@@ -17,7 +17,7 @@ class NoisedService {
   void set_weakest_protocol(rpc::ServerCall& call);
   void get_policy(rpc::ServerCall& call);
 
-  const Host& host_;
+  const PartyContext& context_;
   Policies& policies_;
 };
 

@@ -2,26 +2,26 @@
 
 #include <algorithm>
 
+#include "api/methods.h"
+#include "api/trust/trust_config.h"
 #include "core/memory_gauge.h"
-#include "models/prefill.h"
 #include "net/rpc/health.h"
-#include "party/access_service.h"
-#include "party/bounded_request.h"
+#include "party/access/access_service.h"
 #include "party/collection/service.h"
-#include "party/methods.h"
 #include "party/model_service.h"
 #include "party/monitor/gauges.h"
 #include "party/monitor/http_server.h"
 #include "party/noised_service.h"
-#include "party/reception.h"
 #include "party/schedule/decode_service.h"
-#include "party/sessions.h"
+#include "party/serve/bounded_request.h"
+#include "party/serve/call_gate.h"
+#include "party/serve/sessions.h"
+#include "party/serve/trust_status.h"
+#include "party/serve/trust_watch.h"
 #include "party/share_service.h"
-#include "party/trust_config.h"
-#include "party/trust_status.h"
-#include "party/trust_watch.h"
 #include "party/upkeep/service.h"
-#include "privacy/ledger.h"
+#include "privacy/ledger/ledger.h"
+#include "runtime/generate/prefill.h"
 
 namespace tercet {
 namespace {
@@ -77,35 +77,35 @@ class Party::Service {
                .roster = config.roster}),
         access_(config.data, trust_of(config)),
         sessions_(mesh_, monitor_, interposers_),
-        host_{party_,
-              log_,
-              *devices_.front(),
-              catalogue_,
-              policies_,
-              access_,
-              admission_,
-              ledger_,
-              mesh_,
-              sessions_.opener(),
-              sessions_.opener(kRequestPatience)},
-        reception_(host_, limits_, monitor_, devices_),
-        noised_(host_),
-        collections_(host_, config.data),
-        grants_(host_, collections_.store()),
-        shares_(host_, collections_.store()),
-        upkeep_(host_, collections_.store(), config.data),
-        pool_(host_, config, [this] { return admission_.held() == 0 && !reception_.draining(); }),
+        context_{party_,
+                 log_,
+                 *devices_.front(),
+                 catalogue_,
+                 policies_,
+                 access_,
+                 admission_,
+                 ledger_,
+                 mesh_,
+                 sessions_.opener(),
+                 sessions_.opener(kRequestPatience)},
+        gate_(context_, limits_, monitor_, devices_),
+        noised_(context_),
+        collections_(context_, config.data),
+        grants_(context_, collections_.store()),
+        shares_(context_, collections_.store()),
+        upkeep_(context_, collections_.store(), config.data),
+        pool_(context_, config, [this] { return admission_.held() == 0 && !gate_.draining(); }),
         scheduler_({.party = party_,
                     .limits = {bytes_of(limits_.cache_mib), static_cast<std::uint64_t>(limits_.max_sequences),
                                names_of(devices_) == "cpu" ? 1 : kFastestPace},
-                    .open = host_.gather,
+                    .open = context_.gather,
                     .on_cheating =
                         [this](const Error& error) {
                           monitor_.violation(concat("a batch was dropped: ", error.what()));
                         },
                     .open_batch = sessions_.opener(kBatchPatience)}),
-        models_(host_, pool_),
-        decoders_(host_, scheduler_, monitor_.metrics()),
+        models_(context_, pool_),
+        decoders_(context_, scheduler_, monitor_.metrics()),
         server_({.party = party_,
                  .listen = config.listen,
                  .credentials = config.credentials,
@@ -134,11 +134,11 @@ class Party::Service {
   }
 
   int drain() {
-    reception_.drain();
-    return reception_.calls();
+    gate_.drain();
+    return gate_.calls();
   }
 
-  [[nodiscard]] bool is_quiet() const { return reception_.calls() == 0 && !mesh_.is_needed(); }
+  [[nodiscard]] bool is_quiet() const { return gate_.calls() == 0 && !mesh_.is_needed(); }
 
  private:
   std::vector<rpc::Handler> methods() {
@@ -148,11 +148,11 @@ class Party::Service {
                              noised_.methods(), collections_.methods(), upkeep_.methods()}) {
       all.insert(all.end(), more.begin(), more.end());
     }
-    std::vector<rpc::Handler> served = {mesh_.method(), reception_.guard(pool_.method()),
-                                        reception_.guard(upkeep_.peer_method()),
+    std::vector<rpc::Handler> served = {mesh_.method(), gate_.guard(pool_.method()),
+                                        gate_.guard(upkeep_.peer_method()),
                                         rpc::health_method([this] { return !unready(); })};
     for (const MethodHandler& handler : all) {
-      rpc::Handler& guarded = served.emplace_back(reception_.guard(handler));
+      rpc::Handler& guarded = served.emplace_back(gate_.guard(handler));
       if (!interposers_.call) continue;
       guarded.handle = [this, plain = guarded](ServerCall& call) {
         interposers_.call(plain.name, call, plain.handle);
@@ -163,7 +163,7 @@ class Party::Service {
 
   /// Anyone may read this, so it names no address and no certificate.
   [[nodiscard]] std::optional<std::string> unready() const {
-    if (reception_.draining()) return kDraining;
+    if (gate_.draining()) return kDraining;
     for (const rpc::LinkReport& link : mesh_.links()) {
       if (link.fault != rpc::Fault::none) return concat("it has no link with party ", link.peer);
     }
@@ -178,7 +178,7 @@ class Party::Service {
     add("tercet_requests_running", "Requests that hold a place and are not queued here.",
         std::max(0, admission_.held() - queued));
     add("tercet_requests_queued", "Requests that wait for a turn or for the cache, at party 0.", queued);
-    add("tercet_calls_open", "Clients' calls in progress, which a drain waits for.", reception_.calls());
+    add("tercet_calls_open", "Clients' calls in progress, which a drain waits for.", gate_.calls());
     add("tercet_requests_limit", "max_requests.", limits_.max_requests);
     const schedule::CacheUse cache = scheduler_.use();
     add("tercet_kv_pages", "Pages of keys and values that requests hold.", cache.pages);
@@ -226,7 +226,7 @@ class Party::Service {
     reply.set_version(TERCET_VERSION);
     reply.set_device(names_of(devices_));
     reply.set_weakest_protocol(std::string(protocol_name(policies_.operators_weakest())));
-    if (reception_.draining()) {
+    if (gate_.draining()) {
       reply.set_problem(concat(mesh_.endpoint(party_).text(), " is unavailable: ", kDraining));
     } else if (const auto problem = mesh_.await_peers(std::chrono::seconds(1))) {
       reply.set_problem(problem->what());
@@ -279,14 +279,14 @@ class Party::Service {
   rpc::Mesh mesh_;
   Access access_;
   const Sessions sessions_;
-  const Host host_;
-  Reception reception_;
+  const PartyContext context_;
+  CallGate gate_;
   NoisedService noised_;
   collection::Service collections_;
   AccessService grants_;
   ShareService shares_;
   upkeep::Service upkeep_;
-  Pool pool_;
+  PreprocessingPool pool_;
   schedule::Scheduler scheduler_;
   ModelService models_;
   DecodeService decoders_;

@@ -5,10 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "api/config/party_config.h"
 #include "core/gpu_card.h"
 #include "net/rpc/server.h"
 #include "net/session_channel.h"
-#include "party/config.h"
 #include "party/monitor/event_log.h"
 
 namespace tercet {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "party/bounded_request.h"
+#include "party/access/disk_share.h"
 #include "party/collection/agreement.h"
-#include "party/disk_share.h"
-#include "party/same_model.h"
+#include "party/serve/bounded_request.h"
+#include "party/store/same_model.h"
 
 namespace tercet {
 namespace {
@@ -29,7 +29,7 @@ class ShareService::Upload {
   Upload(const ShareService& service, rpc::ServerCall& call, const v1::ShareRequest& request, Store& store,
          UploadRoom& room)
       : service_(service),
-        host_(service.host_),
+        context_(service.context_),
         call_(call),
         store_(store),
         room_(room),
@@ -37,14 +37,14 @@ class ShareService::Upload {
         may_replace_(request.replace()),
         given_tag_(request.has_tag() ? std::optional(request.tag()) : std::nullopt) {}
 
-  std::unique_ptr<ShareDraft> stage(Meeting& meeting, const Catalogue::Load& load) {
+  std::unique_ptr<ShareDraft> stage(JointCall& joint, const Catalogue::Load& load) {
     check_protocols();
     header_.clear_sharing();
     header_.clear_origin();
     header_.set_tag(given_tag_.value_or(""));
     if (!header_.tag().empty()) check_id(header_.tag());
-    meeting.confirm(concat("share ", given_tag_.has_value(), ' ', common_part(header_)));
-    header_.set_sharing(collection::draw_id(meeting));
+    joint.confirm(concat("share ", given_tag_.has_value(), ' ', common_part(header_)));
+    header_.set_sharing(collection::draw_id(joint));
     // The header is written first, so it has the likelier identity until the test has been made.
     const std::shared_ptr<const ShareFile> seen = find_readable(store_, name());
     header_ = continuing(seen ? &seen->header() : nullptr);
@@ -54,11 +54,11 @@ class ShareService::Upload {
 
     // Under --local, another command may have shared it meanwhile.
     const std::shared_ptr<const ShareFile> old = find_readable(store_, name());
-    require_name(host_, call_, name(), "replace");
-    check_consistent(meeting, draft_->read());
+    require_name(context_, call_, name(), "replace");
+    check_consistent(joint, draft_->read());
     const Comparison found =
-        compare_models(meeting, old.get(), draft_->read(),
-                       {.may_grow = may_grow(old.get()), .is_trial = host_.access.is_trial()});
+        compare_models(joint, old.get(), draft_->read(),
+                       {.may_grow = may_grow(old.get()), .is_trial = context_.access.is_trial()});
     if (found.same) {
       keep_identity(old.get(), model_identity(*found.same));
     } else if (found.needs_recovery && !may_replace_) {
@@ -71,9 +71,9 @@ class ShareService::Upload {
       allow_replacing(found.is_held ? old.get() : nullptr);
     }
     set_header(continuing(found.same ? &*found.same : nullptr));
-    meeting.confirm("accepted " + common_part(header_));
-    const bool is_first = !is_name_used(host_, name());
-    claim_name(host_, call_, name(), "replace",
+    joint.confirm("accepted " + common_part(header_));
+    const bool is_first = !is_name_used(context_, name());
+    claim_name(context_, call_, name(), "replace",
                [&](v1::AccessEntry& entry) { entry.set_provisional(is_first); });
     draft_->stage();
     return std::move(draft_);
@@ -94,11 +94,11 @@ class ShareService::Upload {
 
   [[nodiscard]] bool may_grow(const ShareFile* old) const {
     return old != nullptr &&
-           host_.access.find(Thing::model(name())).narrowed() != model_identity(old->header());
+           context_.access.find(Thing::model(name())).narrowed() != model_identity(old->header());
   }
 
   void check_protocols() const {
-    const Protocol weakest = host_.policies.operators_weakest();
+    const Protocol weakest = context_.policies.operators_weakest();
     if (!std::ranges::all_of(read_protocols(header_),
                              [&](Protocol each) { return is_weaker(each, weakest); }))
       return;
@@ -132,7 +132,7 @@ class ShareService::Upload {
     if (old == nullptr || model_identity(old->header()) != identity) return;
     const ShareFile fresh = draft_->read();
     const ModelCard card = card_from_json(read_card_json(header_, fresh.parts()));
-    for (const collection::Settings& user : users_of(host_, service_.collections_, old->header())) {
+    for (const collection::Settings& user : users_of(context_, service_.collections_, old->header())) {
       try {
         require_shared_for(header_, user.protocol);
         check_layout(card, user.layout);
@@ -142,7 +142,8 @@ class ShareService::Upload {
       }
     }
     if (!has_more_tensors(card_in(*old).value_or(card), card)) return;
-    host_.access.update(Thing::model(name()), [&](v1::AccessEntry& entry) { entry.set_narrowed(identity); });
+    context_.access.update(Thing::model(name()),
+                           [&](v1::AccessEntry& entry) { entry.set_narrowed(identity); });
   }
 
   /// Each record's checksum covers the header, so another header takes a copy.
@@ -157,7 +158,7 @@ class ShareService::Upload {
   }
 
   const ShareService& service_;
-  const Host& host_;
+  const PartyContext& context_;
   rpc::ServerCall& call_;
   Store& store_;
   UploadRoom& room_;
@@ -168,9 +169,9 @@ class ShareService::Upload {
   std::unique_ptr<ShareDraft> draft_;
 };
 
-ShareService::ShareService(const Host& host, collection::Store& collections)
-    : host_(host), collections_(collections) {
-  pin_stored_collections(host, collections);
+ShareService::ShareService(const PartyContext& context, collection::Store& collections)
+    : context_(context), collections_(collections) {
+  pin_stored_collections(context, collections);
 }
 
 std::vector<MethodHandler> ShareService::methods() {
@@ -180,7 +181,7 @@ std::vector<MethodHandler> ShareService::methods() {
 
 void ShareService::require_unused(const ShareFile* model, const char* fate) const {
   if (model == nullptr) return;
-  const std::vector<collection::Settings> users = users_of(host_, collections_, model->header());
+  const std::vector<collection::Settings> users = users_of(context_, collections_, model->header());
   if (users.empty()) return;
   fail(ErrorKind::refused, users[0].title(), " uses model \"", model->header().name(),
        "\", so that cannot be ", fate,
@@ -192,15 +193,15 @@ void ShareService::share(rpc::ServerCall& call) {
   const auto request = read_request<v1::ShareRequest>(call);
   const v1::ModelHeader& header = request.header();
   // This comes before any comparison, which would tell a stranger whether it has guessed the weights.
-  require_name(host_, call, header.name(), "replace");
-  UploadRoom room(host_, call, header.name(), collections_.file().parent_path(), uploads_);
-  host_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
+  require_name(context_, call, header.name(), "replace");
+  UploadRoom room(context_, call, header.name(), collections_.file().parent_path(), uploads_);
+  context_.catalogue.receive(header.name(), [&](Store& store, const Catalogue::Load& load) {
     Upload upload(*this, call, request, store, room);
     std::unique_ptr<ShareDraft> draft;
     // An identity must hold against a party that cheats, whatever protocol the model is for.
-    host_.meet(
+    context_.serve_jointly(
         call, std::string(protocol_name(Protocol::aby3)), request.session(),
-        [&](Meeting& meeting) { draft = upload.stage(meeting, load); }, Admission::Queue::upkeep);
+        [&](JointCall& joint) { draft = upload.stage(joint, load); }, Admission::Queue::upkeep);
     v1::ModelHeader accepted;
     accepted.set_tag(upload.tag());
     call.write(rpc::encode(accepted));
@@ -209,25 +210,25 @@ void ShareService::share(rpc::ServerCall& call) {
     if (!part.has_commit()) fail(ErrorKind::bad_input, "the upload went on past the end of the model");
     return draft;
   });
-  if (const Thing thing = Thing::model(header.name()); host_.access.find(thing).provisional())
-    host_.access.update(thing, &v1::AccessEntry::clear_provisional);
+  if (const Thing thing = Thing::model(header.name()); context_.access.find(thing).provisional())
+    context_.access.update(thing, &v1::AccessEntry::clear_provisional);
   acknowledge(call);
-  host_.log_deed(call, "shared model ", header.name(),
-                 header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
-                 timer.text());
+  context_.log_deed(call, "shared model ", header.name(),
+                    header.protocols().empty() ? "" : " for " + protocol_names(read_protocols(header)),
+                    timer.text());
 }
 
 void ShareService::remove(rpc::ServerCall& call) {
   const auto request = read_request<v1::RemoveRequest>(call);
-  require_name(host_, call, request.name(), "remove");
+  require_name(context_, call, request.name(), "remove");
   v1::RemoveReply reply;
-  reply.set_existed(host_.catalogue.remove(request.name(), [&](Store& store) {
+  reply.set_existed(context_.catalogue.remove(request.name(), [&](Store& store) {
     // Someone may have taken the name while this call waited for it.
-    require_name(host_, call, request.name(), "remove");
+    require_name(context_, call, request.name(), "remove");
     require_unused(find_readable(store, request.name()).get(), "removed");
   }));
-  release_name(host_, call, request.name());
-  if (reply.existed()) host_.log_deed(call, "removed model ", request.name());
+  release_name(context_, call, request.name());
+  if (reply.existed()) context_.log_deed(call, "removed model ", request.name());
   call.write(rpc::encode(reply));
 }
 

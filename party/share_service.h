@@ -1,14 +1,14 @@
 #pragma once
 
-#include "party/disk_share.h"
-#include "party/ownership.h"
+#include "party/access/disk_share.h"
+#include "party/access/ownership.h"
 
 namespace tercet {
 
 /// The calls of party.proto that change which models a party holds.
 class ShareService {
  public:
-  ShareService(const Host& host, collection::Store& collections);
+  ShareService(const PartyContext& context, collection::Store& collections);
 
   [[nodiscard]] std::vector<MethodHandler> methods();
 
@@ -21,7 +21,7 @@ class ShareService {
   /// Throws `refused` if a collection was made with this model.
   void require_unused(const ShareFile* model, const char* fate) const;
 
-  const Host& host_;
+  const PartyContext& context_;
   collection::Store& collections_;
   UploadsUnderWay uploads_;
 };

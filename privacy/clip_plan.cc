@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 #include "core/fixed_point.h"
-#include "privacy/mechanism.h"
+#include "privacy/accounting/mechanism.h"
 #include "protocols/numerics.h"
 
 namespace tercet::privacy {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "privacy/budget.h"
+#include "privacy/accounting/budget.h"
 #include "privacy/release_keys.h"
 #include "protocols/batch_share.h"
 #include "protocols/handshake.h"

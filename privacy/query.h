@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/digest.h"
-#include "privacy/budget.h"
+#include "privacy/accounting/budget.h"
 
 namespace tercet::privacy {
 

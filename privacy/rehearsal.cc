@@ -3,7 +3,7 @@
 #include "core/error.h"
 #include "core/fixed_point.h"
 #include "net/three_parties.h"
-#include "privacy/curator.h"
+#include "privacy/masked/curator.h"
 #include "protocols/masked/conversions.h"
 
 namespace tercet::privacy {
@@ -61,7 +61,7 @@ Answer rehearse(const ReleasePlan& plan, const KnownRecords& records, const Devi
     const PairKeys keys = agree_on_keys(peers, {.request = plan.fingerprint()});
     const std::unique_ptr<Device> queue = device.fork();
     Session session(peers, *queue, keys);
-    Curator curator(session, keys, plan);
+    MaskedCurator curator(session, keys, plan);
     ResultShare& share = shares.at(peers.self());
     if (statistic == Statistic::state) {
       const Operand rows = rescale(session, vectors.terms(session), format, kFullRing);

@@ -5,9 +5,9 @@
 
 #include "core/error.h"
 #include "privacy/coin_toss.h"
-#include "privacy/entries.h"
 #include "privacy/exchange.h"
-#include "privacy/turns.h"
+#include "privacy/ledger/entries.h"
+#include "privacy/ledger/named_locks.h"
 
 namespace tercet::privacy {
 namespace {
@@ -108,7 +108,7 @@ class ChargedRelease {
         shelf_(account.shelf),
         call_(call),
         request_hash_(request.request_id.empty() ? Digest{} : hash_of(request.request_id)),
-        turn_(ledger_.turns(), peers, account.name, request.check),
+        lock_(ledger_.locks(), peers, account.name, request.check),
         entries_(ledger_.entries(account.name)) {}
 
   Released run() {
@@ -236,7 +236,7 @@ class ChargedRelease {
   AnswerShelf* shelf_;
   Digest call_;
   Digest request_hash_;
-  Turn turn_;
+  JointLock lock_;
   Entries entries_;
 };
 

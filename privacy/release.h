@@ -11,7 +11,7 @@
 #include <string>
 
 #include "privacy/computation.h"
-#include "privacy/ledger.h"
+#include "privacy/ledger/ledger.h"
 #include "protocols/protocol.h"
 
 namespace tercet::privacy {

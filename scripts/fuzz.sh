@@ -6,11 +6,11 @@ source "$(dirname "$0")/common.sh"
 
 # The sources whose words a target's mutations may use.
 declare -A vocabulary=(
-  [safetensors]="models/safetensors.cc models/loading"
+  [safetensors]="models/checkpoint/safetensors.cc models/loading"
   [gguf]="models/gguf models/loading/gguf_config.cc models/tokenizer/gguf_*.cc"
   [tokenizer]="models/tokenizer"
   [chat]="models/jinja models/tokenizer/chat_*"
-  [user_files]="client/input party/*config* party/trust_roster.cc models/profile_file.cc"
+  [user_files]="tools/input api/config api/trust/trust_roster.cc runtime/profile/profile_file.cc"
   [wire]="models/card.cc privacy/query.cc protocols/protocol.h"
   [share_file]="models/card.cc protocols/protocol.h sharing/replicated.*"
   [recovery]="protocols/protocol.h party/upkeep"

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "party/wire.h"
+#include "api/wire.h"
 
 namespace tercet {
 namespace {

@@ -11,13 +11,13 @@
 #include <optional>
 #include <stop_token>
 
+#include "api/config/party_config.h"
+#include "api/methods.h"
 #include "client/cancellation.h"
 #include "client/cluster/refusals.h"
 #include "client/deadline.h"
 #include "net/peers.h"
 #include "net/rpc/connection.h"
-#include "party/config.h"
-#include "party/methods.h"
 
 namespace tercet {
 

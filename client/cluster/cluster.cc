@@ -1,17 +1,18 @@
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 
 #include <algorithm>
 #include <future>
 #include <map>
 
+#include "api/access_wire.h"
+#include "api/methods.h"
+#include "api/readings_wire.h"
+#include "api/wire.h"
 #include "client/cluster/decode.h"
 #include "client/cluster/state.h"
 #include "client/cluster/upload.h"
-#include "party/access_wire.h"
-#include "party/disk.h"
-#include "party/methods.h"
-#include "party/readings_wire.h"
-#include "party/wire.h"
+#include "core/disk.h"
+#include "runtime/encode/shared_model.h"
 
 namespace tercet {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "party/privacy_wire.h"
+#include "api/privacy_wire.h"
 
 namespace tercet {
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <thread>
 
+#include "api/privacy_wire.h"
 #include "client/cluster/state.h"
-#include "party/privacy_wire.h"
 
 namespace tercet {
 namespace {

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
+#include "api/readings_wire.h"
 #include "client/cluster/refusals.h"
-#include "party/readings_wire.h"
-#include "party/schedule/messages.h"
 
 namespace tercet {
 
@@ -31,7 +30,7 @@ void Decoding::read_all(const std::array<v1::DecodeRequest, kParties>& requests)
   std::exception_ptr failure;
   try {
     calls_.each([&](int party, rpc::Call& call) {
-      if (party == schedule::kLeader && wishes_.size() > 1) {
+      if (party == kLeadingParty && wishes_.size() > 1) {
         leader_ = &call;
         call.write(rpc::encode(requests.at(party)));
         call.write(wish());
@@ -59,7 +58,7 @@ void Decoding::read_from(int party, rpc::Call& call) {
     if (reply.has_ended_at()) {
       if (wants_no_more_) continue;
       if (reply.ended_at() == schedule::kGaveWay) {
-        if (party == schedule::kLeader) gave_way_ = true;
+        if (party == kLeadingParty) gave_way_ = true;
         continue;
       }
       fail(ErrorKind::unavailable, config_.parties.at(reply.ended_at() % kParties).text(),
@@ -69,7 +68,7 @@ void Decoding::read_from(int party, rpc::Call& call) {
     changed_.notify_all();
     changed_.wait(lock, [&] { return cancelled_ || !all_replied(); });
   }
-  if (party == schedule::kLeader) {
+  if (party == kLeadingParty) {
     // A call must not be written to once it is finishing.
     const std::lock_guard lock(mutex_);
     leader_ = nullptr;

@@ -4,9 +4,9 @@
 #include <deque>
 #include <thread>
 
-#include "client/cluster.h"
+#include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "party/wire.h"
+#include "client/cluster/cluster.h"
 
 namespace tercet {
 

@@ -4,9 +4,9 @@
 
 #include <future>
 
+#include "api/wire.h"
 #include "client/cluster/state.h"
 #include "net/rpc/fault.h"
-#include "party/wire.h"
 
 namespace tercet {
 namespace {

@@ -3,8 +3,8 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
+#include "api/privacy_wire.h"
 #include "core/error.h"
-#include "party/privacy_wire.h"
 
 namespace tercet {
 namespace {

@@ -3,7 +3,7 @@
 // What a collection's ids and subjects are hashed and spelt with. docs/storage.md has the forms, which never
 // change.
 
-#include "client/privacy_calls.h"
+#include "client/cluster/privacy_calls.h"
 
 namespace tercet {
 

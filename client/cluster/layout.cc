@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "client/cluster.h"
+#include "api/config/party_config.h"
+#include "client/cluster/cluster.h"
+#include "core/disk.h"
 #include "core/error.h"
-#include "party/config.h"
-#include "party/disk.h"
 
 namespace tercet {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "client/wiring.h"
+#include "client/cluster/wiring.h"
 
 namespace tercet {
 

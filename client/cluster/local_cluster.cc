@@ -1,14 +1,14 @@
-#include "client/local_cluster.h"
+#include "client/cluster/local_cluster.h"
 
 #include <algorithm>
 #include <condition_variable>
 #include <cstdlib>
 #include <thread>
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "client/cluster/layout.h"
 #include "client/cluster/party_process.h"
-#include "party/disk.h"
+#include "core/disk.h"
 
 namespace tercet {
 namespace {

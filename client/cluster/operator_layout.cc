@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "api/trust/trust_decisions.h"
+#include "api/trust/trust_roster.h"
 #include "client/cluster/layout.h"
+#include "core/disk.h"
 #include "core/error.h"
-#include "party/disk.h"
-#include "party/trust_decisions.h"
-#include "party/trust_roster.h"
 
 namespace tercet {
 namespace {

@@ -5,7 +5,7 @@
 #include <chrono>
 #include <filesystem>
 
-#include "client/wiring.h"
+#include "client/cluster/wiring.h"
 #include "net/rpc/certificates.h"
 
 namespace tercet {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "core/descriptor.h"
 #include "core/error.h"
-#include "net/rpc/descriptor.h"
 
 namespace tercet {
 

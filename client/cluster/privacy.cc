@@ -6,12 +6,12 @@
 #include <set>
 #include <utility>
 
+#include "api/privacy_wire.h"
 #include "client/cluster/collection_call.h"
 #include "client/cluster/keyed_hash.h"
 #include "client/cluster/query_text.h"
 #include "client/cluster/setting.h"
 #include "client/cluster/state.h"
-#include "party/privacy_wire.h"
 
 namespace tercet {
 namespace {

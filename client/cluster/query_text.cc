@@ -2,9 +2,9 @@
 
 #include <bit>
 
-#include "client/batching.h"
+#include "api/wire.h"
+#include "client/encode/batching.h"
 #include "core/digest.h"
-#include "party/wire.h"
 
 namespace tercet {
 

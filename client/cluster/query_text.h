@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "client/cluster.h"
-#include "party/client_config.h"
-#include "party/privacy.pb.h"
+#include "api/config/client_config.h"
+#include "api/privacy.pb.h"
+#include "client/cluster/cluster.h"
 
 namespace tercet {
 

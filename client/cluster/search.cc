@@ -1,6 +1,6 @@
 // Cluster's call that searches a collection.
 
-#include "models/search.h"
+#include "runtime/collect/search.h"
 
 #include "client/cluster/collection_call.h"
 #include "client/cluster/state.h"

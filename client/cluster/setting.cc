@@ -1,7 +1,7 @@
 #include "client/cluster/setting.h"
 
+#include "api/access_wire.h"
 #include "client/cluster/state.h"
-#include "party/access_wire.h"
 
 namespace tercet {
 

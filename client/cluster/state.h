@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/cluster.h"
 #include "client/cluster/calls.h"
+#include "client/cluster/cluster.h"
 
 namespace tercet {
 

@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "api/methods.h"
+#include "api/upkeep.pb.h"
+#include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "party/methods.h"
-#include "party/upkeep.pb.h"
-#include "party/wire.h"
 
 namespace tercet {
 namespace {

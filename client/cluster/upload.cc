@@ -3,11 +3,11 @@
 #include <atomic>
 #include <future>
 
-#include "models/share_weights.h"
+#include "api/access.pb.h"
+#include "api/wire.h"
+#include "core/disk.h"
 #include "models/tensors.h"
-#include "party/access.pb.h"
-#include "party/disk.h"
-#include "party/wire.h"
+#include "runtime/encode/share_weights.h"
 
 namespace tercet {
 namespace {

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "client/cluster.h"
 #include "client/cluster/calls.h"
+#include "client/cluster/cluster.h"
 #include "models/model.h"
 
 namespace tercet {

@@ -1,5 +1,5 @@
+#include "client/generate/reply.h"
 #include "client/python/binding.h"
-#include "client/reply.h"
 
 namespace tercet::python {
 namespace {

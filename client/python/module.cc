@@ -1,4 +1,4 @@
-#include "client/predecessors.h"
+#include "client/generate/predecessors.h"
 #include "client/python/binding.h"
 
 PYBIND11_MODULE(_native, module) {

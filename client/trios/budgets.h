@@ -2,7 +2,7 @@
 
 // A client's budget under a model's policy is kept by each trio for itself, so it is spent at only one.
 
-#include "client/pending_release.h"
+#include "client/privacy/pending_release.h"
 #include "client/trios/served_model.h"
 
 namespace tercet {

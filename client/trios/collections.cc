@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "api/wire.h"
 #include "client/cluster/refusals.h"
-#include "client/pending_release.h"
+#include "client/privacy/pending_release.h"
 #include "core/error.h"
-#include "party/wire.h"
 
 namespace tercet {
 namespace {

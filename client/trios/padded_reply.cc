@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <condition_variable>
 
-#include "client/batching.h"
-#include "client/predecessors.h"
+#include "client/encode/batching.h"
+#include "client/generate/predecessors.h"
 #include "client/trios/resume.h"
 
 namespace tercet {

@@ -80,7 +80,7 @@ void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pac
              "\" now gives other tokens than before. Share the same checkpoint with every trio.");
       }
       given.push_back(id);
-      attempt.progressed = Roster::Clock::now();
+      attempt.progressed = TrioHealth::Clock::now();
       return sink(id);
     };
     attempt.cluster.generate(held, rest.prompt, take, Metering::off, {edges_left, pacing.so_far});
@@ -105,7 +105,7 @@ SequenceCost score_through_faults(ServedModel& model, const Prompt& prompt, cons
     try {
       cost = attempt.cluster.score(held, prompt, take);
     } catch (const GaveWay& gave_way) {
-      if (gave_way.values > furthest) attempt.progressed = Roster::Clock::now();
+      if (gave_way.values > furthest) attempt.progressed = TrioHealth::Clock::now();
       furthest = std::max(furthest, gave_way.values);
       throw;
     }

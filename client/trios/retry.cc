@@ -10,7 +10,7 @@ namespace tercet {
 namespace {
 
 using namespace std::chrono_literals;
-using Duration = Roster::Clock::duration;
+using Duration = TrioHealth::Clock::duration;
 
 /// The longest that keep-alives take to find a party silent.
 constexpr Duration kSilence = 7s;
@@ -31,10 +31,10 @@ Duration from_seconds(double seconds) {
 
 /// Holds a request's place at a trio.
 struct Taken {
-  Roster& roster;
+  TrioHealth& health;
   std::size_t trio;
 
-  ~Taken() { roster.release(trio); }
+  ~Taken() { health.release(trio); }
 };
 
 }  // namespace
@@ -66,7 +66,7 @@ Trios::Retry::Retry(Trios& trios, TrioSet among) : trios_(trios), left_(std::mov
   if (trios.options_.timeout) deadline_ = fault_ + from_seconds(*trios.options_.timeout);
 }
 
-Roster::Clock::time_point Trios::Retry::end_of_patience() const {
+TrioHealth::Clock::time_point Trios::Retry::end_of_patience() const {
   const Duration patience = from_seconds(std::max(trios_.options_.patience, trios_.long_patience_.load()));
   const Clock::time_point end = waits_for_room_ && patience > 0s
                                     ? *gave_way_ + std::max(patience, kPatienceForRoom)
@@ -81,9 +81,9 @@ TrioSet Trios::Retry::untried() const {
 }
 
 std::optional<std::size_t> Trios::Retry::next() {
-  Roster& roster = trios_.roster_;
+  TrioHealth& health = trios_.health_;
   if (is_first_ && left_.size() == 1) {
-    roster.take(left_[0]);
+    health.take(left_[0]);
     return left_[0];
   }
   for (;;) {
@@ -91,14 +91,14 @@ std::optional<std::size_t> Trios::Retry::next() {
     if (among.empty()) return std::nullopt;
     const Clock::time_point until = std::min(end_of_patience(), Clock::now() + kLongestPause);
     const std::optional<std::size_t> trio =
-        roster.pick(among, {until, failed_, deadline_.value_or(Clock::time_point::max())});
+        health.pick(among, {until, failed_, deadline_.value_or(Clock::time_point::max())});
     const bool has_time = Clock::now() < end_of_patience();
     if (has_time && (!trio || pause_ == kLongestPause))
       trios_.note_waiting(failure(), end_of_patience() - Clock::now());
     if (has_time && !trio) continue;
     if (!trio || !failures_.contains(*trio)) return trio;
     if (Clock::now() >= not_before_ && Clock::now() < end_of_patience()) return trio;
-    roster.release(*trio);
+    health.release(*trio);
     std::this_thread::sleep_until(not_before_);
   }
 }
@@ -106,14 +106,14 @@ std::optional<std::size_t> Trios::Retry::next() {
 std::optional<std::size_t> Trios::Retry::next_at_hand() {
   const TrioSet among = untried();
   const std::optional<std::size_t> trio =
-      trios_.roster_.pick(among, {.at_most = deadline_.value_or(Clock::time_point::max())});
+      trios_.health_.pick(among, {.at_most = deadline_.value_or(Clock::time_point::max())});
   if (trio) return trio;
   for (const std::size_t each : among) note_passing_over(each, problem_of(each));
   return std::nullopt;
 }
 
 bool Trios::Retry::attempt(std::size_t trio, const Work& work) {
-  const Taken taken = {trios_.roster_, trio};
+  const Taken taken = {trios_.health_, trio};
   const Clock::time_point started = Clock::now();
   Attempt attempt = {trio, trios_.clusters_[trio].until(deadline_), std::exchange(is_first_, false)};
   try {
@@ -140,7 +140,7 @@ bool Trios::Retry::absorb(const Attempt& attempt, const Error& error, Clock::tim
     date_fault(attempt, started);
     back_off();
     const bool goes_on = left_.size() > 1 || not_before_ < end_of_patience();
-    if (trios_.roster_.report(attempt.trio, error) && goes_on)
+    if (trios_.health_.report(attempt.trio, error) && goes_on)
       trios_.notice(concat("trying again, because ", error.what()));
   } else if (is_busy && (waits_for_room_ || cut_at_ || trios_.options_.wait_when_busy)) {
     back_off();
@@ -193,7 +193,7 @@ void Trios::Retry::note_passing_over(std::size_t trio, const Error& error) const
 }
 
 Error Trios::Retry::problem_of(std::size_t trio) const {
-  return trios_.roster_.problem(trio).value_or(
+  return trios_.health_.problem(trio).value_or(
       Error(ErrorKind::unavailable, "a party has not answered a health check. See `tercet cluster status`."));
 }
 

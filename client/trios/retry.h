@@ -30,7 +30,7 @@ class Trios::Retry {
   [[nodiscard]] Error failure() const;
 
  private:
-  using Clock = Roster::Clock;
+  using Clock = TrioHealth::Clock;
 
   /// Returns whether another attempt may follow.
   bool absorb(const Attempt& attempt, const Error& error, Clock::time_point started);

@@ -40,7 +40,8 @@ std::vector<std::string> ServedModel::origins() const {
 TrioSet ServedModel::holders() const {
   const std::lock_guard lock(mutex_);
   TrioSet holders = trios_.all();
-  std::erase_if(holders, [&](std::size_t trio) { return Roster::Clock::now() < places_[trio].lacks_until; });
+  std::erase_if(holders,
+                [&](std::size_t trio) { return TrioHealth::Clock::now() < places_[trio].lacks_until; });
   return holders.empty() ? trios_.all() : holders;
 }
 
@@ -58,7 +59,7 @@ bool ServedModel::is_at(std::size_t trio, const Cluster& cluster) const try {
 void ServedModel::pass_over(Attempt& attempt) {
   attempt.passes_over = true;
   const std::lock_guard lock(mutex_);
-  places_[attempt.trio].lacks_until = Roster::Clock::now() + kRest;
+  places_[attempt.trio].lacks_until = TrioHealth::Clock::now() + kRest;
 }
 
 /// The card is fetched once. A digest shows whether any other trio or sharing has the same.

@@ -37,7 +37,7 @@ class ServedModel {
  private:
   struct Place {
     std::shared_ptr<const RemoteModel> model;  ///< Null until it has been found there.
-    Roster::Clock::time_point lacks_until{};
+    TrioHealth::Clock::time_point lacks_until{};
   };
 
   void serve(Attempt& attempt, const Work& work);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "client/predecessors.h"
+#include "client/generate/predecessors.h"
 #include "client/trios/retry.h"
 #include "core/digest.h"
 #include "core/error.h"
@@ -26,7 +26,7 @@ Trios::Trios(const std::vector<std::filesystem::path>& files, const sdk::FaultOp
              Reporter reporter)
     : options_(checked(options)),
       reporter_(std::move(reporter)),
-      roster_(files.size(),
+      health_(files.size(),
               [this](std::size_t trio, const std::stop_token& stop) { clusters_[trio].check_health(stop); }) {
   if (files.empty()) fail(ErrorKind::bad_input, "give at least one cluster, with --cluster FILE");
   for (const std::filesystem::path& file : files) {
@@ -100,10 +100,10 @@ void Trios::note_busy(std::size_t trio, const Error& error) {
   if (seen_busy_.insert(trio).second) reporter_.notice(concat("trying again, because ", error.what()));
 }
 
-void Trios::note_waiting(const Error& error, Roster::Clock::duration left) {
+void Trios::note_waiting(const Error& error, TrioHealth::Clock::duration left) {
   const std::lock_guard lock(noticing_);
-  if (long_patience_ == 0 || Roster::Clock::now() < next_reminder_) return;
-  next_reminder_ = Roster::Clock::now() + std::chrono::minutes(1);
+  if (long_patience_ == 0 || TrioHealth::Clock::now() < next_reminder_) return;
+  next_reminder_ = TrioHealth::Clock::now() + std::chrono::minutes(1);
   reporter_.notice(concat("waiting up to ", std::chrono::ceil<std::chrono::minutes>(left).count(),
                           " min for the parties to come back, because ", error.what()));
 }

@@ -11,9 +11,9 @@
 #include <string>
 #include <type_traits>
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "client/reporter.h"
-#include "client/trios/roster.h"
+#include "client/trios/trio_health.h"
 
 namespace tercet {
 
@@ -24,7 +24,7 @@ struct Attempt {
   bool is_first;
 
   /// When it last gave the caller something. A fault after that is waited for anew.
-  std::optional<Roster::Clock::time_point> progressed{};
+  std::optional<TrioHealth::Clock::time_point> progressed{};
   bool is_last = false;      ///< No attempt may follow, whatever the failure.
   bool passes_over = false;  ///< This trio cannot serve the request, but another may.
   bool gave_way = false;     ///< It lost its room to another client, so busy parties are waited for.
@@ -90,7 +90,7 @@ class Trios {
   void note_busy(std::size_t trio, const Error& error);
 
   /// At most once a minute, however many requests wait.
-  void note_waiting(const Error& error, Roster::Clock::duration left);
+  void note_waiting(const Error& error, TrioHealth::Clock::duration left);
 
   const sdk::FaultOptions options_;
   std::atomic<double> long_patience_ = 0;
@@ -98,10 +98,10 @@ class Trios {
   std::mutex noticing_;
   std::set<std::size_t> seen_busy_;
   std::atomic<bool> seen_unknown_cost_ = false;
-  Roster::Clock::time_point next_reminder_{};
+  TrioHealth::Clock::time_point next_reminder_{};
   std::vector<std::string> files_;
   std::deque<Cluster> clusters_;
-  Roster roster_;  // After the clusters, so that its checks end first.
+  TrioHealth health_;  // After the clusters, so that its checks end first.
   std::mutex starting_;
   std::list<std::future<void>> apart_;  // Last, since they use all the rest.
 };

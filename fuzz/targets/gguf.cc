@@ -1,6 +1,6 @@
 // A GGUF file: its header, tensors, model and tokenizer.
 
-#include "models/gguf.h"
+#include "models/gguf/gguf.h"
 
 #include <fcntl.h>
 

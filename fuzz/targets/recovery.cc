@@ -2,15 +2,15 @@
 
 #include <deque>
 
+#include "api/privacy_wire.h"
+#include "api/trust/consent.h"
+#include "api/wire.h"
 #include "core/cpu_device.h"
 #include "fuzz/cards.h"
 #include "fuzz/files.h"
-#include "party/privacy_wire.h"
 #include "party/upkeep/accounts.h"
 #include "party/upkeep/collections.h"
-#include "party/upkeep/consent.h"
 #include "party/upkeep/models.h"
-#include "party/wire.h"
 
 namespace tercet::fuzz {
 namespace {
@@ -87,9 +87,9 @@ void run(const Input& input) {
   const std::string& step = input[0].name;
   const test::TemporaryFolder folder;
   Survivors survivors(input);
-  Meeting meeting(kLost, survivors, "session", Protocol::aby3);
+  JointCall joint(kLost, survivors, "session", Protocol::aby3);
   v1::UpkeepReply reply;
-  const upkeep::Recovery side = {{meeting, reply, [](const std::string& /*notice*/) {}, true}, kLost};
+  const upkeep::Recovery side = {{joint, reply, [](const std::string& /*notice*/) {}, true}, kLost};
   if (step == "consent") {
     folder.write("consent", input[0].content);
     upkeep::require_consent(folder.path(), seat());

@@ -1,6 +1,6 @@
 // A Hugging Face folder: its safetensors files, their index, and the settings that describe the model.
 
-#include "models/safetensors.h"
+#include "models/checkpoint/safetensors.h"
 
 #include <cstring>
 

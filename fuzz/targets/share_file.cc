@@ -1,6 +1,6 @@
 // A party's share files, with the model parts that an upload has too, and the shares of the sharing library.
 
-#include "party/share_file.h"
+#include "party/store/share_file.h"
 
 #include <fcntl.h>
 
@@ -10,7 +10,7 @@
 #include "core/portable.h"
 #include "fuzz/cards.h"
 #include "fuzz/files.h"
-#include "party/model_loader.h"
+#include "party/store/model_loader.h"
 #include "tercet/sharing.h"
 
 namespace tercet::fuzz {

@@ -1,14 +1,14 @@
 // What people write or keep: input files in any encoding, configurations, addresses, profiles and notes.
 
-#include "client/input/records.h"
+#include "api/config/party_config.h"
+#include "api/trust/trust_roster.h"
 #include "client/notes.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "fuzz/files.h"
-#include "models/profile_file.h"
 #include "models/tokenizer/unicode.h"
-#include "party/config.h"
-#include "party/trust_roster.h"
+#include "runtime/profile/profile_file.h"
+#include "tools/input/records.h"
 
 namespace tercet::fuzz {
 namespace {

@@ -1,21 +1,22 @@
 // What arrives over the network: certificates, frames, requests, replies, cards with their plans, schedules
 // and ledgers.
 
-#include "party/wire.h"
+#include "api/wire.h"
 
 #include <openssl/pem.h>
 
+#include "api/privacy_wire.h"
+#include "api/readings_wire.h"
 #include "core/error.h"
 #include "fuzz/cards.h"
 #include "fuzz/targets/wire_seeds.h"
 #include "net/rpc/frame.h"
 #include "net/rpc/trust.h"
-#include "party/bounded_request.h"
-#include "party/privacy_wire.h"
-#include "party/readings_wire.h"
-#include "party/request_summary.h"
 #include "party/schedule/messages.h"
-#include "privacy/entries.h"
+#include "party/serve/bounded_request.h"
+#include "party/serve/request_summary.h"
+#include "privacy/ledger/entries.h"
+#include "runtime/encode/shared_model.h"
 
 namespace tercet::fuzz {
 namespace {

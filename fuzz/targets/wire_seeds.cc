@@ -2,12 +2,12 @@
 
 #include <openssl/pem.h>
 
+#include "api/privacy_wire.h"
+#include "api/readings_wire.h"
 #include "fuzz/cards.h"
 #include "net/rpc/certificates.h"
 #include "net/rpc/frame.h"
-#include "party/privacy_wire.h"
-#include "party/readings_wire.h"
-#include "privacy/entries.h"
+#include "privacy/ledger/entries.h"
 
 namespace tercet::fuzz {
 namespace {

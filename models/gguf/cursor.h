@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/error.h"
-#include "models/open_file.h"
+#include "models/checkpoint/open_file.h"
 
 namespace tercet::gguf {
 

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <type_traits>
 
-#include "models/checkpoint_files.h"
+#include "models/checkpoint/checkpoint_files.h"
 #include "models/gguf/cursor.h"
 
 namespace tercet::gguf {

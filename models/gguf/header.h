@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "models/gguf.h"
+#include "models/checkpoint/open_file.h"
+#include "models/gguf/gguf.h"
 #include "models/gguf/tensor_types.h"
-#include "models/open_file.h"
 
 namespace tercet::gguf {
 

@@ -8,7 +8,7 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "models/stored_floats.h"
+#include "models/checkpoint/stored_floats.h"
 
 namespace tercet::gguf {
 namespace {

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "models/checked_json.h"
-#include "models/open_file.h"
+#include "models/checkpoint/open_file.h"
 
 namespace tercet {
 namespace {

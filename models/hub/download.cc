@@ -13,9 +13,9 @@
 #include "core/digest.h"
 #include "core/error.h"
 #include "models/checked_json.h"
-#include "models/checkpoint_files.h"
-#include "models/open_file.h"
-#include "models/sentence_modules.h"
+#include "models/checkpoint/checkpoint_files.h"
+#include "models/checkpoint/open_file.h"
+#include "models/checkpoint/sentence_modules.h"
 
 namespace tercet {
 namespace {

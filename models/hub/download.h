@@ -6,9 +6,9 @@
 #include <set>
 #include <string>
 
-#include "models/hub.h"
 #include "models/hub/cache.h"
 #include "models/hub/http.h"
+#include "models/hub/hub.h"
 
 namespace tercet {
 

@@ -1,9 +1,9 @@
 #include "models/hub/needed_files.h"
 
-#include "models/checkpoint_files.h"
+#include "models/checkpoint/checkpoint_files.h"
+#include "models/checkpoint/sentence_modules.h"
 #include "models/loading/decoder_config.h"
 #include "models/loading/settings.h"
-#include "models/sentence_modules.h"
 #include "models/tokenizer/description.h"
 
 namespace tercet {

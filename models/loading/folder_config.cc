@@ -1,11 +1,11 @@
 // Reads the JSON files of a Hugging Face folder.
 
-#include "models/checkpoint_files.h"
+#include "models/checkpoint/checkpoint_files.h"
+#include "models/checkpoint/sentence_modules.h"
 #include "models/loading/checkpoint_config.h"
 #include "models/loading/decoder_config.h"
 #include "models/loading/encoder_config.h"
 #include "models/loading/settings.h"
-#include "models/sentence_modules.h"
 
 namespace tercet {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "models/gguf.h"
+#include "models/gguf/gguf.h"
 #include "models/loading/decoder_config.h"
 #include "models/tokenizer/gguf_roles.h"
 

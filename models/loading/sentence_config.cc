@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "models/checkpoint_files.h"
+#include "models/checkpoint/checkpoint_files.h"
+#include "models/checkpoint/sentence_modules.h"
 #include "models/loading/settings.h"
-#include "models/sentence_modules.h"
 
 namespace tercet {
 namespace {

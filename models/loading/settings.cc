@@ -1,6 +1,6 @@
 #include "models/loading/settings.h"
 
-#include "models/checkpoint_files.h"
+#include "models/checkpoint/checkpoint_files.h"
 
 namespace tercet {
 

@@ -5,9 +5,9 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "models/gguf.h"
+#include "models/checkpoint/safetensors.h"
+#include "models/gguf/gguf.h"
 #include "models/loading/checkpoint_config.h"
-#include "models/safetensors.h"
 
 namespace tercet {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "core/small_file.h"
-#include "models/checkpoint_files.h"
-#include "models/gguf.h"
-#include "models/sentence_modules.h"
+#include "models/checkpoint/checkpoint_files.h"
+#include "models/checkpoint/sentence_modules.h"
+#include "models/gguf/gguf.h"
 #include "models/tokenizer/description.h"
 #include "models/tokenizer/gguf_tokenizer.h"
 #include "models/tokenizer/tokenizer_class.h"

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "models/checked_json.h"
-#include "models/gguf.h"
+#include "models/gguf/gguf.h"
 #include "models/tokenizer/description.h"
 #include "models/tokenizer/gguf_roles.h"
 #include "models/tokenizer/gguf_tokenizer.h"

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/error.h"
-#include "models/gguf.h"
+#include "models/gguf/gguf.h"
 
 namespace tercet {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/descriptor.h"
 #include "net/channel.h"
-#include "net/rpc/descriptor.h"
 
 namespace tercet::rpc {
 

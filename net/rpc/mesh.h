@@ -49,7 +49,7 @@ struct LinkReport {
 };
 
 /// One party's lasting links to and from the other two, which all its sessions share. The Server that
-/// serves method(), and every Session, must be destroyed first.
+/// serves method(), and every MeshChannel, must be destroyed first.
 class Mesh {
  public:
   /// Starts to dial the peers, which need not be up.
@@ -87,7 +87,7 @@ class Mesh {
   void announce_stop();
 
  private:
-  friend class Session;
+  friend class MeshChannel;
   using Clock = std::chrono::steady_clock;
 
   struct Entry {
@@ -102,7 +102,7 @@ class Mesh {
     [[nodiscard]] bool outlasts_us() const { return ran && !running && !failed && closed.count() < 2; }
   };
 
-  // For Session.
+  // For MeshChannel.
   std::shared_ptr<Inbox> begin(const std::string& session);
   void end(const std::string& session);
   void send(int to, Frame frame);

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
+#include "api/privacy_wire.h"
 #include "core/error.h"
-#include "models/search.h"
 #include "party/collection/agreement.h"
 #include "party/collection/clear_records.h"
-#include "party/privacy_wire.h"
+#include "runtime/collect/search.h"
 
 namespace tercet::collection {
 namespace {
@@ -30,7 +30,7 @@ void check_subjects(Store& store, const Addition& addition) {
 }
 
 /// What would become of each record now. All three parties come to the same answer.
-std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addition) {
+std::vector<Outcome> judge(JointCall& joint, Store& store, const Addition& addition) {
   const Settings& collection = addition.collection;
   const int cap = collection.layout.records_per_subject;
   std::map<std::string, Record> related;
@@ -54,7 +54,7 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   std::vector<Digest> marks;
   marks.reserve(related.size());
   for (const auto& [id, record] : related) marks.push_back(record.mark());
-  const std::optional<Holdings> holdings = compare_marks(meeting, marks);
+  const std::optional<Holdings> holdings = compare_marks(joint, marks);
   std::set<std::string_view> counting;
   std::set<std::string_view> named;
   std::map<std::string, int> of_subject;
@@ -66,12 +66,12 @@ std::vector<Outcome> judge(Meeting& meeting, Store& store, const Addition& addit
   }
 
   // Even a record that only some hold stays its contributor's: it may be all that is left after a lost disk.
-  const std::array<std::string, kParties> foreign_at = meeting.exchange(foreign);
+  const std::array<std::string, kParties> foreign_at = joint.exchange(foreign);
   const auto agrees = [&](const std::string& said) {
     return std::ranges::equal(said, foreign,
                               [](char one, char other) { return (one == '1') == (other == '1'); });
   };
-  if (detects_cheating(meeting.protocol()) && !std::ranges::all_of(foreign_at, agrees)) {
+  if (detects_cheating(joint.protocol()) && !std::ranges::all_of(foreign_at, agrees)) {
     fail(ErrorKind::cheating, "the parties differ on whether another contributor has one of these ids in ",
          collection.title(),
          ", so nothing was added. If adding or removing that record was interrupted, repeat "
@@ -113,7 +113,7 @@ BatchShare select_records(const BatchShare& batch, const std::vector<std::size_t
 
 }  // namespace
 
-std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition addition) {
+std::vector<Outcome> add_records(JointCall& joint, Store& store, Addition addition) {
   const Settings& collection = addition.collection;
   std::map<std::size_t, HeldRecord> computed;
 
@@ -121,9 +121,9 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
   for (;;) {
     std::vector<std::size_t> missing;
     {
-      const Turn turn(meeting, store, collection);
+      const CollectionLock locked(joint, store, collection);
       check_subjects(store, addition);
-      std::vector<Outcome> outcomes = judge(meeting, store, addition);
+      std::vector<Outcome> outcomes = judge(joint, store, addition);
       std::vector<HeldRecord> ready;
       for (std::size_t i = 0; i < outcomes.size(); ++i) {
         if (outcomes[i] != Outcome::added) continue;
@@ -139,14 +139,14 @@ std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition additi
           fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", most,
                " records. Make another.");
         }
-        compare_clear_records(meeting, store, addition, outcomes);
-        put_together(meeting, store, collection, ready);
+        compare_clear_records(joint, store, addition, outcomes);
+        put_together(joint, store, collection, ready);
         return outcomes;
       }
     }
 
-    meeting.confirm(to_hex(std::as_bytes(std::span(missing))));
-    const std::string tag = draw_id(meeting);  // No contributor can get two sharings under one tag.
+    joint.confirm(to_hex(std::as_bytes(std::span(missing))));
+    const std::string tag = draw_id(joint);  // No contributor can get two sharings under one tag.
     const RecordShares shares = addition.contribute(select_records(addition.batch, missing));
     const std::size_t words = shares[0].size() / missing.size();
     for (std::size_t i = 0; i < missing.size(); ++i) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "party/collection/store.h"
-#include "party/meeting.h"
+#include "party/serve/joint_call.h"
 
 namespace tercet::collection {
 
@@ -19,6 +19,6 @@ struct Addition {
 
 /// One party's part in adding a batch, which the three have confirmed. When it has returned at all three,
 /// the records that it calls added or present count.
-std::vector<Outcome> add_records(Meeting& meeting, Store& store, Addition addition);
+std::vector<Outcome> add_records(JointCall& joint, Store& store, Addition addition);
 
 }  // namespace tercet::collection

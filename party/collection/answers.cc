@@ -6,7 +6,7 @@
 #include "core/portable.h"
 #include "party/collection/agreement.h"
 #include "party/collection/resharing.h"
-#include "privacy/entries.h"
+#include "privacy/ledger/entries.h"
 
 namespace tercet::collection {
 namespace {
@@ -40,14 +40,14 @@ privacy::StoredAnswer read_description(const std::string& subject) {
 }  // namespace
 
 std::optional<privacy::StoredAnswer> Answers::find(const Digest& request) {
-  const Turn turn(meeting_, store_, collection_);
+  const CollectionLock locked(joint_, store_, collection_);
   std::optional<std::int64_t> row;
   std::string mark;
   store_.each_with_id(shelf_, to_hex(request), [&](std::int64_t number, const Record& record) {
     row = number;
     mark = to_hex(record.mark());
   });
-  const std::array<std::string, kParties> marks = meeting_.exchange(mark);
+  const std::array<std::string, kParties> marks = joint_.exchange(mark);
   const auto holders = std::ranges::count(marks, mark);
   if (row && holders == kParties - 1) {
     fail(ErrorKind::refused,
@@ -58,21 +58,21 @@ std::optional<privacy::StoredAnswer> Answers::find(const Digest& request) {
 
   const HeldRecord held = store_.read(shelf_, *row);
   privacy::StoredAnswer answer = read_description(held.record.subject);
-  answer.share.words = result_words(held.components, answer.share.bits, meeting_.protocol());
+  answer.share.words = result_words(held.components, answer.share.bits, joint_.protocol());
   return answer;
 }
 
 /// Each party passes its summand to the one before it, under a pad that only the third shares.
 RecordShares Answers::replicate(const ResultShare& share) const {
-  RecordShares shares = components_of(share, meeting_.protocol());
+  RecordShares shares = components_of(share, joint_.protocol());
   const std::size_t size = shares[0].size();
   if (!shares[1].empty()) return shares;
 
-  const PairKeys keys = meeting_.confirm("replicate an answer");
+  const PairKeys keys = joint_.confirm("replicate an answer");
   const std::vector<Word> added = expand({.seed = keys.next}, size);
   const std::vector<Word> taken = expand({.seed = keys.previous}, size);
   for (std::size_t i = 0; i < size; ++i) shares[0][i] += added[i] - taken[i];
-  Peers& peers = meeting_.peers();
+  Peers& peers = joint_.peers();
   peers.send(previous_party(peers.self()), SharedBytes::copy_of(std::as_bytes(std::span(shares[0]))),
              Phase::online);
   shares[1].resize(size);
@@ -81,9 +81,9 @@ RecordShares Answers::replicate(const ResultShare& share) const {
 }
 
 void Answers::keep(const Digest& request, const privacy::StoredAnswer& answer) {
-  const Record record = {.id = to_hex(request), .subject = describe(answer), .tag = draw_id(meeting_)};
+  const Record record = {.id = to_hex(request), .subject = describe(answer), .tag = draw_id(joint_)};
   HeldRecord held = {record, replicate(answer.share)};
-  put_together(meeting_, store_, shelf_, std::span(&held, 1));
+  put_together(joint_, store_, shelf_, std::span(&held, 1));
 }
 
 std::uint64_t Answers::bytes(const Digest& request) {

@@ -1,7 +1,7 @@
 #include "party/collection/clear_records.h"
 
-#include "party/privacy_wire.h"
-#include "party/same_model.h"
+#include "api/privacy_wire.h"
+#include "party/store/same_model.h"
 
 namespace tercet::collection {
 namespace {
@@ -31,7 +31,7 @@ void take_differences(Store& store, const Addition& addition, std::span<Candidat
   }
 }
 
-bool are_unchanged(Meeting& meeting, std::span<const Candidate> candidates) {
+bool are_unchanged(JointCall& joint, std::span<const Candidate> candidates) {
   // Shifted, so that they count modulo 2^63.
   std::vector<std::uint64_t> minuends;
   std::vector<std::uint64_t> subtrahends;
@@ -42,12 +42,12 @@ bool are_unchanged(Meeting& meeting, std::span<const Candidate> candidates) {
       subtrahends.push_back((0 - second[i]) << 1);
     }
   }
-  return are_all_zero(meeting, minuends, subtrahends);
+  return are_all_zero(joint, minuends, subtrahends);
 }
 
 }  // namespace
 
-void compare_clear_records(Meeting& meeting, Store& store, const Addition& addition,
+void compare_clear_records(JointCall& joint, Store& store, const Addition& addition,
                            std::span<Outcome> outcomes) {
   std::vector<Candidate> candidates;
   for (std::size_t place = 0; place < outcomes.size(); ++place) {
@@ -61,9 +61,9 @@ void compare_clear_records(Meeting& meeting, Store& store, const Addition& addit
   }
   if (candidates.empty()) return;
   take_differences(store, addition, candidates);
-  const bool all = are_unchanged(meeting, candidates);
+  const bool all = are_unchanged(joint, candidates);
   for (const Candidate& each : candidates) {
-    if (all || are_unchanged(meeting, std::span(&each, 1))) outcomes[each.place] = Outcome::present;
+    if (all || are_unchanged(joint, std::span(&each, 1))) outcomes[each.place] = Outcome::present;
   }
 }
 

@@ -9,7 +9,7 @@ namespace tercet::collection {
 
 /// Turns `present` into `conflict` for each such record, unless its subject and tokens are the stored ones.
 /// During the collection's turn. The parties learn the outcomes, and nothing else of a text.
-void compare_clear_records(Meeting& meeting, Store& store, const Addition& addition,
+void compare_clear_records(JointCall& joint, Store& store, const Addition& addition,
                            std::span<Outcome> outcomes);
 
 }  // namespace tercet::collection

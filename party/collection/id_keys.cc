@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
-#include "party/bounded_request.h"
+#include "api/privacy_wire.h"
+#include "party/access/ownership.h"
 #include "party/collection/agreement.h"
 #include "party/collection/resharing.h"
 #include "party/collection/service.h"
-#include "party/ownership.h"
-#include "party/privacy_wire.h"
+#include "party/serve/bounded_request.h"
 
 namespace tercet::collection {
 namespace {
@@ -17,12 +17,12 @@ namespace {
 constexpr std::size_t kKeyWords = Key::kBytes / sizeof(std::uint64_t);
 
 /// Each pair of parties draws the component that it holds, so no message carries any.
-void draw_key(Meeting& meeting, Store& store, const Settings& shelf, Record record) {
-  record.tag = draw_id(meeting);
+void draw_key(JointCall& joint, Store& store, const Settings& shelf, Record record) {
+  record.tag = draw_id(joint);
   HeldRecord held = {std::move(record)};
-  const PairKeys keys = meeting.confirm("draw a key for ids");
+  const PairKeys keys = joint.confirm("draw a key for ids");
   held.components = {expand({.seed = keys.previous}, kKeyWords), expand({.seed = keys.next}, kKeyWords)};
-  put_together(meeting, store, shelf, std::span(&held, 1));
+  put_together(joint, store, shelf, std::span(&held, 1));
 }
 
 struct Keys {
@@ -32,7 +32,7 @@ struct Keys {
 };
 
 /// Throws unless all three hold them alike: a second key would give each record a second id.
-Keys find_keys(Meeting& meeting, Store& store, const Settings& shelf, const std::string& caller,
+Keys find_keys(JointCall& joint, Store& store, const Settings& shelf, const std::string& caller,
                bool with_others) {
   Keys keys;
   Sha256 hash;
@@ -45,74 +45,72 @@ Keys find_keys(Meeting& meeting, Store& store, const Settings& shelf, const std:
   };
   with_others ? store.each_record(shelf, take) : store.each_with_id(shelf, caller, take);
   if (!with_others) store.each_of_subject(shelf, kSubjectKey, take);
-  const std::array<std::string, kParties> said = meeting.exchange(to_hex(hash.finish()));
+  const std::array<std::string, kParties> said = joint.exchange(to_hex(hash.finish()));
   for (int party = 0; party < kParties; ++party) {
     if (std::ranges::count(said, said.at(party)) != 1) continue;
-    fail(detects_cheating(meeting.protocol()) ? ErrorKind::cheating : ErrorKind::refused, "party ", party,
+    fail(detects_cheating(joint.protocol()) ? ErrorKind::cheating : ErrorKind::refused, "party ", party,
          " does not hold the same keys for the ids of ", shelf.title(),
          " as the others. Rebuild it with `tercet cluster recover --party ", party, "`.");
   }
   return keys;
 }
 
-void give(Meeting& meeting, Store& store, const Settings& shelf, const std::vector<std::int64_t>& rows,
+void give(JointCall& joint, Store& store, const Settings& shelf, const std::vector<std::int64_t>& rows,
           google::protobuf::RepeatedField<std::uint64_t>& words) {
   RecordShares shares = store.read(shelf, rows, kKeyWords);
-  pad_afresh(meeting, shares);
+  pad_afresh(joint, shares);
   for (const std::vector<std::uint64_t>& component : shares) words.Add(component.begin(), component.end());
 }
 
 /// As two parties say, so that one cannot keep a new collection from its key for subjects.
-bool is_empty(Meeting& meeting, Store& store, const Settings& collection) {
-  return std::ranges::count(meeting.exchange(store.count(collection.id) == 0 ? "" : "records"), "") > 1;
+bool is_empty(JointCall& joint, Store& store, const Settings& collection) {
+  return std::ranges::count(joint.exchange(store.count(collection.id) == 0 ? "" : "records"), "") > 1;
 }
 
 }  // namespace
 
-v1::IdKeysReply Service::give_id_keys(const rpc::ServerCall& call, Meeting& meeting,
+v1::IdKeysReply Service::give_id_keys(const rpc::ServerCall& call, JointCall& joint,
                                       const Settings& collection, const v1::IdKeysRequest& request) {
   const Settings shelf = collection.id_keys();
   const std::string& caller = identity_of(call);
-  const auto find = [&] { return find_keys(meeting, store_, shelf, caller, may_search(call, collection)); };
+  const auto find = [&] { return find_keys(joint, store_, shelf, caller, may_search(call, collection)); };
   Keys keys = find();
   if (keys.own.empty() && request.create()) {
-    host_.access.require(call, thing_of(collection), kAddRight);
-    allow_protocol(meeting, collection);
-    draw_key(meeting, store_, shelf, {.id = caller, .contributor = caller});
+    context_.access.require(call, thing_of(collection), kAddRight);
+    allow_protocol(joint, collection);
+    draw_key(joint, store_, shelf, {.id = caller, .contributor = caller});
     keys = find();
   }
   v1::IdKeysReply reply;
-  give(meeting, store_, shelf, keys.own, *reply.mutable_own());
-  give(meeting, store_, shelf, keys.others, *reply.mutable_others());
+  give(joint, store_, shelf, keys.own, *reply.mutable_own());
+  give(joint, store_, shelf, keys.others, *reply.mutable_others());
   for (std::string& id :
        store_.ids_of(collection, caller, request.with_keyed_ids(), request.after(), kMostListedIds))
     reply.add_ids(std::move(id));
-  reply.set_others_have_clear_ids(host_.access.manages(call, thing_of(collection)) &&
+  reply.set_others_have_clear_ids(context_.access.manages(call, thing_of(collection)) &&
                                   store_.others_have_clear_ids(collection, caller));
   reply.set_has_keys(store_.count(shelf.id) > 0);
   return reply;
 }
 
-v1::IdKeysReply Service::give_subject_key(const rpc::ServerCall& call, Meeting& meeting,
+v1::IdKeysReply Service::give_subject_key(const rpc::ServerCall& call, JointCall& joint,
                                           const Settings& collection, bool create) {
   const Settings shelf = collection.id_keys();
-  const auto find = [&] {
-    return find_keys(meeting, store_, shelf, identity_of(call), /*with_others=*/false);
-  };
+  const auto find = [&] { return find_keys(joint, store_, shelf, identity_of(call), /*with_others=*/false); };
   Keys keys = find();
   // One who has added, or who manages the collection, may withdraw by subject without the right to add.
-  const bool may_withdraw = !keys.own.empty() || host_.access.manages(call, thing_of(collection));
+  const bool may_withdraw = !keys.own.empty() || context_.access.manages(call, thing_of(collection));
   if (create || (!keys.of_subjects.empty() && !may_withdraw)) {
     require_role(call, {kContributorRole, kClientRole}, "name subjects");
-    host_.access.require(call, thing_of(collection), kAddRight);
+    context_.access.require(call, thing_of(collection), kAddRight);
   }
-  if (create && keys.of_subjects.empty() && is_empty(meeting, store_, collection)) {
-    allow_protocol(meeting, collection);
-    draw_key(meeting, store_, shelf, {.id = draw_id(meeting), .subject = kSubjectKey});
+  if (create && keys.of_subjects.empty() && is_empty(joint, store_, collection)) {
+    allow_protocol(joint, collection);
+    draw_key(joint, store_, shelf, {.id = draw_id(joint), .subject = kSubjectKey});
     keys = find();
   }
   v1::IdKeysReply reply;
-  give(meeting, store_, shelf, keys.of_subjects, *reply.mutable_own());
+  give(joint, store_, shelf, keys.of_subjects, *reply.mutable_own());
   return reply;
 }
 
@@ -121,13 +119,13 @@ void Service::get_id_keys(rpc::ServerCall& call) {
   if (request.create()) require_role(call, kAddRecordsMethod.roles, kAddRecordsMethod.action);
   const v1::CollectionCall& target = request.call();
   v1::IdKeysReply reply;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    const Settings collection = open(meeting, target,
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
+    const Settings collection = open(joint, target,
                                      concat("keys ", request.create(), request.with_keyed_ids(),
                                             request.of_subjects(), ' ', request.after()));
-    const Turn turn(meeting, store_, collection);
-    reply = request.of_subjects() ? give_subject_key(call, meeting, collection, request.create())
-                                  : give_id_keys(call, meeting, collection, request);
+    const CollectionLock locked(joint, store_, collection);
+    reply = request.of_subjects() ? give_subject_key(call, joint, collection, request.create())
+                                  : give_id_keys(call, joint, collection, request);
   });
   call.write(rpc::encode(reply));
 }

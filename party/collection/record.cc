@@ -1,7 +1,7 @@
 #include "party/collection/record.h"
 
+#include "api/privacy_wire.h"
 #include "core/error.h"
-#include "party/privacy_wire.h"
 
 namespace tercet::collection {
 

@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "models/noised.h"
-#include "party/seal.h"
+#include "api/seal.h"
 #include "protocols/protocol.h"
+#include "runtime/collect/noised.h"
 
 namespace tercet::v1 {
 class CollectionEntry;

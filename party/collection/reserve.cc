@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <system_error>
 
+#include "core/descriptor.h"
 #include "core/error.h"
-#include "net/rpc/descriptor.h"
-#include "privacy/database.h"
+#include "privacy/ledger/database.h"
 
 namespace tercet::collection {
 namespace {

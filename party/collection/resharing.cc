@@ -14,20 +14,19 @@ void add_zero(const Key& key, std::uint64_t index, int party, RecordShares& shar
   }
 }
 
-void pad_afresh(Meeting& meeting, RecordShares& shares) {
+void pad_afresh(JointCall& joint, RecordShares& shares) {
   Digest nonce{};
   random_bytes(nonce);
   Sha256 hash;
   hash.add("tercet delivery key 1");
-  for (const std::string& each : meeting.exchange(to_hex(nonce)))
-    hash.add(concat(each.size(), ':')).add(each);
-  add_zero(Key(hash.finish()), 0, meeting.peers().self(), shares);
+  for (const std::string& each : joint.exchange(to_hex(nonce))) hash.add(concat(each.size(), ':')).add(each);
+  add_zero(Key(hash.finish()), 0, joint.peers().self(), shares);
 }
 
-void pad_afresh(Meeting& meeting, ResultShare& share) {
-  RecordShares shares = components_of(share, meeting.protocol());
-  pad_afresh(meeting, shares);
-  share.words = result_words(shares, share.bits, meeting.protocol());
+void pad_afresh(JointCall& joint, ResultShare& share) {
+  RecordShares shares = components_of(share, joint.protocol());
+  pad_afresh(joint, shares);
+  share.words = result_words(shares, share.bits, joint.protocol());
 }
 
 RecordShares components_of(const ResultShare& share, Protocol protocol) {

@@ -3,8 +3,8 @@
 // All three components of a record are words. Each gets a random difference, and the three add up to zero. A
 // party knows two of them and so the third, which is why one key, common to the three, can make them all.
 
-#include "models/noised.h"
-#include "party/meeting.h"
+#include "party/serve/joint_call.h"
+#include "runtime/collect/noised.h"
 
 namespace tercet::collection {
 
@@ -12,8 +12,8 @@ namespace tercet::collection {
 void add_zero(const Key& key, std::uint64_t index, int party, RecordShares& shares);
 
 /// For stored shares on their way to a client, who is to learn their sum and nothing of any disk. One round.
-void pad_afresh(Meeting& meeting, RecordShares& shares);
-void pad_afresh(Meeting& meeting, ResultShare& share);
+void pad_afresh(JointCall& joint, RecordShares& shares);
+void pad_afresh(JointCall& joint, ResultShare& share);
 
 /// A result's one or two copies, as components.
 RecordShares components_of(const ResultShare& share, Protocol protocol);

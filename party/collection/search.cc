@@ -1,15 +1,15 @@
 // The call that searches a collection.
 
-#include "models/search.h"
+#include "runtime/collect/search.h"
 
 #include <algorithm>
 
-#include "party/bounded_request.h"
+#include "api/privacy_wire.h"
+#include "party/access/ownership.h"
 #include "party/collection/agreement.h"
 #include "party/collection/service.h"
 #include "party/collection/snapshot.h"
-#include "party/ownership.h"
-#include "party/privacy_wire.h"
+#include "party/serve/bounded_request.h"
 
 namespace tercet::collection {
 namespace {
@@ -35,11 +35,11 @@ bool Service::may_search(const rpc::ServerCall& call, const Settings& collection
       has_role(call, kOwnerRole) || has_role(call, kAnalystRole) || has_role(call, kClientRole);
   return collection.layout.searchable && has_a_role &&
          (has_role(call, kAdminRole) ||
-          host_.access.allows(client_of(call), thing_of(collection), kSearchRight));
+          context_.access.allows(client_of(call), thing_of(collection), kSearchRight));
 }
 
 void Service::allow_search(const Settings& collection) const {
-  if (!collection.layout.searchable || !host_.policies.find(collection.model)) return;
+  if (!collection.layout.searchable || !context_.policies.find(collection.model)) return;
   fail(ErrorKind::refused, "the policy of model \"", collection.model,
        "\" allows only noised results, and a search has no noise. Lift it with `tercet model policy`, or use "
        "another model.");
@@ -51,23 +51,23 @@ void Service::search(rpc::ServerCall& call) {
   const CallTimer timer;
   v1::SearchReply reply;
   std::size_t searched = 0;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(meeting.place());
-    const Settings collection = open(meeting, target, concat("search ", request.matches()));
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
+    Admission::Ticket ticket(joint.place());
+    const Settings collection = open(joint, target, concat("search ", request.matches()));
     check_search(collection.layout, request.matches());
-    host_.access.require(call, thing_of(collection), kSearchRight);
-    allow_protocol(meeting, collection);
+    context_.access.require(call, thing_of(collection), kSearchRight);
+    allow_protocol(joint, collection);
     allow_search(collection);
     if (request.query().records() != 1) fail(ErrorKind::bad_input, "a search has one query");
 
-    const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
-    if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
-    const std::string context = concat(meeting.id(), '/', collection.id);
-    const RecordShares query = model->contribute(meeting.peers(), context, query_layout(collection.layout),
+    const std::shared_ptr<const SharedModel> model = model_of(joint, collection);
+    if (joint.leads()) ticket.wait_for_turn([&] { joint.check(); });
+    const std::string context = concat(joint.id(), '/', collection.id);
+    const RecordShares query = model->contribute(joint.peers(), context, query_layout(collection.layout),
                                                  read_input(request.query()));
 
-    const Turn turn(meeting, store_, collection);
-    Snapshot snapshot = take_snapshot(meeting, store_, collection, /*cap=*/0);
+    const CollectionLock locked(joint, store_, collection);
+    Snapshot snapshot = take_snapshot(joint, store_, collection, /*cap=*/0);
     std::string ids = order_by_id(store_, collection, snapshot.rows);
     searched = snapshot.rows.size();
     const std::size_t words = record_words(model->card(), collection.layout);
@@ -78,15 +78,15 @@ void Service::search(rpc::ServerCall& call) {
     const ResultShare matches =
         searched == 0
             ? ResultShare()
-            : tercet::search({meeting.peers(), model->device(), meeting.protocol(), agreed},
+            : tercet::search({joint.peers(), model->device(), joint.protocol(), agreed},
                              {model->card(), collection.layout, searched, read}, query, request.matches());
-    *reply.mutable_result() = to_reply(matches, meeting.peers().traffic());
+    *reply.mutable_result() = to_reply(matches, joint.peers().traffic());
     reply.set_ids_digest(to_hex(Sha256().add(ids).finish()));
-    if (meeting.leads()) reply.set_ids(std::move(ids));
+    if (joint.leads()) reply.set_ids(std::move(ids));
   });
   call.write(rpc::encode(reply));
-  host_.log_deed(call, "searched ", searched, " records of collection ", target.name(), " for the best ",
-                 request.matches(), timer.text());
+  context_.log_deed(call, "searched ", searched, " records of collection ", target.name(), " for the best ",
+                    request.matches(), timer.text());
 }
 
 }  // namespace tercet::collection

@@ -4,17 +4,17 @@
 #include <set>
 #include <utility>
 
-#include "models/statistics.h"
-#include "party/bounded_request.h"
+#include "api/privacy_wire.h"
+#include "party/access/disk_share.h"
+#include "party/access/ownership.h"
 #include "party/collection/addition.h"
 #include "party/collection/agreement.h"
 #include "party/collection/answers.h"
 #include "party/collection/resharing.h"
 #include "party/collection/snapshot.h"
-#include "party/disk_share.h"
-#include "party/ownership.h"
-#include "party/privacy_wire.h"
+#include "party/serve/bounded_request.h"
 #include "privacy/release.h"
+#include "runtime/collect/statistics.h"
 
 namespace tercet::collection {
 namespace {
@@ -114,96 +114,96 @@ std::vector<MethodHandler> Service::methods() {
           {&kSearchMethod, std::bind_front(&Service::search, this)}};
 }
 
-Settings Service::open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request) {
+Settings Service::open(JointCall& joint, const v1::CollectionCall& target, std::string_view request) {
   check_name(target.name(), "collection");
   const std::vector<Settings> found = store_.find(target.name());
   if (found.empty() || found[0].id != target.id()) {
     fail(ErrorKind::refused, "it no longer has the collection \"", target.name(),
          "\" that the request names. See `tercet collection list`.");
   }
-  meeting.confirm(concat("collections 2 ", target.id(), ' ', request));
-  if (!meeting.all_say(found[0].fingerprint())) {
+  joint.confirm(concat("collections 2 ", target.id(), ' ', request));
+  if (!joint.all_say(found[0].fingerprint())) {
     fail(ErrorKind::cheating, "the parties hold different settings for ", found[0].title());
   }
   return found[0];
 }
 
-void Service::allow_protocol(const Meeting& meeting, const Settings& collection) const {
-  if (is_weaker(meeting.protocol(), collection.protocol)) {
+void Service::allow_protocol(const JointCall& joint, const Settings& collection) const {
+  if (is_weaker(joint.protocol(), collection.protocol)) {
     fail(ErrorKind::refused, collection.title(), " was made under ", protocol_name(collection.protocol),
-         ", and takes nothing under the weaker ", protocol_name(meeting.protocol()), ". Use --protocol ",
+         ", and takes nothing under the weaker ", protocol_name(joint.protocol()), ". Use --protocol ",
          protocol_name(collection.protocol), ".");
   }
-  host_.policies.allow_protocol(collection.model, meeting.protocol());
+  context_.policies.allow_protocol(collection.model, joint.protocol());
 }
 
-std::shared_ptr<const SharedModel> Service::model_of(Meeting& meeting, const Settings& collection) {
-  const v1::ModelHeader header = find_model(host_.catalogue, collection.model, false).header();
-  require_model_of(host_, collection, header);
-  if (!meeting.all_say(header.sharing())) {
+std::shared_ptr<const SharedModel> Service::model_of(JointCall& joint, const Settings& collection) {
+  const v1::ModelHeader header = find_model(context_.catalogue, collection.model, false).header();
+  require_model_of(context_, collection, header);
+  if (!joint.all_say(header.sharing())) {
     fail(Reason::other_sharing, "the parties hold different sharings of model \"", collection.model,
          "\". Share it again with `tercet model share`.");
   }
-  return host_.catalogue.get(collection.model, header.sharing(), meeting.protocol());
+  return context_.catalogue.get(collection.model, header.sharing(), joint.protocol());
 }
 
 void Service::create(rpc::ServerCall& call) {
   const auto request = read_request<v1::CreateRequest>(call);
   const v1::CollectionCall& target = request.call();
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
     check_name(target.name(), "collection");
-    const v1::ModelEntry model = find_model(host_.catalogue, request.settings().model(), true);
+    const v1::ModelEntry model = find_model(context_.catalogue, request.settings().model(), true);
     // Records and spending belong to the id, so an owner who chose it could give old ones a new budget.
     const Settings collection = {.name = target.name(),
-                                 .id = draw_id(meeting),
+                                 .id = draw_id(joint),
                                  .model = model.header().name(),
                                  .card_digest = model.header().card_digest(),
                                  .budget = read_promise(request.settings().budget()),
                                  .layout = read_layout(request.settings()),
-                                 .protocol = meeting.protocol(),
+                                 .protocol = joint.protocol(),
                                  .searcher = request.settings().searchable() ? identity_of(call) : ""};
-    allow_collecting(host_, call, collection.model);
+    allow_collecting(context_, call, collection.model);
     allow_search(collection);
-    allow_protocol(meeting, collection);
+    allow_protocol(joint, collection);
     require_shared_for(model.header(), collection.protocol);
     privacy::check_promise(collection.budget);
     check_layout(card_from_json(model.card()), collection.layout);
-    meeting.confirm("create " + collection.fingerprint());
+    joint.confirm("create " + collection.fingerprint());
 
-    const Turn turn(meeting, store_, collection.name);
+    const CollectionLock locked(joint, store_, collection.name);
     const std::string old_id = store_.id_of(collection.name);
-    if (meeting.all_say(old_id) && !old_id.empty()) {
+    if (joint.all_say(old_id) && !old_id.empty()) {
       fail(ErrorKind::bad_input, "there is a ", collection.title(),
            " already. Choose another name, or delete it with `tercet collection delete`.");
     }
     // What an interrupted creation left is replaced. Records are not: two parties' shares still hold them.
-    if (!meeting.all_say(std::to_string(store_.count(old_id))) || store_.count(old_id) != 0) {
+    if (!joint.all_say(std::to_string(store_.count(old_id))) || store_.count(old_id) != 0) {
       fail(ErrorKind::refused, "only some parties have a ", collection.title(), ", and it has records. ",
            "Rebuild a lost party with `tercet cluster recover`, or delete it with `tercet collection "
            "delete`.");
     }
-    allow_erasing(host_, call, meeting, store_, collection.name);
+    allow_erasing(context_, call, joint, store_, collection.name);
     if (!old_id.empty()) {
-      host_.ledger.forget_answers(account_name(old_id));
+      context_.ledger.forget_answers(account_name(old_id));
       store_.erase(collection.name);
-      host_.access.erase(Thing::collection(collection.name, old_id));
+      context_.access.erase(Thing::collection(collection.name, old_id));
     }
-    require_room(host_, store_, client_of(call), model.card().size());
-    record_collection(host_, call, collection, model.header());
+    require_room(context_, store_, client_of(call), model.card().size());
+    record_collection(context_, call, collection, model.header());
     store_.create(collection, model.card());
   });
   call.write({});
-  host_.log_deed(call, "created collection ", target.name(), " with model ", request.settings().model());
+  context_.log_deed(call, "created collection ", target.name(), " with model ", request.settings().model());
 }
 
 void Service::describe(rpc::ServerCall& call) {
   const auto request = read_request<v1::DescribeRequest>(call);
   if (!request.name().empty()) check_name(request.name(), "collection");
   v1::CollectionsReply reply;
-  reply.set_damage(store_.damage() + host_.access.loss());
+  reply.set_damage(store_.damage() + context_.access.loss());
   for (const Settings& collection :
        reply.damage().empty() ? store_.find(request.name()) : std::vector<Settings>()) {
-    if (!may_see(host_, call, store_, collection)) {
+    if (!may_see(context_, call, store_, collection)) {
       if (!request.name().empty()) refuse_sight(call, thing_of(collection));
       describe_health(store_, collection, *reply.add_unseen());
       continue;
@@ -214,7 +214,7 @@ void Service::describe(rpc::ServerCall& call) {
     entry.set_records(store_.count(collection.id));
     entry.set_revision(store_.revision(collection));
     entry.set_records_missing(store_.missing(collection));
-    *entry.mutable_spending() = to_message(host_.ledger.spending(account_name(collection.id)));
+    *entry.mutable_spending() = to_message(context_.ledger.spending(account_name(collection.id)));
   }
   call.write(rpc::encode(reply));
 }
@@ -222,21 +222,21 @@ void Service::describe(rpc::ServerCall& call) {
 void Service::erase(rpc::ServerCall& call) {
   const auto target = read_request<v1::CollectionCall>(call);
   v1::RemoveReply reply;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
     check_name(target.name(), "collection");
-    meeting.confirm("delete " + target.name());
-    const Turn turn(meeting, store_, target.name());
-    allow_erasing(host_, call, meeting, store_, target.name());
+    joint.confirm("delete " + target.name());
+    const CollectionLock locked(joint, store_, target.name());
+    allow_erasing(context_, call, joint, store_, target.name());
     const std::string id = store_.id_of(target.name());
     if (id.empty()) return;
     // The answers go first, since nothing would name their account after a crash between the two.
-    store_.reserve().lend_to([&] { host_.ledger.forget_answers(account_name(id)); });
+    store_.reserve().lend_to([&] { context_.ledger.forget_answers(account_name(id)); });
     store_.erase(target.name());
-    store_.reserve().lend_to([&] { host_.access.erase(Thing::collection(target.name(), id)); });
+    store_.reserve().lend_to([&] { context_.access.erase(Thing::collection(target.name(), id)); });
     reply.set_existed(true);
   });
   call.write(rpc::encode(reply));
-  if (reply.existed()) host_.log_deed(call, "deleted collection ", target.name());
+  if (reply.existed()) context_.log_deed(call, "deleted collection ", target.name());
 }
 
 void Service::add(rpc::ServerCall& call) {
@@ -244,72 +244,72 @@ void Service::add(rpc::ServerCall& call) {
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::AddReply reply;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(meeting.place());
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
+    Admission::Ticket ticket(joint.place());
     std::vector<std::string> names;
     for (const v1::RecordName& name : request.names()) names.insert(names.end(), {name.id(), name.subject()});
-    const Settings collection = open(meeting, target, "add " + framed(names));
-    host_.access.require(call, thing_of(collection), kAddRight);
-    allow_protocol(meeting, collection);
+    const Settings collection = open(joint, target, "add " + framed(names));
+    context_.access.require(call, thing_of(collection), kAddRight);
+    allow_protocol(joint, collection);
     const auto contribute = [&](const BatchShare& part) {
-      const std::shared_ptr<const SharedModel> model = model_of(meeting, collection);
-      require_room(host_, store_, host_.access.find(thing_of(collection)).creator(),
+      const std::shared_ptr<const SharedModel> model = model_of(joint, collection);
+      require_room(context_, store_, context_.access.find(thing_of(collection)).creator(),
                    2 * sizeof(std::uint64_t) * part.records * record_words(model->card(), collection.layout));
-      if (meeting.leads()) ticket.wait_for_turn([&] { meeting.check(); });
-      RecordShares shares = model->contribute(meeting.peers(), concat(meeting.id(), '/', collection.id),
-                                              collection.layout, part);
+      if (joint.leads()) ticket.wait_for_turn([&] { joint.check(); });
+      RecordShares shares =
+          model->contribute(joint.peers(), concat(joint.id(), '/', collection.id), collection.layout, part);
       ticket.end_turn();
       return shares;
     };
     std::vector<Record> records = read_names(request, collection, identity_of(call));
     for (const Outcome outcome : add_records(
-             meeting, store_, {collection, std::move(records), read_input(request.batch()), contribute})) {
+             joint, store_, {collection, std::move(records), read_input(request.batch()), contribute})) {
       reply.add_outcomes(static_cast<v1::AddReply::Outcome>(outcome));
     }
-    write_traffic(meeting.peers().traffic(), reply);
+    write_traffic(joint.peers().traffic(), reply);
   });
   call.write(rpc::encode(reply));
-  host_.log_deed(call, "added ", std::ranges::count(reply.outcomes(), v1::AddReply::ADDED), " of ",
-                 reply.outcomes_size(), " records to collection ", target.name(), timer.text());
+  context_.log_deed(call, "added ", std::ranges::count(reply.outcomes(), v1::AddReply::ADDED), " of ",
+                    reply.outcomes_size(), " records to collection ", target.name(), timer.text());
 }
 
 void Service::withdraw(rpc::ServerCall& call) {
   const auto request = read_request<v1::WithdrawRequest>(call);
   const v1::CollectionCall& target = request.call();
   v1::WithdrawReply reply;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
     if (std::cmp_greater(std::max(request.ids_size(), request.subjects_size()), kMostWithdrawn)) {
       fail(ErrorKind::bad_input, "a withdrawal may name up to ", kMostWithdrawn,
            " ids and as many subjects. Send less at a time.");
     }
     const std::set<std::string> ids(request.ids().begin(), request.ids().end());
     const std::set<std::string> subjects(request.subjects().begin(), request.subjects().end());
-    const Settings collection = open(meeting, target, "remove " + framed(ids) + framed(subjects));
+    const Settings collection = open(joint, target, "remove " + framed(ids) + framed(subjects));
     for (const std::string& id : ids) check_stored_id(id);
     for (const std::string& subject : subjects) {
       check_label(subject, "a subject");
       check_subject(collection, subject);
     }
 
-    const Turn turn(meeting, store_, collection);
-    const bool manages = host_.access.manages(call, thing_of(collection));
+    const CollectionLock locked(joint, store_, collection);
+    const bool manages = context_.access.manages(call, thing_of(collection));
     std::set<std::int64_t> rows;
     const auto choose = [&](std::int64_t row, const Record& record) {
       const bool allowed = manages || record.contributor == identity_of(call);
       if (allowed && rows.insert(row).second) reply.add_ids(record.id);
     };
     for (const std::string& id : ids) {
-      meeting.check();
+      joint.check();
       store_.each_with_id(collection, id, choose);
     }
     for (const std::string& subject : subjects) {
-      meeting.check();
+      joint.check();
       store_.each_of_subject(collection, subject, choose);
     }
-    withdraw_together(meeting, store_, collection, std::vector(rows.begin(), rows.end()));
+    withdraw_together(joint, store_, collection, std::vector(rows.begin(), rows.end()));
   });
   call.write(rpc::encode(reply));
-  host_.log_deed(call, "removed ", reply.ids_size(), " records from collection ", target.name());
+  context_.log_deed(call, "removed ", reply.ids_size(), " records from collection ", target.name());
 }
 
 void Service::release(rpc::ServerCall& call) {
@@ -317,52 +317,52 @@ void Service::release(rpc::ServerCall& call) {
   const v1::CollectionCall& target = request.call();
   const CallTimer timer;
   v1::NoisedReply reply;
-  host_.meet(call, target.protocol(), target.session(), [&](Meeting& meeting) {
-    Admission::Ticket ticket(meeting.place());
+  context_.serve_jointly(call, target.protocol(), target.session(), [&](JointCall& joint) {
+    Admission::Ticket ticket(joint.place());
     if (!request.request_id().empty()) check_label(request.request_id(), "the request id");
     const privacy::Query query = read_query(request.query());
-    const Digest parameters = parameters_of(query, request.has_text(), meeting.protocol());
+    const Digest parameters = parameters_of(query, request.has_text(), joint.protocol());
     const Settings collection =
-        open(meeting, target, concat("release ", to_hex(parameters), ' ', request.request_id()));
-    host_.access.require(call, thing_of(collection), kReleaseRight);
-    allow_protocol(meeting, collection);
+        open(joint, target, concat("release ", to_hex(parameters), ' ', request.request_id()));
+    context_.access.require(call, thing_of(collection), kReleaseRight);
+    allow_protocol(joint, collection);
     StoredRecords records = {card_from_json(store_.card(collection)), collection.layout};
     const std::size_t words = record_words(records.card, records.layout);
     plan_release(records.card, records.layout, query);  // A bad query does not wait for the account.
 
     const bool is_drawn = request.request_id().starts_with("drawn-");
-    std::optional<Turn> turn;
+    std::optional<CollectionLock> turn;
     Snapshot snapshot;
     records.read = [&](std::size_t first, std::size_t count) {
       ensure(first + count <= snapshot.rows.size(), "a release read past its last record");
       return store_.read(collection, std::span(snapshot.rows).subspan(first, count), words);
     };
-    const auto check = [&] { meeting.check(); };
+    const auto check = [&] { joint.check(); };
     const auto prepare = [&] {
       const bool embeds = query.statistic == privacy::Statistic::attention;
       QueryText text =
-          embeds ? QueryText{model_of(meeting, collection), query_text(request, records.card, host_.party)}
+          embeds ? QueryText{model_of(joint, collection), query_text(request, records.card, context_.party)}
                  : QueryText{};
       // The answers of drawn ids have a small room of their own, so a full collection can still release.
       if (!request.request_id().empty() && !is_drawn)
-        require_room(host_, store_, host_.access.find(thing_of(collection)).creator(), 0);
-      if (meeting.leads()) ticket.wait_for_turn(check);
-      turn.emplace(meeting, store_, collection);
-      snapshot = take_snapshot(meeting, store_, collection, collection.layout.records_per_subject);
+        require_room(context_, store_, context_.access.find(thing_of(collection)).creator(), 0);
+      if (joint.leads()) ticket.wait_for_turn(check);
+      turn.emplace(joint, store_, collection);
+      snapshot = take_snapshot(joint, store_, collection, collection.layout.records_per_subject);
       records.count = snapshot.rows.size();
       if (records.count == 0) {
         fail(ErrorKind::bad_input, collection.title(),
              " has no records, so nothing was charged. Add some with `tercet collection add`.");
       }
       privacy::Computation computation =
-          summarise(std::move(records), query, host_.device, std::move(text), meeting.protocol());
+          summarise(std::move(records), query, context_.device, std::move(text), joint.protocol());
       const auto count = [&, cap = collection.layout.records_per_subject, charge = computation.charge] {
-        return noised_count(meeting, host_.device, snapshot, cap, charge);
+        return noised_count(joint, context_.device, snapshot, cap, charge);
       };
       return privacy::Prepared{std::move(computation), snapshot.rows.size(), snapshot.digest, count};
     };
-    Answers answers(meeting, store_, collection);
-    privacy::Account account = {.ledger = &host_.ledger,
+    Answers answers(joint, store_, collection);
+    privacy::Account account = {.ledger = &context_.ledger,
                                 .name = account_name(collection.id),
                                 .budget = collection.budget,
                                 .title = collection.title(),
@@ -371,24 +371,24 @@ void Service::release(rpc::ServerCall& call) {
     account.overflows = is_drawn;
     if (account.overflows) account.most_stored_bytes /= 2;
     privacy::Released released = privacy::release(
-        meeting.peers(),
-        {.session = meeting.id(),
+        joint.peers(),
+        {.session = joint.id(),
          .account = account,
          .request_id = request.request_id(),
          .parameters = parameters,
          .prepare = prepare,
          .check = check,
-         .outlast_caller = [&] { meeting.outlast_caller(); },
-         .on_copied = [&](std::size_t entries) { host_.log_copied(entries, collection.title()); },
-         .protocol = meeting.protocol()});
-    if (released.repeated) pad_afresh(meeting, released.share);
+         .outlast_caller = [&] { joint.outlast_caller(); },
+         .on_copied = [&](std::size_t entries) { context_.log_copied(entries, collection.title()); },
+         .protocol = joint.protocol()});
+    if (released.repeated) pad_afresh(joint, released.share);
     // The bytes follow from the exact count.
-    reply = to_reply(released, snapshot.fewest == snapshot.most ? meeting.peers().traffic() : Traffic());
+    reply = to_reply(released, snapshot.fewest == snapshot.most ? joint.peers().traffic() : Traffic());
   });
   call.write(rpc::encode(reply));
-  host_.log_deed(call, reply.repeated() ? "fetched the stored " : "released the ",
-                 request.query().statistic(), " of ", reply.records(), " records of collection ",
-                 target.name(), " at epsilon ", request.query().promise().epsilon(), timer.text());
+  context_.log_deed(call, reply.repeated() ? "fetched the stored " : "released the ",
+                    request.query().statistic(), " of ", reply.records(), " records of collection ",
+                    target.name(), " at epsilon ", request.query().promise().epsilon(), timer.text());
 }
 
 }  // namespace tercet::collection

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "party/collection/store.h"
-#include "party/host.h"
+#include "party/serve/party_context.h"
 
 namespace tercet::v1 {
 class CollectionCall;
@@ -14,11 +14,11 @@ namespace tercet::collection {
 /// The calls of privacy.proto for collections. Stored shares leave it through privacy::release(), and those
 /// of a searchable collection through search() too.
 ///
-/// A call waits for things in one order: an account, a turn to compute, a collection's Turn.
+/// A call waits for things in one order: an account, a turn to compute, a collection's CollectionLock.
 class Service {
  public:
-  Service(const Host& host, const std::filesystem::path& data_folder)
-      : host_(host), store_(data_folder, host.party) {}
+  Service(const PartyContext& context, const std::filesystem::path& data_folder)
+      : context_(context), store_(data_folder, context.party) {}
 
   [[nodiscard]] std::vector<MethodHandler> methods();
   [[nodiscard]] Store& store() { return store_; }
@@ -34,16 +34,16 @@ class Service {
   void search(rpc::ServerCall& call);
 
   /// The two uses of get_id_keys(), during the collection's turn.
-  v1::IdKeysReply give_id_keys(const rpc::ServerCall& call, Meeting& meeting, const Settings& collection,
+  v1::IdKeysReply give_id_keys(const rpc::ServerCall& call, JointCall& joint, const Settings& collection,
                                const v1::IdKeysRequest& request);
-  v1::IdKeysReply give_subject_key(const rpc::ServerCall& call, Meeting& meeting, const Settings& collection,
+  v1::IdKeysReply give_subject_key(const rpc::ServerCall& call, JointCall& joint, const Settings& collection,
                                    bool create);
 
   /// Confirms that all three were sent this `request`, and hold the collection with the same settings.
-  Settings open(Meeting& meeting, const v1::CollectionCall& target, std::string_view request);
+  Settings open(JointCall& joint, const v1::CollectionCall& target, std::string_view request);
 
   /// Throws `refused` if the call's protocol is weaker than the collection's, or than a policy allows.
-  void allow_protocol(const Meeting& meeting, const Settings& collection) const;
+  void allow_protocol(const JointCall& joint, const Settings& collection) const;
 
   [[nodiscard]] bool may_search(const rpc::ServerCall& call, const Settings& collection) const;
 
@@ -51,9 +51,9 @@ class Service {
   void allow_search(const Settings& collection) const;
 
   /// Throws `refused` unless all three hold one sharing of the collection's model, with its card.
-  std::shared_ptr<const SharedModel> model_of(Meeting& meeting, const Settings& collection);
+  std::shared_ptr<const SharedModel> model_of(JointCall& joint, const Settings& collection);
 
-  const Host& host_;
+  const PartyContext& context_;
   Store store_;
 };
 

@@ -34,9 +34,9 @@ Difference difference_at(const std::optional<Holdings>& holdings, int party) {
   return found;
 }
 
-[[noreturn]] void refuse(const Meeting& meeting, const Settings& collection,
+[[noreturn]] void refuse(const JointCall& joint, const Settings& collection,
                          const std::optional<Holdings>& holdings) {
-  const bool suspects = detects_cheating(meeting.protocol());
+  const bool suspects = detects_cheating(joint.protocol());
   std::string findings;
   for (int party = 0; party < kParties; ++party) {
     const auto [lacking, extra] = difference_at(holdings, party);
@@ -72,7 +72,7 @@ void apply_cap(const std::vector<std::string>& contributors, std::span<const Dig
 
 }  // namespace
 
-Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection, int cap) {
+Snapshot take_snapshot(JointCall& joint, Store& store, const Settings& collection, int cap) {
   std::vector<std::int64_t> rows;
   std::vector<Digest> marks;
   std::vector<bool> counts;
@@ -90,11 +90,11 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   });
   end_subject();
 
-  const std::optional<Holdings> holdings = compare_marks(meeting, marks);
-  store.set_missing(collection, difference_at(holdings, meeting.peers().self()).lacking);
+  const std::optional<Holdings> holdings = compare_marks(joint, marks);
+  store.set_missing(collection, difference_at(holdings, joint.peers().self()).lacking);
   if (holdings) {
-    meeting.exchange({});  // The first to fail would end the call before the others had taken note.
-    refuse(meeting, collection, holdings);
+    joint.exchange({});  // The first to fail would end the call before the others had taken note.
+    refuse(joint, collection, holdings);
   }
 
   Snapshot snapshot;
@@ -110,15 +110,15 @@ Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collectio
   return snapshot;
 }
 
-std::uint64_t noised_count(Meeting& meeting, const Device& device, const Snapshot& snapshot, int cap,
+std::uint64_t noised_count(JointCall& joint, const Device& device, const Snapshot& snapshot, int cap,
                            const privacy::Charge& charge) {
   if (snapshot.fewest == snapshot.most) return snapshot.most;
   constexpr int kFraction = 16;
   const double sigma = std::ldexp(std::numbers::sqrt3 * cap / std::sqrt(charge.shift_squared), kFraction);
   const std::unique_ptr<Device> queue = device.fork();
   // The parties know the count, so one sample that they all know serves.
-  const Key common(Sha256().add(draw_id(meeting)).finish());
-  const Key key = privacy::noise_keys(meeting.peers(), {common, common}, meeting.protocol()).next;
+  const Key common(Sha256().add(draw_id(joint)).finish());
+  const Key key = privacy::noise_keys(joint.peers(), {common, common}, joint.protocol()).next;
   privacy::NoiseSource source(*queue, key, std::clamp(sigma, privacy::kLeastSigma, privacy::kMostSigma));
   const auto sample = static_cast<std::int64_t>(queue->download_words(source.draw(1)).at(0));
   const std::int64_t count = std::ssize(snapshot.rows) + ((sample + (1 << (kFraction - 1))) >> kFraction);

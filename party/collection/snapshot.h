@@ -1,7 +1,7 @@
 #pragma once
 
 #include "party/collection/store.h"
-#include "party/meeting.h"
+#include "party/serve/joint_call.h"
 
 namespace tercet::collection {
 
@@ -18,11 +18,11 @@ struct Snapshot {
 
 /// Valid during the turn. It has at most `cap` records of a subject, unless that is 0. Throws `refused`, or
 /// `cheating` under aby3, and names the party, unless all three hold the same records.
-Snapshot take_snapshot(Meeting& meeting, Store& store, const Settings& collection, int cap);
+Snapshot take_snapshot(JointCall& joint, Store& store, const Settings& collection, int cap);
 
 /// The number of rows, for a client. The exact one would show a contributor whether others have records of
 /// its subject, so between the bounds it has noise to suit the release's `charge`.
-std::uint64_t noised_count(Meeting& meeting, const Device& device, const Snapshot& snapshot, int cap,
+std::uint64_t noised_count(JointCall& joint, const Device& device, const Snapshot& snapshot, int cap,
                            const privacy::Charge& charge);
 
 }  // namespace tercet::collection

@@ -2,10 +2,10 @@
 
 #include "party/collection/store.h"
 
+#include "api/wire.h"
 #include "core/error.h"
 #include "party/collection/schema.h"
-#include "party/wire.h"
-#include "privacy/damage.h"
+#include "privacy/ledger/damage.h"
 
 namespace tercet::collection {
 namespace {

@@ -7,13 +7,13 @@
 
 #include "party/collection/record.h"
 #include "party/collection/reserve.h"
-#include "party/settlement.h"
-#include "privacy/database.h"
+#include "party/store/settlement.h"
+#include "privacy/ledger/database.h"
 
 namespace tercet::collection {
 
 /// A party's collections and its shares of their records. Thread-safe, and processes may share it. Whoever
-/// changes a collection, or needs it to stay as it is, holds its Turn.
+/// changes a collection, or needs it to stay as it is, holds its CollectionLock.
 class Store {
  public:
   /// `row` is this party's own number for the record.

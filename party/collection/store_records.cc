@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "api/privacy_wire.h"
 #include "core/error.h"
 #include "party/collection/schema.h"
 #include "party/collection/store.h"
-#include "party/privacy_wire.h"
 
 namespace tercet::collection {
 namespace {

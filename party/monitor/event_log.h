@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "party/config.h"
+#include "api/config/party_config.h"
 
 namespace tercet {
 

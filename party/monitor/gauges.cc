@@ -5,7 +5,7 @@
 #include "core/machine.h"
 #include "party/collection/store.h"
 #include "party/monitor/nvml.h"
-#include "privacy/ledger.h"
+#include "privacy/ledger/ledger.h"
 
 namespace tercet {
 namespace {

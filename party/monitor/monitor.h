@@ -2,7 +2,7 @@
 
 #include "party/monitor/event_log.h"
 #include "party/monitor/metrics.h"
-#include "party/request_summary.h"
+#include "party/serve/request_summary.h"
 
 namespace tercet {
 

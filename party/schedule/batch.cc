@@ -37,8 +37,8 @@ std::string session_name(const BatchId& id) {
 
 }  // namespace
 
-Batch::Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first)
-    : setup_(std::move(setup)), seating_(seating) {
+Batch::Batch(Setup setup, CacheAllocator& allocator, std::uint64_t sequence, Member first)
+    : setup_(std::move(setup)), allocator_(allocator) {
   add(sequence, std::move(first));
   thread_ = std::jthread([this] { run(); });
 }
@@ -71,7 +71,7 @@ void Batch::run() {
   session.reset();
   if (ending.kind() == ErrorKind::cheating && setup_.on_cheating) setup_.on_cheating(ending);
 
-  if (setup_.account) seating_.close(*setup_.account);
+  if (setup_.account) allocator_.close(*setup_.account);
   {
     const std::lock_guard lock(mutex_);
     ending_ = ending;
@@ -82,7 +82,7 @@ void Batch::run() {
   members_.clear();
   for (const auto& [sequence, held] : arrivals_) held.outbox->fail(ending);
   arrivals_.clear();
-  seating_.release(std::move(setup_.account));
+  allocator_.release(std::move(setup_.account));
   setup_.model.reset();
   over_ = true;
 }
@@ -109,7 +109,7 @@ void Batch::run_steps(SessionChannel& session) {
 
 Plan Batch::lead(Peers& peers, bool first) {
   const std::uint32_t round = first ? 0 : peers.traffic().rounds;
-  if (round > kMostRounds) seating_.close(*setup_.account);
+  if (round > kMostRounds) allocator_.close(*setup_.account);
   std::array<Report, kParties> reports;
   for (const int follower : kFollowers) reports.at(follower) = receive_report(peers, follower);
 
@@ -142,14 +142,14 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
     }
   }
   for (const auto& [sequence, held] : members_) {
-    held.seat->note(standing(held, behind.contains(sequence)));
-    if (held.seat->must_give_way() || held.caller.displaced.stop_requested())
+    held.reservation->note(standing(held, behind.contains(sequence)));
+    if (held.reservation->must_give_way() || held.caller.displaced.stop_requested())
       plan.drop.emplace(sequence, kGaveWay);
     if (plan.drop.contains(sequence)) continue;
     if (!held.start) plan.join.push_back(sequence);
     if (!behind.contains(sequence)) plan.advance.push_back(sequence);
   }
-  plan.end = members_.empty() && seating_.close_if_empty(*setup_.account);
+  plan.end = members_.empty() && allocator_.close_if_empty(*setup_.account);
   return plan;
 }
 

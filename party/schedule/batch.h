@@ -6,10 +6,10 @@
 #include <string>
 #include <thread>
 
-#include "models/shared_decoder.h"
 #include "net/session_channel.h"
+#include "party/schedule/cache_allocator.h"
 #include "party/schedule/outbox.h"
-#include "party/schedule/seating.h"
+#include "runtime/generate/shared_decoder.h"
 
 namespace tercet::schedule {
 
@@ -35,8 +35,8 @@ struct Member {
   PromptShare prompt;
   Caller caller;
   std::shared_ptr<Outbox> outbox;
-  Traffic admission;                    ///< What this party sent for it before it had its place.
-  std::unique_ptr<Seating::Seat> seat;  ///< At the leader.
+  Traffic admission;  ///< What this party sent for it before it had its place.
+  std::unique_ptr<CacheAllocator::Reservation> reservation;  ///< At the leader.
 };
 
 /// One party's side of one batch: a thread and a session, from the first sequence until none is left.
@@ -53,12 +53,12 @@ class Batch {
     std::size_t pace = 1;
     OpenSession open;
     std::function<bool()> stopping;
-    std::shared_ptr<Seating::Account> account;  ///< At the leader.
+    std::shared_ptr<CacheAllocator::Account> account;  ///< At the leader.
     std::function<void(const Error&)> on_cheating;
   };
 
   /// Starts the thread. The destructor waits for it, so `stopping` must say yes first unless it is over().
-  Batch(Setup setup, Seating& seating, std::uint64_t sequence, Member first);
+  Batch(Setup setup, CacheAllocator& allocator, std::uint64_t sequence, Member first);
 
   /// Holds a member until a plan drops it or it finishes. The leader lets it join at the next step, so it
   /// must add it only when both followers have. Throws if the batch has failed.
@@ -93,7 +93,7 @@ class Batch {
 
   Setup setup_;
   const SharedModel* const model_ = setup_.model.get();  ///< Only to compare, since the thread lets it go.
-  Seating& seating_;
+  CacheAllocator& allocator_;
   std::map<std::uint64_t, Held> members_;  ///< The thread's own, oldest first.
 
   mutable std::mutex mutex_;

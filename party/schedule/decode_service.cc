@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "party/bounded_request.h"
-#include "party/ownership.h"
-#include "party/readings_wire.h"
+#include "api/readings_wire.h"
+#include "party/access/ownership.h"
+#include "party/serve/bounded_request.h"
 
 namespace tercet {
 namespace {
@@ -65,12 +65,12 @@ std::vector<MethodHandler> DecodeService::methods() {
 
 void DecodeService::decode(ServerCall& call) {
   const auto request = read_request<v1::DecodeRequest>(call);
-  require_run(host_, call, request.model(), request.metering());
+  require_run(context_, call, request.model(), request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);
   Wishes wishes(call);
   const std::size_t wanted =
-      host_.party == schedule::kLeader ? std::max<std::size_t>(1, wishes.next()) : schedule::kAllResults;
+      context_.party == schedule::kLeader ? std::max<std::size_t>(1, wishes.next()) : schedule::kAllResults;
   const bool scoring = request.task() == task_name(Task::score);
   std::optional<Admission::Place> place;
   Protocol protocol = Protocol::masked;
@@ -78,17 +78,17 @@ void DecodeService::decode(ServerCall& call) {
   std::size_t tokens = 0;
 
   const auto enter = [&](const Admission::Check& check) {
-    place.emplace(host_.admission, Admission::Queue::decoders, client_of(call), check);
+    place.emplace(context_.admission, Admission::Queue::decoders, client_of(call), check);
   };
   const auto prepare = [&] {
     protocol = parse_wire_protocol(request.protocol());
-    host_.policies.allow_protocol(request.model(), protocol);
-    host_.policies.allow_exact_results(request.model());
+    context_.policies.allow_protocol(request.model(), protocol);
+    context_.policies.allow_exact_results(request.model());
     schedule::Request::Job job = {
         .prompt = read_prompt(request),
         .caller = {call.caller().fingerprint, read_metering(request.metering()), client_of(call),
                    has_role(call, kAdminRole), place->displaced()}};
-    job.model = host_.catalogue.get(request.model(), request.sharing(), protocol);
+    job.model = context_.catalogue.get(request.model(), request.sharing(), protocol);
     if (scoring) row = job.model->card().config.vocabulary;
     return job;
   };
@@ -117,9 +117,9 @@ void DecodeService::decode(ServerCall& call) {
     reply.set_ended_at(*left_at);
     call.write(rpc::encode(reply));
   }
-  host_.log_deed(call, scoring ? "scored " : "generated ", tokens, " tokens with model ", request.model(),
-                 scoring ? "" : concat(" after a prompt of ", request.prompt_tokens()),
-                 protocol_suffix(protocol), timer.text());
+  context_.log_deed(call, scoring ? "scored " : "generated ", tokens, " tokens with model ", request.model(),
+                    scoring ? "" : concat(" after a prompt of ", request.prompt_tokens()),
+                    protocol_suffix(protocol), timer.text());
 }
 
 }  // namespace tercet

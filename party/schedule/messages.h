@@ -7,12 +7,13 @@
 #include <map>
 #include <vector>
 
+#include "api/methods.h"
 #include "net/peers.h"
 
 namespace tercet::schedule {
 
 /// The party that decides, and those that follow it.
-inline constexpr int kLeader = 0;
+inline constexpr int kLeader = kLeadingParty;
 inline constexpr std::array<int, 2> kFollowers = {1, 2};
 
 /// Random, so that no batch ever has the session of another.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/digest.h"
-#include "party/admission.h"
+#include "party/serve/admission.h"
 
 namespace tercet::schedule {
 namespace {
@@ -51,19 +51,20 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
     job.model->confirm(peers, kVersion + request.id, job.prompt);
 
     if (options_.party == kLeader) {
-      auto seat = std::make_unique<Seating::Seat>(
-          seating_,
+      auto reservation = std::make_unique<CacheAllocator::Reservation>(
+          allocator_,
           Need{job.model, page_bytes(job.model->card(), job.model->protocol()), pages_for(job.prompt.shape),
                agree_on_limits(peers, options_.limits), job.caller.client},
           [&] {
             session->check();
             if (job.caller.displaced.stop_requested()) fail_displaced();
           });
-      const Place place = seat->place();
+      const Place place = reservation->place();
       committed = true;
       for (const int follower : kFollowers) send(peers, follower, place);
       for (const int follower : kFollowers) receive_receipt(peers, follower);
-      add(job.model, place, {request.id, job.prompt, job.caller, outbox, peers.traffic(), std::move(seat)});
+      add(job.model, place,
+          {request.id, job.prompt, job.caller, outbox, peers.traffic(), std::move(reservation)});
     } else {
       committed = true;
       send(peers, kLeader, options_.limits);
@@ -96,9 +97,9 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .pace = std::min(place.pace, options_.limits.pace),
                         .open = options_.open_batch,
                         .stopping = [this] { return stopping_.load(); },
-                        .account = member.seat ? member.seat->account() : nullptr,
+                        .account = member.reservation ? member.reservation->account() : nullptr,
                         .on_cheating = options_.on_cheating};
-  batches_.try_emplace(place.batch, std::move(setup), seating_, place.sequence, std::move(member));
+  batches_.try_emplace(place.batch, std::move(setup), allocator_, place.sequence, std::move(member));
 }
 
 CacheUse Scheduler::use() const {

@@ -60,7 +60,7 @@ class Scheduler {
   void stop() { stopping_ = true; }
 
   [[nodiscard]] CacheUse use() const;
-  [[nodiscard]] std::size_t waiting() const { return seating_.waiting(); }
+  [[nodiscard]] std::size_t waiting() const { return allocator_.waiting(); }
 
  private:
   void admit(const Request& request, const std::shared_ptr<Outbox>& outbox);
@@ -68,7 +68,7 @@ class Scheduler {
 
   const Options options_;
   std::atomic<bool> stopping_ = false;
-  Seating seating_;
+  CacheAllocator allocator_;
   mutable std::mutex mutex_;
   std::map<BatchId, Batch> batches_;
 };

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "party/privacy_wire.h"
-#include "privacy/entries.h"
-#include "privacy/turns.h"
+#include "api/privacy_wire.h"
+#include "privacy/ledger/entries.h"
+#include "privacy/ledger/named_locks.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -51,7 +51,7 @@ Demands strictest(std::span<const v1::PolicyReply> messages) {
 void recover_policies(const Recovery& recovery, Policies& policies) {
   for (const std::string& model : recovery.unite(policies.models())) {
     const std::array<std::string, kParties> said =
-        recovery.meeting.exchange(recovery.is_lost() ? "" : describe(policies, model));
+        recovery.joint.exchange(recovery.is_lost() ? "" : describe(policies, model));
     if (!recovery.is_lost()) continue;
     const auto from = [&](std::size_t side) {
       return parse_said<v1::PolicyReply>(recovery.source(side), said.at(recovery.source(side)));
@@ -75,7 +75,7 @@ void recover_access(const Recovery& recovery, Access& access) {
   for (const std::string& key : recovery.unite(access.keys())) {
     const std::optional<v1::AccessEntry> own = offers ? access.stored(key) : std::nullopt;
     const std::array<std::string, kParties> said =
-        recovery.meeting.exchange(own ? '+' + own->SerializeAsString() : "");
+        recovery.joint.exchange(own ? '+' + own->SerializeAsString() : "");
     if (!recovery.is_lost()) continue;
     std::optional<v1::AccessEntry> entry;
     for (const int source : {recovery.source(0), recovery.source(1)}) {
@@ -92,11 +92,11 @@ void recover_access(const Recovery& recovery, Access& access) {
 }
 
 void recover_ledger(const Recovery& recovery, privacy::Ledger& ledger) {
-  Meeting& meeting = recovery.meeting;
+  JointCall& joint = recovery.joint;
   for (const std::string& account : recovery.unite(ledger.accounts())) {
-    const privacy::Turn turn(ledger.turns(), meeting.peers(), account, [&] { meeting.check(); });
+    const privacy::JointLock locked(ledger.locks(), joint.peers(), account, [&] { joint.check(); });
     privacy::Entries entries = ledger.entries(account);
-    const std::vector<privacy::Entry> copied = reconcile(meeting.peers(), entries);
+    const std::vector<privacy::Entry> copied = reconcile(joint.peers(), entries);
     ledger.copy(account, copied);
     if (recovery.is_lost()) {
       recovery.reply.set_copied(recovery.reply.copied() + copied.size());
@@ -106,7 +106,7 @@ void recover_ledger(const Recovery& recovery, privacy::Ledger& ledger) {
     }
 
     const bool has_answers = ledger.stored_bytes(account, {}) != 0;
-    if (meeting.exchange(has_answers ? "answers" : "").at(recovery.lost).empty() && has_answers) {
+    if (joint.exchange(has_answers ? "answers" : "").at(recovery.lost).empty() && has_answers) {
       ledger.forget_answers(account);
       recovery.notice("the answers that an earlier Tercet stored for ", account, " were lost with party ",
                       recovery.lost, ". Repeating one of their request ids is charged again.");

@@ -2,10 +2,10 @@
 
 // What a party holds in the clear.
 
-#include "party/access.h"
-#include "party/policies.h"
+#include "party/access/access.h"
+#include "party/access/policies.h"
 #include "party/upkeep/step.h"
-#include "privacy/ledger.h"
+#include "privacy/ledger/ledger.h"
 
 namespace tercet::upkeep {
 

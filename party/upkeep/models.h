@@ -1,6 +1,6 @@
 #pragma once
 
-#include "party/catalogue.h"
+#include "party/store/catalogue.h"
 #include "party/upkeep/step.h"
 
 namespace tercet::upkeep {

@@ -1,9 +1,9 @@
+#include "api/privacy_wire.h"
 #include "party/collection/agreement.h"
-#include "party/privacy_wire.h"
 #include "party/upkeep/collections.h"
 #include "party/upkeep/pages.h"
 #include "party/upkeep/seal_parts.h"
-#include "privacy/damage.h"
+#include "privacy/ledger/damage.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -33,7 +33,7 @@ void give(const Recovery& recovery, const HeldRecord& held) {
   const std::span words(held.components.at(recovery.common_side()));
   part.set_component(words.data(), words.size_bytes());
   *part.mutable_seal() = part_of(recovery, held.seal);
-  recovery.meeting.tell(recovery.lost, part.SerializeAsString());
+  recovery.joint.tell(recovery.lost, part.SerializeAsString());
 }
 
 HeldRecord take(const Recovery& recovery, const Settings& shelf, const Digest& mark) {
@@ -41,7 +41,7 @@ HeldRecord take(const Recovery& recovery, const Settings& shelf, const Digest& m
   std::array<v1::SealPart, 2> seal_parts;
   for (std::size_t side = 0; side < 2; ++side) {
     const int from = recovery.source(side);
-    const auto part = parse_said<v1::RecordPart>(from, recovery.meeting.hear(from));
+    const auto part = parse_said<v1::RecordPart>(from, recovery.joint.hear(from));
     held.record = {part.id(), part.subject(), part.contributor(), part.tag()};
     if (held.record.mark() != mark)
       fail(ErrorKind::cheating, "party ", from, " sent another record of ", shelf.title(),
@@ -121,7 +121,7 @@ void recover_page(const Recovery& recovery, collection::Store& store, Pages& pag
 }  // namespace
 
 bool recover_collection(const Recovery& recovery, collection::Store& store, const std::string& name) {
-  const collection::Turn turn(recovery.meeting, store, name);
+  const collection::CollectionLock locked(recovery.joint, store, name);
   const std::array<std::string, kParties> said = recovery.broadcast(describe(recovery, store, name));
   const std::string& agreed = said.at(recovery.source(0));
   if (agreed != said.at(recovery.source(1))) {
@@ -140,14 +140,14 @@ bool recover_collection(const Recovery& recovery, collection::Store& store, cons
   // Until its last record is there, an empty party has no such collection, so no release can read a part of
   // it.
   if (recovery.is_lost() && store.id_of(name) != collection.id) store.erase(name);
-  settle_changes(recovery.meeting, store, collection, recovery.lost);
+  settle_changes(recovery.joint, store, collection, recovery.lost);
   const std::optional<int> unsure = half_recovered(recovery, store);
   for (Pages& pages : pages_of(recovery, store, collection)) {
     while (!pages.done()) recover_page(recovery, store, pages, unsure);
   }
   if (recovery.is_lost() && said.at(recovery.lost) != agreed) store.create(collection, entry.card());
   store.set_missing(collection, 0);
-  recovery.meeting.confirm("recovered " + collection.id);
+  recovery.joint.confirm("recovered " + collection.id);
   return true;
 }
 

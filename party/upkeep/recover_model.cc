@@ -11,7 +11,7 @@ std::shared_ptr<const ShareFile> find_whole(const Recovery& recovery, Store& sto
   PartSource parts;
   v1::ModelPart part;
   do {
-    recovery.meeting.check();
+    recovery.joint.check();
     try {
       if (!file && !(file = store.find(name))) return nullptr;
       if (!parts) parts = file->parts();
@@ -25,30 +25,30 @@ std::shared_ptr<const ShareFile> find_whole(const Recovery& recovery, Store& sto
 }
 
 void give(const Recovery& recovery, const ShareFile& file) {
-  Meeting& meeting = recovery.meeting;
+  JointCall& joint = recovery.joint;
   const PartSource parts = file.parts();
   const std::string card = read_card_json(file.header(), parts);
-  if (recovery.self() == recovery.source(0)) meeting.tell(recovery.lost, card);
+  if (recovery.self() == recovery.source(0)) joint.tell(recovery.lost, card);
   const auto send = [&](Modulus /*modulus*/, const TensorShare& tensor) {
     const Component& component = tensor.share.at(recovery.common_side());
-    meeting.tell(recovery.lost, seed_bytes(component));
-    send_words(meeting.peers(), recovery.lost, component.words);
+    joint.tell(recovery.lost, seed_bytes(component));
+    send_words(joint.peers(), recovery.lost, component.words);
   };
   const std::optional<Seal> seal = each_tensor(file.header(), card_from_json(card), parts, send);
-  meeting.tell(recovery.lost, part_of(recovery, seal).SerializeAsString());
+  joint.tell(recovery.lost, part_of(recovery, seal).SerializeAsString());
 }
 
-Component receive_component(Meeting& meeting, int from, std::size_t size) {
-  const std::string seed = meeting.hear(from);
-  if (seed.empty()) return {.words = receive_words(meeting.peers(), from, size)};
+Component receive_component(JointCall& joint, int from, std::size_t size) {
+  const std::string seed = joint.hear(from);
+  if (seed.empty()) return {.words = receive_words(joint.peers(), from, size)};
   if (seed.size() != Key::kBytes) fail(ErrorKind::cheating, "party ", from, " sent a seed of the wrong size");
   return {.seed = read_seed(seed)};
 }
 
 std::unique_ptr<ShareDraft> take(const Recovery& recovery, const Store& store, v1::ModelHeader header) {
-  Meeting& meeting = recovery.meeting;
+  JointCall& joint = recovery.joint;
   const std::string what = concat("model \"", header.name(), '"');
-  const std::string card = meeting.hear(recovery.source(0));
+  const std::string card = joint.hear(recovery.source(0));
   if (card_digest(card) != header.card_digest())
     fail(ErrorKind::cheating, "party ", recovery.source(0), " has altered the card of ", what);
 
@@ -59,21 +59,21 @@ std::unique_ptr<ShareDraft> take(const Recovery& recovery, const Store& store, v
     for (const TensorInfo& info : tensors) {
       TensorShare tensor = {info.name, info.rows, info.columns};
       for (std::size_t side = 0; side < 2; ++side)
-        tensor.share.at(side) = receive_component(meeting, recovery.source(side), info.rows * info.columns);
+        tensor.share.at(side) = receive_component(joint, recovery.source(side), info.rows * info.columns);
       writer.write(modulus, tensor);
     }
   }
 
   std::array<v1::SealPart, 2> parts;
   for (std::size_t side = 0; side < 2; ++side)
-    parts.at(side) = parse_said<v1::SealPart>(recovery.source(side), meeting.hear(recovery.source(side)));
+    parts.at(side) = parse_said<v1::SealPart>(recovery.source(side), joint.hear(recovery.source(side)));
   return writer.finish(join_seal(recovery, parts, writer.digests(), what));
 }
 
 }  // namespace
 
 bool recover_model(const Recovery& recovery, Catalogue& catalogue, const std::string& name) {
-  catalogue.settle(recovery.meeting, name, recovery.lost);
+  catalogue.settle(recovery.joint, name, recovery.lost);
   bool exists = false;
   catalogue.rewrite(name, [&](Store& store) -> std::unique_ptr<ShareDraft> {
     const std::shared_ptr<const ShareFile> file =
@@ -98,7 +98,7 @@ bool recover_model(const Recovery& recovery, Catalogue& catalogue, const std::st
     give(recovery, *file);
     return nullptr;
   });
-  recovery.meeting.confirm("recovered " + name);
+  recovery.joint.confirm("recovered " + name);
   return exists;
 }
 

@@ -43,13 +43,13 @@ void refresh_page(const Step& step, collection::Store& store, Pages& pages, Find
   }
   if (records.empty()) return;
 
-  const std::string tag = collection::draw_id(step.meeting);
+  const std::string tag = collection::draw_id(step.joint);
   const Key key = draw_common_key(step);
   for (std::size_t i = 0; i < records.size(); ++i) {
     records[i].record.tag = tag;
     collection::add_zero(key, i, step.self(), records[i].components);
   }
-  put_together(step.meeting, store, pages.shelf(), records);
+  put_together(step.joint, store, pages.shelf(), records);
   step.reply.set_refreshed(step.reply.refreshed() + records.size());
 }
 
@@ -57,7 +57,7 @@ void refresh_page(const Step& step, collection::Store& store, Pages& pages, Find
 
 void refresh_collection(const Step& step, collection::Store& store, const std::string& name) {
   const std::vector<collection::Settings> found = store.find(name);
-  if (!step.meeting.all_say(found.empty() ? "" : found[0].fingerprint())) {
+  if (!step.joint.all_say(found.empty() ? "" : found[0].fingerprint())) {
     fail(ErrorKind::refused, "the parties do not hold the same collection \"", name,
          "\". Rebuild a lost party with `tercet cluster recover`, or delete the collection.");
   }
@@ -65,11 +65,11 @@ void refresh_collection(const Step& step, collection::Store& store, const std::s
   Findings findings;
   for (Pages& pages : pages_of(step, store, found[0])) {
     while (!pages.done()) {
-      const collection::Turn turn(step.meeting, store, found[0]);
+      const collection::CollectionLock locked(step.joint, store, found[0]);
       refresh_page(step, store, pages, findings);
     }
   }
-  step.meeting.confirm("refreshed " + found[0].id);
+  step.joint.confirm("refreshed " + found[0].id);
   if (findings.unmatched == 0) return;
   fail(ErrorKind::refused, "another party lacks ", findings.unmatched, " of its records or answers in ",
        found[0].title(), ", which do not count and were not refreshed:", findings.examples,

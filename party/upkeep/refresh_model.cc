@@ -6,6 +6,7 @@
 #include "core/mersenne.h"
 #include "party/collection/agreement.h"
 #include "party/upkeep/models.h"
+#include "party/upkeep/seal_parts.h"
 #include "party/upkeep/tensor_stream.h"
 
 namespace tercet::upkeep {
@@ -20,21 +21,21 @@ void add_to(Words& sum, const Words& part, Modulus modulus) {
 
 class TensorRefresher {
  public:
-  TensorRefresher(Meeting& meeting, const std::string& sharing)
-      : meeting_(meeting), self_(meeting.peers().self()), keys_(meeting.confirm("refresh as " + sharing)) {}
+  TensorRefresher(JointCall& joint, const std::string& sharing)
+      : joint_(joint), self_(joint.peers().self()), keys_(joint.confirm("refresh as " + sharing)) {}
 
   void refresh(Modulus modulus, TensorShare& tensor) {
     const std::size_t size = tensor.rows * tensor.columns;
     if (self_ == 2) {
       // Party 0 lacks c2, and party 1 lacks c0.
-      for (const int to : {0, 1}) meeting_.tell(to, digest_of(reseed(tensor, to, modulus)));
+      for (const int to : {0, 1}) joint_.tell(to, digest_of(reseed(tensor, to, modulus)));
     } else {
       const std::size_t seeded = self_;  // c0 is party 0's first component, and c2 is party 1's second.
       Component& middle = tensor.share.at(1 - seeded);
       middle = {.words = expand(middle, size, modulus)};
       const Words own = reseed(tensor, seeded, modulus);
       const Words other = swap(own);
-      if (digest_of(other) != meeting_.hear(2)) {
+      if (digest_of(other) != joint_.hear(2)) {
         fail(ErrorKind::cheating, "parties ", 1 - self_, " and 2 differ on their common component of tensor ",
              tensor.name, ", so one of them has altered it. Nothing was changed.");
       }
@@ -69,23 +70,23 @@ class TensorRefresher {
     other.reserve(own.size());
     for (std::size_t first = 0; first < own.size(); first += kPieceWords) {
       const std::span piece = own.subspan(first, std::min(kPieceWords, own.size() - first));
-      send_words(meeting_.peers(), 1 - self_, piece);
-      std::ranges::copy(receive_words(meeting_.peers(), 1 - self_, piece.size()), std::back_inserter(other));
+      send_words(joint_.peers(), 1 - self_, piece);
+      std::ranges::copy(receive_words(joint_.peers(), 1 - self_, piece.size()), std::back_inserter(other));
     }
     return other;
   }
 
-  Meeting& meeting_;
+  JointCall& joint_;
   const int self_;
   const PairKeys keys_;
   std::size_t tensors_ = 0;
 };
 
-std::unique_ptr<ShareDraft> write_refreshed(Meeting& meeting, const Store& store, const ShareFile& file) {
+std::unique_ptr<ShareDraft> write_refreshed(JointCall& joint, const Store& store, const ShareFile& file) {
   v1::ModelHeader header = file.header();
   if (header.origin().empty()) header.set_origin(header.sharing());
-  header.set_sharing(collection::draw_id(meeting));
-  TensorRefresher refresher(meeting, header.sharing());
+  header.set_sharing(collection::draw_id(joint));
+  TensorRefresher refresher(joint, header.sharing());
 
   const PartSource parts = file.parts();
   const std::string card = read_card_json(header, parts);
@@ -95,26 +96,26 @@ std::unique_ptr<ShareDraft> write_refreshed(Meeting& meeting, const Store& store
     writer.write(modulus, tensor);
   });
   const ShareDigests digests = writer.digests();
-  std::unique_ptr<ShareDraft> draft = writer.finish(seal_together(meeting, std::span(&digests, 1)).at(0));
+  std::unique_ptr<ShareDraft> draft = writer.finish(seal_together(joint, std::span(&digests, 1)).at(0));
   draft->stage();
-  meeting.confirm("staged " + header.sharing());
+  joint.confirm("staged " + header.sharing());
   return draft;
 }
 
 }  // namespace
 
 void refresh_model(const Step& step, Catalogue& catalogue, const std::string& name) {
-  catalogue.settle(step.meeting, name);
+  catalogue.settle(step.joint, name);
   catalogue.rewrite(name, [&](Store& store) -> std::unique_ptr<ShareDraft> {
     const std::shared_ptr<const ShareFile> file = store.find(name);
-    if (!step.meeting.all_say(file ? common_part(file->header()) : "")) {
+    if (!step.joint.all_say(file ? common_part(file->header()) : "")) {
       fail(ErrorKind::refused, "the parties do not hold the same sharing of model \"", name,
            "\". Rebuild a lost party with `tercet cluster recover`, or share the model again.");
     }
     if (!file) return nullptr;
     if (!file->is_sealed()) step.meet_unsealed(concat("model \"", name, '"'));
     step.reply.set_refreshed(1);
-    return write_refreshed(step.meeting, store, *file);
+    return write_refreshed(step.joint, store, *file);
   });
 }
 

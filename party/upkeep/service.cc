@@ -4,16 +4,16 @@
 #include <atomic>
 #include <future>
 
+#include "api/methods.h"
+#include "api/privacy_wire.h"
+#include "api/trust/consent.h"
 #include "net/rpc/mesh.h"
-#include "party/bounded_request.h"
-#include "party/methods.h"
-#include "party/ownership.h"
-#include "party/privacy_wire.h"
+#include "party/access/ownership.h"
+#include "party/serve/bounded_request.h"
 #include "party/upkeep/accounts.h"
 #include "party/upkeep/collections.h"
-#include "party/upkeep/consent.h"
 #include "party/upkeep/models.h"
-#include "privacy/damage.h"
+#include "privacy/ledger/damage.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -69,9 +69,9 @@ void replace_damaged_store(const Recovery& recovery, collection::Store& store) {
 
 }  // namespace
 
-Service::Service(const Host& host, collection::Store& store, std::filesystem::path data_folder)
-    : host_(host), store_(store), data_folder_(std::move(data_folder)) {
-  host_.catalogue.set_convene(std::bind_front(&Service::convene, this));
+Service::Service(const PartyContext& context, collection::Store& store, std::filesystem::path data_folder)
+    : context_(context), store_(store), data_folder_(std::move(data_folder)) {
+  context_.catalogue.set_convene(std::bind_front(&Service::convene, this));
 }
 
 std::vector<MethodHandler> Service::methods() {
@@ -88,19 +88,19 @@ void Service::serve(rpc::ServerCall& call, const char* verb, const Body& body) {
   const auto request = read_request<Request>(call);
   const CallTimer timer;
   v1::UpkeepReply reply;
-  const auto take_part = [&](Meeting& meeting) {
+  const auto take_part = [&](JointCall& joint) {
     check_request(request);
-    meeting.confirm(
-        concat("upkeep 1 ", verb, ' ', request.step(), ' ', request.party(), ' ', request.name()));
-    const privacy::Turn turn(steps_, meeting.peers(), "upkeep", [&] { meeting.check(); });
-    body(request, {meeting, reply, std::bind_front(host_.log, LogLevel::warning)});
+    joint.confirm(concat("upkeep 1 ", verb, ' ', request.step(), ' ', request.party(), ' ', request.name()));
+    const privacy::JointLock locked(steps_, joint.peers(), "upkeep", [&] { joint.check(); });
+    body(request, {joint, reply, std::bind_front(context_.log, LogLevel::warning)});
   };
-  host_.meet(call, std::string(protocol_name(kWary)), request.session(), take_part, Admission::Queue::upkeep);
+  context_.serve_jointly(call, std::string(protocol_name(kWary)), request.session(), take_part,
+                         Admission::Queue::upkeep);
   call.write(rpc::encode(reply));
   if (request.name().empty()) return;
-  host_.log_deed(call, "had the parties ", verb,
-                 request.step() == Request::MODEL ? " model " : " collection ", request.name(), ": ",
-                 reply.copied(), " copied and ", reply.refreshed(), " refreshed", timer.text());
+  context_.log_deed(call, "had the parties ", verb,
+                    request.step() == Request::MODEL ? " model " : " collection ", request.name(), ": ",
+                    reply.copied(), " copied and ", reply.refreshed(), " refreshed", timer.text());
 }
 
 /// The admin of a trial cluster speaks for all three operators, since one authority vouches for it and for
@@ -109,8 +109,8 @@ void Service::check_consent(const rpc::ServerCall& call, int lost) const {
   bool is_trial_admin = call.caller().roles.contains(kAdminRole);
   for (int party = 0; party < kParties; ++party)
     is_trial_admin =
-        is_trial_admin && rpc::is_trusted(call.caller().certificate, host_.mesh.endpoint(party).trust);
-  if (!is_trial_admin) require_consent(data_folder_, host_.mesh.endpoint(lost));
+        is_trial_admin && rpc::is_trusted(call.caller().certificate, context_.mesh.endpoint(party).trust);
+  if (!is_trial_admin) require_consent(data_folder_, context_.mesh.endpoint(lost));
 }
 
 void Service::recover(const rpc::ServerCall& call, const Request& request, const Step& step) {
@@ -119,21 +119,21 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
   check_consent(call, recovery.lost);
   // No damaged file is set aside unless both survivors can read theirs.
   if (!recovery.is_lost() && !store_.damage().empty()) fail(ErrorKind::refused, store_.damage());
-  step.meeting.confirm("consented");
+  step.joint.confirm("consented");
   bool exists = true;
   if (request.step() == Request::BEGIN) {
     replace_damaged_store(recovery, store_);
-    recover_policies(recovery, host_.policies);
-    recover_access(recovery, host_.access);
-    recover_ledger(recovery, host_.ledger);
+    recover_policies(recovery, context_.policies);
+    recover_access(recovery, context_.access);
+    recover_ledger(recovery, context_.ledger);
   } else if (request.step() == Request::MODEL) {
-    exists = recover_model(recovery, host_.catalogue, request.name());
+    exists = recover_model(recovery, context_.catalogue, request.name());
   } else if (request.step() == Request::COLLECTION) {
     exists = recover_collection(recovery, store_, request.name());
   } else {
     if (recovery.is_lost()) store_.erase_strays();
     withdraw_consent(data_folder_);
-    host_.log_deed(call, "finished the recovery of party ", recovery.lost);
+    context_.log_deed(call, "finished the recovery of party ", recovery.lost);
   }
   if (exists) refresh(call, request, recovery);
 }
@@ -141,13 +141,13 @@ void Service::recover(const rpc::ServerCall& call, const Request& request, const
 /// A refresh makes backups useless, so without the operators' consent to a recovery it is for the creator.
 void Service::refresh(const rpc::ServerCall& call, const Request& request, const Step& step) {
   const auto covers = [&](const Thing& thing) {
-    return step.recovering || host_.access.manages(call, thing);
+    return step.recovering || context_.access.manages(call, thing);
   };
   const auto require = [&](const std::optional<Thing>& thing) {
-    if (thing && !covers(*thing)) host_.access.require_manager(call, *thing, "refresh");
+    if (thing && !covers(*thing)) context_.access.require_manager(call, *thing, "refresh");
   };
   if (request.step() == Request::BEGIN) {
-    for (const std::string& name : host_.catalogue.names()) {
+    for (const std::string& name : context_.catalogue.names()) {
       if (covers(Thing::model(name))) step.reply.add_models(name);
     }
     for (const collection::Settings& each : store_.find("")) {
@@ -155,7 +155,7 @@ void Service::refresh(const rpc::ServerCall& call, const Request& request, const
     }
   } else if (request.step() == Request::MODEL) {
     require(Thing::model(request.name()));
-    refresh_model(step, host_.catalogue, request.name());
+    refresh_model(step, context_.catalogue, request.name());
   } else if (request.step() == Request::COLLECTION) {
     require(find_collection(store_, request.name()));
     refresh_collection(step, store_, request.name());
@@ -178,16 +178,16 @@ void Service::settle(int convener, const std::string& session, const std::string
   const auto deadline = std::chrono::steady_clock::now() + kSettleTime;
   const std::string id = concat("settle ", convener, ' ', session);
   const Digest digest = Sha256().add(id).finish();
-  const std::unique_ptr<SessionChannel> channel = host_.open(to_hex(std::span(digest).first(16)), [&] {
+  const std::unique_ptr<SessionChannel> channel = context_.open(to_hex(std::span(digest).first(16)), [&] {
     return cancelled() || std::chrono::steady_clock::now() > deadline;
   });
   try {
-    Meeting meeting(host_.party, *channel, id, kWary);
-    meeting.confirm(model);
-    const Verdict verdict = host_.catalogue.settle(meeting, model);
+    JointCall joint(context_.party, *channel, id, kWary);
+    joint.confirm(model);
+    const Verdict verdict = context_.catalogue.settle(joint, model);
     if (verdict.apply || !verdict.drop.empty())
-      host_.log(LogLevel::info,
-                concat(verdict.apply ? "finished" : "undid", " an interrupted change of model ", model));
+      context_.log(LogLevel::info,
+                   concat(verdict.apply ? "finished" : "undid", " an interrupted change of model ", model));
     channel->finish();
   } catch (const std::exception& error) {
     throw channel->abort(error);
@@ -201,7 +201,7 @@ void Service::convene(const std::string& model) try {
   std::atomic<bool> refused = false;
   const auto ask = [&](int peer) {
     try {
-      const std::unique_ptr<rpc::Call> call = host_.mesh.dial(peer).call(kSettleMethod.name, kSettleTime);
+      const std::unique_ptr<rpc::Call> call = context_.mesh.dial(peer).call(kSettleMethod.name, kSettleTime);
       call->write_last(rpc::encode(request));
       v1::Empty answer;
       call->expect(answer);
@@ -210,12 +210,12 @@ void Service::convene(const std::string& model) try {
     }
   };
   // They end before this function does, so the peers have settled too when it returns.
-  const std::array answers = {std::async(std::launch::async, ask, next_party(host_.party)),
-                              std::async(std::launch::async, ask, previous_party(host_.party))};
-  settle(host_.party, request.session(), model, [&] { return refused.load(); });
+  const std::array answers = {std::async(std::launch::async, ask, next_party(context_.party)),
+                              std::async(std::launch::async, ask, previous_party(context_.party))};
+  settle(context_.party, request.session(), model, [&] { return refused.load(); });
 } catch (const Error& error) {
-  host_.log(LogLevel::warning,
-            concat("an interrupted change of model ", model, " is not settled yet: ", error.what()));
+  context_.log(LogLevel::warning,
+               concat("an interrupted change of model ", model, " is not settled yet: ", error.what()));
 }
 
 }  // namespace tercet::upkeep

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "party/collection/store.h"
-#include "party/host.h"
-#include "privacy/turns.h"
+#include "party/serve/party_context.h"
+#include "privacy/ledger/named_locks.h"
 
 namespace tercet::v1 {
 class UpkeepRequest;
@@ -17,7 +17,7 @@ struct Step;
 class Service {
  public:
   /// From now on the catalogue settles interrupted changes through this object.
-  Service(const Host& host, collection::Store& store, std::filesystem::path data_folder);
+  Service(const PartyContext& context, collection::Store& store, std::filesystem::path data_folder);
 
   [[nodiscard]] std::vector<MethodHandler> methods();
   [[nodiscard]] MethodHandler peer_method();
@@ -35,10 +35,10 @@ class Service {
   void settle(int convener, const std::string& session, const std::string& model,
               const std::function<bool()>& cancelled);
 
-  const Host& host_;
+  const PartyContext& context_;
   collection::Store& store_;
   const std::filesystem::path data_folder_;
-  privacy::Turns steps_;  ///< They run one at a time.
+  privacy::NamedLocks steps_;  ///< They run one at a time.
 };
 
 }  // namespace tercet::upkeep

@@ -12,10 +12,10 @@ void Step::meet_unsealed(const std::string& what) const {
 }
 
 std::array<std::string, kParties> Step::broadcast(std::string_view own) const {
-  std::array<std::string, kParties> said = meeting.exchange(own);
+  std::array<std::string, kParties> said = joint.exchange(own);
   Sha256 hash;
   for (const std::string& each : said) hash.add(concat(each.size(), ':')).add(each);
-  if (!meeting.all_say(to_hex(hash.finish())))
+  if (!joint.all_say(to_hex(hash.finish())))
     fail(ErrorKind::cheating, "a party told the other two different things");
   return said;
 }

@@ -3,19 +3,19 @@
 #include <set>
 #include <string>
 
-#include "party/meeting.h"
-#include "party/upkeep.pb.h"
+#include "api/upkeep.pb.h"
+#include "party/serve/joint_call.h"
 
 namespace tercet::upkeep {
 
 /// One party's side of a step of a recovery or a refresh.
 struct Step {
-  Meeting& meeting;
+  JointCall& joint;
   v1::UpkeepReply& reply;
   std::function<void(const std::string&)> log;
   bool recovering = false;
 
-  [[nodiscard]] int self() const { return meeting.peers().self(); }
+  [[nodiscard]] int self() const { return joint.peers().self(); }
 
   /// For the caller and, at once, for the log, since a peer can keep the step from ending.
   void notice(const auto&... parts) const { log(*reply.add_notices() = concat(parts...)); }

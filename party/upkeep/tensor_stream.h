@@ -2,8 +2,8 @@
 
 // A model's share as a series of tensors, from a file, to a file, and between parties.
 
-#include "party/meeting.h"
-#include "party/store.h"
+#include "party/serve/joint_call.h"
+#include "party/store/store.h"
 
 namespace tercet::upkeep {
 

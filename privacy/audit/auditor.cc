@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "core/error.h"
+#include "privacy/accounting/gaussian.h"
 #include "privacy/audit/bounds.h"
-#include "privacy/gaussian.h"
 
 namespace tercet::privacy {
 namespace {

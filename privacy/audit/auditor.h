@@ -4,8 +4,8 @@
 
 #include <optional>
 
+#include "privacy/accounting/budget.h"
 #include "privacy/audit/scores.h"
-#include "privacy/budget.h"
 
 namespace tercet::privacy {
 

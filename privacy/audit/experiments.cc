@@ -8,8 +8,8 @@
 
 #include "core/error.h"
 #include "net/channel.h"
-#include "privacy/gaussian.h"
-#include "privacy/profile.h"
+#include "privacy/accounting/gaussian.h"
+#include "privacy/profile/profile.h"
 #include "privacy/rehearsal.h"
 
 namespace tercet::privacy {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The part of a release that is computed on shares under the exact engines. It mirrors privacy/curator.h, and
-// runs in the ring under all of them.
+// The part of a release that is computed on shares under the exact engines. It mirrors
+// privacy/masked/curator.h, and runs in the ring under all of them.
 
 #include <optional>
 
@@ -24,7 +24,7 @@ struct ExactRecords {
   exact::Number query;
 };
 
-/// One party's side of one release. Its calls are those of Curator.
+/// One party's side of one release. Its calls are those of MaskedCurator.
 class ExactCurator {
  public:
   /// The scheme and its `keys` must serve no other release.

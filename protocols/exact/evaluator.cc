@@ -5,17 +5,17 @@
 
 namespace tercet::exact {
 
-Evaluator::Evaluator(Device& device, Programs& programs, Link* link, Verifier* verifier)
+Evaluator::Evaluator(Device& device, Programs& programs, Session* session, Verifier* verifier)
     : device_(device),
       programs_(programs),
-      link_(link),
+      session_(session),
       verifier_(verifier),
       block_(device.name() == "cpu" ? kWordBlock : 1) {}
 
 Both<Word> Evaluator::unit() const {
   // A constant goes into component 0.
-  if (link_ == nullptr) return {{1, 0}};
-  return {{link_->party() == 0 ? 1U : 0U, link_->party() == 2 ? 1U : 0U}};
+  if (session_ == nullptr) return {{1, 0}};
+  return {{session_->party() == 0 ? 1U : 0U, session_->party() == 2 ? 1U : 0U}};
 }
 
 const Evaluator::Tables& Evaluator::tables_of(const Function& function, std::size_t inputs) {
@@ -40,7 +40,7 @@ Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs)
   const Tables& tables = tables_of(function, planes);
   const Program& program = *tables.program;
   const std::size_t words = inputs.front().words();
-  const Bits wires = {Parts::allocate(device_, link_ == nullptr ? 1 : 2,
+  const Bits wires = {Parts::allocate(device_, session_ == nullptr ? 1 : 2,
                                       element_count({1 + planes + program.gates.count(), words})),
                       inputs.front().count};
   launch(device_, Combine{.constant = {{-unit()[0], -unit()[1]}}, .out = wires.parts.target()}, words);
@@ -57,16 +57,16 @@ Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs)
     const std::size_t gates = program.levels.length(level);
     const Parts out = wires.slice(next + first, gates).parts;
     const Neighbours<Buffer> pads =
-        link_ == nullptr ? Neighbours<Buffer>{} : link_->draw(out.size(), out.size());
+        session_ == nullptr ? Neighbours<Buffer>{} : session_->draw(out.size(), out.size());
     const std::size_t members = program.form_starts[2 * program.gates.starts()[first + gates]] -
                                 program.form_starts[2 * program.gates.starts()[first]];
     launch(device_,
            GateTerms{forms, tables.term_starts.data() + first, pads.previous.data(), pads.next.data(), block_,
                      out.words[0].data()},
            gates * divide_up(words, block_), block_ * divide_up(members, gates));
-    if (link_ == nullptr) continue;
+    if (session_ == nullptr) continue;
     const std::size_t bytes = out.size() * sizeof(Word);
-    copy(device_, {{link_->pass(out.words[0], bytes, bytes)}}, {{out.words[1]}});
+    copy(device_, {{session_->pass(out.words[0], bytes, bytes)}}, {{out.words[1]}});
   }
   if (verifier_ != nullptr && program.gates.count() > 0) claim(tables, wires);
   return {read_forms(tables, wires, 2 * program.gates.elements(), program.outputs), wires.count};
@@ -98,7 +98,7 @@ void Evaluator::claim(const Tables& tables, const Bits& wires) {
 }
 
 Cost Evaluator::cost(const Function& function, std::size_t inputs, std::size_t count) {
-  if (link_ == nullptr) return {};
+  if (session_ == nullptr) return {};
   const Program& program = *tables_of(function, inputs).program;
   return {kParties * program.gates.count() * round_up(count, 64), 0,
           static_cast<int>(program.levels.count())};

@@ -10,7 +10,7 @@ namespace tercet::exact {
 /// Runs circuits on replicated shares of bits, or with no link on cleartext.
 class Evaluator {
  public:
-  Evaluator(Device& device, Programs& programs, Link* link, Verifier* verifier);
+  Evaluator(Device& device, Programs& programs, Session* session, Verifier* verifier);
 
   /// The inputs' planes, one after another, are the function's wires. A level takes a round.
   Bits evaluate(const Function& function, std::span<const Bits> inputs);
@@ -36,7 +36,7 @@ class Evaluator {
 
   Device& device_;
   Programs& programs_;
-  Link* link_;
+  Session* session_;
   Verifier* verifier_;
   std::size_t block_;
   std::map<std::pair<std::string, std::size_t>, Tables> tables_;

@@ -30,32 +30,32 @@ PlaneReader reader_of(const Bits& bits, std::size_t first_plane) {
 
 }  // namespace
 
-Neighbours<Buffer> draw_elements(Link& link, Algebra algebra, std::size_t previous, std::size_t next) {
-  if (!algebra.field) return link.draw(previous, next);
+Neighbours<Buffer> draw_elements(Session& session, Algebra algebra, std::size_t previous, std::size_t next) {
+  if (!algebra.field) return session.draw(previous, next);
   const auto reduced = [&](const Buffer& words) {
     if (words.size() == 0) return words;
-    Buffer elements = link.device().allocate(words.size() / 2);
-    launch(link.device(), IntoField{words.data(), elements.data()}, elements.size(), 4);
+    Buffer elements = session.device().allocate(words.size() / 2);
+    launch(session.device(), IntoField{words.data(), elements.data()}, elements.size(), 4);
     return elements;
   };
-  const Neighbours<Buffer> words = link.draw(2 * previous, 2 * next);
+  const Neighbours<Buffer> words = session.draw(2 * previous, 2 * next);
   return {reduced(words.previous), reduced(words.next)};
 }
 
-Injected inject(Link& link, Verifier* verifier, Algebra algebra, const Bits& bits,
+Injected inject(Session& session, Verifier* verifier, Algebra algebra, const Bits& bits,
                 std::span<const std::int64_t> weights, int ring, int turn) {
   check_ring(ring);
   ensure(weights.size() == bits.planes(), "bits and their weights differ in number");
-  Device& device = link.device();
+  Device& device = session.device();
   const std::size_t count = bits.count;
   // By this party's place in them: its own, the previous party's, and the next party's.
   const auto third_at = [&](int place) {
-    return Third(algebra, weights, ring, (link.party() + kParties - place + turn) % kParties);
+    return Third(algebra, weights, ring, (session.party() + kParties - place + turn) % kParties);
   };
   const std::array thirds = {third_at(0), third_at(1), third_at(2)};
 
   const Neighbours<Buffer> pads =
-      draw_elements(link, algebra, thirds[1].planes * count, thirds[0].planes * count);
+      draw_elements(session, algebra, thirds[1].planes * count, thirds[0].planes * count);
   Buffer own;
   if (thirds[0].planes > 0) {
     own = device.allocate(pads.next.size());
@@ -65,7 +65,7 @@ Injected inject(Link& link, Verifier* verifier, Algebra algebra, const Bits& bit
            own.size(), 4);
   }
   const Buffer received =
-      link.pass_words(own, thirds[0].ring, thirds[2].planes * count, thirds[2].ring, algebra);
+      session.pass_words(own, thirds[0].ring, thirds[2].planes * count, thirds[2].ring, algebra);
 
   // The weights, and then for each part those of the planes in which it is the third component.
   Indices table(3 * weights.size());
@@ -93,7 +93,7 @@ Injected inject(Link& link, Verifier* verifier, Algebra algebra, const Bits& bit
       {{{own, pads.next}}, {{pads.previous, {}}}, {{Buffer{}, received}}}};
   // In the same order at every party, as the verifier needs.
   for (int multiplier = 0; multiplier < kParties; ++multiplier) {
-    const int place = (link.party() + kParties - multiplier) % kParties;
+    const int place = (session.party() + kParties - multiplier) % kParties;
     const Third& third = thirds.at(place);
     const std::size_t elements = third.planes * count;
     if (elements == 0) continue;

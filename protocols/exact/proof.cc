@@ -33,9 +33,9 @@ Thing* things_in(const Buffer& buffer) {
   return reinterpret_cast<Thing*>(buffer.data());
 }
 
-Neighbours<Indices> draw_on_host(Link& link, std::size_t words) {
-  const auto [previous, next] = link.draw(words, words);
-  return {link.device().download_words(previous), link.device().download_words(next)};
+Neighbours<Indices> draw_on_host(Session& session, std::size_t words) {
+  const auto [previous, next] = session.draw(words, words);
+  return {session.device().download_words(previous), session.device().download_words(next)};
 }
 
 Indices digest_of(const Indices& seed) {
@@ -43,18 +43,18 @@ Indices digest_of(const Indices& seed) {
   return recast<Word>(std::vector{digest});
 }
 
-[[noreturn]] void report_disagreement(const Link& link, const char* what) {
-  fail(ErrorKind::cheating, "a party is cheating: parties ", previous_party(link.party()), " and ",
-       next_party(link.party()), " gave different accounts of ", what);
+[[noreturn]] void report_disagreement(const Session& session, const char* what) {
+  fail(ErrorKind::cheating, "a party is cheating: parties ", previous_party(session.party()), " and ",
+       next_party(session.party()), " gave different accounts of ", what);
 }
 
 template <class Domain>
 class Proof {
  public:
-  Proof(Link& link, Domain domain) : link_(link), device_(link.device()), domain_(domain) {}
+  Proof(Session& session, Domain domain) : session_(session), device_(session.device()), domain_(domain) {}
 
   void run(std::span<const PendingClaims> pending) {
-    const Key coin = toss(link_);
+    const Key coin = toss(session_);
     std::vector<Claims> claims;
     std::size_t count = 0;
     for (const PendingClaims& each : pending) {
@@ -94,17 +94,17 @@ class Proof {
 
   Elements challenges(std::size_t count) {
     Indices words(count * kWordsOf<Element>);
-    fill_keystream(toss(link_), 0, 0, words);
+    fill_keystream(toss(session_), 0, 0, words);
     return recast<Element>(words);
   }
 
   std::vector<Shared> reshare(const std::vector<Tally<Domain>>& tallies) {
-    const auto [previous, next] = draw_on_host(link_, tallies.size() * kWordsOf<Element>);
+    const auto [previous, next] = draw_on_host(session_, tallies.size() * kWordsOf<Element>);
     Elements own = recast<Element>(previous);
     const Elements pads = recast<Element>(next);
     for (std::size_t i = 0; i < own.size(); ++i)
       own[i] = Domain::subtract(Domain::add(own[i], tallies[i].term), pads[i]);
-    const Elements received = recast<Element>(link_.exchange({recast<Word>(own), {}}).next);
+    const Elements received = recast<Element>(session_.exchange({recast<Word>(own), {}}).next);
     std::vector<Shared> shared(own.size());
     for (std::size_t i = 0; i < own.size(); ++i) shared[i] = {own[i], received[i]};
     return shared;
@@ -205,7 +205,7 @@ class Proof {
   /// Folds the last product with a random one, which hides its factors, and opens it with all the zeros.
   void finish() {
     const auto last = recast<Factors<Domain>>(device_.download_words(factors_)).front();
-    const auto [previous, next] = draw_on_host(link_, 2 * kWordsOf<Element>);
+    const auto [previous, next] = draw_on_host(session_, 2 * kWordsOf<Element>);
     const std::array random = {recast<Element>(previous), recast<Element>(next)};
     const Factors<Domain> mask = {{random[0][0], random[1][0]}, {random[0][1], random[1][1]}};
     const auto term = [&](const Factors<Domain>& a, const Factors<Domain>& b) {
@@ -242,16 +242,16 @@ class Proof {
       for (int part = 0; part < 2; ++part) own.at(part).push_back(each.at(part));
     }
     // If the two copies of a component differed, their difference would depend on secrets.
-    link_.agree("opening", {recast<Word>(own[0]), recast<Word>(own[1])});
-    const auto [previous, next] = link_.exchange({recast<Word>(own[1]), recast<Word>(own[0])});
-    if (previous != next) report_disagreement(link_, "a share in a proof");
+    session_.agree("opening", {recast<Word>(own[0]), recast<Word>(own[1])});
+    const auto [previous, next] = session_.exchange({recast<Word>(own[1]), recast<Word>(own[0])});
+    if (previous != next) report_disagreement(session_, "a share in a proof");
     Elements opened = recast<Element>(next);
     for (std::size_t i = 0; i < opened.size(); ++i)
       opened[i] = Domain::add(opened[i], Domain::add(own[0][i], own[1][i]));
     return opened;
   }
 
-  Link& link_;
+  Session& session_;
   Device& device_;
   Domain domain_;
 
@@ -279,27 +279,27 @@ Cost proof_cost(std::size_t count) {
 
 }  // namespace
 
-Key toss(Link& link) {
+Key toss(Session& session) {
   // A party lacks the seed of its neighbours' key. The next party commits to it. The previous one reveals it,
   // and has by then received this party's every message.
-  const auto [previous, next] = draw_on_host(link, kSeedWords);
-  const auto [missing, commitment] = link.exchange({digest_of(next), previous});
-  if (digest_of(missing) != commitment) report_disagreement(link, "a coin");
+  const auto [previous, next] = draw_on_host(session, kSeedWords);
+  const auto [missing, commitment] = session.exchange({digest_of(next), previous});
+  if (digest_of(missing) != commitment) report_disagreement(session, "a coin");
   const std::array seeds = {&next, &missing, &previous};
   Sha256 hash;
   hash.add("tercet coin 1");
   for (int key = 0; key < kParties; ++key)
-    hash.add(std::as_bytes(std::span(*seeds.at((key + kParties - link.party()) % kParties))));
+    hash.add(std::as_bytes(std::span(*seeds.at((key + kParties - session.party()) % kParties))));
   return Key(hash.finish());
 }
 
-void prove_integers(Link& link, std::span<const PendingClaims> pending) {
-  Proof(link, IntegerDomain{}).run(pending);
+void prove_integers(Session& session, std::span<const PendingClaims> pending) {
+  Proof(session, IntegerDomain{}).run(pending);
 }
 
-void prove_bits(Link& link, std::span<const PendingClaims> pending) {
+void prove_bits(Session& session, std::span<const PendingClaims> pending) {
   // Every processor with AVX2 has the instruction. A GPU does not look at the flag.
-  Proof(link, BitDomain{best_instruction_set() != InstructionSet::baseline}).run(pending);
+  Proof(session, BitDomain{best_instruction_set() != InstructionSet::baseline}).run(pending);
 }
 
 Cost prove_integers_cost(std::size_t terms) {

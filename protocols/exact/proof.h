@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "protocols/cost.h"
-#include "protocols/exact/link.h"
+#include "protocols/exact/session.h"
 
 namespace tercet::exact {
 
@@ -29,12 +29,12 @@ struct PendingClaims {
 
 /// A key that no party could foresee before the previous party had received all that it has sent so far. One
 /// round. Throws `cheating` if the two neighbours' accounts of it differ.
-Key toss(Link& link);
+Key toss(Session& session);
 
 /// These throw `cheating` unless all the claims hold, or else with a chance below 2^−52. What they open
 /// depends on no secret, whatever a party has done. The first is modulo 2^ring, and the second on bits.
-void prove_integers(Link& link, std::span<const PendingClaims> pending);
-void prove_bits(Link& link, std::span<const PendingClaims> pending);
+void prove_integers(Session& session, std::span<const PendingClaims> pending);
+void prove_bits(Session& session, std::span<const PendingClaims> pending);
 
 Cost prove_integers_cost(std::size_t terms);
 Cost prove_bits_cost(std::size_t terms);

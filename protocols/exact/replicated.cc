@@ -6,17 +6,18 @@
 
 namespace tercet::exact {
 
-Replicated::Replicated(std::shared_ptr<Link> link, Programs& programs, std::unique_ptr<Verifier> verifier)
-    : Scheme(link->device(), {}, programs, link.get(), verifier.get()),
-      link_(std::move(link)),
+Replicated::Replicated(std::shared_ptr<Session> session, Programs& programs,
+                       std::unique_ptr<Verifier> verifier)
+    : Scheme(session->device(), {}, programs, session.get(), verifier.get()),
+      session_(std::move(session)),
       verifier_(std::move(verifier)) {}
 
 Number Replicated::reshare(const Buffer& terms, int ring) {
-  const Neighbours<Buffer> pads = link_->draw(terms.size(), terms.size());
+  const Neighbours<Buffer> pads = session_->draw(terms.size(), terms.size());
   const Buffer own = device().allocate(terms.size());
   launch(device(), HideTerms{terms.data(), pads.previous.data(), pads.next.data(), ones(ring), own.data()},
          own.size(), 4);
-  return {{{own, link_->pass_words(own, ring, own.size(), ring, {})}}, ring};
+  return {{{own, session_->pass_words(own, ring, own.size(), ring, {})}}, ring};
 }
 
 Number Replicated::sum_products(const Number& x, const Number& y, const DotLayout& layout, int ring) {
@@ -37,7 +38,7 @@ Number Replicated::matrix_product(const Number& x, const Number& w, const Produc
 
 Number Replicated::compose(const Bits& bits, std::span<const std::int64_t> weights, int ring) {
   turn_ = (turn_ + 1) % kParties;
-  const auto [x, y, linear, layout] = inject(*link_, verifier_.get(), {}, bits, weights, ring, turn_);
+  const auto [x, y, linear, layout] = inject(*session_, verifier_.get(), {}, bits, weights, ring, turn_);
   return add(sum_products({x}, {y}, layout, ring), {linear});
 }
 
@@ -80,7 +81,7 @@ Bits Replicated::summands(const Number& x, const Plan& plan) {
                     words,
                     places,
                     kParties,
-                    {{link_->party(), next_party(link_->party())}},
+                    {{session_->party(), next_party(session_->party())}},
                     out.parts.target()},
          2 * words, 512);
   return out;
@@ -95,16 +96,16 @@ Number Replicated::shifted(const Number& x, const Plan& plan) {
 }
 
 Number Replicated::input(const std::array<Indices, 2>& components) {
-  if (verifier_) link_->agree("input", components);
+  if (verifier_) session_->agree("input", components);
   return {{{device().upload_words(components[0]), device().upload_words(components[1])}}};
 }
 
 void Replicated::agree(std::string_view story) {
-  if (verifier_) link_->agree(story);
+  if (verifier_) session_->agree(story);
 }
 
 void Replicated::settle() {
-  if (verifier_ && !link_->in_strand() && verifier_->is_full()) verifier_->check();
+  if (verifier_ && !session_->in_strand() && verifier_->is_full()) verifier_->check();
 }
 
 void Replicated::verify() {

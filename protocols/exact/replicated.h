@@ -8,10 +8,10 @@ namespace tercet::exact {
 /// protocols.
 class Replicated final : public Scheme {
  public:
-  Replicated(std::shared_ptr<Link> link, Programs& programs, std::unique_ptr<Verifier> verifier);
+  Replicated(std::shared_ptr<Session> session, Programs& programs, std::unique_ptr<Verifier> verifier);
 
   Number compose(const Bits& bits, std::span<const std::int64_t> weights, int ring) override;
-  void together(const Strands& strands) override { link_->together(strands); }
+  void together(const Strands& strands) override { session_->together(strands); }
 
   Scheme& ring() override { return *this; }
   Number input(const std::array<Indices, 2>& components) override;
@@ -33,7 +33,7 @@ class Replicated final : public Scheme {
 
   Number reshare(const Buffer& terms, int ring);
 
-  std::shared_ptr<Link> link_;
+  std::shared_ptr<Session> session_;
   std::unique_ptr<Verifier> verifier_;
   int turn_ = 0;
 };

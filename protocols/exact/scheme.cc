@@ -18,11 +18,11 @@ int ring_times(int ring, std::int64_t factor) {
 
 }  // namespace
 
-Scheme::Scheme(Device& device, Algebra algebra, Programs& programs, Link* link, Verifier* verifier)
+Scheme::Scheme(Device& device, Algebra algebra, Programs& programs, Session* session, Verifier* verifier)
     : device_(device),
       algebra_(algebra),
-      parts_(link == nullptr || algebra.field ? 1 : 2),
-      evaluator_(device, programs, link, verifier),
+      parts_(session == nullptr || algebra.field ? 1 : 2),
+      evaluator_(device, programs, session, verifier),
       unit_(algebra.field ? Both<Word>{{1, 0}} : evaluator_.unit()) {}
 
 Number Scheme::known(std::span<const std::int64_t> numbers) const {
@@ -229,10 +229,10 @@ std::array<Indices, 2> Scheme::keep(const Number& x, int bits) {
 std::unique_ptr<Scheme> make_scheme(Protocol protocol, Peers& peers, Device& device, const PairKeys& keys,
                                     Programs& programs) {
   ensure(protocol != Protocol::masked, "masked has an engine of its own");
-  const auto link = std::make_shared<Link>(peers, device, keys);
-  if (protocol == Protocol::bgw) return std::make_unique<Shamir>(link, programs);
+  const auto session = std::make_shared<Session>(peers, device, keys);
+  if (protocol == Protocol::bgw) return std::make_unique<Shamir>(session, programs);
   return std::make_unique<Replicated>(
-      link, programs, protocol == Protocol::aby3 ? std::make_unique<Verifier>(*link) : nullptr);
+      session, programs, protocol == Protocol::aby3 ? std::make_unique<Verifier>(*session) : nullptr);
 }
 
 Number weight_share(Protocol protocol, int party, Device& device, std::array<Buffer, 2> components) {

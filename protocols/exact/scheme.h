@@ -136,7 +136,7 @@ class Scheme {
     Cost shifted_cost;
   };
 
-  Scheme(Device& device, Algebra algebra, Programs& programs, Link* link, Verifier* verifier);
+  Scheme(Device& device, Algebra algebra, Programs& programs, Session* session, Verifier* verifier);
 
   [[nodiscard]] virtual Adder adder(const Plan& plan) const = 0;
   virtual Bits summands(const Number& x, const Plan& plan) = 0;

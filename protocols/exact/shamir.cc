@@ -42,38 +42,38 @@ Parts to_shamir(Device& device, int party, const Parts& components) {
   return out;
 }
 
-Shamir::Shamir(const std::shared_ptr<Link>& link, Programs& programs)
-    : Scheme(link->device(), kField, programs, link.get(), nullptr),
-      ring_(link, programs, nullptr),
-      link_(*link) {}
+Shamir::Shamir(const std::shared_ptr<Session>& session, Programs& programs)
+    : Scheme(session->device(), kField, programs, session.get(), nullptr),
+      ring_(session, programs, nullptr),
+      session_(*session) {}
 
 /// Each party shares its term times `factor`, along the line whose value at the next party is their pad.
 Number Shamir::share_terms(const Parts& terms, Word factor) {
-  const int self = link_.party();
-  const Neighbours<Buffer> pads = draw_elements(link_, kField, terms.size(), terms.size());
+  const int self = session_.party();
+  const Neighbours<Buffer> pads = draw_elements(session_, kField, terms.size(), terms.size());
   const auto share_of = [&](int party) {
     return combine(terms, mersenne::multiply(factor, line(party, next_party(self))), {{pads.next}},
                    ratio(party, next_party(self)));
   };
-  const Buffer received = link_.pass_words(share_of(previous_party(self)).words[0], mersenne::kBits,
-                                           terms.size(), mersenne::kBits, kField);
+  const Buffer received = session_.pass_words(share_of(previous_party(self)).words[0], mersenne::kBits,
+                                              terms.size(), mersenne::kBits, kField);
   return {combine(combine(share_of(self), 1, {{pads.previous}}, 1), 1, {{received}}, 1)};
 }
 
 Number Shamir::sum_products(const Number& x, const Number& y, const DotLayout& layout, int /*ring*/) {
-  return share_terms({{dot_terms(x, y, layout)}}, mersenne::from_signed(kFromThree.at(link_.party())));
+  return share_terms({{dot_terms(x, y, layout)}}, mersenne::from_signed(kFromThree.at(session_.party())));
 }
 
 Number Shamir::matrix_product(const Number& x, const Number& w, const ProductShape& shape, int ring) {
   return share_terms({{multiply_words(x.parts.words[0], w.parts.words[0], shape, ring)}},
-                     mersenne::from_signed(kFromThree.at(link_.party())));
+                     mersenne::from_signed(kFromThree.at(session_.party())));
 }
 
 Number Shamir::compose(const Bits& bits, std::span<const std::int64_t> weights, int ring) {
   turn_ = (turn_ + 1) % kParties;
-  const auto [x, y, linear, layout] = inject(link_, nullptr, kField, bits, weights, ring, turn_);
+  const auto [x, y, linear, layout] = inject(session_, nullptr, kField, bits, weights, ring, turn_);
   const auto share = [&](const Parts& components) {
-    return Number{to_shamir(device(), link_.party(), components)};
+    return Number{to_shamir(device(), session_.party(), components)};
   };
   return add(sum_products(share(x), share(y), layout, ring), share(linear));
 }
@@ -81,7 +81,7 @@ Number Shamir::compose(const Bits& bits, std::span<const std::int64_t> weights, 
 /// Parties 0 and 1 have a and b, whose sum is x or x plus the prime. As x is below 2^60, it is the second
 /// just when either has its top bit set. So x = a + b + wraps − 2^61 · wraps.
 Parts Shamir::summand(const Number& x) const {
-  return affine(x, kFromTwo.at(link_.party())).parts;
+  return affine(x, kFromTwo.at(session_.party())).parts;
 }
 
 Scheme::Adder Shamir::adder(const Plan& plan) const {
@@ -110,9 +110,9 @@ Scheme::Adder Shamir::adder(const Plan& plan) const {
 /// The holder of a summand draws one component of its bits with the next party, and sends the previous party
 /// the other. The third is zero.
 Bits Shamir::summands(const Number& x, const Plan& plan) {
-  const int self = link_.party();
+  const int self = session_.party();
   const std::size_t size = (plan.width + 1) * divide_up(x.size(), 64);
-  const Neighbours<Buffer> pads = link_.draw(self == 0 ? 0 : size, self == 2 ? 0 : size);
+  const Neighbours<Buffer> pads = session_.draw(self == 0 ? 0 : size, self == 2 ? 0 : size);
   Parts own;
   if (self != 2) {
     const Bits all = into_planes(device(), summand(x), mersenne::kBits);
@@ -122,7 +122,7 @@ Bits Shamir::summands(const Number& x, const Plan& plan) {
     launch(device(), Shift{.in = planes.source(), .out = own.target(), .flips = pads.next.data()}, size);
   }
   const Buffer received =
-      link_.pass(own.words[0], own.size() * sizeof(Word), self == 1 ? 0 : size * sizeof(Word));
+      session_.pass(own.words[0], own.size() * sizeof(Word), self == 1 ? 0 : size * sizeof(Word));
   const auto share_from = [&](int holder) -> Parts {
     if (holder == self) return {{own.words[0], pads.next}};
     if (holder == previous_party(self)) return {{pads.previous, device().zeros(size)}};

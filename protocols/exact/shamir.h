@@ -8,10 +8,10 @@ namespace tercet::exact {
 /// protocols.
 class Shamir final : public Scheme {
  public:
-  Shamir(const std::shared_ptr<Link>& link, Programs& programs);
+  Shamir(const std::shared_ptr<Session>& session, Programs& programs);
 
   Number compose(const Bits& bits, std::span<const std::int64_t> weights, int ring) override;
-  void together(const Strands& strands) override { link_.together(strands); }
+  void together(const Strands& strands) override { session_.together(strands); }
 
   Scheme& ring() override { return ring_; }
   Number input(const std::array<Indices, 2>& components) override { return ring_.input(components); }
@@ -34,7 +34,7 @@ class Shamir final : public Scheme {
   Number share_terms(const Parts& terms, Word factor);
 
   Replicated ring_;  // Keeps the link.
-  Link& link_;
+  Session& session_;
   int turn_ = 0;
 };
 

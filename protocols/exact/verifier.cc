@@ -74,13 +74,13 @@ std::size_t terms_of(std::span<const PendingClaims> pending) {
   return terms;
 }
 
-void prove_all(Link& link, std::span<const PendingClaims> pending,
-               void (*prove)(Link&, std::span<const PendingClaims>)) {
+void prove_all(Session& session, std::span<const PendingClaims> pending,
+               void (*prove)(Session&, std::span<const PendingClaims>)) {
   while (!pending.empty()) {
     std::size_t count = 0;
     for (std::size_t terms = 0; count < pending.size() && terms < Verifier::kTermsPerProof; ++count)
       terms += pending[count].terms;
-    prove(link, pending.first(count));
+    prove(session, pending.first(count));
     pending = pending.subspan(count);
   }
 }
@@ -99,7 +99,7 @@ void Verifier::claim_products(Claims claims) {
 void Verifier::claim_matrix_product(const Parts& x, const Parts& w, const Number& z,
                                     const ProductShape& shape) {
   integers_.push_back({proof_terms(shape), [=, this](const Key& coin, std::uint64_t stream) {
-                         return project(link_.device(), x, w, z, shape, coin, stream);
+                         return project(session_.device(), x, w, z, shape, coin, stream);
                        }});
 }
 
@@ -108,9 +108,9 @@ bool Verifier::is_full() const {
 }
 
 void Verifier::check() {
-  ensure(!link_.in_strand(), "products were checked while others were under way");
-  link_.together(
-      {[&] { prove_all(link_, integers_, prove_integers); }, [&] { prove_all(link_, bits_, prove_bits); }});
+  ensure(!session_.in_strand(), "products were checked while others were under way");
+  session_.together({[&] { prove_all(session_, integers_, prove_integers); },
+                     [&] { prove_all(session_, bits_, prove_bits); }});
   integers_.clear();
   bits_.clear();
 }

@@ -21,7 +21,7 @@ class Verifier {
   /// One proof covers about this many products, which bounds its memory.
   static constexpr std::size_t kTermsPerProof = std::size_t{1} << 23;
 
-  explicit Verifier(Link& link) : link_(link) {}
+  explicit Verifier(Session& session) : session_(session) {}
 
   void claim_products(Claims claims);
   void claim_matrix_product(const Parts& x, const Parts& w, const Number& z, const ProductShape& shape);
@@ -30,11 +30,11 @@ class Verifier {
   /// Whether enough is waiting to fill a proof.
   [[nodiscard]] bool is_full() const;
 
-  /// Throws `cheating` unless all that was claimed holds. Not within Link::together().
+  /// Throws `cheating` unless all that was claimed holds. Not within Session::together().
   void check();
 
  private:
-  Link& link_;
+  Session& session_;
   std::vector<PendingClaims> integers_;
   std::vector<PendingClaims> bits_;
 };

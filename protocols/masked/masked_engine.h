@@ -59,7 +59,7 @@ class MaskedEngine final : public DecoderEngine {
   Terms keep(const Value& finished);
 
   /// This party's share of a finished value, or of sampled tokens, for a client. Beside
-  /// privacy::Curator::noised(), these are the only ways out of this engine.
+  /// privacy::MaskedCurator::noised(), these are the only ways out of this engine.
   ResultShare deliver(const Value& finished);
   ResultShare deliver(const Masked& opened, int bits);
 

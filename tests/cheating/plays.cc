@@ -1,13 +1,13 @@
 #include "tests/cheating/plays.h"
 
 #include "core/fixed_point.h"
-#include "models/shared_decoder.h"
-#include "models/statistics.h"
 #include "privacy/exact/curator.h"
 #include "protocols/exact/engine.h"
 #include "protocols/exact/maths/inputs.h"
 #include "protocols/exact/maths/sampling.h"
 #include "protocols/layer_formats.h"
+#include "runtime/collect/statistics.h"
+#include "runtime/generate/shared_decoder.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
 

@@ -2,8 +2,8 @@
 
 // What the parties compute while one of them cheats.
 
-#include "models/share_weights.h"
-#include "models/shared_model.h"
+#include "runtime/encode/share_weights.h"
+#include "runtime/encode/shared_model.h"
 #include "tests/cheating/stage.h"
 
 namespace tercet::test::cheating {

@@ -2,7 +2,8 @@
 
 #include <future>
 
-#include "models/profiler.h"
+#include "runtime/encode/clear_model.h"
+#include "runtime/profile/profiler.h"
 #include "tests/gpu/fixture.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"

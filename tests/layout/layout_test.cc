@@ -17,9 +17,9 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 
 // Each may include from itself and from those before it.
-constexpr std::array<std::string_view, 14> kLayers = {"include",   "core",     "sharing", "gpu",   "net",
-                                                      "protocols", "privacy",  "models",  "party", "client",
-                                                      "bench",     "examples", "tests",   "fuzz"};
+constexpr std::array<std::string_view, 16> kLayers = {
+    "include", "core", "sharing", "gpu",    "net",   "protocols", "models", "privacy",
+    "runtime", "api",  "party",   "client", "tools", "examples",  "tests",  "fuzz"};
 
 bool is_source(const fs::path& file) {
   const fs::path extension = file.extension();
@@ -67,7 +67,8 @@ bool is_transport_or_cuda(const std::string& header) {
 }
 
 // Follows the project's own headers, so that one reached through another is found too.
-std::vector<std::string> transport_or_cuda_includes(const fs::path& root, std::string_view folder) {
+std::vector<std::string> includes_reaching(const fs::path& root, std::string_view folder,
+                                           bool (*is_barred)(const std::string&)) {
   std::vector<std::string> found;
   std::vector<fs::path> pending = sources_in(root, folder);
   std::set<fs::path> seen(pending.begin(), pending.end());
@@ -75,7 +76,7 @@ std::vector<std::string> transport_or_cuda_includes(const fs::path& root, std::s
     const fs::path file = pending.back();
     pending.pop_back();
     for (const std::string& header : includes_of(root / file)) {
-      if (is_transport_or_cuda(header)) found.push_back(concat(file.string(), " includes ", header));
+      if (is_barred(header)) found.push_back(concat(file.string(), " includes ", header));
       if (fs::is_regular_file(root / header) && seen.insert(header).second) pending.emplace_back(header);
     }
   }
@@ -88,7 +89,19 @@ TEST(Layout, FoldersIncludeOnlyFromThoseBeforeThem) {
 }
 
 TEST(Layout, ProtocolsKnowNeitherGrpcNorCuda) {
-  EXPECT_THAT(transport_or_cuda_includes(test::source_folder(), "protocols"), IsEmpty());
+  EXPECT_THAT(includes_reaching(test::source_folder(), "protocols", is_transport_or_cuda), IsEmpty());
+}
+
+TEST(Layout, ModelsKnowNothingOfSharesNetworksOrPrivacy) {
+  const auto is_barred = [](const std::string& header) {
+    return header.starts_with("sharing/") || header.starts_with("net/") || header.starts_with("privacy/");
+  };
+  EXPECT_THAT(includes_reaching(test::source_folder(), "models", is_barred), IsEmpty());
+}
+
+TEST(Layout, TheClientKnowsNothingOfTheServer) {
+  const auto is_barred = [](const std::string& header) { return header.starts_with("party/"); };
+  EXPECT_THAT(includes_reaching(test::source_folder(), "client", is_barred), IsEmpty());
 }
 
 TEST(Layout, ExamplesUseOnlyThePublicHeaders) {
@@ -105,7 +118,7 @@ TEST(Layout, ChecksNoticeViolations) {
   root.write("net/link.h", "#include <grpcpp/grpcpp.h>\n#include \"core/low.h\"\n");
   root.write("protocols/step.cc", "#include \"net/link.h\"\n");
   EXPECT_THAT(upward_includes(root.path()), ElementsAre("core/low.h includes models/high.h"));
-  EXPECT_THAT(transport_or_cuda_includes(root.path(), "protocols"),
+  EXPECT_THAT(includes_reaching(root.path(), "protocols", is_transport_or_cuda),
               ElementsAre("net/link.h includes grpcpp/grpcpp.h"));
 }
 

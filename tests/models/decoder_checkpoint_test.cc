@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/files.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/support/errors.h"

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "models/hub.h"
-#include "models/share_weights.h"
+#include "models/hub/hub.h"
 #include "models/tensors.h"
+#include "runtime/encode/clear_model.h"
+#include "runtime/encode/share_weights.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"

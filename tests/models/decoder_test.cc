@@ -8,6 +8,7 @@
 #include "models/decoder.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/clear/sampler.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"

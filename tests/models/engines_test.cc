@@ -4,7 +4,8 @@
 
 #include "core/fixed_point.h"
 #include "models/encoder.h"
-#include "models/float_model.h"
+#include "runtime/encode/clear_model.h"
+#include "runtime/encode/float_model.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/audit.h"

@@ -1,13 +1,14 @@
-#include "models/noised.h"
+#include "runtime/collect/noised.h"
 
 #include <gmock/gmock.h>
 
 #include <numeric>
 
-#include "models/statistics.h"
-#include "privacy/curator.h"
+#include "privacy/masked/curator.h"
 #include "privacy/release.h"
 #include "protocols/clear/clear_engine.h"
+#include "runtime/collect/statistics.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/support/errors.h"

@@ -3,9 +3,10 @@
 #include <cmath>
 #include <random>
 
-#include "models/hub.h"
-#include "models/spectral_norm.h"
+#include "models/hub/hub.h"
+#include "models/planner/spectral_norm.h"
 #include "models/tokenizer/tokenizer.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/support/errors.h"

@@ -1,4 +1,4 @@
-#include "models/preparation.h"
+#include "runtime/prepare/preparation.h"
 
 #include <gmock/gmock.h>
 

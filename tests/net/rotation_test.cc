@@ -19,7 +19,7 @@ void update_all(Trio& trio) {
 }
 
 /// Passes messages round the ring until party 0 sees `done`, and counts the laps.
-void circulate(int self, Session& session, const std::atomic<bool>& done, std::atomic<int>& laps) {
+void circulate(int self, MeshChannel& session, const std::atomic<bool>& done, std::atomic<int>& laps) {
   std::vector<std::byte> message(100'000);
   for (; message[0] == std::byte{0}; laps += self == 0 ? 1 : 0) {
     if (self == 0) {
@@ -37,7 +37,7 @@ TEST(Rotation, ASessionOutlivesTheKeysOfAllThreeParties) {
   std::atomic<bool> done = false;
   std::atomic<int> laps = 0;
   auto running = std::async(std::launch::async, [&] {
-    trio.run("long", [&](int self, Session& session) { circulate(self, session, done, laps); });
+    trio.run("long", [&](int self, MeshChannel& session) { circulate(self, session, done, laps); });
   });
   for (int party = 0; party < kParties; ++party) {
     const Credentials next = trio.options.at(party).credentials = new_key(party);
@@ -59,7 +59,7 @@ TEST(Rotation, ASessionOutlivesTheKeysOfAllThreeParties) {
 
 TEST(Rotation, APeerThatIsNoLongerPinnedLosesItsLinksAndItsReplacementGetsThem) {
   Trio trio;
-  Session session(trio[0], "open");
+  MeshChannel session(trio[0], "open");
   const Credentials replacement = new_key(1);
   trio.endpoints[1].trust = replacement.certificate;
   trio.update(0);

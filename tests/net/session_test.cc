@@ -17,22 +17,22 @@ std::vector<std::byte> pattern(std::size_t size, std::size_t seed) {
   return bytes;
 }
 
-void send(Session& session, int to, std::size_t size, std::uint32_t seed = 0) {
+void send(MeshChannel& session, int to, std::size_t size, std::uint32_t seed = 0) {
   session.send(to, SharedBytes::copy_of(pattern(size, seed)), seed);
 }
 
-void expect(Session& session, int from, std::size_t size, std::uint32_t seed = 0) {
+void expect(MeshChannel& session, int from, std::size_t size, std::uint32_t seed = 0) {
   std::vector<std::byte> got(size);
   EXPECT_EQ(session.receive(from, got), seed);
   EXPECT_TRUE(got == pattern(size, seed)) << size << " bytes from party " << from;
 }
 
-TEST(Session, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
+TEST(MeshChannel, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
   const std::vector<std::size_t> sizes = {0, 1,   3'000'001, 19,  32'768, 32'769,
                                           0, 989, 2'097'153, 111, 131'071};
   for (const int connections : {1, 3, 4}) {
     Trio trio({.connections = connections});
-    trio.run("odd", [&](int self, Session& session) {
+    trio.run("odd", [&](int self, MeshChannel& session) {
       for (const int step : {1, 2}) {
         for (std::uint32_t i = 0; i < sizes.size(); ++i)
           send(session, (self + step) % 3, sizes[i], 3 * i + self);
@@ -44,28 +44,28 @@ TEST(Session, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
   }
 }
 
-TEST(Session, SeesFramesAndFailuresWhetherItSpinsOrSleeps) {
+TEST(MeshChannel, SeesFramesAndFailuresWhetherItSpinsOrSleeps) {
   for (const std::chrono::microseconds spin_time : {0us, 50us, 60'000'000us}) {
     Trio trio({.spin_time = spin_time});
-    trio.run("ring", [](int self, Session& session) {
+    trio.run("ring", [](int self, MeshChannel& session) {
       for (std::uint32_t round = 0; round < 10; ++round) {
         send(session, (self + 1) % 3, 1 + 11'111 * round, round);
         expect(session, (self + 2) % 3, 1 + 11'111 * round, round);
       }
     });
-    Session waiting(trio[0], "doomed");
-    Session(trio[1], "doomed").abort(Error(ErrorKind::cheating, "the shares differ"));
+    MeshChannel waiting(trio[0], "doomed");
+    MeshChannel(trio[1], "doomed").abort(Error(ErrorKind::cheating, "the shares differ"));
     EXPECT_THAT([&] { expect(waiting, 2, 1); }, fails_with(ErrorKind::cheating, "the shares differ"));
   }
 }
 
-TEST(Session, ConcurrentSessionsStayApart) {
+TEST(MeshChannel, ConcurrentSessionsStayApart) {
   Trio trio;
   std::vector<std::future<void>> runs;
   runs.reserve(8);
   for (std::uint32_t id = 0; id < 8; ++id) {
     runs.push_back(std::async(std::launch::async, [&, id] {
-      trio.run(std::to_string(id), [&](int self, Session& session) {
+      trio.run(std::to_string(id), [&](int self, MeshChannel& session) {
         for (std::uint32_t round = 0; round < 20; ++round) {
           const std::size_t size = round % 2 == 0 ? 17 : 70'001;
           send(session, (self + 1) % 3, size, 100 * id + round);
@@ -77,12 +77,12 @@ TEST(Session, ConcurrentSessionsStayApart) {
   for (auto& run : runs) run.get();
 }
 
-TEST(Session, ThrottleHoldsBackAStalledSessionAndNoOther) {
+TEST(MeshChannel, ThrottleHoldsBackAStalledSessionAndNoOther) {
   constexpr std::size_t kMessage = 1 << 18;
   Trio trio({.backlog = 4 * kMessage});
-  Session sender(trio[2], "stalled");
-  Session receiver(trio[0], "stalled");
-  const Session third(trio[1], "stalled");
+  MeshChannel sender(trio[2], "stalled");
+  MeshChannel receiver(trio[0], "stalled");
+  const MeshChannel third(trio[1], "stalled");
   std::atomic<int> passed = 0;
   auto sending = std::async(std::launch::async, [&] {
     for (std::uint32_t i = 0; i < 20; ++i, ++passed) {
@@ -92,7 +92,7 @@ TEST(Session, ThrottleHoldsBackAStalledSessionAndNoOther) {
   });
   while (passed < 4) std::this_thread::sleep_for(1ms);
 
-  trio.run("other", [&](int self, Session& session) {
+  trio.run("other", [&](int self, MeshChannel& session) {
     if (self == 2) send(session, 0, 10 * kMessage);
     if (self == 0) expect(session, 2, 10 * kMessage);
   });
@@ -102,56 +102,56 @@ TEST(Session, ThrottleHoldsBackAStalledSessionAndNoOther) {
   sending.get();
 }
 
-TEST(Session, DataWaitsForASessionThatStartsLate) {
+TEST(MeshChannel, DataWaitsForASessionThatStartsLate) {
   Trio trio;
   {
-    Session early(trio[2], "late");
+    MeshChannel early(trio[2], "late");
     send(early, 0, 100'000);
     early.finish();
   }
-  Session late(trio[0], "late");
+  MeshChannel late(trio[0], "late");
   expect(late, 2, 100'000);
   EXPECT_THAT([&] { expect(late, 2, 1); }, fails_with(ErrorKind::cheating, "finished without sending"));
 }
 
-TEST(Session, DataThatNobodyTakesIsBounded) {
+TEST(MeshChannel, DataThatNobodyTakesIsBounded) {
   Trio trio({.most_held = 1 << 20, .most_early = 1 << 19});
-  Session early(trio[2], "early");
+  MeshChannel early(trio[2], "early");
   send(early, 0, 1 << 19);
   EXPECT_THAT([&] { expect(early, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
 
-  const Session idle(trio[0], "idle");
-  Session flood(trio[2], "idle");
+  const MeshChannel idle(trio[0], "idle");
+  MeshChannel flood(trio[2], "idle");
   send(flood, 0, 1 << 20);
   EXPECT_THAT([&] { expect(flood, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
 }
 
-TEST(Session, GivesUpOnAPeerThatNeverJoins) {
+TEST(MeshChannel, GivesUpOnAPeerThatNeverJoins) {
   Trio trio({.join_time = 200ms});
-  Session lonely(trio[1], "lonely");
+  MeshChannel lonely(trio[1], "lonely");
   EXPECT_THAT([&] { expect(lonely, 2, 1); }, fails_with(ErrorKind::unavailable, "did not get the request"));
 }
 
-TEST(Session, GivesUpOnAPeerThatNeverSends) {
+TEST(MeshChannel, GivesUpOnAPeerThatNeverSends) {
   Trio trio({.patience = {.stall = 200ms}});
-  Session waiting(trio[0], "stuck");
+  MeshChannel waiting(trio[0], "stuck");
   EXPECT_THAT([&] { expect(waiting, 1, 1); }, fails_with(ErrorKind::unavailable, trio.endpoints[1].text()));
 }
 
-TEST(Session, WaitsBeyondTheStallTimeForAPeerInAQueueButNotForEver) {
+TEST(MeshChannel, WaitsBeyondTheStallTimeForAPeerInAQueueButNotForEver) {
   Trio trio({.patience = {.stall = 2s, .wait = 3s}});
-  Session waiting(trio[0], "queue");
-  Session queued(trio[1], "queue");
+  MeshChannel waiting(trio[0], "queue");
+  MeshChannel queued(trio[1], "queue");
   const std::jthread checking([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); std::this_thread::sleep_for(10ms)) queued.check();
   });
   EXPECT_THAT([&] { expect(waiting, 1, 1); }, fails_with(ErrorKind::unavailable, "raise wait_seconds"));
 }
 
-TEST(Session, FailsWhenThePartiesWaitForEachOther) {
+TEST(MeshChannel, FailsWhenThePartiesWaitForEachOther) {
   Trio trio;
   const auto withheld = fails_with(ErrorKind::unavailable, "one has withheld a message");
-  const auto wait_in_a_circle = [](int self, Session& session) {
+  const auto wait_in_a_circle = [](int self, MeshChannel& session) {
     send(session, (self + 1) % 3, 5);
     expect(session, (self + 2) % 3, 5);
     try {
@@ -163,9 +163,9 @@ TEST(Session, FailsWhenThePartiesWaitForEachOther) {
   EXPECT_THAT([&] { trio.run("circle", wait_in_a_circle); }, withheld);
 }
 
-TEST(Session, AChainOfWaitsThatEndsInWorkIsNoCircle) {
+TEST(MeshChannel, AChainOfWaitsThatEndsInWorkIsNoCircle) {
   Trio trio;
-  trio.run("chain", [](int self, Session& session) {
+  trio.run("chain", [](int self, MeshChannel& session) {
     if (self == 0) std::this_thread::sleep_for(1400ms);  // Until the others have said what they wait for.
     for (int lap = 0; lap < 3; ++lap) {
       if (self == 0) send(session, 1, 5);
@@ -175,13 +175,13 @@ TEST(Session, AChainOfWaitsThatEndsInWorkIsNoCircle) {
   });
 }
 
-TEST(Session, APartyThatHasFinishedIsNeededUntilTheOthersHave) {
+TEST(MeshChannel, APartyThatHasFinishedIsNeededUntilTheOthersHave) {
   Trio trio;
-  Session first(trio[0], "uneven");
-  Session second(trio[1], "uneven");
+  MeshChannel first(trio[0], "uneven");
+  MeshChannel second(trio[1], "uneven");
   EXPECT_THAT([&] { first.await_others(0ms); },
               fails_with(ErrorKind::unavailable, "did not get the request"));
-  Session(trio[2], "uneven").finish();
+  MeshChannel(trio[2], "uneven").finish();
   first.await_others(1min);
   first.finish();
   EXPECT_TRUE(trio[2].is_needed());
@@ -189,54 +189,54 @@ TEST(Session, APartyThatHasFinishedIsNeededUntilTheOthersHave) {
   EXPECT_TRUE(eventually([&] { return !trio[2].is_needed(); }));
 }
 
-TEST(Session, AbortCarriesTheKindAndTheMessage) {
+TEST(MeshChannel, AbortCarriesTheKindAndTheMessage) {
   Trio trio;
-  Session waiting(trio[0], "doomed");
-  Session(trio[1], "doomed").abort(Error(ErrorKind::cheating, "the shares differ"));
+  MeshChannel waiting(trio[0], "doomed");
+  MeshChannel(trio[1], "doomed").abort(Error(ErrorKind::cheating, "the shares differ"));
   const auto aborted = fails_with(ErrorKind::cheating, "party 1: the shares differ");
   EXPECT_THAT([&] { expect(waiting, 2, 1); }, aborted);
   EXPECT_THAT([&] { send(waiting, 2, 1); }, aborted);
-  Session late(trio[2], "doomed");
+  MeshChannel late(trio[2], "doomed");
   EXPECT_THAT([&] { expect(late, 0, 1); }, aborted);
 }
 
-TEST(Session, StopsWhenCancelled) {
+TEST(MeshChannel, StopsWhenCancelled) {
   Trio trio;
-  Session session(trio[0], "cancelled", [] { return true; });
+  MeshChannel session(trio[0], "cancelled", [] { return true; });
   EXPECT_THAT([&] { expect(session, 1, 1); }, fails_with(ErrorKind::unavailable, "connection to the client"));
 }
 
-TEST(Session, RefusesAMessageOfAnotherSize) {
+TEST(MeshChannel, RefusesAMessageOfAnotherSize) {
   Trio trio;
-  Session sender(trio[0], "sizes");
-  Session receiver(trio[1], "sizes");
+  MeshChannel sender(trio[0], "sizes");
+  MeshChannel receiver(trio[1], "sizes");
   send(sender, 1, 9);
   EXPECT_THAT([&] { expect(receiver, 0, 8); }, fails_with(ErrorKind::cheating, "9 bytes where 8"));
 }
 
-TEST(Session, AnIdServesOnce) {
+TEST(MeshChannel, AnIdServesOnce) {
   Trio trio;
-  const auto reuse = [&] { const Session again(trio[0], "once"); };
+  const auto reuse = [&] { const MeshChannel again(trio[0], "once"); };
   {
-    Session first(trio[0], "once");
+    MeshChannel first(trio[0], "once");
     EXPECT_THAT(reuse, fails_with(ErrorKind::refused, "new id"));
     EXPECT_NO_THROW(first.check());
   }
   EXPECT_THAT(reuse, fails_with(ErrorKind::refused, "new id"));
 }
 
-TEST(Session, NamesAStoppedPeerAndWorksAfterItsRestart) {
+TEST(MeshChannel, NamesAStoppedPeerAndWorksAfterItsRestart) {
   Trio trio;
   const auto names_it = fails_with(ErrorKind::unavailable, trio.endpoints[2].text());
   {
-    Session session(trio[0], "before");
+    MeshChannel session(trio[0], "before");
     trio.stop(2);
     EXPECT_THAT([&] { expect(session, 1, 1); }, names_it);
   }
-  EXPECT_THAT([&] { const Session session(trio[1], "during"); }, names_it);
+  EXPECT_THAT([&] { const MeshChannel session(trio[1], "during"); }, names_it);
   trio.start(2);
   for (int party = 0; party < kParties; ++party) EXPECT_FALSE(trio[party].await_peers(1min));
-  trio.run("after", [](int self, Session& session) {
+  trio.run("after", [](int self, MeshChannel& session) {
     send(session, (self + 1) % 3, 50'000);
     expect(session, (self + 2) % 3, 50'000);
   });

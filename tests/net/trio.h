@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "net/rpc/session.h"
+#include "net/rpc/mesh_channel.h"
 #include "tests/support/eventually.h"
 
 namespace tercet::rpc {
@@ -64,11 +64,11 @@ class Trio {
   }
 
   /// Runs `body(party, session)` at all three parties at once.
-  void run(const std::string& id, const std::function<void(int, Session&)>& body) {
+  void run(const std::string& id, const std::function<void(int, MeshChannel&)>& body) {
     std::array<std::future<void>, kParties> parts;
     for (int party = 0; party < kParties; ++party) {
       parts.at(party) = std::async(std::launch::async, [&, party] {
-        Session session((*this)[party], id);
+        MeshChannel session((*this)[party], id);
         body(party, session);
         session.finish();
       });

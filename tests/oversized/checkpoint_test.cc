@@ -3,13 +3,13 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
-#include "models/gguf.h"
+#include "models/checkpoint/safetensors.h"
+#include "models/gguf/gguf.h"
 #include "models/hub/cache.h"
 #include "models/model.h"
-#include "models/profile_file.h"
-#include "models/safetensors.h"
 #include "models/tokenizer/chat_template.h"
 #include "models/tokenizer/pattern.h"
+#include "runtime/profile/profile_file.h"
 #include "tests/oversized/capped_test.h"
 #include "tests/support/gguf_builder.h"
 

@@ -4,15 +4,15 @@
 
 #include <numeric>
 
-#include "client/input/records.h"
+#include "api/config/party_config.h"
+#include "api/trust/trust_roster.h"
 #include "client/notes.h"
 #include "core/portable.h"
-#include "party/config.h"
-#include "party/model_loader.h"
-#include "party/share_file.h"
-#include "party/trust_roster.h"
+#include "party/store/model_loader.h"
+#include "party/store/share_file.h"
 #include "tests/oversized/capped_test.h"
 #include "tests/support/gguf_builder.h"
+#include "tools/input/records.h"
 
 namespace tercet::test {
 namespace {

@@ -1,10 +1,10 @@
-#include "party/admission.h"
+#include "party/serve/admission.h"
 
 #include <optional>
 #include <thread>
 
 #include "core/error.h"
-#include "party/client_load.h"
+#include "party/serve/client_load.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"
 

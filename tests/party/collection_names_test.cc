@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "client/local_cluster.h"
+#include "client/cluster/local_cluster.h"
 #include "party/collection/store.h"
 #include "tests/party/collection_cluster.h"
 

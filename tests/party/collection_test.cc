@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "runtime/encode/clear_model.h"
 #include "tests/party/collection_cluster.h"
 #include "tests/party/tiny_decoder.h"
 

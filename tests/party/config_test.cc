@@ -1,6 +1,6 @@
-#include "party/config.h"
+#include "api/config/party_config.h"
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "tests/support/errors.h"

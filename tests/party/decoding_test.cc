@@ -2,10 +2,10 @@
 
 #include <atomic>
 
-#include "client/cluster.h"
+#include "api/config/party_config.h"
+#include "api/wire.h"
+#include "client/cluster/cluster.h"
 #include "net/rpc/server.h"
-#include "party/config.h"
-#include "party/wire.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"

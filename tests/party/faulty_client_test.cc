@@ -1,9 +1,9 @@
 #include <cmath>
 #include <list>
 
+#include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "models/shared_decoder.h"
-#include "party/wire.h"
+#include "runtime/generate/shared_decoder.h"
 #include "tests/party/decoder_cluster.h"
 #include "tests/party/relay.h"
 #include "tests/support/errors.h"

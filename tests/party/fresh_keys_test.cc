@@ -4,8 +4,8 @@
 #include <bit>
 #include <set>
 
+#include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "party/wire.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/test_cluster.h"
 #include "tests/support/errors.h"

@@ -1,10 +1,10 @@
 #include <csignal>
 
+#include "api/wire.h"
 #include "core/error.h"
 #include "core/files.h"
 #include "core/portable.h"
-#include "models/shared_decoder.h"
-#include "party/wire.h"
+#include "runtime/generate/shared_decoder.h"
 #include "tests/party/decoder_cluster.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <thread>
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "party/party.h"
 #include "tests/support/paths.h"
 

@@ -1,4 +1,4 @@
-#include "client/local_cluster.h"
+#include "client/cluster/local_cluster.h"
 
 #include <algorithm>
 #include <csignal>

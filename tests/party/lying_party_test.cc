@@ -3,7 +3,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "party/privacy_wire.h"
+#include "api/privacy_wire.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"

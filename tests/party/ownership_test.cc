@@ -2,13 +2,13 @@
 
 #include <regex>
 
+#include "api/methods.h"
+#include "api/upkeep.pb.h"
 #include "client/cluster/calls.h"
 #include "client/cluster/upkeep.h"
 #include "core/files.h"
-#include "party/access.h"
-#include "party/methods.h"
-#include "party/store.h"
-#include "party/upkeep.pb.h"
+#include "party/access/access.h"
+#include "party/store/store.h"
 #include "party/upkeep/tensor_stream.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/privacy_cluster.h"
@@ -35,7 +35,7 @@ v1::AccessRequest change(const char* kind, const std::string& name, const std::s
 std::set<std::string> declared_calls() {
   std::set<std::string> names;
   const std::regex declaration(R"(\n  rpc (\w+)\()");
-  for (const auto& file : fs::recursive_directory_iterator(source_folder() / "party")) {
+  for (const auto& file : fs::recursive_directory_iterator(source_folder() / "api")) {
     if (file.path().extension() != ".proto") continue;
     const std::string text = read_file(file);
     for (std::sregex_iterator each(text.begin(), text.end(), declaration), end; each != end; ++each)

@@ -1,12 +1,12 @@
-#include "party/placement.h"
+#include "party/store/placement.h"
 
 #include <gmock/gmock.h>
 
 #include "core/cpu_device.h"
 #include "core/machine.h"
 #include "core/memory_gauge.h"
-#include "party/model_loader.h"
-#include "party/store.h"
+#include "party/store/model_loader.h"
+#include "party/store/store.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"

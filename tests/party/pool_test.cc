@@ -3,8 +3,9 @@
 #include <future>
 #include <thread>
 
+#include "api/privacy_wire.h"
 #include "core/files.h"
-#include "party/privacy_wire.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/party/raw_requests.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <csignal>
 
+#include "api/privacy_wire.h"
 #include "client/cluster/calls.h"
-#include "party/privacy_wire.h"
-#include "privacy/database.h"
+#include "privacy/ledger/database.h"
 #include "tests/party/test_cluster.h"
 #include "tests/support/errors.h"
 

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "core/files.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/party/privacy_cluster.h"
 #include "tests/party/tiny_decoder.h"
 

@@ -4,8 +4,8 @@
 
 #include <future>
 
+#include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "party/wire.h"
 #include "tests/party/interposed_cluster.h"
 #include "tests/party/test_cluster.h"
 

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include "net/rpc/descriptor.h"
+#include "core/descriptor.h"
 
 namespace tercet::test {
 

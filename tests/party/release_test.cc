@@ -6,6 +6,7 @@
 #include <set>
 #include <thread>
 
+#include "runtime/encode/clear_model.h"
 #include "tests/party/privacy_cluster.h"
 #include "tests/party/tiny_decoder.h"
 

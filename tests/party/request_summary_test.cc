@@ -1,9 +1,9 @@
-#include "party/request_summary.h"
+#include "party/serve/request_summary.h"
 
 #include <gtest/gtest.h>
 
-#include "party/privacy_wire.h"
-#include "party/upkeep.pb.h"
+#include "api/privacy_wire.h"
+#include "api/upkeep.pb.h"
 
 namespace tercet {
 namespace {

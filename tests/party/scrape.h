@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "core/descriptor.h"
 #include "net/rpc/address.h"
-#include "net/rpc/descriptor.h"
 
 namespace tercet::test {
 

@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "api/config/party_config.h"
 #include "core/files.h"
-#include "party/config.h"
-#include "party/store.h"
+#include "party/store/store.h"
 #include "tests/party/test_cluster.h"
 #include "tests/support/errors.h"
 

@@ -1,4 +1,4 @@
-#include "party/store.h"
+#include "party/store/store.h"
 
 #include <algorithm>
 #include <numeric>

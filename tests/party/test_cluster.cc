@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "net/rpc/address.h"
+#include "runtime/encode/clear_model.h"
 #include "sharing/replicated.h"
 
 namespace tercet::test {

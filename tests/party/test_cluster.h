@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "client/cluster.h"
+#include "client/cluster/cluster.h"
 #include "client/cluster/party_process.h"
 #include "tests/support/paths.h"
 

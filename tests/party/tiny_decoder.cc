@@ -6,6 +6,7 @@
 #include <random>
 
 #include "core/portable.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/support/paths.h"
 
 namespace tercet::test {

@@ -1,4 +1,4 @@
-#include "privacy/accountant.h"
+#include "privacy/accounting/accountant.h"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/files.h"
-#include "privacy/gaussian.h"
-#include "privacy/loss_sum.h"
+#include "privacy/accounting/gaussian.h"
+#include "privacy/accounting/loss_sum.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"
 

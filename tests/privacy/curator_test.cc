@@ -1,4 +1,4 @@
-#include "privacy/curator.h"
+#include "privacy/masked/curator.h"
 
 #include <gmock/gmock.h>
 
@@ -9,7 +9,7 @@
 
 #include "core/cpu_device.h"
 #include "core/fixed_point.h"
-#include "privacy/gaussian.h"
+#include "privacy/accounting/gaussian.h"
 #include "privacy/masked/clipping.h"
 #include "privacy/masked/counting.h"
 #include "privacy/rehearsal.h"
@@ -52,7 +52,7 @@ Records share(masked::Session& session, std::size_t count, const Words& words) {
 /// What each record would add to the sums, on the grid and with no noise.
 Numbers contributions(const ReleasePlan& plan, std::size_t count, const Words& words) {
   return run_program([&](masked::Session& session) {
-           Curator curator(session, keys_of(session.party()), plan);
+           MaskedCurator curator(session, keys_of(session.party()), plan);
            return result_of(session, curator.sums(share(session, count, words), count));
          })
       .reveal(masked::kFullRing);
@@ -367,13 +367,13 @@ TEST(CutLayer, NoisesTheStateAndGivesRowsOfANormsLength) {
   EXPECT_LT(root_mean_square(answer(plan, {1, Values(64, 1.01)}, {.colluder = 0}).values), 0.03);
 }
 
-TEST(Curator, APartyAndTheReceiverSeeOnlyPadsAndTheAnswer) {
+TEST(MaskedCurator, APartyAndTheReceiverSeeOnlyPadsAndTheAnswer) {
   const Words words = {{1 << 17, -77}, {3, 8}, {2}, {1 << 16, 0}};
   for (const Statistic statistic :
        {Statistic::mean, Statistic::attention, Statistic::labels, Statistic::terms, Statistic::label}) {
     const ReleasePlan plan({statistic, kOrdinary, {{1}}}, {2, kFormat, 2, 9});
     const Program program = [&](masked::Session& session) {
-      Curator curator(session, keys_of(session.party()), plan);
+      MaskedCurator curator(session, keys_of(session.party()), plan);
       return curator.noised(curator.sums(share(session, 1, words), 1)).words;
     };
     for (int party = 0; party < kParties; ++party)
@@ -381,7 +381,7 @@ TEST(Curator, APartyAndTheReceiverSeeOnlyPadsAndTheAnswer) {
   }
 }
 
-TEST(Curator, StoredSharesArriveUnderAPad) {
+TEST(MaskedCurator, StoredSharesArriveUnderAPad) {
   const Numbers secret = numbers_below(1 << 20, 8);
   const auto stored = [&](std::size_t component) -> Program {
     return [&, component](masked::Session& session) {

@@ -2,14 +2,14 @@
 
 #include <fcntl.h>
 
+#include "api/config/party_config.h"
+#include "api/trust/trust_roster.h"
 #include "core/error.h"
-#include "models/profile_file.h"
 #include "models/tokenizer/tokenizer.h"
-#include "party/config.h"
-#include "party/share_file.h"
-#include "party/trust_roster.h"
-#include "tests/client/command/tiny_models.h"
+#include "party/store/share_file.h"
+#include "runtime/profile/profile_file.h"
 #include "tests/stored/samples.h"
+#include "tests/tools/command/tiny_models.h"
 
 namespace tercet::test {
 namespace {

@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "core/error.h"
-#include "tests/client/command/tiny_models.h"
 #include "tests/stored/samples.h"
+#include "tests/tools/command/tiny_models.h"
 
 namespace tercet::test {
 namespace {

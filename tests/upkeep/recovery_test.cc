@@ -1,8 +1,8 @@
 #include <fstream>
 #include <numeric>
 
+#include "api/trust/consent.h"
 #include "core/files.h"
-#include "party/upkeep/consent.h"
 #include "tests/upkeep/upkeep_cluster.h"
 
 namespace tercet::test {

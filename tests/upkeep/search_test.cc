@@ -1,8 +1,9 @@
-#include "models/search.h"
+#include "runtime/collect/search.h"
 
 #include <numeric>
 
 #include "core/files.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/upkeep/upkeep_cluster.h"
 
 namespace tercet::test {

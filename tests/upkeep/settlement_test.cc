@@ -1,4 +1,4 @@
-#include "party/settlement.h"
+#include "party/store/settlement.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "party/upkeep/consent.h"
+#include "api/trust/consent.h"
 #include "tests/upkeep/upkeep_cluster.h"
 
 namespace tercet::test {

@@ -4,11 +4,11 @@
 #include <map>
 #include <regex>
 
-#include "party/privacy_wire.h"
-#include "party/wire.h"
+#include "api/privacy_wire.h"
+#include "api/wire.h"
 #include "sharing/exact/proof_kernels.h"
-#include "tests/client/command/tiny_models.h"
 #include "tests/party/interposed_cluster.h"
+#include "tests/tools/command/tiny_models.h"
 
 namespace tercet::test {
 namespace {

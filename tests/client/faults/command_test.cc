@@ -1,6 +1,6 @@
 #include "tests/client/command_test.h"
 
-#include "party/privacy_wire.h"
+#include "api/privacy_wire.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {

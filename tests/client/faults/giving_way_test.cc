@@ -2,8 +2,8 @@
 
 #include <future>
 
+#include "api/wire.h"
 #include "party/schedule/messages.h"
-#include "party/wire.h"
 #include "tests/client/faults/trio.h"
 #include "tests/support/eventually.h"
 

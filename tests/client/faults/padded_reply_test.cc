@@ -4,7 +4,7 @@
 #include <ranges>
 #include <regex>
 
-#include "party/wire.h"
+#include "api/wire.h"
 #include "tests/client/faults/trio.h"
 #include "tests/support/eventually.h"
 

@@ -1,8 +1,9 @@
 #include "client/trios/resume.h"
 
+#include "api/wire.h"
 #include "client/cluster/upkeep.h"
-#include "client/prompt.h"
-#include "party/wire.h"
+#include "client/generate/prompt.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <set>
 
+#include "api/wire.h"
 #include "client/cluster/upkeep.h"
-#include "party/wire.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {

@@ -1,9 +1,9 @@
 // A retry charges nothing twice, and neither loses nor doubles a record.
 
+#include "api/privacy_wire.h"
 #include "client/cancellation.h"
 #include "client/cluster/upkeep.h"
-#include "party/privacy_wire.h"
-#include "privacy/entries.h"
+#include "privacy/ledger/entries.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {

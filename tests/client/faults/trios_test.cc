@@ -1,7 +1,7 @@
 // A client of two trios.
 
-#include "party/privacy_wire.h"
-#include "party/wire.h"
+#include "api/privacy_wire.h"
+#include "api/wire.h"
 #include "tests/client/faults/trio.h"
 
 namespace tercet::test {

@@ -1,4 +1,4 @@
-#include "client/batching.h"
+#include "client/encode/batching.h"
 
 #include <gmock/gmock.h>
 

@@ -1,10 +1,10 @@
-#include "client/chunks.h"
+#include "client/encode/chunks.h"
 
 #include <gmock/gmock.h>
 
 #include <random>
 
-#include "client/comparison.h"
+#include "client/encode/comparison.h"
 #include "tests/support/errors.h"
 
 namespace tercet {

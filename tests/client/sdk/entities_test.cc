@@ -1,10 +1,10 @@
-#include "client/entities.h"
+#include "client/encode/entities.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
 
-#include "client/scores.h"
+#include "client/encode/scores.h"
 
 namespace tercet {
 namespace {

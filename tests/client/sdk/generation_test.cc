@@ -1,8 +1,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "client/prompt.h"
-#include "client/stop_strings.h"
+#include "client/generate/prompt.h"
+#include "client/generate/stop_strings.h"
 #include "core/files.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"

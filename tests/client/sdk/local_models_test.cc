@@ -1,11 +1,11 @@
-#include "client/local_models.h"
+#include "client/local/local_models.h"
 
 #include <gmock/gmock.h>
 
 #include <atomic>
 
-#include "client/local_name.h"
-#include "party/privacy_wire.h"
+#include "api/privacy_wire.h"
+#include "client/local/local_name.h"
 #include "tests/party/interposed_cluster.h"
 
 namespace tercet::test {

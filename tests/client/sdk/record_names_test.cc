@@ -1,4 +1,4 @@
-#include "client/record_names.h"
+#include "client/privacy/record_names.h"
 
 #include <gmock/gmock.h>
 

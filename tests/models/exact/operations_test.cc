@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include "models/decoder.h"
-#include "models/decoder_batch.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/meter/wrapped_engine.h"
+#include "runtime/generate/masked_batch.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_models.h"

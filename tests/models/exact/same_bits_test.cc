@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "core/digest.h"
+#include "runtime/encode/clear_model.h"
+#include "runtime/encode/shared_model.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"

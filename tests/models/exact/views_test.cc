@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "models/search.h"
 #include "privacy/exact/curator.h"
+#include "runtime/collect/search.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "models/gguf.h"
+#include "models/gguf/gguf.h"
 #include "models/model.h"
 #include "tests/support/errors.h"
 #include "tests/support/gguf_builder.h"

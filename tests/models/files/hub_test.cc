@@ -1,4 +1,4 @@
-#include "models/hub.h"
+#include "models/hub/hub.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "models/prefill.h"
+#include "runtime/generate/prefill.h"
 
 #include <gmock/gmock.h>
 

@@ -1,4 +1,4 @@
-#include "models/shared_decoder.h"
+#include "runtime/generate/shared_decoder.h"
 
 #include <gmock/gmock.h>
 
@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/fixed_point.h"
+#include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/support/errors.h"

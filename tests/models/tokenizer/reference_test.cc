@@ -8,7 +8,7 @@
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/files.h"
-#include "models/hub.h"
+#include "models/hub/hub.h"
 #include "models/tokenizer/chat_template.h"
 #include "models/tokenizer/tokenizer.h"
 #include "models/tokenizer/unicode.h"

@@ -6,9 +6,9 @@
 #include <random>
 
 #include "core/cpu_device.h"
+#include "privacy/accounting/gaussian.h"
 #include "privacy/audit/bounds.h"
 #include "privacy/audit/experiments.h"
-#include "privacy/gaussian.h"
 #include "privacy/noise.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"

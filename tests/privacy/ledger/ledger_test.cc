@@ -1,4 +1,4 @@
-#include "privacy/database.h"
+#include "privacy/ledger/database.h"
 #include "tests/privacy/ledger/trio.h"
 #include "tests/support/errors.h"
 

@@ -1,7 +1,7 @@
 #include <random>
 #include <set>
 
-#include "privacy/turns.h"
+#include "privacy/ledger/named_locks.h"
 #include "tests/privacy/ledger/trio.h"
 #include "tests/support/errors.h"
 
@@ -191,8 +191,8 @@ TEST(Release, TwentyAtOnceWithFailuresNeverOverspend) {
 TEST(Release, AWaitForTheTurnCanBeCancelled) {
   const Trio trio;
   for (int busy = 0; busy < kParties; ++busy) {
-    const Turn held(trio.ledger(busy).turns(), kAccount, {});
-    const Turn unrelated(trio.ledger(busy).turns(), "other", {});
+    const JointLock held(trio.ledger(busy).locks(), kAccount, {});
+    const JointLock unrelated(trio.ledger(busy).locks(), "other", {});
     const Outcome outcome = trio.run({.change = [&](int party, Release& request, Prepared&) {
       if (party == busy) request.check = [] { fail(ErrorKind::unavailable, "cancelled"); };
     }});

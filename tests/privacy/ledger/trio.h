@@ -9,8 +9,8 @@
 
 #include "core/error.h"
 #include "core/files.h"
-#include "privacy/entries.h"
 #include "privacy/exchange.h"
+#include "privacy/ledger/entries.h"
 #include "privacy/release.h"
 #include "tests/support/paths.h"
 

@@ -1,2 +1,2 @@
-tercet_test(profile tercet_models nlohmann_json::nlohmann_json)
+tercet_test(profile tercet_runtime nlohmann_json::nlohmann_json)
 add_dependencies(profile_test tercet)

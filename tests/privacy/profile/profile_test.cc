@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "models/model.h"
-#include "models/profile_file.h"
-#include "privacy/profile_fit.h"
+#include "privacy/profile/profile_fit.h"
+#include "runtime/profile/profile_file.h"
 #include "tests/client/command_test.h"
 #include "tests/support/errors.h"
 

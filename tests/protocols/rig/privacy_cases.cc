@@ -1,8 +1,8 @@
 #include <set>
 
-#include "privacy/curator.h"
 #include "privacy/masked/clipping.h"
 #include "privacy/masked/counting.h"
+#include "privacy/masked/curator.h"
 #include "protocols/masked/conversions.h"
 #include "tests/protocols/rig/cases.h"
 
@@ -46,14 +46,15 @@ std::vector<Case> privacy_cases(std::size_t rows) {
 
   const ReleasePlan state({Statistic::state, promise}, {3, format, 2});
   add("noised_state", noised_state_cost(state) * rows, [=](Session& session) {
-    Curator curator(session, keys_of(session.party()), state);
+    MaskedCurator curator(session, keys_of(session.party()), state);
     return curator.noised_state(curator.checked_state(operand_of(session, numbers(6, 4000), 12)));
   });
   add("cut", cut_cost(state) * rows, [=](Session& session) {
-    return Curator(session, keys_of(session.party()), state).cut(operand_of(session, numbers(6, 4000), 12));
+    return MaskedCurator(session, keys_of(session.party()), state)
+        .cut(operand_of(session, numbers(6, 4000), 12));
   });
   add("noised", {}, [=](Session& session) {
-    Curator curator(session, keys_of(session.party()), mean);
+    MaskedCurator curator(session, keys_of(session.party()), mean);
     const ResultShare share = curator.noised(terms_of(session, numbers(4), kGridFraction));
     return Terms{session.device().upload_words(share.words), share.bits};
   });

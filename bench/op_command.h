@@ -1,9 +1,0 @@
-#pragma once
-
-#include "client/command/command_line.h"
-
-namespace tercet {
-
-void add_op_command(Command bench);
-
-}  // namespace tercet

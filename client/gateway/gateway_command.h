@@ -1,9 +1,0 @@
-#pragma once
-
-#include "client/command/command_line.h"
-
-namespace tercet::gateway {
-
-void add_gateway_command(Command tercet);
-
-}  // namespace tercet::gateway

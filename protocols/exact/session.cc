@@ -1,0 +1,132 @@
+#include "protocols/exact/session.h"
+
+#include <cstring>
+#include <list>
+
+#include "core/error.h"
+#include "sharing/launch.h"
+
+namespace tercet::exact {
+
+struct Session::Strand {
+  Strand(FiberStacks& stacks, const std::function<void()>& body, Strand* parent)
+      : fiber(stacks, body), parent(parent) {}
+
+  Fiber fiber;
+  Strand* parent;
+  std::size_t children = 0;  // That have not ended.
+};
+
+Session::Session(Peers& peers, Device& device, PairKeys keys)
+    : peers_(peers), device_(device), keys_(std::move(keys)) {}
+
+Session::~Session() = default;
+
+Neighbours<Buffer> Session::draw(std::size_t previous_words, std::size_t next_words) {
+  const std::uint64_t stream = next_stream_++;
+  if (previous_words + next_words == 0) return {};
+  const std::vector<Buffer> drawn = device_.fill(
+      std::array{Fill{&keys_.previous, stream, previous_words}, Fill{&keys_.next, stream, next_words}});
+  return {drawn[0], drawn[1]};
+}
+
+Buffer Session::pass(const Buffer& message, std::size_t sent, std::size_t received) {
+  if (sent > 0) outgoing_.push_back({previous_party(party()), device_.download(message, sent)});
+  await_sending();
+  if (received == 0) return {};
+  return device_.upload(received,
+                        [&](std::span<std::byte> bytes) { peers_.receive(next_party(party()), bytes); });
+}
+
+Buffer Session::pass_words(const Buffer& words, int bits, std::size_t received, int received_bits,
+                           Algebra algebra) {
+  Buffer message;
+  if (words.size() > 0) {
+    message = device_.allocate(divide_up(words.size() * bits, 64));
+    launch(device_, PackWords{words.data(), words.size(), bits, message.data()}, message.size(), 4);
+  }
+  const Buffer packed =
+      pass(message, divide_up(words.size() * bits, 8), divide_up(received * received_bits, 8));
+  if (received == 0) return {};
+  Buffer out = device_.allocate(received);
+  launch(device_, UnpackWords{algebra, packed.data(), received_bits, out.data()}, received);
+  return out;
+}
+
+Neighbours<Indices> Session::exchange(const Neighbours<Indices>& messages) {
+  const auto send = [&](int to, const Indices& words) {
+    if (!words.empty()) outgoing_.push_back({to, SharedBytes::copy_of(std::as_bytes(std::span(words)))});
+  };
+  const auto receive = [&](int from, std::size_t size) {
+    Indices words(size);
+    if (size > 0) peers_.receive(from, std::as_writable_bytes(std::span(words)));
+    return words;
+  };
+  send(previous_party(party()), messages.previous);
+  send(next_party(party()), messages.next);
+  await_sending();
+  return {receive(previous_party(party()), messages.next.size()),
+          receive(next_party(party()), messages.previous.size())};
+}
+
+void Session::agree(std::string_view story, const std::array<Indices, 2>& components) {
+  const auto digest_of = [&](const Key& key, const Indices& component) {
+    const Digest digest = Sha256()
+                              .add("tercet agreement 1")
+                              .add(key.expose_secret())
+                              .add(concat(next_stream_, " ", story.size(), " ", story))
+                              .add(std::as_bytes(std::span(component)))
+                              .finish();
+    Indices words(sizeof digest / sizeof(Word));
+    std::memcpy(words.data(), digest.data(), sizeof digest);
+    return words;
+  };
+  const Neighbours<Indices> own = {digest_of(keys_.previous, components[0]),
+                                   digest_of(keys_.next, components[1])};
+  ++next_stream_;
+  const Neighbours<Indices> theirs = exchange(own);
+  if (theirs.previous == own.previous && theirs.next == own.next) return;
+  fail(ErrorKind::cheating, "someone is cheating: parties ", party(), " and ",
+       theirs.next == own.next ? previous_party(party()) : next_party(party()),
+       " differ on the step to run, or hold inconsistent shares");
+}
+
+void Session::together(const Strands& strands) {
+  if (strands.size() <= 1) {
+    for (const auto& only : strands) only();
+    return;
+  }
+  std::list<Strand> children;
+  for (const auto& body : strands) ready_.push_back(&children.emplace_back(stacks_, body, current_));
+  if (current_ != nullptr) {
+    current_->children = children.size();
+    return current_->fiber.pause();
+  }
+  while (!ready_.empty()) {
+    Strand* strand = current_ = ready_.front();
+    ready_.pop_front();
+    const bool ended = strand->fiber.resume();
+    current_ = nullptr;
+    if (ended && strand->parent != nullptr && --strand->parent->children == 0)
+      ready_.push_back(strand->parent);
+    if (!ready_.empty()) continue;
+    // Each strand receives as soon as it resumes, and so in the order in which the messages were queued.
+    send_all();
+    ready_.swap(sending_);
+  }
+}
+
+void Session::await_sending() {
+  if (current_ == nullptr) return send_all();
+  sending_.push_back(current_);
+  current_->fiber.pause();
+}
+
+void Session::send_all() {
+  if (outgoing_.empty()) return;
+  device_.wait();
+  for (Outgoing& each : outgoing_) peers_.send(each.to, std::move(each.message), Phase::online);
+  outgoing_.clear();
+}
+
+}  // namespace tercet::exact

@@ -1,0 +1,2 @@
+tercet_library(runtime)
+target_link_libraries(tercet_runtime PUBLIC tercet_models tercet_privacy PRIVATE nlohmann_json::nlohmann_json)

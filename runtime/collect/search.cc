@@ -1,0 +1,169 @@
+#include "runtime/collect/search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "core/error.h"
+#include "privacy/exact/curator.h"
+#include "protocols/exact/maths/norm.h"
+#include "protocols/exact/maths/ranking.h"
+#include "runtime/encode/shared_model_state.h"
+
+namespace tercet {
+namespace {
+
+using exact::Number;
+using privacy::kReleaseRing;
+
+/// A cosine, with room for its errors beyond 1.
+constexpr Format kScoreFormat = {.bits = 18, .fraction = 16};
+
+/// A match is its score, made positive, above its record's place.
+constexpr int kPlaceBits = 24;
+static_assert(kMostSearched <= 1 << kPlaceBits);
+
+/// The words that are read and multiplied at once.
+constexpr std::size_t kWordsAtOnce = std::size_t{1} << 21;
+
+/// aby3 holds each piece until it has been verified.
+constexpr std::size_t kPiecesToVerify = 4;
+
+Format embedding_format(const ModelCard& card) {
+  return card.plan.tensor("embed.result");
+}
+
+/// Returns `work(scheme)`, under keys that serve nothing else.
+auto with_scheme(const RecordStep& step, const std::string& request, const auto& work) {
+  const Protocol protocol = detects_cheating(step.protocol) ? Protocol::aby3 : Protocol::replicated;
+  const PairKeys keys =
+      agree_on_keys(step.peers, {request_under(protocol, concat(request, ' ', step.context))});
+  const std::unique_ptr<Device> queue = step.device.fork();
+  exact::Programs programs;
+  return work(*exact::make_scheme(protocol, step.peers, *queue, keys, programs));
+}
+
+/// `width` words of each record of `words`, from its `first`. No other word reaches the device.
+Number columns(exact::Scheme& scheme, const RecordShares& records, std::size_t words, std::size_t first,
+               std::size_t width) {
+  RecordShares chosen;
+  for (std::size_t side = 0; side < 2; ++side) {
+    chosen.at(side).reserve(records[0].size() / words * width);
+    for (std::size_t start = first; start < records[0].size(); start += words) {
+      const std::span part = std::span(records.at(side)).subspan(start, width);
+      chosen.at(side).insert(chosen.at(side).end(), part.begin(), part.end());
+    }
+  }
+  return {scheme.input(chosen).parts, kReleaseRing};
+}
+
+Number directions(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,
+                  const RecordShares& records) {
+  const RecordParts parts = record_parts(card, layout);
+  const std::size_t words = record_words(card, layout);
+  return columns(scheme, records, words, parts.direction == 0 ? parts.logits : words - parts.direction,
+                 parts.embedding);
+}
+
+exact::Fixed cosines(exact::Scheme& scheme, const StoredRecords& records, const RecordShares& query) {
+  const ModelCard& card = records.card;
+  const Number towards = directions(scheme, card, query_layout(records.layout), query);
+  const std::size_t at_once = divide_up(kWordsAtOnce, record_words(card, records.layout));
+  std::vector<Number> pieces;
+  for (std::size_t first = 0; first < records.count; first += at_once) {
+    const std::size_t count = std::min(at_once, records.count - first);
+    pieces.push_back(scheme.multiply(directions(scheme, card, records.layout, records.read(first, count)),
+                                     towards, {1, count, 1, towards.size()}, kReleaseRing));
+    if (pieces.size() % kPiecesToVerify == 0) scheme.verify();
+  }
+  const Format unit = is_own_direction(card) ? embedding_format(card) : privacy::kUnitFormat;
+  return {scheme.join(pieces), exact::before_rounding(kScoreFormat, 2 * unit.fraction)};
+}
+
+}  // namespace
+
+bool is_own_direction(const ModelCard& card) {
+  return card.config.has_unit_embeddings() && 2 * embedding_format(card).fraction + 2 <= exact::kMaxSplitBits;
+}
+
+RecordShares unit_rows(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,
+                       const RecordShares& records) {
+  const RecordParts parts = record_parts(card, layout);
+  const exact::Fixed rows = {
+      columns(scheme, records, record_words(card, layout), parts.logits, parts.embedding),
+      embedding_format(card)};
+  return scheme.keep(norm(scheme, rows, parts.embedding, {.epsilon = 0, .length = 1},
+                          fit_norm(rows.format, parts.embedding, privacy::kUnitFormat), kReleaseRing),
+                     kReleaseRing);
+}
+
+RecordShares with_directions(const RecordStep& step, const ModelCard& card, const RecordLayout& layout,
+                             RecordShares records) {
+  if (is_own_direction(card)) return records;
+  const std::size_t words = record_words(card, layout);
+  const std::size_t count = records[0].size() / words;
+  const RecordParts parts = record_parts(card, layout);
+  const RecordShares units = with_scheme(step, concat("directions 1 ", count), [&](exact::Scheme& scheme) {
+    return unit_rows(scheme, card, layout, records);
+  });
+  RecordShares joined;
+  for (std::size_t side = 0; side < 2; ++side) {
+    for (std::size_t record = 0; record < count; ++record) {
+      for (const std::span part :
+           {std::span(std::as_const(records).at(side)).subspan(record * words, words),
+            std::span(units.at(side)).subspan(record * parts.embedding, parts.embedding)}) {
+        joined.at(side).insert(joined.at(side).end(), part.begin(), part.end());
+      }
+    }
+  }
+  return joined;
+}
+
+void check_search(const RecordLayout& layout, int matches) {
+  if (!layout.searchable) {
+    fail(ErrorKind::refused,
+         "this collection was not created with --searchable, so its contributors were promised noised "
+         "statistics only. Create another with that flag, and have them add their records to it.");
+  }
+  if (matches < 1 || matches > kMostMatches)
+    fail(ErrorKind::bad_input, "--top-k must be from 1 to ", kMostMatches);
+}
+
+ResultShare best_matches(exact::Scheme& scheme, const StoredRecords& records, const RecordShares& query,
+                         int matches) {
+  const exact::Bits scores =
+      split_rounded(scheme, cosines(scheme, records, query), kScoreFormat, 0, exact::same_bits()).bits;
+  const exact::Ranked best =
+      best_of(scheme, scores, records.count, std::min<std::size_t>(matches, records.count));
+  exact::Integers weights;
+  for (std::size_t bit = 0; bit < best.places.planes(); ++bit) weights.push_back(std::int64_t{1} << bit);
+  for (int bit = 0; bit < kScoreFormat.bits; ++bit) weights.push_back(std::int64_t{1} << (kPlaceBits + bit));
+  const exact::Bits keys = {exact::join(scheme.device(), std::array{best.places.parts, best.scores.parts}),
+                            best.scores.count};
+  return scheme.deliver(scheme.compose(keys, weights, kReleaseRing), kReleaseRing, 0);
+}
+
+ResultShare search(const RecordStep& step, const StoredRecords& records, const RecordShares& query,
+                   int matches) {
+  check_search(records.layout, matches);
+  ensure(records.count > 0 && records.count <= kMostSearched, "a search has ", records.count, " records");
+  return with_scheme(step, concat("search 1 ", matches, " of ", records.count),
+                     [&](exact::Scheme& scheme) { return best_matches(scheme, records, query, matches); });
+}
+
+std::vector<Match> read_matches(const std::array<ResultShare, 3>& shares, std::size_t records, int matches) {
+  const std::vector<std::int64_t> keys = reconstruct_integers(shares);
+  std::vector<Match> found;
+  std::set<std::size_t> places;
+  for (const std::int64_t key : keys) {
+    const auto place = static_cast<std::size_t>(key & ((1 << kPlaceBits) - 1));
+    const std::int64_t score = (key >> kPlaceBits) - (1 << (kScoreFormat.bits - 1));
+    if (place >= records || !places.insert(place).second) break;
+    found.push_back({place, std::clamp(std::ldexp(score, -kScoreFormat.fraction), -1.0, 1.0)});
+  }
+  if (found.size() != keys.size() || found.size() != std::min<std::size_t>(matches, records))
+    fail(ErrorKind::cheating, "the parties' shares of the matches do not fit together");
+  return found;
+}
+
+}  // namespace tercet

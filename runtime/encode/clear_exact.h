@@ -1,0 +1,26 @@
+#pragma once
+
+#include "models/model.h"
+#include "runtime/encode/exact_model.h"
+#include "runtime/generate/sequence.h"
+
+namespace tercet {
+
+/// ClearModel's `exact` engine: the code of the exact secure engines, on cleartext.
+class ClearExactModel {
+ public:
+  explicit ClearExactModel(const Model& model);
+
+  [[nodiscard]] std::vector<float> run(Task task, const TokenBatch& batch) const;
+  void generate(const Prompt& prompt, const TokenSink& sink) const;
+  void score(const Prompt& prompt, const LogitSink& sink) const;
+
+ private:
+  void each_result(const Prompt& prompt,
+                   const std::function<bool(const std::array<ResultShare, 3>&)>& take) const;
+
+  std::unique_ptr<Device> device_;
+  ExactModel model_;
+};
+
+}  // namespace tercet

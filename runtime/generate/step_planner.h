@@ -1,0 +1,91 @@
+#pragma once
+
+// The public side of a decoder's batch, which is the same under every engine.
+
+#include <functional>
+#include <map>
+
+#include "runtime/generate/prefill.h"
+#include "runtime/generate/shared_decoder.h"
+
+namespace tercet {
+
+class StepPlanner;
+
+/// What a SharedDecoder does once it has its keys. Its calls are described there.
+class SequenceBatch {
+ public:
+  virtual ~SequenceBatch() = default;
+
+  [[nodiscard]] virtual std::size_t free_pages() const = 0;
+  virtual StepPlanner& planner() = 0;
+  virtual void join(std::uint64_t id, const PromptShare& prompt) = 0;
+  virtual void name(std::uint64_t /*id*/, std::string_view /*request*/) {}
+  virtual void leave(std::uint64_t id) = 0;
+  virtual std::vector<StepResult> step(std::span<const std::uint64_t> ids) = 0;
+};
+
+/// A sequence's part in a step.
+struct StepPart {
+  std::uint64_t id = 0;
+  SequenceShape shape;
+  std::size_t first = 0;  ///< Of the slots that it fills.
+  std::size_t count = 0;
+  std::vector<std::size_t> logits;  ///< Its rows among the step's logits.
+
+  [[nodiscard]] std::size_t prompt_slots() const { return shape.prompt_tokens; }
+
+  /// Where the client's draw for this step lies among its words: they follow the prompt and its length.
+  [[nodiscard]] std::size_t draw() const { return first + count + 1; }
+};
+
+struct Step {
+  std::vector<StepPart> parts;
+  std::vector<std::size_t> wanted;  ///< The tokens whose logits are needed.
+
+  /// Leaves only the turns that have logits, and gives an empty result for each.
+  std::vector<StepResult> keep_answered();
+
+  /// The turns that generate, by how they sample. Each group is one tensor.
+  [[nodiscard]] std::vector<std::vector<std::size_t>> sampling_groups() const;
+};
+
+class StepPlanner {
+ public:
+  /// `sampling_bits` gives what choosing one token sends.
+  StepPlanner(const ModelCard& card, std::function<std::size_t(const Sampling&)> sampling_bits)
+      : card_(card), sampling_bits_(std::move(sampling_bits)), prefill_(card.config) {}
+
+  void join(std::uint64_t id, const SequenceShape& shape);
+  void set_client(std::uint64_t id, std::string_view client) { sequences_.at(id).client = client; }
+  void set_pace(std::size_t pace) { prefill_.set_pace(pace); }
+  void leave(std::uint64_t id) { sequences_.erase(id); }
+
+  /// Counts the step as taken.
+  Step next(std::span<const std::uint64_t> ids);
+
+ private:
+  struct Progress {
+    SequenceShape shape;
+    std::size_t filled = 0;  ///< The slots that have passed through the model.
+    int passed_over = 0;     ///< The steps for which it has waited to sample.
+    std::string client;
+  };
+
+  std::vector<std::uint64_t> within_sampling_budget(std::span<const std::uint64_t> ids);
+
+  const ModelCard& card_;
+  std::function<std::size_t(const Sampling&)> sampling_bits_;
+  Prefill prefill_;
+  std::map<std::uint64_t, Progress> sequences_;
+};
+
+/// Throws bad_input for an encoder.
+const DecoderConfig& decoder_of(const ModelCard& card);
+
+/// A padded prompt and its reply may each fill the context.
+inline std::size_t most_slots(const ModelCard& card) {
+  return 2 * static_cast<std::size_t>(card.config.max_tokens);
+}
+
+}  // namespace tercet
