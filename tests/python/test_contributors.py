@@ -448,6 +448,9 @@ def test_a_new_file_in_a_local_checkpoint_refills_no_budget(tmp_path):
     tercet(*noised)
     (model / "notes.txt").write_text("new")
     assert "too little privacy budget" in tercet(*noised, code=4).stderr
+    tercet("model", "remove", results("model", "list", "--local")[0]["name"], "--local")
+    (model / "config.json").touch()
+    assert "too little privacy budget" in tercet(*noised, code=4).stderr
 
 
 def test_a_stored_local_floor_without_a_budget_allows_no_repeats(tmp_path, monkeypatch):
