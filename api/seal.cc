@@ -5,6 +5,7 @@
 
 #include "api/party.pb.h"
 #include "core/error.h"
+#include "protocols/handshake.h"
 
 namespace tercet {
 namespace {

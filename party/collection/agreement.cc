@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "core/error.h"
-#include "party/upkeep/seal_parts.h"
+#include "party/store/joint_seal.h"
 
 namespace tercet::collection {
 namespace {

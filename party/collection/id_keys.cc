@@ -101,7 +101,7 @@ v1::IdKeysReply Service::give_subject_key(const rpc::ServerCall& call, JointCall
   // One who has added, or who manages the collection, may withdraw by subject without the right to add.
   const bool may_withdraw = !keys.own.empty() || context_.access.manages(call, thing_of(collection));
   if (create || (!keys.of_subjects.empty() && !may_withdraw)) {
-    require_role(call, {kContributorRole, kClientRole}, "name subjects");
+    require_role(call, kAddRecordsMethod.roles, "name subjects");
     context_.access.require(call, thing_of(collection), kAddRight);
   }
   if (create && keys.of_subjects.empty() && is_empty(joint, store_, collection)) {

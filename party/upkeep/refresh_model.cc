@@ -5,8 +5,8 @@
 
 #include "core/mersenne.h"
 #include "party/collection/agreement.h"
+#include "party/store/joint_seal.h"
 #include "party/upkeep/models.h"
-#include "party/upkeep/seal_parts.h"
 #include "party/upkeep/tensor_stream.h"
 
 namespace tercet::upkeep {

@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "api/seal.h"
-#include "party/serve/joint_call.h"
 #include "party/upkeep/step.h"
 
 namespace tercet::upkeep {
@@ -15,9 +14,5 @@ v1::SealPart part_of(const Recovery& recovery, const std::optional<Seal>& seal);
 /// Throws `cheating`, naming `what`, unless they give the same commitments, and those hold for the share.
 std::optional<Seal> join_seal(const Recovery& recovery, const std::array<v1::SealPart, 2>& parts,
                               const ShareDigests& share, const std::string& what);
-
-/// This party's seals on several secrets. Throws `cheating` unless the two holders of each component have
-/// the same. Two rounds.
-std::vector<Seal> seal_together(JointCall& joint, std::span<const ShareDigests> shares);
 
 }  // namespace tercet::upkeep
