@@ -47,18 +47,21 @@ precompile() {
     -o "build/lint/$1.pch"
 }
 
-# tidy_each PROGRAM [PRECOMPILED]: checks each file on the input, as `sources` lists them.
+# tidy_each PROGRAM [PRECOMPILED]: checks each file on the input, as `sources` lists them, unless it has passed
+# as it is now. Passes are kept beside ccache's folder, so they outlive the checkout.
 tidy_each() {
-  local file options=(-p build/lint --quiet --extra-arg=-w "${code_flags[@]/#/--extra-arg=}")
-  (($# < 2)) || options+=(--extra-arg=-include-pch "--extra-arg=$PWD/build/lint/$2.pch")
-  # Files that this build leaves out, such as the CUDA module's without nvcc, have no command.
-  while IFS= read -r -d '' file; do
-    if grep -qF "/$file\"" build/lint/compile_commands.json; then printf '%s\0' "$file"; fi
-  done | xargs -0 -r -n 1 -P "$jobs" "$1" "${options[@]}"
+  local passes inputs=() options=(--quiet --extra-arg=-w "${code_flags[@]/#/--extra-arg=}")
+  passes=$(ccache --get-config cache_dir 2>/dev/null) || passes=${XDG_CACHE_HOME:-$HOME/.cache}/ccache
+  passes=${TERCET_TIDY_CACHE:-$(dirname "$passes")/tercet-tidy}
+  if (($# > 1)); then
+    options+=(--extra-arg=-include-pch "--extra-arg=$(pwd -P)/build/lint/$2.pch")
+    inputs=(--input "build/lint/$2.h")
+  fi
+  scripts/tidy.py --passes "$passes" --jobs "$jobs" "${inputs[@]}" -- "$1" "${options[@]}"
 }
 
 check_cpp() {
-  # clang-tidy needs the compile commands and the generated headers.
+  # clang-tidy needs the compile commands and the generated headers, and its cache each file's includes.
   install_packages pybind11-dev python3-dev && build all -DTERCET_TESTS=ON -DTERCET_PYTHON=ON || return
   # The commands are GCC's. Clang does not know some of its code-generation flags and warnings.
   sed -E 's/ (-f[a-z][^ "]*|--param[= ][^ "]*|-Werror|-pthread)//g' build/compile_commands.json \
