@@ -3,6 +3,12 @@
 
 include(CMakePackageConfigHelpers)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT SKBUILD)
+  # scripts/demo.sh builds only a part of what is installed.
+  install(CODE "execute_process(COMMAND [[${CMAKE_COMMAND}]] --build [[${PROJECT_BINARY_DIR}]] --target programs
+    COMMAND_ERROR_IS_FATAL ANY)")
+endif()
+
 install(TARGETS tercet mpc-party DESTINATION bin)
 if(TARGET tercet_cuda)
   # It is loaded only where there is a GPU, so nothing depends on CUDA's libraries.
