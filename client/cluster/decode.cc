@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/gave_way.h"
 #include "api/readings_wire.h"
 #include "client/cluster/refusals.h"
 
@@ -57,7 +58,7 @@ void Decoding::read_from(int party, rpc::Call& call) {
     std::unique_lock lock(mutex_);
     if (reply.has_ended_at()) {
       if (wants_no_more_) continue;
-      if (reply.ended_at() == schedule::kGaveWay) {
+      if (reply.ended_at() == kGaveWay) {
         if (party == kLeadingParty) gave_way_ = true;
         continue;
       }

@@ -126,7 +126,7 @@ struct LocalCluster::State {
 };
 
 LocalCluster::LocalCluster(const fs::path& folder, DeviceChoice device, const Wiring& wiring) {
-  // Another program may take a port between its choice here and its use there.
+  // Another program may take a port between its choice here and its use there, which a party calls bad input.
   for (int attempts_left = 3;; --attempts_left) {
     try {
       state_ = std::make_unique<State>(fs::absolute(folder), device, wiring);
@@ -135,8 +135,7 @@ LocalCluster::LocalCluster(const fs::path& folder, DeviceChoice device, const Wi
           std::jthread([state = state_.get()](const std::stop_token& stop) { state->supervise(stop); });
       return;
     } catch (const Error& error) {
-      if (attempts_left == 0 || std::string_view(error.what()).find("cannot listen") == std::string::npos)
-        throw;
+      if (attempts_left == 0 || error.kind() != ErrorKind::bad_input) throw;
       state_.reset();
     }
   }

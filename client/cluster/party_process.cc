@@ -91,7 +91,7 @@ Error PartyProcess::failure() {
   const int code = exit_code().value_or(0);
   std::string last;
   for (std::string line; std::getline(lines, line); last = line) {
-    if (line.starts_with(kPrefix)) return {rpc::error_kind(code), line.substr(kPrefix.size())};
+    if (line.starts_with(kPrefix)) return rpc::received_error(code, 0, line.substr(kPrefix.size()));
   }
   return {ErrorKind::internal,
           concat("it ended with code ", code, ". The last line of ", log_.string(), ": ", last)};

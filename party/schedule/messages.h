@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "api/gave_way.h"
 #include "api/methods.h"
 #include "net/peers.h"
 
@@ -39,9 +40,6 @@ struct Report {
   std::vector<std::uint64_t> withdrawn;  ///< Their clients have left.
   std::vector<std::uint64_t> behind;     ///< Their clients have much still to read.
 };
-
-/// In place of the party that a client has left: its request has had to make room for another client's.
-inline constexpr int kGaveWay = kParties;
 
 /// The leader's answer, which all three carry out in this order.
 struct Plan {

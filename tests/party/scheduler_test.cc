@@ -133,7 +133,7 @@ TEST(Scheduler, AReplyThatRunsOnOrStandsStillGivesTheOnlySeatToAnotherClientAtAl
     parties.await_sequences(1);
     EXPECT_EQ(MemoryClient(parties, random_prompt(4, 2), true, {.client = "bob"}).tokens().size(), 2);
     seated.reads_party_one = true;
-    for (int party = 0; party < kParties; ++party) EXPECT_EQ(seated.end(party), schedule::kGaveWay);
+    for (int party = 0; party < kParties; ++party) EXPECT_EQ(seated.end(party), kGaveWay);
     EXPECT_EQ(seated.tokens().size() >= 16, reads);
     expect_greedy(prompt, seated.tokens());
   }

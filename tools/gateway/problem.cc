@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/error.h"
 #include "tools/gateway/json.h"
 
 namespace tercet::gateway {

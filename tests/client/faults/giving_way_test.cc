@@ -32,7 +32,7 @@ class GivingWay : public testing::Test {
     Count attempts = std::make_shared<std::atomic<int>>();
     const Count left = std::make_shared<std::atomic<int>>();
     const auto drop = [=](v1::DecodeReply& reply) {
-      if ((*left)-- <= 0) reply.set_ended_at(schedule::kGaveWay);
+      if ((*left)-- <= 0) reply.set_ended_at(kGaveWay);
     };
     const auto call = [=](std::string_view method, const std::function<void()>& serve) {
       if (method == kDecodeMethod && (*left = results((*attempts)++)) < 0) throw Trio::busy();
