@@ -7,6 +7,7 @@
 #include <future>
 #include <iostream>
 
+#include "api/config/descriptions.h"
 #include "core/error.h"
 #include "party/party.h"
 #include "party/serve/process.h"
@@ -137,6 +138,14 @@ int main(int argc, char** argv) try {
                  "HOST:PORT for /metrics, /healthz and /readyz, in place of the file's choice");
   app.add_option("--log-format", flags.log_format, "text or json, in place of the file's choice");
   app.add_flag("--stop-with-stdin", flags.stop_with_stdin, "Also stop, at once, when standard input ends");
+  app.add_flag_callback(
+      "--settings",
+      [] {
+        std::cout << tercet::describe_party_settings() << tercet::describe_transport_settings()
+                  << tercet::describe_client_settings();
+        throw CLI::Success();
+      },
+      "List every key of party.toml and client.toml, and exit");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,39 +1,13 @@
 #include "api/config/party_config.h"
 
-#include "api/config/config_section.h"
+#include "api/config/descriptions.h"
+#include "api/config/setting.h"
 #include "api/trust/trust_config.h"
 
 namespace tercet {
 namespace {
 
 namespace fs = std::filesystem;
-
-PartyLimits read_limits(const Section& section) {
-  section.allow_only({"connections", "max_running", "max_requests", "max_loaded_models", "cache_mib",
-                      "max_sequences", "prepared_mib", "max_client_requests", "client_rate", "client_burst",
-                      "max_tokens", "max_batch", "memory_mib"});
-  PartyLimits limits;
-  const auto read = [&](std::string_view key, int& value, int most) {
-    if (section.has(key)) value = section.number(key, 1, most);
-  };
-  read("connections", limits.connections, 32);
-  read("max_running", limits.max_running, 1024);
-  read("max_requests", limits.max_requests, 1024);
-  read("max_loaded_models", limits.max_loaded_models, 1024);
-  read("cache_mib", limits.cache_mib, 1 << 24);
-  read("max_sequences", limits.max_sequences, 1024);
-  const auto read_or_zero = [&](std::string_view key, int& value) {
-    if (section.has(key)) value = section.number(key, 0, 1 << 24);
-  };
-  read_or_zero("prepared_mib", limits.prepared_mib);
-  read_or_zero("max_client_requests", limits.max_client_requests);
-  read_or_zero("client_rate", limits.client_rate);
-  read_or_zero("client_burst", limits.client_burst);
-  read_or_zero("max_tokens", limits.max_tokens);
-  read_or_zero("max_batch", limits.max_batch);
-  read_or_zero("memory_mib", limits.memory_mib);
-  return limits;
-}
 
 std::vector<int> read_gpus(const Section& top, const toml::array* list) {
   constexpr const char* kRule = "must be a list of GPUs' numbers, such as [0, 1]";
@@ -47,19 +21,6 @@ std::vector<int> read_gpus(const Section& top, const toml::array* list) {
   return gpus;
 }
 
-void read_monitoring(const Section& top, PartyConfig& config) {
-  const auto read_time = [&](std::string_view key, std::chrono::seconds& time) {
-    if (top.has(key)) time = std::chrono::seconds(top.number(key, 0, 24 * 3600));
-  };
-  read_time("slow_seconds", config.slow_time);
-  read_time("drain_seconds", config.drain_time);
-  if (top.has("log_format")) config.log_format = top.read("log_format", parse_log_format);
-  if (!top.has("monitoring")) return;
-  const Section monitoring = top.table("monitoring");
-  monitoring.allow_only({"listen"});
-  config.monitor = monitoring.read("listen", rpc::Address::parse);
-}
-
 LinkKind parse_link_kind(const std::string& name) {
   for (const LinkKind link : {LinkKind::lan, LinkKind::wan}) {
     if (name == link_name(link)) return link;
@@ -67,7 +28,103 @@ LinkKind parse_link_kind(const std::string& name) {
   fail(ErrorKind::bad_input, "unknown link \"", name, "\". Choose lan or wan.");
 }
 
+auto limit_settings(PartyLimits& limits) {
+  constexpr int kMost = 1 << 24;
+  return std::array{
+      number_setting("connections", limits.connections, 1, 32,
+                     "TCP connections to each peer. One core's encryption limits a connection, so large "
+                     "messages use all of them."),
+      number_setting("max_running", limits.max_running, 1, 1024,
+                     "Requests to encoders, additions and releases that compute at once. The rest queue. "
+                     "Party 0 keeps the one queue, so its figure decides for all three."),
+      number_setting("max_requests", limits.max_requests, 1, 1024,
+                     "Requests running or queued, counted separately for decoders, for recovery and refresh, "
+                     "and for the rest. One more is refused at once (exit code 3), unless it displaces a "
+                     "request of a client that has more."),
+      number_setting(
+          "max_loaded_models", limits.max_loaded_models, 1, 1024,
+          "Models kept on the device, each counted once for every protocol that it is used under. The least "
+          "recently used is unloaded once its requests end, and is read from disk at its next use."),
+      number_setting("cache_mib", limits.cache_mib, 1, kMost,
+                     "Device memory for the KV caches of all decoders together, allocated on first use. The "
+                     "least of the three parties' figures counts."),
+      number_setting("max_sequences", limits.max_sequences, 1, 1024,
+                     "Requests in one decoder's batch. The least of the three parties' figures counts."),
+      number_setting("prepared_mib", limits.prepared_mib, 0, kMost,
+                     "Host memory for preprocessing done ahead of requests. None is done unless all three "
+                     "parties have some."),
+      number_setting(
+          "max_client_requests", limits.max_client_requests, 0, kMost,
+          "One client's part of `max_requests`, even when it is alone (exit code 3). 0 sets no limit."),
+      number_setting("client_rate", limits.client_rate, 0, kMost,
+                     "One client's requests a second (exit code 3). Listings, status, uploads, recovery and "
+                     "refresh do not count. 0 sets no limit."),
+      number_setting(
+          "client_burst", limits.client_burst, 0, kMost,
+          "How many requests a client may send at once after a pause. 0 stands for `client_rate`."),
+      number_setting("max_tokens", limits.max_tokens, 0, kMost,
+                     "Tokens in one request, with padding; for a decoder, the prompt and the longest reply "
+                     "(exit code 4). 0 sets no limit."),
+      number_setting("max_batch", limits.max_batch, 0, kMost,
+                     "Records in one request (exit code 4). 0 sets no limit."),
+      number_setting("memory_mib", limits.memory_mib, 0, kMost,
+                     "The most that the tensors on each device may take once a model is loaded there (exit "
+                     "code 4). 0 sets no limit.")};
+}
+
+auto monitoring_settings(PartyConfig& config) {
+  return std::array{
+      text_setting("listen", config.monitor, rpc::Address::parse, "HOST:PORT", "",
+                   "Where `/metrics`, `/healthz` and `/readyz` are served, in plain HTTP with no login.")};
+}
+
+auto party_settings(PartyConfig& config) {
+  using std::chrono::seconds;
+  return std::array{
+      Setting{"version", concat(kConfigVersion), "", "The version of this file's format."},
+      Setting{"party", concat("0 to ", kParties - 1), "", "Which party this is."},
+      text_setting("listen", config.listen, rpc::Address::parse, "HOST:PORT", "",
+                   "Where it serves its peers and clients."),
+      Setting{"data", "A folder", "", "Where shares, policies and the ledger are stored."},
+      Setting{"certificate", "A file", "", "The party's certificate, in PEM."},
+      Setting{"key", "A file", "", "Its private key."},
+      Setting{"roster", "A file", "None",
+              "Admitted clients, and revocations. A party needs this, `client_trust` or both."},
+      Setting{"client_trust", "A file", "None", "The certificates of those who may give roles to clients."},
+      Setting{"parties", "Three `[[parties]]`", "",
+              "Parties 0, 1 and 2, in that order. Each has an `address`, as HOST:PORT, and `trust`: a file "
+              "with that party's certificates, or with an authority that may name it."},
+      text_setting("device", config.device, parse_device_choice, "auto, cpu, cuda", "auto",
+                   "What it computes on. The parties of one cluster may differ."),
+      Setting{"gpus", "A list of 0 to 255", "The first",
+              "The GPUs to use, by CUDA's numbers after `CUDA_VISIBLE_DEVICES`. Each model lies on one of "
+              "them. The device `cpu` ignores the list."},
+      text_setting("link", config.link, parse_link_kind, "lan, wan", concat(link_name(config.link)),
+                   "`lan` sends fewer bytes. `wan` sends more to save rounds, and suits a round trip of "
+                   "about 5 ms or more. Stored shares do not depend on it. Parties that differ in it refuse "
+                   "to run models (exit code 5), so change it at all three and restart them."),
+      text_setting("weakest_protocol", config.weakest_protocol, parse_protocol, protocol_names(kProtocols),
+                   concat(protocol_name(config.weakest_protocol)),
+                   "`aby3` makes the party refuse the other protocols, which are equally strong."),
+      text_setting("log_format", config.log_format, parse_log_format, "text, json", "text",
+                   "The form of the log on standard error."),
+      number_setting<seconds>("slow_seconds", config.slow_time, 0, 24 * 3600,
+                              "A call that takes this long is logged as slow."),
+      number_setting<seconds>("drain_seconds", config.drain_time, 0, 24 * 3600,
+                              "How long a stop waits for the calls in progress."),
+      Setting{"monitoring", "A table", "Off", "Metrics and health checks."},
+      Setting{"limits", "A table", "All defaults", "How much work the party takes on."},
+      Setting{"transport", "A table", "All defaults", "What callers may make it hold, and for how long."}};
+}
+
 }  // namespace
+
+std::string describe_party_settings() {
+  PartyConfig config;
+  return describe_settings("## party.toml", party_settings(config)) +
+         describe_settings("### [monitoring]", monitoring_settings(config)) +
+         describe_settings("### [limits]", limit_settings(config.limits));
+}
 
 LogFormat parse_log_format(std::string_view name) {
   if (name == "text") return LogFormat::text;
@@ -81,23 +138,17 @@ PartyConfig load_party_config(const fs::path& file) {
   const Section top(file, table);
   if (!top.has("party"))
     top.reject("party", "is missing. mpc-party needs a party.toml, not a client's file.");
-  top.allow_only({"version", "party", "listen", "device", "data", "certificate", "key", "client_trust",
-                  "link", "weakest_protocol", "parties", "limits", "gpus", "monitoring", "log_format",
-                  "slow_seconds", "drain_seconds", "roster", "transport"});
   PartyConfig config;
   config.file = file;
   config.trust_stamp = stamp;
+  read_settings(top, party_settings(config));
   config.party = top.number("party", 0, kParties - 1);
-  config.listen = top.read("listen", rpc::Address::parse);
-  if (top.has("device")) config.device = top.read("device", parse_device_choice);
-  if (top.has("link")) config.link = top.read("link", parse_link_kind);
-  if (top.has("weakest_protocol")) config.weakest_protocol = top.read("weakest_protocol", parse_protocol);
   config.data = top.path("data");
   read_trust(top, config);
   if (top.has("transport")) read_transport(top.table("transport"), config);
-  if (top.has("limits")) config.limits = read_limits(top.table("limits"));
+  if (top.has("limits")) read_settings(top.table("limits"), limit_settings(config.limits));
   if (top.has("gpus")) config.gpus = read_gpus(top, table["gpus"].as_array());
-  read_monitoring(top, config);
+  if (top.has("monitoring")) read_settings(top.table("monitoring"), monitoring_settings(config));
   return config;
 }
 

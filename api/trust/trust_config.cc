@@ -1,13 +1,49 @@
 #include "api/trust/trust_config.h"
 
-#include "api/config/config_section.h"
+#include "api/config/descriptions.h"
+#include "api/config/setting.h"
 #include "api/trust/trust_roster.h"
 #include "core/digest.h"
 #include "core/small_file.h"
 
 namespace tercet {
+namespace {
 
 namespace fs = std::filesystem;
+
+auto transport_settings(PartyConfig& config) {
+  const auto count = [](std::string_view key, int& value, std::string_view meaning) {
+    return number_setting(key, value, 1, 16384, meaning);
+  };
+  // A peer gives a sign of life each second, and a handshake may take a few.
+  const auto time = [](std::string_view key, std::chrono::milliseconds& value, std::string_view meaning) {
+    return number_setting<std::chrono::seconds>(key, value, 5, 7 * 24 * 3600, meaning);
+  };
+  rpc::ServerLimits& limits = config.transport;
+  return std::array{
+      // Shares come in parts of a mebibyte.
+      number_setting("message_mib", limits.message_mib, 2, 1024,
+                     "The largest message to a party, which bounds a model's card and tokenizer. A larger "
+                     "one is refused unread (exit code 4). No message may be compressed."),
+      count("max_connections", limits.connections,
+            "Open connections of all clients. Each takes two file descriptors."),
+      count("max_client_connections", limits.client_connections, "Open connections of one certificate."),
+      count("max_calls", limits.calls,
+            "Open calls of all clients. Each takes a thread, and may hold a message. Keep this and the next "
+            "well above `max_requests`."),
+      count("max_client_calls", limits.client_calls, "Open calls of one certificate."),
+      time("first_message_seconds", limits.first_message,
+           "The time allowed for a connection's first call, and for the whole of a call's first message."),
+      time("idle_seconds", limits.idle,
+           "The time allowed for each later message of an upload, and for a client to take each reply."),
+      time("stall_seconds", config.patience.stall,
+           "How long a request waits for a peer that gives no sign of life. It must cover one step of "
+           "computing, and the loading of a model."),
+      time("wait_seconds", config.patience.wait,
+           "How long a request waits for a peer that says that it is waiting too, as in a queue.")};
+}
+
+}  // namespace
 
 void read_trust(const Section& top, PartyConfig& config) {
   config.credentials = rpc::load_credentials(top.path("certificate"), top.path("key"));
@@ -26,26 +62,12 @@ void read_trust(const Section& top, PartyConfig& config) {
 }
 
 void read_transport(const Section& section, PartyConfig& config) {
-  section.allow_only({"message_mib", "max_connections", "max_client_connections", "max_calls",
-                      "max_client_calls", "first_message_seconds", "idle_seconds", "stall_seconds",
-                      "wait_seconds"});
-  const auto read_count = [&](std::string_view key, int& value, int least, int most) {
-    if (section.has(key)) value = section.number(key, least, most);
-  };
-  // A peer gives a sign of life each second, and a handshake may take a few.
-  const auto read_time = [&](std::string_view key, std::chrono::milliseconds& time) {
-    if (section.has(key)) time = std::chrono::seconds(section.number(key, 5, 7 * 24 * 3600));
-  };
-  rpc::ServerLimits& limits = config.transport;
-  read_count("message_mib", limits.message_mib, 2, 1024);  // Shares come in parts of a mebibyte.
-  read_count("max_connections", limits.connections, 1, 16384);
-  read_count("max_client_connections", limits.client_connections, 1, 16384);
-  read_count("max_calls", limits.calls, 1, 16384);
-  read_count("max_client_calls", limits.client_calls, 1, 16384);
-  read_time("first_message_seconds", limits.first_message);
-  read_time("idle_seconds", limits.idle);
-  read_time("stall_seconds", config.patience.stall);
-  read_time("wait_seconds", config.patience.wait);
+  read_settings(section, transport_settings(config));
+}
+
+std::string describe_transport_settings() {
+  PartyConfig config;
+  return describe_settings("### [transport]", transport_settings(config));
 }
 
 std::string trust_stamp(const fs::path& file) {
