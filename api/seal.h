@@ -1,7 +1,7 @@
 #pragma once
 
 // Only one survivor holds each component of a lost share, and could alter it. So all three parties store a
-// commitment to every component. docs/recovery.md has the argument.
+// commitment to every component. docs/security.md has the argument.
 
 #include <array>
 #include <span>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Discrete Gaussian noise from a pair's key. docs/privacy-protocol.md bounds its distance from the ideal.
+// Discrete Gaussian noise from a pair's key. docs/privacy-design.md bounds its distance from the ideal.
 
 #include <vector>
 

@@ -4,7 +4,7 @@
 //
 //     agree → map → clip → check → sum → noise → debit → verify → open
 //
-// Those from map to noise are a Computation's. docs/ledger.md has the argument for the others.
+// Those from map to noise are a Computation's. docs/privacy-design.md has the argument for the others.
 
 #include <functional>
 #include <optional>

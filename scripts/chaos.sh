@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Kills, freezes and cuts off random parties under load. See --help, and docs/resilience.md.
+# Kills, freezes and cuts off random parties under load. See --help, and docs/failures.md.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"

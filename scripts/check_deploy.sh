@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks what is in deploy/. docs/packaging.md says what each check covers.
+# Checks what is in deploy/. docs/operations.md says what each check covers.
 # Usage: scripts/check_deploy.sh [rules] [unit] [image] [scrape] [manifests]   (all five by default)
 set -euo pipefail
 # shellcheck source=scripts/common.sh

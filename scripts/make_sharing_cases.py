@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Prints tests/data/reference/sharing.txt: shares made with Python's integers, as docs/sharing.md describes.
+"""Prints tests/data/reference/sharing.txt: shares made with Python's integers, as docs/libraries.md says.
 
 A line is a name and then hexadecimal shares, or decimal values. Needs only the standard library.
 """

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes a small ledger of format 1 from its description in docs/ledger.md, with none of Tercet's code.
+"""Writes a small ledger of format 1 from its description in docs/formats.md, with none of Tercet's code.
 
 It made tests/data/stored/version-1-ledger.sqlite, which must stay as it is.
 """

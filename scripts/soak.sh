@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tries parties with many requests, an overload and slow clients. See --help, and docs/resilience.md.
+# Tries parties with many requests, an overload and slow clients. See --help, and docs/failures.md.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"

@@ -1,6 +1,6 @@
 #pragma once
 
-// What a collection's ids and subjects are hashed and spelt with. docs/storage.md has the forms, which never
+// What a collection's ids and subjects are hashed and spelt with. docs/formats.md has the forms, which never
 // change.
 
 #include "client/cluster/privacy_calls.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-// Between a contributor's ids and what the parties store. docs/storage.md has the forms, which never change.
+// Between a contributor's ids and what the parties store. docs/formats.md has the forms, which never change.
 
 #include "client/cluster/privacy_calls.h"
 #include "tercet/privacy.h"

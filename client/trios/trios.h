@@ -36,7 +36,7 @@ struct Attempt {
   }
 };
 
-/// The trios that a client was given, and its one way of riding out their faults. docs/faults.md has the
+/// The trios that a client was given, and its one way of riding out their faults. docs/failures.md has the
 /// rules. Thread-safe.
 class Trios {
  public:

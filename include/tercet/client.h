@@ -389,7 +389,7 @@ struct Progress {
   Unit unit = Unit::bytes;
 };
 
-/// How a client of running clusters rides out their faults. docs/faults.md has the rules. Times are in
+/// How a client of running clusters rides out their faults. docs/failures.md has the rules. Times are in
 /// seconds.
 struct FaultOptions {
   /// How long after a fault a request stops waiting for its parties to come back. With 0 it only fails over.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps a chat template from showing a party what a message says. docs/chat.md has the argument.
+// Keeps a chat template from showing a party what a message says. docs/generation.md has the argument.
 
 #include "models/tokenizer/chat_markers.h"
 #include "models/tokenizer/chat_rendering.h"

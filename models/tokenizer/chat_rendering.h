@@ -1,6 +1,6 @@
 #pragma once
 
-// One run of a chat template, on a conversation's texts or on placeholders for them. See docs/chat.md.
+// One run of a chat template, on a conversation's texts or on placeholders for them. See docs/generation.md.
 
 #include <array>
 #include <map>

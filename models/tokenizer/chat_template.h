@@ -16,7 +16,7 @@ struct ChatPrompt {
   std::size_t counted = 0;  ///< ChatTemplate::count(), which is at least the number of ids.
 };
 
-/// Lays a conversation out by the model's template, which it does not trust. See docs/chat.md.
+/// Lays a conversation out by the model's template, which it does not trust. See docs/generation.md.
 class ChatTemplate {
  public:
   /// Throws bad_input if the model has no template, or one that cannot be read. `tokenizer` must be that of

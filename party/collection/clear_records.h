@@ -1,7 +1,7 @@
 #pragma once
 
 // A record whose id is in the clear has no check of its content, so that is compared on shares.
-// docs/storage.md has the argument.
+// docs/privacy-design.md has the argument.
 
 #include "party/collection/addition.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Whether an upload is the model that the parties already hold. docs/ownership.md has the argument.
+// Whether an upload is the model that the parties already hold. docs/security.md has the argument.
 
 #include "party/serve/joint_call.h"
 #include "party/store/share_file.h"

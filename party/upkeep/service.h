@@ -13,7 +13,7 @@ namespace tercet::upkeep {
 struct Recovery;
 struct Step;
 
-/// The calls of upkeep.proto. docs/recovery.md has the protocols and their arguments.
+/// The calls of upkeep.proto. docs/security.md has the protocols and their arguments.
 class Service {
  public:
   /// From now on the catalogue settles interrupted changes through this object.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The filter for budgets that are spent adaptively. docs/accounting.md has the argument.
+// The filter for budgets that are spent adaptively. docs/privacy-design.md has the argument.
 
 namespace tercet::privacy {
 

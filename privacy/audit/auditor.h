@@ -1,6 +1,6 @@
 #pragma once
 
-// Tries to disprove a promise by running a mechanism many times. docs/audit.md has the method.
+// Tries to disprove a promise by running a mechanism many times. docs/privacy-design.md has the method.
 
 #include <optional>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A party's record of what has been spent. Entries are only ever added. docs/ledger.md has the format.
+// A party's record of what has been spent. Entries are only ever added. docs/formats.md has the format.
 
 #include <cstdint>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The proof that every party's terms of many products were right. docs/aby3.md has the argument.
+// The proof that every party's terms of many products were right. docs/protocols.md has the argument.
 
 #include <functional>
 

@@ -4,7 +4,7 @@
 
 namespace tercet::exact {
 
-/// Replicated shares modulo powers of two: `replicated`, or with a verifier `aby3`. docs/exact.md has the
+/// Replicated shares modulo powers of two: `replicated`, or with a verifier `aby3`. docs/protocols.md has the
 /// protocols.
 class Replicated final : public Scheme {
  public:

@@ -4,8 +4,8 @@
 
 namespace tercet::exact {
 
-/// `bgw`: Shamir shares of degree 1 modulo 2^61 − 1, where party i has the point i + 1. docs/exact.md has the
-/// protocols.
+/// `bgw`: Shamir shares of degree 1 modulo 2^61 − 1, where party i has the point i + 1. docs/protocols.md
+/// has the protocols.
 class Shamir final : public Scheme {
  public:
   Shamir(const std::shared_ptr<Session>& session, Programs& programs);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Ranks stored embeddings by their cosines with a secret query. docs/search.md has the argument.
+// Ranks stored embeddings by their cosines with a secret query. docs/privacy-design.md has the argument.
 
 #include "runtime/collect/statistics.h"
 

@@ -19,7 +19,7 @@ struct RequestShape {
 };
 
 /// One party's part of the preprocessing for one request to an encoder. It cannot be copied, and serve()
-/// destroys the one that it takes. docs/protocol.md has the argument.
+/// destroys the one that it takes. docs/protocols.md has the argument.
 class Preparation {
  public:
   static constexpr std::size_t kIdBytes = 32;

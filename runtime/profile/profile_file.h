@@ -1,6 +1,6 @@
 #pragma once
 
-// The file that `tercet privacy profile` writes. docs/profile.md has its format.
+// The file that `tercet privacy profile` writes. docs/formats.md has its format.
 
 #include <filesystem>
 #include <optional>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The local steps of aby3's proof that many products are right. docs/aby3.md has the proof.
+// The local steps of aby3's proof that many products are right. docs/protocols.md has the proof.
 
 #include "sharing/exact/number_kernels.h"
 #include "sharing/exact/proof_domains.h"

@@ -1,4 +1,4 @@
-// A share as bytes. docs/sharing.md gives the format, which later versions must go on reading.
+// A share as bytes. docs/formats.md gives the format, which later versions must go on reading.
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
 #pragma once
 
 // Small protocols on one element, from which the steps are built. `Round` is the first round that a
-// gadget uses, so gadgets called with the same one run side by side. docs/protocol.md has the algebra.
+// gadget uses, so gadgets called with the same one run side by side. docs/protocols.md has the algebra.
 
 #include "core/portable.h"
 

@@ -1,4 +1,4 @@
-# One operator's party. docs/packaging.md says how to make the Secret tercet-party, which holds its folder.
+# One operator's party. docs/operations.md says how to make the Secret tercet-party, which holds its folder.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: tercet

@@ -1,6 +1,6 @@
 #pragma once
 
-// FILE.job, which says whose results the --output FILE has. docs/jobs.md gives its format.
+// FILE.job, which says whose results the --output FILE has. docs/formats.md gives its format.
 
 #include <filesystem>
 #include <map>
