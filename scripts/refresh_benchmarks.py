@@ -102,8 +102,7 @@ def plot(name: str, description: str, panels: dict[str, Bars]) -> str:
     figure = Figure(figsize=(4.2 * max(len(panels), 1.4), 0.5 + 0.32 * rows), layout="constrained")
     for place, (title, bars) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(1, len(panels), place)
-        colours = ["#a3abb5" if label in PEERS.values() else "#2b6cb0" for label in bars]
-        drawn = axes.barh(list(bars), list(bars.values()), height=0.62, color=colours)
+        drawn = axes.barh(list(bars), list(bars.values()), height=0.62, color="#2b6cb0")
         axes.bar_label(drawn, [rounded(value) for value in bars.values()], padding=4)
         axes.set_title(title, loc="left", fontsize=10, fontweight="bold")
         axes.set(xticks=[], xlim=(0, 1.2 * max(bars.values())), ylim=(rows - 0.5, -0.5))
@@ -165,19 +164,16 @@ def generating_part(results: list[Result]) -> list[str]:
 
 
 def baseline_part(results: list[Result]) -> list[str]:
-    def row(result: Result, what: str, secure: Result, clear: Result) -> dict[str, str]:
-        times = {
-            "Secure, ms": rounded(1000 * secure["seconds"]),
-            "Float, ms": rounded(1000 * clear["seconds"]),
-        }
-        return request(result) | {"Timed": what} | times | {"Multiple": rounded(clear["multiple"])}
+    def row(result: Result, what: str, clear: Result) -> dict[str, str]:
+        times = {"Float, ms": rounded(1000 * clear["seconds"]), "Multiple": rounded(clear["multiple"])}
+        return request(result) | {"Timed": what} | times
 
     rows = []
     for each in results:
         whole = f"Reply of {each['new_tokens']}" if "per_token" in each else "Request"
-        rows.append(row(each, whole, each, each["baseline"]))
+        rows.append(row(each, whole, each["baseline"]))
         if "per_token" in each:
-            rows.append(row(each, "Step", each["per_token"], each["baseline"]["per_token"]))
+            rows.append(row(each, "Step", each["baseline"]["per_token"]))
     return [table(rows)]
 
 
@@ -209,39 +205,28 @@ def growth_part(results: list[Result]) -> list[str]:
 
 
 def peers_part(results: list[Result]) -> list[str]:
-    rows, panels = [], {}
+    rows = []
     for peer in (each for each in results if each["name"] in PEERS):
-        ours, title = peer.get("tercet") or headline(results, machine(peer)), TITLES[peer["name"]]
-        panels[f"Seconds on the {machine(peer)}"] = {"Tercet": ours["seconds"], title: peer["seconds"]}
-        names = {"Peer": f"{title} {peer[peer['name']]}", "Machine": machine(peer)}
-        times = {"Seconds": seconds(peer), "Runs": str(peer["repeat"]), "Tercet's seconds": seconds(ours)}
-        rows.append(names | times | {"Ratio": f"{peer['seconds'] / ours['seconds']:.1f}"})
-    return [plot("peers", "Tercet against its peers", panels), table(rows)]
-
-
-def links_part(results: list[Result]) -> list[str]:
-    shaped = [each for each in results if "link" in each]
-    bars = {link(each): each["seconds"] for each in [headline(results), *shaped]}
-    rows = [
-        {"Link": link(each), "Predicted": rounded(each["predicted_seconds"])} | cost(each) for each in shaped
-    ]
-    return [plot("links", "The time on each link", {"Seconds, BERT-base on the GPU": bars}), table(rows)]
+        ours = peer.get("tercet") or headline(results, machine(peer))
+        names = {"Peer": f"{TITLES[peer['name']]} {peer[peer['name']]}", "Machine": machine(peer)}
+        times = {"Seconds": seconds(peer), "Runs": str(peer["repeat"])}
+        rows.append(names | times | {"Times Tercet's": f"{peer['seconds'] / ours['seconds']:.1f}"})
+    return [table(rows)]
 
 
 def engines_part(results: list[Result]) -> list[str]:
-    compared = [
+    shaped = [
         each
         for each in results
-        if each["name"] == "bert-base" and shape(each) == "128 × 1" and not arrangement(each)
+        if each["name"] == "bert-base" and shape(each) == "128 × 1" and "link" in each
     ]
     panels: dict[str, Bars] = {}
-    for each in compared:
-        if "link" in each:
+    rows = []
+    for each in shaped:
+        if not arrangement(each):
             panels.setdefault(f"Seconds at {link(each)}", {})[protocol(each)] = each["seconds"]
-    rows = [
-        {"Machine": machine(each), "Link": link(each), "Protocol": f"`{protocol(each)}`"} | cost(each)
-        for each in compared
-    ]
+        names = {"Link": link(each), "Protocol": f"`{protocol(each)}`"}
+        rows.append(names | {"Predicted": rounded(each["predicted_seconds"])} | cost(each))
     return [plot("engines", "The time of each engine", panels), table(rows)]
 
 
@@ -252,7 +237,6 @@ PARTS = {
     "baseline": baseline_part,
     "growth": growth_part,
     "peers": peers_part,
-    "links": links_part,
     "engines": engines_part,
 }
 
