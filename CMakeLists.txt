@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Tercet VERSION 0.1.0 LANGUAGES CXX)
+project(Tercet VERSION 0.2.0 LANGUAGES CXX)
 
 option(TERCET_TESTS "Build the tests" ON)
 option(TERCET_CUDA "Build the CUDA module when nvcc is found" ON)

@@ -127,9 +127,12 @@ struct Attend {
   float* out = nullptr;
   AttentionShape shape;
   const int* lengths = nullptr;  ///< How many of each record's keys count; by default all.
+  const float* bias = nullptr;   ///< [heads, 2 · reach + 1], added to the scores. See offset_column().
+  int reach = 0;
 };
 
-/// Attend, for one query in each record. A record whose length or page is out of range gives NaN.
+/// Attend, for one query in each record and with no bias. A record whose length or page is out of range gives
+/// NaN.
 struct Decode : Attend {
   /// If there is a table, [batch, keys / page_size], then k and v are [pages, page_size, key_heads, width].
   const int* page_table = nullptr;

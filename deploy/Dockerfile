@@ -1,6 +1,6 @@
 # mpc-party and tercet, for the CPU or with the CUDA module. From the root of the checkout:
-#   docker build -f deploy/Dockerfile -t tercet:0.1.0 .
-#   docker build -f deploy/Dockerfile -t tercet:0.1.0-cuda --build-arg DEVICE=cuda .
+#   docker build -f deploy/Dockerfile -t tercet:0.2.0 .
+#   docker build -f deploy/Dockerfile -t tercet:0.2.0-cuda --build-arg DEVICE=cuda .
 ARG DEVICE=cpu
 ARG BASE_IMAGE=debian:12-slim
 ARG CUDA_IMAGE=nvidia/cuda:13.0.0-devel-ubuntu22.04

@@ -1,4 +1,4 @@
-add_library(tercet_fuzz STATIC cards.cc files.cc mutate.cc target.cc texts.cc)
+add_library(tercet_fuzz STATIC cards.cc files.cc graphs.cc mutate.cc target.cc texts.cc)
 target_link_libraries(tercet_fuzz PUBLIC tercet_runtime tercet_test_support nlohmann_json::nlohmann_json)
 
 # tercet_fuzz_target(NAME LIBRARIES...): targets/NAME*.cc, and with TERCET_FUZZ the program bin/fuzz-NAME.
@@ -18,6 +18,7 @@ tercet_fuzz_target(safetensors)
 tercet_fuzz_target(gguf)
 tercet_fuzz_target(tokenizer)
 tercet_fuzz_target(chat)
+tercet_fuzz_target(graph)
 tercet_fuzz_target(user_files tercet_client tercet_input tercet_party)
 tercet_fuzz_target(wire tercet_party OpenSSL::Crypto)
 tercet_fuzz_target(share_file tercet_party)

@@ -2,6 +2,7 @@
 
 #include "core/files.h"
 #include "fuzz/files.h"
+#include "models/graph/usual_graph.h"
 #include "models/tensors.h"
 
 namespace tercet::fuzz {
@@ -16,6 +17,7 @@ ModelCard shrunk(const char* stored_plan) {
   config.layers = 1;
   for (auto* formats : {&card.plan.weights, &card.plan.tensors})
     std::erase_if(*formats, [](const auto& entry) { return entry.first.starts_with(layer_name(1)); });
+  card.graph = usual_graph(card);
   return card;
 }
 
@@ -32,6 +34,7 @@ ModelCard small_decoder() {
   decoder.head_width = 2;
   decoder.rotation->frequencies = {1};
   decoder.stop_ids = {7};
+  card.graph = usual_graph(card);
   return card;
 }
 

@@ -39,5 +39,6 @@ extern const Target user_files;
 extern const Target wire;
 extern const Target share_file;
 extern const Target recovery;
+extern const Target graph;
 
 }  // namespace tercet::fuzz

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -70,9 +71,11 @@ struct Prompts {
   bool operator==(const Prompts&) const = default;
 };
 
+struct Graph;
+
 /// Everything about a model that the parties and its clients may know.
 struct ModelCard {
-  std::string architecture;  ///< "bert", "distilbert", "roberta", "gpt2", "llama" or "qwen2".
+  std::string architecture;  ///< The family that it was read as. Nothing is decided by it.
   ModelConfig config;
   std::optional<DecoderConfig> decoder;
   std::vector<Task> tasks;  ///< What clients may ask for. An owner may remove some before sharing.
@@ -84,6 +87,7 @@ struct ModelCard {
   Prompts prompts{};
   /// RoBERTa's padding token, which would take no position. So a text must not have it.
   std::optional<std::int32_t> unplaced_id{};
+  std::shared_ptr<const Graph> graph{};  ///< What it computes. It has every head, offered or not.
 
   [[nodiscard]] bool offers(Task task) const;
 
@@ -94,13 +98,17 @@ struct ModelCard {
   [[nodiscard]] std::size_t outputs_per_record(Task task, int tokens) const;
 };
 
+/// Throws bad_input for an encoder.
+const DecoderConfig& decoder_of(const ModelCard& card);
+
 /// Throws bad_input, naming the field, unless the sizes are within Tercet's limits and fit together.
 void check_config(const ModelConfig& config, const std::optional<DecoderConfig>& decoder = std::nullopt);
 
 /// One line of versioned JSON; equal cards give equal text. `model inspect` leaves the tokenizer out.
 std::string card_to_json(const ModelCard& card, bool with_tokenizer = true);
 
-/// Checks every field, and ignores unknown ones. Throws bad_input.
+/// Checks every field, and ignores unknown ones outside the graph. An older card is given the graph that it
+/// stood for. Throws bad_input.
 ModelCard card_from_json(std::string_view json);
 
 }  // namespace tercet

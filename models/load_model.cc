@@ -1,6 +1,6 @@
 #include "models/checkpoint/sentence_modules.h"
 #include "models/gguf/gguf.h"
-#include "models/loading/architectures.h"
+#include "models/loading/family.h"
 #include "models/model.h"
 #include "models/tokenizer/tokenizer.h"
 
@@ -8,9 +8,12 @@ namespace tercet {
 namespace {
 
 Model find_weights(const CheckpointConfig& checkpoint, StoredTensors& file) {
-  const ModelCard& card = checkpoint.card;
-  return {card, card.decoder ? find_decoder_weights(file, checkpoint, *card.decoder)
-                             : find_encoder_weights(file, checkpoint)};
+  Network net(checkpoint.card);
+  find_family(checkpoint.card.architecture)->build(net, file, checkpoint);
+  Model model = {checkpoint.card, net.weights()};
+  model.card.graph = net.graph();
+  check_graph(model.card);
+  return model;
 }
 
 Model open_gguf(const std::filesystem::path& path) {
@@ -23,7 +26,7 @@ Model open_gguf(const std::filesystem::path& path) {
 
 Model open_folder(const std::filesystem::path& folder) {
   const CheckpointConfig checkpoint = read_folder_config(folder);
-  StoredTensors file(transformer_folder(folder), checkpoint.card.architecture);
+  StoredTensors file(transformer_folder(folder), find_family(checkpoint.card.architecture)->tensor_prefix);
   return find_weights(checkpoint, file);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "protocols/operations.h"
@@ -65,15 +66,41 @@ struct Inputs {
 
 struct NormOptions {
   double epsilon = 0;
-  double length = 0;  ///< Of each row of the result.
+  double length = 0;      ///< Of each row of the result.
+  std::size_t parts = 1;  ///< A token's columns are this many rows, such as one for each head.
 };
 
 struct AttentionOptions {
   std::size_t heads = 0;
   Value present;  ///< Which keys count.
+
+  /// If not 0, each score gains an entry of `name`.bias, which is [heads, 2 · reach + 1]. See
+  /// offset_column().
+  std::size_t reach = 0;
 };
 
-/// The operations that architectures are written in. An engine computes them in cleartext, on shares,
+/// The keys and values of one sequence's earlier tokens. Each engine has its own kind.
+class SequenceCache {
+ public:
+  virtual ~SequenceCache() = default;
+};
+
+/// The tokens that one sequence adds in a step of a decoder, which take its slots from `first` on. A
+/// step's tensors are [1, tokens, width], with the stretches one after another.
+struct Stretch {
+  SequenceCache* cache = nullptr;
+  std::size_t first = 0;
+  std::size_t count = 0;
+};
+
+struct CausalOptions {
+  std::size_t heads = 0;
+  std::size_t key_heads = 0;
+  std::size_t layer = 0;
+  std::span<const Stretch> stretches;
+};
+
+/// The operations that a model's graph is made of. An engine computes them in cleartext, on shares,
 /// or on bounds. Nothing here depends on how a secure engine shares a value, and no operation reveals
 /// one: each engine has its own way in and out.
 ///
@@ -118,6 +145,21 @@ class Engine {
 
   /// Rounds to the format in which a result is delivered.
   virtual Value finish(const Value& x, const std::string& name) = 0;
+
+  /// a ⊙ b.
+  virtual Value multiply(const Value& a, const Value& b, const std::string& name) = 0;
+
+  /// Turns each head of each token by the token's slot.
+  virtual Value rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
+                       const std::string& name) = 0;
+
+  /// Adds k and v to their sequences' caches. Then as attention(), where each token sees the slots of
+  /// its sequence up to its own.
+  virtual Value causal_attention(const Value& q, const Value& k, const Value& v, const CausalOptions& options,
+                                 const std::string& name) = 0;
+
+  /// Some of the tokens of a step.
+  virtual Value take_tokens(const Value& x, std::span<const std::size_t> tokens) = 0;
 };
 
 }  // namespace tercet

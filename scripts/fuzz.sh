@@ -6,13 +6,14 @@ source "$(dirname "$0")/common.sh"
 
 # The sources whose words a target's mutations may use.
 declare -A vocabulary=(
-  [safetensors]="models/checkpoint/safetensors.cc models/loading"
-  [gguf]="models/gguf models/loading/gguf_config.cc models/tokenizer/gguf_*.cc"
+  [safetensors]="models/checkpoint/safetensors.cc models/loading models/families"
+  [gguf]="models/gguf models/loading models/families models/tokenizer/gguf_*.cc"
   [tokenizer]="models/tokenizer"
   [chat]="models/jinja models/tokenizer/chat_*"
   [user_files]="tools/input api/config api/trust/trust_roster.cc runtime/profile/profile_file.cc"
-  [wire]="models/card.cc privacy/query.cc protocols/protocol.h"
-  [share_file]="models/card.cc protocols/protocol.h sharing/replicated.*"
+  [wire]="models/card_* privacy/query.cc protocols/protocol.h"
+  [share_file]="models/card_* protocols/protocol.h sharing/replicated.*"
+  [graph]="models/graph models/card_*"
   [recovery]="protocols/protocol.h party/upkeep"
 )
 

@@ -168,7 +168,7 @@ def write_gguf(path: Path, model: Any, tokenizer: Any, splitter: str) -> None:
         writer.add_head_count_kv(config.num_key_value_heads)
         writer.add_layer_norm_rms_eps(config.rms_norm_eps)
         writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
-    if config.model_type == "llama":
+    if config.model_type in ("llama", "qwen3"):
         writer.add_key_length(config.head_dim)
         writer.add_value_length(config.head_dim)
         writer.add_rope_dimension_count(config.head_dim)
@@ -236,6 +236,8 @@ def tiny() -> None:
     rope = {"rope_type": "default", "rope_theta": 1000.0}
     config = transformers.Qwen2Config(**shape, tie_word_embeddings=True, rope_parameters=rope)
     write_tiny("qwen2", 3, config, tokenizer, "qwen2")
+    config = transformers.Qwen3Config(**shape, head_dim=12, tie_word_embeddings=True, rope_parameters=rope)
+    write_tiny("qwen3", 4, config, tokenizer, "qwen2")
 
 
 def main() -> None:

@@ -104,11 +104,20 @@ def byte_level_tokenizer() -> Any:
     return transformers.RobertaTokenizer(vocab=vocabulary, merges=merges, model_max_length=64)
 
 
+def unigram_tokenizer() -> Any:
+    specials = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")]
+    letters = [(character, -6.0) for character in "▁" + string.ascii_letters + string.digits + string.punctuation]
+    words = [(f"▁{word}", -4.0) for word in TINY_WORDS.split() if "#" not in word]
+    return transformers.XLMRobertaTokenizer(vocab=[*specials, *letters, *words, ("<mask>", 0.0)], model_max_length=64)
+
+
 def randomize(model: Any, seed: int) -> None:
     """Unit-sized activations, uneven attention, and no gain of 1 or bias of 0 to hide a mistake."""
     torch.manual_seed(seed)
     for name, parameter in model.named_parameters():
-        if name.endswith("bias"):
+        if "relative_attention_bias" in name:
+            parameter.normal_(0, 1.5)
+        elif name.endswith("bias"):
             parameter.normal_(0, 0.15)
         elif parameter.dim() == 1:
             parameter.uniform_(0.6, 1.4)
@@ -142,7 +151,9 @@ def write_tiny(name: str, seed: int, kind: Any, config: Any, tokenizer: Any) -> 
 
     tokenizer, model = load(kind, folder)
     records = []
-    for text, pair in TINY_TEXTS:
+    # MPNet's bias has a bucket for distances over 90.
+    far: list[tuple[str, str | None]] = [(long_text()[:150], None)] if config.model_type == "mpnet" else []
+    for text, pair in TINY_TEXTS + far:
         inputs = tokenizer(text, pair, return_tensors="pt")
         output = model(**inputs, output_hidden_states=True)
         encoding = inputs.encodings[0]
@@ -197,6 +208,14 @@ def tiny() -> None:
         transformers.RobertaConfig(**shape, **labels(CLASSES)),
         byte_level_tokenizer(),
     )
+    config = transformers.XLMRobertaConfig(**shape, **labels(CLASSES))
+    write_tiny("xlm-roberta-classifier", 5, classifier, config, unigram_tokenizer())
+
+    del shape["type_vocab_size"]
+    shape["max_position_embeddings"] = 130
+    tokens = ["<s>", "<pad>", "</s>", "[UNK]", "<mask>", *list(uncased)[len(BERT_SPECIALS) :]]
+    tokenizer = transformers.MPNetTokenizer(vocab={token: i for i, token in enumerate(tokens)}, model_max_length=128)
+    write_tiny("mpnet-classifier", 6, classifier, transformers.MPNetConfig(**shape, **labels(CLASSES)), tokenizer)
 
 
 def sst2() -> None:

@@ -46,7 +46,8 @@ INSTANTIATE_TEST_SUITE_P(All, FuzzTarget,
                          testing::Values(Named{"safetensors", &safetensors}, Named{"gguf", &gguf},
                                          Named{"tokenizer", &tokenizer}, Named{"chat", &chat},
                                          Named{"user_files", &user_files}, Named{"wire", &wire},
-                                         Named{"share_file", &share_file}, Named{"recovery", &recovery}));
+                                         Named{"share_file", &share_file}, Named{"recovery", &recovery},
+                                         Named{"graph", &graph}));
 
 }  // namespace
 }  // namespace tercet::fuzz

@@ -75,8 +75,8 @@ std::vector<Input> seeds() {
        {"filler", "32"},
        {"y.safetensors", with_length(header) + std::string(32, '2')}},
       sentence_model()};
-  for (const char* name :
-       {"bert-tagger", "distilbert-classifier", "roberta-classifier", "gpt2", "llama3", "qwen2"})
+  for (const char* name : {"bert-tagger", "distilbert-classifier", "roberta-classifier", "gpt2", "llama3",
+                           "qwen2", "qwen3", "mpnet-classifier"})
     inputs.push_back(checkpoint(name));
   return inputs;
 }

@@ -1,6 +1,7 @@
 // Attention in float32, with an online softmax. A warp has four queries. Each lane scores one key of a tile,
 // and sums every 32nd column of the values.
 
+#include "core/offset_bias.h"
 #include "gpu/floats/lanes.cuh"
 #include "gpu/floats/launch.h"
 
@@ -77,8 +78,11 @@ __global__ void __launch_bounds__(Tiles<Width>::kWarps* kLanes) attend(Attend st
     Pack<kRows> weights;
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
-      const float score =
-          key + lane < keys_seen_by(warp * kRows + row) ? scores[row] * shape.scale : -INFINITY;
+      float score = key + lane < keys_seen_by(warp * kRows + row) ? scores[row] * shape.scale : -INFINITY;
+      if (step.bias != nullptr) {
+        const int offset = static_cast<int>(key) + lane - (first + warp * kRows + row);
+        score += step.bias[head * (2 * step.reach + 1) + offset_column(offset, step.reach)];
+      }
       const float next = max(most[row], across_lanes(score, Most()));
       const float fade = exp2f(most[row] - next);
       most[row] = next;

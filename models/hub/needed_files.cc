@@ -2,7 +2,7 @@
 
 #include "models/checkpoint/checkpoint_files.h"
 #include "models/checkpoint/sentence_modules.h"
-#include "models/loading/decoder_config.h"
+#include "models/loading/family.h"
 #include "models/loading/settings.h"
 #include "models/tokenizer/description.h"
 
@@ -26,8 +26,9 @@ struct Own {
 };
 
 bool is_decoder(const fs::path& folder) {
-  return is_decoder_architecture(
-      Settings::if_present(folder / "config.json").get<std::string>("model_type", ""));
+  const ModelFamily* family =
+      find_family(Settings::if_present(folder / "config.json").get<std::string>("model_type", ""));
+  return family != nullptr && family->decodes;
 }
 
 std::optional<std::string> gather_sentence_model(const Own& own) {

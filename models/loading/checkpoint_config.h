@@ -10,11 +10,12 @@ class Gguf;
 
 /// What a checkpoint says of itself, apart from its tensors.
 struct CheckpointConfig {
-  ModelCard card;          ///< With no tokenizer and no plan.
+  ModelCard card;          ///< With no tokenizer, graph or plan.
   int first_position = 0;  ///< The row of the position table that the first token takes.
   int position_rows = 0;
-  int type_rows = 0;    ///< Of the token type table; 0 where there is none.
-  bool untied = false;  ///< A decoder's logits must have a matrix of their own.
+  int type_rows = 0;                   ///< Of the token type table; 0 where there is none.
+  bool untied = false;                 ///< A decoder's logits must have a matrix of their own.
+  std::optional<int> usual_stop_id{};  ///< Where config.json names none.
 };
 
 /// The tensor of a GGUF file that scales its rotation. It belongs to the card, and is no weight.

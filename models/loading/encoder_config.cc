@@ -9,29 +9,6 @@
 namespace tercet {
 namespace {
 
-/// Absent sizes take transformers' defaults.
-void read_sizes(const Settings& file, CheckpointConfig& checkpoint) {
-  ModelConfig& config = checkpoint.card.config;
-  const bool distilled = checkpoint.card.architecture == "distilbert";
-  const bool roberta = checkpoint.card.architecture == "roberta";
-  config.vocabulary = file.get<int>("vocab_size", roberta ? 50265 : 30522);
-  config.width = distilled ? file.size("hidden_size", "dim", 768) : file.get<int>("hidden_size", 768);
-  config.layers =
-      distilled ? file.size("num_hidden_layers", "n_layers", 6) : file.get<int>("num_hidden_layers", 12);
-  config.heads =
-      distilled ? file.size("num_attention_heads", "n_heads", 12) : file.get<int>("num_attention_heads", 12);
-  config.hidden_width = file.get<int>(distilled ? "hidden_dim" : "intermediate_size", 3072);
-  config.norm_epsilon = distilled ? 1e-12 : file.get<double>("layer_norm_eps", 1e-12);
-  config.activation = file.activation(distilled ? "activation" : "hidden_act", "gelu");
-  config.head_activation = distilled ? Activation::relu : Activation::tanh;
-
-  checkpoint.position_rows = file.get<int>("max_position_embeddings", 512);
-  if (roberta) checkpoint.card.unplaced_id = file.get<int>("pad_token_id", 1);
-  checkpoint.first_position = checkpoint.card.unplaced_id.value_or(-1) + 1;
-  config.max_tokens = checkpoint.position_rows - checkpoint.first_position;
-  checkpoint.type_rows = distilled ? 0 : file.get<int>("type_vocab_size", 2);
-}
-
 void read_head(const Settings& file, ModelCard& card) {
   const auto kind = file.get<std::string>("architectures/0", "");
   if (kind.ends_with("ForSequenceClassification")) card.tasks.push_back(Task::classify);
@@ -84,7 +61,8 @@ void read_encoder_config(const std::filesystem::path& folder, const Settings& fi
     file.refuse("it is set up as a decoder (is_decoder), and ", card.architecture,
                 " is supported only as an encoder");
   }
-  read_sizes(file, checkpoint);
+  checkpoint.first_position = card.unplaced_id.value_or(-1) + 1;
+  config.max_tokens = checkpoint.position_rows - checkpoint.first_position;
   read_head(file, card);
   card.tasks.push_back(Task::embed);
 

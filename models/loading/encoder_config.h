@@ -6,7 +6,8 @@ namespace tercet {
 
 class Settings;
 
-/// An encoder's part of read_folder_config(). `file` is the config.json of the model in `folder`.
+/// What every encoder has, once its family has read its sizes. `file` is the config.json of the model in
+/// `folder`.
 void read_encoder_config(const std::filesystem::path& folder, const Settings& file,
                          CheckpointConfig& checkpoint);
 

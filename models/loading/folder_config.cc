@@ -5,6 +5,7 @@
 #include "models/loading/checkpoint_config.h"
 #include "models/loading/decoder_config.h"
 #include "models/loading/encoder_config.h"
+#include "models/loading/family.h"
 #include "models/loading/settings.h"
 
 namespace tercet {
@@ -36,15 +37,14 @@ CheckpointConfig read_folder_config(const fs::path& folder) {
   CheckpointConfig checkpoint;
   ModelCard& card = checkpoint.card;
   card.architecture = file.get<std::string>("model_type");
-  const bool decodes = is_decoder_architecture(card.architecture);
-  if (!decodes && card.architecture != "bert" && card.architecture != "distilbert" &&
-      card.architecture != "roberta") {
-    file.refuse("the architecture \"", card.architecture,
-                "\" is not supported (supported: bert, distilbert, roberta, gpt2, llama, qwen2)");
-  }
+  const ModelFamily* family = find_family(card.architecture);
+  if (family == nullptr)
+    file.refuse("the architecture \"", card.architecture, "\" is not supported (supported: ", family_names(),
+                ")");
   refuse_substitutes(file, card.architecture);
-  file.require("is_causal", decodes);
-  if (decodes) {
+  file.require("is_causal", family->decodes);
+  family->read_config(file, checkpoint);
+  if (family->decodes) {
     read_decoder_config(file, checkpoint);
   } else {
     read_encoder_config(folder, file, checkpoint);

@@ -23,19 +23,18 @@ void refuse_rules(const Settings& file) {
 
 }  // namespace
 
-void read_generation_config(const Settings& config, const std::string& architecture, const ModelConfig& sizes,
-                            DecoderConfig& decoder) {
+void read_generation_config(const Settings& config, CheckpointConfig& checkpoint) {
   const Settings own = Settings::if_present(config.path().parent_path() / "generation_config.json");
   refuse_rules(own);
   if (own.root().empty() || own.get<bool>("_from_model_config", false)) refuse_rules(config);
   const Settings& file = own.has("eos_token_id") ? own : config;
   if (!file.root().contains("eos_token_id")) {
-    if (architecture != "qwen2") add_stop_id(decoder, sizes, architecture == "gpt2" ? 50256 : 2);
+    if (checkpoint.usual_stop_id) add_stop_id(checkpoint.card, *checkpoint.usual_stop_id);
     return;
   }
   for (const nlohmann::json& id : file.root().at("eos_token_id")) {  // One id, or a list.
     if (!id.is_number_integer()) file.refuse("its \"eos_token_id\" is not an id or a list of ids");
-    add_stop_id(decoder, sizes, id.get<std::int64_t>());
+    add_stop_id(checkpoint.card, id.get<std::int64_t>());
   }
 }
 

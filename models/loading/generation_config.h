@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/card.h"
+#include "models/loading/checkpoint_config.h"
 
 namespace tercet {
 
@@ -8,7 +8,6 @@ class Settings;
 
 /// Reads a decoder's stop tokens from generation_config.json, or else from `config`, its config.json. Refuses
 /// by name any rule there for choosing tokens that a request's options do not replace.
-void read_generation_config(const Settings& config, const std::string& architecture, const ModelConfig& sizes,
-                            DecoderConfig& decoder);
+void read_generation_config(const Settings& config, CheckpointConfig& checkpoint);
 
 }  // namespace tercet

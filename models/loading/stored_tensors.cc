@@ -16,11 +16,6 @@ std::string describe(const std::vector<std::size_t>& shape) {
   return "[" + comma_list(shape) + "]";
 }
 
-std::string prefix_of(const std::string& architecture) {
-  if (architecture == "gpt2") return "transformer.";
-  return architecture == "llama" || architecture == "qwen2" ? "model." : architecture + ".";
-}
-
 }  // namespace
 
 struct StoredTensors::Reader {
@@ -50,11 +45,10 @@ struct StoredTensors::Reader {
   std::map<std::string, std::size_t> first_hashes;
 };
 
-StoredTensors::StoredTensors(const std::filesystem::path& folder, const std::string& architecture)
+StoredTensors::StoredTensors(const std::filesystem::path& folder, const std::string& prefix)
     : is_gguf_(false) {
   const auto file = std::make_shared<const Safetensors>(folder);
   reader_ = std::make_shared<Reader>(folder, file);
-  const std::string prefix = prefix_of(architecture);
   for (const std::string& stored : file->names()) {
     std::string name = stored.starts_with(prefix) ? stored.substr(prefix.size()) : stored;
     if (name.ends_with(".gamma")) name = name.substr(0, name.size() - 5) + "weight";
@@ -86,11 +80,12 @@ WeightSource StoredTensors::find(const std::string& name, const std::vector<std:
 }
 
 Affine StoredTensors::linear(const std::string& name, std::size_t outputs, std::size_t inputs, bool bias) {
-  return {find(name + ".weight", {outputs, inputs}), bias ? find(name + ".bias", {outputs}) : nullptr};
+  return {find(name + ".weight", {outputs, inputs}), bias ? find(name + ".bias", {outputs}) : nullptr,
+          outputs};
 }
 
 Affine StoredTensors::norm(const std::string& name, std::size_t width, bool bias) {
-  return {find(name + ".weight", {width}), bias ? find(name + ".bias", {width}) : nullptr};
+  return {find(name + ".weight", {width}), bias ? find(name + ".bias", {width}) : nullptr, width};
 }
 
 void StoredTensors::refuse_unused() const {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "models/loading/folding.h"
+#include "models/blocks/folding.h"
 
 namespace tercet {
 
@@ -16,8 +16,8 @@ class Gguf;
 /// The tensors of a checkpoint of either format, as sources that keep its files open.
 class StoredTensors {
  public:
-  /// Names lose the prefix that transformers may give them.
-  StoredTensors(const std::filesystem::path& folder, const std::string& architecture);
+  /// Names that begin with `prefix` lose it.
+  StoredTensors(const std::filesystem::path& folder, const std::string& prefix);
   explicit StoredTensors(const std::shared_ptr<const Gguf>& file);
 
   [[nodiscard]] bool is_gguf() const { return is_gguf_; }

@@ -55,8 +55,11 @@ Bounds Bounds::settled() const {
   return {columns, at_most(length())};
 }
 
-Bounds ball_bounds(std::size_t width, double length) {
-  return {std::vector<double>(width, length), at_most(length)};
+Bounds ball_bounds(std::size_t width, double length, std::size_t parts) {
+  return {std::vector<double>(width * parts, length), [=](std::size_t first, std::size_t count) {
+            const std::size_t touched = divide_up(first + count, width) - first / width;
+            return length * std::sqrt(touched);
+          }};
 }
 
 Bounds row_bounds(const RoundedWeight& table) {
@@ -101,7 +104,9 @@ Bounds product_bounds(ThreadPool& threads, const Bounds& x, const RoundedWeight&
 
 Bounds gain_bounds(const Bounds& x, const RoundedWeight& gain) {
   const Bounds gains = row_bounds(gain);
-  Bounds scaled = {x.columns, at_most(gains.largest() * x.length())};
+  Bounds scaled = {x.columns, [x, largest = gains.largest()](std::size_t first, std::size_t count) {
+                     return largest * x.length(first, count);
+                   }};
   for (std::size_t j = 0; j < scaled.columns.size(); ++j) scaled.columns[j] *= gains.columns[j];
   return scaled;
 }

@@ -36,8 +36,8 @@ struct RoundedWeight {
   double error;
 };
 
-/// Of rows no longer than `length`.
-Bounds ball_bounds(std::size_t width, double length);
+/// Of rows that are `parts` runs of `width` columns, each no longer than `length`.
+Bounds ball_bounds(std::size_t width, double length, std::size_t parts = 1);
 
 /// Of any row of `table`.
 Bounds row_bounds(const RoundedWeight& table);

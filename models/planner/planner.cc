@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <set>
 
-#include "models/decoder.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
+#include "models/graph/graph.h"
 #include "models/planner/plan_builder.h"
 #include "models/planner/precision.h"
 
@@ -16,10 +17,16 @@ const Bounds& bounds_of(const Value& x) {
   return x.as<Proven>().bounds;
 }
 
-class Planner final : public DecoderEngine {
+class Planner final : public Engine {
  public:
   Planner(const Model& model, const NumberPlan* given)
-      : weights_(model.weights), decodes_(model.card.decoder.has_value()), builder_(weights_, given) {}
+      : weights_(model.weights), decodes_(model.card.decoder.has_value()), builder_(weights_, given) {
+    const std::vector<Node>& nodes = graph_of(model.card).nodes;
+    for (const Node& node : nodes) {
+      if (!decodes_ || node.op != Op::add) continue;
+      for (const std::size_t input : node.inputs) residuals_.insert(nodes[input].name);
+    }
+  }
 
   [[nodiscard]] const NumberPlan& plan() const { return builder_.plan(); }
 
@@ -34,9 +41,9 @@ class Planner final : public DecoderEngine {
   Value positions(const Value& ids, const std::string& name) override { return embed(ids, name); }
 
   Value linear(const Value& x, const std::string& name) override {
-    const bool logits = decodes_ && name == "logits";
+    const bool logits = decodes_ && name == output_name(Task::generate);
     int most_fraction = kMaxFormatBits;
-    if (decodes_ && name.ends_with(".output")) most_fraction = kResidualFraction;
+    if (residuals_.contains(name)) most_fraction = kResidualFraction;
     if (logits) most_fraction = kMaxLogitBits - 1 - kMaxLogitIntegerBits;
     const RoundedWeight matrix = builder_.weight_by_spread(name + ".weight", kMatrixPrecision,
                                                            most_fraction - x.as<Proven>().fraction);
@@ -68,9 +75,12 @@ class Planner final : public DecoderEngine {
   }
 
   Value norm(const Value& x, const NormOptions& options, const std::string& name) override {
-    const std::size_t width = x.shape().width;
-    const Proven& rows = x.as<Proven>();
-    const double longest = rows.bounds.length();
+    const std::size_t width = x.shape().width / options.parts;
+    Proven rows = x.as<Proven>();
+    const double longest = std::ranges::max(head_lengths(rows.bounds, options.parts));
+    if (options.parts > 1)
+      rows.bounds = {std::vector<double>(width, rows.bounds.largest()),
+                     ball_bounds(width, longest).length_of};
     const NumberPlan* given = builder_.given();
     if (given != nullptr ? given->tensors.contains(name + ".fine") : decodes_ && longest >= kTwoTierLength) {
       plan_two_tiers(rows, longest, name);
@@ -79,9 +89,8 @@ class Planner final : public DecoderEngine {
     }
     builder_.widen(rows.summands, name + ".input");
     const int fraction = kActivationFraction + std::max(0, std::ilogb(std::sqrt(width) / options.length));
-    return Value::of(
-        x.shape(),
-        builder_.rounded(name, ball_bounds(width, options.length * (1 + kInverseError)), fraction));
+    const Bounds normed = ball_bounds(width, options.length * (1 + kInverseError), options.parts);
+    return Value::of(x.shape(), builder_.rounded(name, normed, fraction));
   }
 
   Value activate(const Value& x, Activation activation, const std::string& name) override {
@@ -122,7 +131,7 @@ class Planner final : public DecoderEngine {
 
   Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
                   const std::string& name) override {
-    return attend(q, k, v, options.heads, options.heads, name);
+    return attend(q, k, v, options.heads, options.heads, name, options.reach > 0);
   }
 
   Value causal_attention(const Value& q, const Value& k, const Value& v, const CausalOptions& options,
@@ -186,7 +195,7 @@ class Planner final : public DecoderEngine {
   }
 
   Value attend(const Value& q, const Value& k, const Value& v, std::size_t heads, std::size_t key_heads,
-               const std::string& name) {
+               const std::string& name, bool biased = false) {
     const Bounds query = builder_.rounded(name + ".query", bounds_of(q), kQueryFraction).bounds;
     const Bounds key = builder_.rounded(name + ".key", bounds_of(k), kActivationFraction).bounds;
     const Bounds value = builder_.rounded(name + ".value", bounds_of(v), kActivationFraction).bounds;
@@ -197,6 +206,10 @@ class Planner final : public DecoderEngine {
     double score = 0;
     for (std::size_t head = 0; head < heads; ++head)
       score = std::max(score, queries[head] * keys[head / group]);
+    if (biased) {
+      const int fraction = plan().tensor(name + ".query").fraction + plan().tensor(name + ".key").fraction;
+      score += row_bounds(builder_.weight(name + ".bias", fraction)).largest();
+    }
     builder_.rounded(name + ".scores", ball_bounds(1, score + kScoreMargin), kActivationFraction,
                      kMaxScoreBits);
 
@@ -224,6 +237,7 @@ class Planner final : public DecoderEngine {
 
   const Weights& weights_;
   bool decodes_;
+  std::set<std::string> residuals_;  ///< What a decoder adds up, with no rounding.
   PlanBuilder builder_;
   ThreadPool threads_;
 };
@@ -238,13 +252,11 @@ NumberPlan plan_numbers(const Model& model, const NumberPlan* given) {
     // A padded prompt and its reply may each fill the context.
     const Value any = Value::of({1, 2 * tokens, 1}, Proven{});
     const std::size_t wanted = 0;
-    if (const auto logits = decode(planner, card.config, *card.decoder, {any, any, {}, {&wanted, 1}}))
+    if (const auto logits = decode(planner, card, {any, any, {}, {&wanted, 1}}))
       finish_logits(planner, *logits);
   } else {
     const Value any = Value::of({1, tokens, 1}, Proven{});
-    const Inputs inputs = {any, any, any};
-    const Value states = encode(planner, card.config, inputs, false);
-    for (const Task task : card.tasks) apply_head(planner, card.config, task, states, inputs);
+    forward(planner, card, card.tasks, {any, any, any}, /*every_token=*/true);
   }
   return planner.plan();
 }

@@ -3,18 +3,12 @@
 #include <map>
 
 #include "models/checked_json.h"
+#include "models/loading/family.h"
 
 namespace tercet {
 namespace {
 
 using Family = TokenizerClass::Family;
-
-std::string usual_class(const std::string& architecture) {
-  static const std::map<std::string, std::string> classes = {
-      {"bert", "BertTokenizer"}, {"distilbert", "DistilBertTokenizer"}, {"roberta", "RobertaTokenizer"},
-      {"gpt2", "GPT2Tokenizer"}, {"llama", "LlamaTokenizer"},           {"qwen2", "Qwen2Tokenizer"}};
-  return classes.contains(architecture) ? classes.at(architecture) : "";
-}
 
 /// Those that do no more than their tokenizer.json and settings say.
 const std::map<std::string, std::pair<Family, bool>>& known_classes() {
@@ -62,7 +56,8 @@ TokenizerClass find_tokenizer_class(const nlohmann::json& tokenizer_config,
     for (const nlohmann::json* settings : {&tokenizer_config, &model_config}) {
       if (std::string named = tokenizer_class(*settings); !named.empty()) return named;
     }
-    return usual_class(member_or(model_config, "model_type", std::string()));
+    const ModelFamily* family = find_family(member_or(model_config, "model_type", std::string()));
+    return family != nullptr ? family->tokenizer_class : std::string();
   });
   const auto found = known_classes().find(name);
   if (found == known_classes().end()) {

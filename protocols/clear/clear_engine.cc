@@ -129,7 +129,8 @@ Value CleartextEngine<Number>::add(const Value& a, const Value& b, const std::st
 
 template <class Number>
 Value CleartextEngine<Number>::norm(const Value& x, const NormOptions& options, const std::string& name) {
-  return result(x.shape(), norm_rows(arithmetic_, x.as<Tensor>(), x.shape().width, options, name), name);
+  return result(x.shape(),
+                norm_rows(arithmetic_, x.as<Tensor>(), x.shape().width / options.parts, options, name), name);
 }
 
 template <class Number>
@@ -152,13 +153,17 @@ Value CleartextEngine<Number>::attention(const Value& q, const Value& k, const V
   const std::size_t width = q.shape().width;
   const std::size_t head_width = width / options.heads;
   Tensor context = arithmetic_.zeros(q.shape().size(), name);
+  const std::size_t offsets = 2 * options.reach + 1;
+  const Tensor* bias = options.reach > 0 ? &weights_.vector(name + ".bias") : nullptr;
 
   arithmetic_.threads.for_each(q.shape().records * options.heads, 1, [&](std::size_t begin, std::size_t end) {
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t record = i / options.heads;
       const std::size_t column = i % options.heads * head_width;
       const int* present = &options.present.as<Indices>()[record * keys];
-      attend<Number>(arithmetic_, {query, key, value, context},
+      const Tensor by_offset =
+          bias != nullptr ? bias->part(i % options.heads * offsets, 1, 0, offsets) : Tensor();
+      attend<Number>(arithmetic_, {query, key, value, context, by_offset.numbers},
                      {.width = head_width,
                       .queries = {record * queries * width + column, queries, width},
                       .keys = {record * keys * width + column, keys, width},

@@ -155,8 +155,9 @@ class GpuEngine final : public ReferenceEngine {
 
   Value norm(const Value& x, const NormOptions& options, const std::string& /*name*/) override {
     Value y = fresh(x.shape());
-    device_.run(floats::Norm{numbers(x), numbers(y), narrow(x.shape().rows()), narrow(x.shape().width),
-                             static_cast<float>(options.epsilon), static_cast<float>(options.length)});
+    device_.run(floats::Norm{numbers(x), numbers(y), narrow(x.shape().rows() * options.parts),
+                             narrow(x.shape().width / options.parts), static_cast<float>(options.epsilon),
+                             static_cast<float>(options.length)});
     return y;
   }
 
@@ -167,7 +168,7 @@ class GpuEngine final : public ReferenceEngine {
   }
 
   Value attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
-                  const std::string& /*name*/) override {
+                  const std::string& name) override {
     const auto [records, queries, width] = q.shape();
     const int heads = narrow(options.heads);
     Value context = fresh(q.shape());
@@ -176,7 +177,9 @@ class GpuEngine final : public ReferenceEngine {
             numbers(v),
             numbers(context),
             {narrow(records), narrow(queries), narrow(k.shape().tokens), heads, heads, narrow(width) / heads},
-            integers(options.present)});
+            integers(options.present),
+            any_vector(name + ".bias"),
+            narrow(options.reach)});
     return context;
   }
 
@@ -310,7 +313,7 @@ class GpuEngine final : public ReferenceEngine {
 
   void attend(const floats::Attend& step) {
     ensure(step.shape.width <= floats::kWidestHead, "a head is too wide for the GPU");
-    step.shape.queries == 1 ? device_.run(floats::Decode{step}) : device_.run(step);
+    step.shape.queries == 1 && step.bias == nullptr ? device_.run(floats::Decode{step}) : device_.run(step);
   }
 
   FloatDevice& device_;

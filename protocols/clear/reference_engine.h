@@ -5,12 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "protocols/decoder_engine.h"
+#include "protocols/engine.h"
 
 namespace tercet {
 
 /// An engine with no privacy, so any value may go in or come out.
-class ReferenceEngine : public DecoderEngine {
+class ReferenceEngine : public Engine {
  public:
   [[nodiscard]] virtual Inputs input(const TokenBatch& batch) const = 0;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/offset_bias.h"
 #include "protocols/numerics.h"
 
 namespace tercet {
@@ -61,11 +62,14 @@ template <class Number>
 void attend(const ClearArithmetic<Number>& arithmetic, const AttentionTensors<Number>& tensors,
             const AttentionHead& head, const std::string& name) {
   const auto& [width, queries, keys, sees] = head;
-  const ClearTensor<Number> scores = arithmetic.in_format(
-      arithmetic.multiply(
-          tensors.query.part(queries.first, queries.count, queries.stride, width),
-          arithmetic.pack(tensors.key.part(keys.first, keys.count, keys.stride, width), width)),
-      name + ".scores");
+  ClearTensor<Number> products = arithmetic.multiply(
+      tensors.query.part(queries.first, queries.count, queries.stride, width),
+      arithmetic.pack(tensors.key.part(keys.first, keys.count, keys.stride, width), width));
+  for (std::size_t i = 0; !tensors.bias.empty() && i < products.numbers.size(); ++i) {
+    const int offset = static_cast<int>(i % keys.count) - static_cast<int>(i / keys.count);
+    products.numbers[i] += tensors.bias[offset_column(offset, static_cast<int>(tensors.bias.size() / 2))];
+  }
+  const ClearTensor<Number> scores = arithmetic.in_format(std::move(products), name + ".scores");
   ClearTensor<Number> weights = arithmetic.zeros(scores.numbers.size(), name + ".weights");
   std::vector<double> sums(queries.count);
   for (std::size_t row = 0; row < queries.count; ++row) {

@@ -21,6 +21,7 @@ struct AttentionTensors {
   const ClearTensor<Number>& key;
   const ClearTensor<Number>& value;
   ClearTensor<Number>& context;
+  std::span<const Number> bias;  ///< Any of the head's, by offset_column(), with the fraction of q · k.
 };
 
 /// Where one head of one record lies in those tensors.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "protocols/bias_indices.h"
 #include "protocols/clear/rotation.h"
 #include "protocols/exact/maths/attention.h"
 #include "protocols/exact/maths/functions.h"
@@ -19,6 +20,11 @@ constexpr std::size_t kScoresAtOnce = std::size_t{1} << 22;
 
 bool is_squares(const std::string& name) {
   return name.ends_with("squares");
+}
+
+/// A rotation multiplies by public numbers, so it must widen whatever it is not given in its own ring.
+int product_ring(const NumberPlan& plan, const std::string& name) {
+  return ring_of(plan.tensor(plan.tensors.contains(name + ".rotated") ? name + ".rotated" : name));
 }
 
 std::array<Fixed, 3> contents(const Value& q, const Value& k, const Value& v) {
@@ -88,9 +94,7 @@ Value ExactEngine::positions(const Value& ids, const std::string& name) {
 
 Value ExactEngine::linear(const Value& x, const std::string& name) {
   const auto& [matrix, outputs, depth] = weights_.entries.at(name + ".weight");
-  // A rotation multiplies by public numbers, and so has only the ring that it is given.
-  const int ring =
-      ring_of(plan_.tensor(plan_.tensors.contains(name + ".rotated") ? name + ".rotated" : name));
+  const int ring = product_ring(plan_, name);
   Number y =
       scheme_.multiply(widen(scheme_, content(x), ring), matrix, {1, x.shape().rows(), outputs, depth}, ring);
   if (weights_.entries.contains(name + ".bias"))
@@ -100,7 +104,7 @@ Value ExactEngine::linear(const Value& x, const std::string& name) {
 
 Value ExactEngine::scale(const Value& x, const std::string& name) {
   const Shape& shape = x.shape();
-  const int ring = ring_of(plan_.tensor(name));
+  const int ring = product_ring(plan_, name);
   const Number rows = widen(scheme_, content(x), ring);
   Number y;
   Number means;
@@ -132,10 +136,10 @@ Value ExactEngine::add(const Value& a, const Value& b, const std::string& name) 
 }
 
 Value ExactEngine::norm(const Value& x, const NormOptions& options, const std::string& name) {
-  return result(
-      x.shape(),
-      exact::norm(scheme_, content(x), x.shape().width, options, norm_formats(plan_, name), operand_ring_),
-      plan_.tensor(name));
+  return result(x.shape(),
+                exact::norm(scheme_, content(x), x.shape().width / options.parts, options,
+                            norm_formats(plan_, name), operand_ring_),
+                plan_.tensor(name));
 }
 
 Value ExactEngine::activate(const Value& x, Activation activation, const std::string& name) {
@@ -153,6 +157,10 @@ Value ExactEngine::attention(const Value& q, const Value& k, const Value& v, con
   const std::size_t heads = options.heads;
   const std::size_t head_width = width / heads;
   const std::array<Number, 3> rounded = round_for_attention(scheme_, contents(q, k, v), formats, keys);
+  const Number bias = options.reach == 0
+                          ? Number()
+                          : scheme_.take(weight(name + ".bias"),
+                                         bias_indices(options, queries, keys, ScoreOrder::heads_first));
 
   const std::size_t most = std::max<std::size_t>(1, kScoresAtOnce / (heads * queries * keys));
   std::vector<Number> contexts;
@@ -174,7 +182,8 @@ Value ExactEngine::attention(const Value& q, const Value& k, const Value& v, con
                                  {{records, keys * width}, {width, 1}, {keys, width}}),
         .seen = [&](std::size_t /*query*/) { return keys; },
         .padding = options.present.as<Bits>(),
-        .padding_at = [&](std::size_t head, std::size_t key) { return (first + head / heads) * keys + key; }};
+        .padding_at = [&](std::size_t head, std::size_t key) { return (first + head / heads) * keys + key; },
+        .bias = bias};
     contexts.push_back(scheme_.gather(
         attend(scheme_, {&group, 1}, formats, operand_ring_),
         {{records, queries * width}, {queries, head_width}, {heads, queries * head_width}, {head_width, 1}}));

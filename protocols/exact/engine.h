@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "protocols/decoder_engine.h"
+#include "protocols/engine.h"
 #include "protocols/exact/maths/rounding.h"
 #include "protocols/weights.h"
 
@@ -32,7 +32,7 @@ struct CachedSequence final : SequenceCache {
 };
 
 /// One party's engine under `replicated`, `aby3` or `bgw`, or the cleartext one that gives the same bits.
-class ExactEngine final : public DecoderEngine {
+class ExactEngine final : public Engine {
  public:
   ExactEngine(Scheme& scheme, const SharedWeights& weights, const NumberPlan& plan);
 

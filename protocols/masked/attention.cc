@@ -151,7 +151,7 @@ int raise_log2(const AttentionFormats& formats) {
 }  // namespace
 
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
-                 const AttentionShape& shape, const AttentionFormats& formats) {
+                 const AttentionShape& shape, const AttentionFormats& formats, const Operand& bias) {
   const std::size_t records = shape.records;
   const std::size_t heads = shape.heads;
   const std::size_t queries = shape.queries;
@@ -162,8 +162,10 @@ Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& 
 
   // The scores are [records, queries, heads, keys], so nothing is rearranged on the way in or out.
   const auto products = [&](const Operand& query, const Operand& key) {
-    return local.multiply(query, local.pack(key, {records * heads, keys, head_width}, {.heads = heads}),
-                          key.fraction, {heads, present, raise_log2(formats)});
+    const Terms scores =
+        local.multiply(query, local.pack(key, {records * heads, keys, head_width}, {.heads = heads}),
+                       key.fraction, {heads, present, raise_log2(formats)});
+    return bias.size() == 0 ? scores : local.add(scores, as_terms(bias), each_row(bias.size()));
   };
   const auto mix = [&](const Operand& weights, const Operand& value) {
     return mix_dense(local, weights, value, {records, keys, width}, heads);

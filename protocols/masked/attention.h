@@ -18,14 +18,14 @@ struct AttentionShape {
   std::size_t head_width = 0;
 };
 
-/// Engine::attention(). `present` is [records, keys]. The cost is for q, k and v in rings wide enough to
-/// need no widening, which for q or k would add a round.
+/// Engine::attention(). `present` is [records, keys], and any `bias` [queries, heads, keys]. The cost is for
+/// q, k and v in rings wide enough to need no widening, which for q or k would add a round.
 Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
-                 const AttentionShape& shape, const AttentionFormats& formats);
+                 const AttentionShape& shape, const AttentionFormats& formats, const Operand& bias = {});
 Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats,
                     LinkKind link = LinkKind::lan);
 
-/// DecoderEngine::causal_attention(), on the tokens that `cache` was made for.
+/// Engine::causal_attention(), on the tokens that `cache` was made for.
 Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
                         const PagedLayer& cache, const AttentionFormats& formats);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "protocols/bias_indices.h"
 #include "protocols/masked/attention.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
@@ -192,7 +193,8 @@ Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name)
 Value MaskedEngine::norm(const Value& x, const NormOptions& options, const std::string& name) {
   const NormFormats formats = norm_formats(plan_, name);
   const Terms rows = reaching(x, formats.input);
-  return wrap(x.shape(), as_terms(masked::norm(session_, rows, x.shape().width, options, formats)),
+  return wrap(x.shape(),
+              as_terms(masked::norm(session_, rows, x.shape().width / options.parts, options, formats)),
               formats.output);
 }
 
@@ -210,8 +212,14 @@ Value MaskedEngine::attention(const Value& q, const Value& k, const Value& v, co
   const Terms query = reaching(q, formats.query);
   const Terms key = reaching(k, formats.key);
   const Terms value = reaching(v, formats.value);
-  const Masked context =
-      masked::attention(session_, query, key, value, operand(options.present, kFullRing), shape, formats);
+  Operand bias;
+  if (options.reach > 0) {
+    bias =
+        session_.local().take(weights_.plain.at(name + ".bias").values,
+                              bias_indices(options, shape.queries, shape.keys, ScoreOrder::queries_first), 1);
+  }
+  const Masked context = masked::attention(session_, query, key, value, operand(options.present, kFullRing),
+                                           shape, formats, bias);
   return wrap(q.shape(), as_terms(context), formats.output);
 }
 

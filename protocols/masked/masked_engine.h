@@ -3,7 +3,7 @@
 #include <map>
 
 #include "protocols/batch_share.h"
-#include "protocols/decoder_engine.h"
+#include "protocols/engine.h"
 #include "protocols/masked/session.h"
 #include "protocols/masked/weights.h"
 #include "sharing/masked/pages.h"
@@ -27,7 +27,7 @@ struct HeldInputs {
 };
 
 /// One party's engine under the masked protocol.
-class MaskedEngine final : public DecoderEngine {
+class MaskedEngine final : public Engine {
  public:
   MaskedEngine(Session& session, const SharedWeights& weights, const NumberPlan& plan)
       : session_(session), weights_(weights), plan_(plan) {}

@@ -2,22 +2,22 @@
 
 #include <functional>
 
-#include "protocols/decoder_engine.h"
+#include "protocols/engine.h"
 #include "protocols/meter/meter.h"
 
 namespace tercet {
 
 /// Any engine, with each of its operations passed through one function.
-class WrappedEngine final : public DecoderEngine {
+class WrappedEngine final : public Engine {
  public:
   /// Is given the operator, the result's entry in the number plan if it has one, and the call itself.
   using Wrapper = std::function<Value(const char* operation, const std::string& name,
                                       const std::function<Value()>& call)>;
 
-  WrappedEngine(DecoderEngine& inner, Wrapper wrapper) : inner_(inner), wrap_(std::move(wrapper)) {}
+  WrappedEngine(Engine& inner, Wrapper wrapper) : inner_(inner), wrap_(std::move(wrapper)) {}
 
   /// Reports to `meter`, unless that is null.
-  WrappedEngine(DecoderEngine& inner, Meter* meter)
+  WrappedEngine(Engine& inner, Meter* meter)
       : WrappedEngine(inner, [meter](const char* operation, const std::string& name, const auto& call) {
           const Meter::Operation metered(meter, operation, name);
           return call();
@@ -76,7 +76,7 @@ class WrappedEngine final : public DecoderEngine {
   }
 
  private:
-  DecoderEngine& inner_;
+  Engine& inner_;
   Wrapper wrap_;
 };
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
+#include "models/graph/graph.h"
 #include "models/model.h"
 #include "runtime/collect/search.h"
 
@@ -18,8 +19,7 @@ void require_encoder(const ModelCard& card) {
 }
 
 privacy::Source result_source(const ModelCard& card, Task task) {
-  return {.width = card.outputs_per_record(task, 1),
-          .format = card.plan.tensor(concat(task_name(task), ".result"))};
+  return {.width = card.outputs_per_record(task, 1), .format = card.plan.tensor(output_name(task))};
 }
 
 void require_kept(bool kept, const privacy::Query& query) {
@@ -66,15 +66,12 @@ std::size_t record_words(const ModelCard& card, const RecordLayout& layout) {
   return parts.logits + parts.embedding + parts.ids + parts.length + parts.direction;
 }
 
-std::vector<Value> record_results(Engine& engine, const ModelConfig& config, const RecordLayout& layout,
+std::vector<Value> record_results(Engine& engine, const ModelCard& card, const RecordLayout& layout,
                                   const Inputs& inputs) {
-  std::vector<Value> results;
-  if (!layout.labels && !layout.embedding) return results;
-  const Value states =
-      encode(engine, config, inputs, !layout.embedding || reads_first_token_only(config, Task::embed));
-  if (layout.labels) results.push_back(apply_head(engine, config, Task::classify, states, inputs));
-  if (layout.embedding) results.push_back(apply_head(engine, config, Task::embed, states, inputs));
-  return results;
+  std::vector<Task> tasks;
+  if (layout.labels) tasks.push_back(Task::classify);
+  if (layout.embedding) tasks.push_back(Task::embed);
+  return forward(engine, card, tasks, inputs);
 }
 
 privacy::ReleasePlan plan_release(const ModelCard& card, Task task, int tokens, const privacy::Query& query) {
@@ -88,15 +85,11 @@ privacy::ReleasePlan plan_release(const ModelCard& card, Task task, int tokens, 
     fail(ErrorKind::bad_input, "randomised response gives a label, so it is for classify alone");
   if (query.statistic != Statistic::state) return {query, result_source(card, task)};
 
-  const ModelConfig& config = card.config;
-  if (query.layer < 0 || query.layer >= config.layers)
-    fail(ErrorKind::bad_input, "this model's layers are 0 to ", config.layers - 1,
-         ", so it cannot be cut at ", query.layer);
-  const bool one_token = query.layer + 1 == config.layers && reads_first_token_only(config, task);
+  const CutState state = cut_state(card, task, query.layer);
   return {query,
-          {.width = static_cast<std::size_t>(config.width),
-           .format = card.plan.tensor(layer_name(query.layer) + ".attention.norm"),
-           .tokens = one_token ? 1 : static_cast<std::size_t>(tokens)}};
+          {.width = static_cast<std::size_t>(card.config.width),
+           .format = card.plan.tensor(state.name),
+           .tokens = state.first_token_only ? 1 : static_cast<std::size_t>(tokens)}};
 }
 
 privacy::ReleasePlan plan_release(const ModelCard& card, const RecordLayout& layout,

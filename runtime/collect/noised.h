@@ -40,7 +40,7 @@ RecordParts record_parts(const ModelCard& card, const RecordLayout& layout);
 std::size_t record_words(const ModelCard& card, const RecordLayout& layout);
 
 /// The logits and then the embedding, of those that the layout keeps.
-std::vector<Value> record_results(Engine& engine, const ModelConfig& config, const RecordLayout& layout,
+std::vector<Value> record_results(Engine& engine, const ModelCard& card, const RecordLayout& layout,
                                   const Inputs& inputs);
 
 /// A party's two replicated components, modulo 2^63, of whole records one after another.

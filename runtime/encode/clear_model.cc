@@ -3,8 +3,7 @@
 #include <utility>
 
 #include "core/error.h"
-#include "models/decoder.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/clear/sampler.h"
 #include "runtime/encode/clear_exact.h"
@@ -48,8 +47,7 @@ class ClearSequence {
     std::iota(tokens.begin(), tokens.end(), ids.size() - wanted);
     slots_ += ids.size();
     const DecoderInputs inputs = {engine_.input(ids), engine_.input(positions), {&stretch, 1}, tokens};
-    const std::optional<Value> logits =
-        card_.decoder ? decode(engine_, card_.config, *card_.decoder, inputs) : std::nullopt;
+    const std::optional<Value> logits = decode(engine_, card_, inputs);
     if (!logits) return {};
     return engine_.output(finished ? finish_logits(engine_, *logits) : *logits);
   }
@@ -109,7 +107,7 @@ std::vector<float> ClearModel::run(Task task, const TokenBatch& batch) const {
   check_batch(card, task, batch);
   if (state_->exact) return state_->exact->run(task, batch);
   ReferenceEngine& engine = state_->engine();
-  return engine.output(forward(engine, card.config, task, engine.input(batch)));
+  return engine.output(forward(engine, card, task, engine.input(batch)));
 }
 
 void ClearModel::generate(const Prompt& prompt, const TokenSink& sink) const {

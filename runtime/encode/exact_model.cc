@@ -47,7 +47,7 @@ ResultShare ExactModel::run(exact::Scheme& scheme, Task task, const BatchShare& 
     return Request(*this, scheme, batch);
   }();
   WrappedEngine metered(request.engine, meter);
-  return request.engine.deliver(forward(metered, card.config, task, request.inputs));
+  return request.engine.deliver(forward(metered, card, task, request.inputs));
 }
 
 ResultShare ExactModel::noised(exact::Scheme& scheme, const privacy::ReleaseKeys& keys, Task task,
@@ -61,10 +61,10 @@ ResultShare ExactModel::noised(exact::Scheme& scheme, const privacy::ReleaseKeys
                                curator.cut(ExactEngine::content(state), engine.operand_ring()));
     };
     const Cut cut = {plan.query().layer, noise, engine.all_present(request.inputs.present.shape())};
-    return engine.deliver(forward(engine, card.config, task, request.inputs, &cut));
+    return engine.deliver(forward(engine, card, task, request.inputs, &cut));
   }
 
-  const Number results = request.kept(forward(engine, card.config, task, request.inputs));
+  const Number results = request.kept(forward(engine, card, task, request.inputs));
   const std::size_t width = plan.source().width;
   const std::size_t records = results.size() / width;
   std::vector<Number> parts;
@@ -79,7 +79,7 @@ RecordShares ExactModel::contribute(exact::Scheme& scheme, const RecordLayout& l
                                     const BatchShare& batch) const {
   Request request(*this, scheme, batch);
   std::vector<Number> parts;
-  for (const Value& result : record_results(request.engine, card.config, layout, request.inputs))
+  for (const Value& result : record_results(request.engine, card, layout, request.inputs))
     parts.push_back(request.kept(result));
   const auto records = static_cast<std::size_t>(batch.records);
   if (layout.terms) {
@@ -97,7 +97,7 @@ RecordShares ExactModel::contribute(exact::Scheme& scheme, const RecordLayout& l
 
 Number ExactModel::embed_query(exact::Scheme& scheme, const BatchShare& query) const {
   Request request(*this, scheme, query);
-  return request.kept(forward(request.engine, card.config, Task::embed, request.inputs));
+  return request.kept(forward(request.engine, card, Task::embed, request.inputs));
 }
 
 void check_protocol_fits(const ModelCard& card, Protocol protocol) {

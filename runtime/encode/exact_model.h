@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/encoder.h"
+#include "models/graph/forward.h"
 #include "privacy/release_keys.h"
 #include "protocols/exact/engine.h"
 #include "runtime/collect/noised.h"

@@ -88,7 +88,7 @@ ResultShare SharedModel::State::run(masked::Session& session, Task task,
     return input(engine);
   };
   ResultShare result;
-  session.in_bulk([&] { result = engine.deliver(forward(metered, card.config, task, inputs())); });
+  session.in_bulk([&] { result = engine.deliver(forward(metered, card, task, inputs())); });
   return result;
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/device.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
 #include "models/model.h"
 #include "net/peers.h"
 #include "privacy/computation.h"

@@ -10,14 +10,14 @@
 namespace tercet {
 namespace {
 
-ResultShare run_with_cut(masked::MaskedEngine& engine, privacy::MaskedCurator& curator,
-                         const ModelConfig& config, Task task, const Inputs& inputs, int layer) {
+ResultShare run_with_cut(masked::MaskedEngine& engine, privacy::MaskedCurator& curator, const ModelCard& card,
+                         Task task, const Inputs& inputs, int layer) {
   const auto noise = [&](const Value& state) {
     return masked::MaskedEngine::replace(state,
                                          [&](const masked::Operand& rows) { return curator.cut(rows); });
   };
   const Cut cut = {layer, noise, engine.all_present(inputs.present.shape())};
-  return engine.deliver(forward(engine, config, task, inputs, &cut));
+  return engine.deliver(forward(engine, card, task, inputs, &cut));
 }
 
 ResultShare noise_each(masked::Local local, privacy::MaskedCurator& curator, const privacy::ReleasePlan& plan,
@@ -56,9 +56,9 @@ privacy::Computation SharedModel::noised(Task task, BatchShare batch, const priv
     session.in_bulk([&] {
       const Inputs inputs = engine.input(batch);
       share = plan->query().statistic == privacy::Statistic::state
-                  ? run_with_cut(engine, curator, card().config, task, inputs, plan->query().layer)
+                  ? run_with_cut(engine, curator, card(), task, inputs, plan->query().layer)
                   : noise_each(session.local(), curator, *plan,
-                               engine.keep(forward(engine, card().config, task, inputs)));
+                               engine.keep(forward(engine, card(), task, inputs)));
     });
     return share;
   };
@@ -67,7 +67,6 @@ privacy::Computation SharedModel::noised(Task task, BatchShare batch, const priv
 
 RecordShares SharedModel::contribute(Peers& peers, std::string_view context, const RecordLayout& layout,
                                      const BatchShare& batch) const {
-  const ModelConfig& config = card().config;
   check_layout(card(), layout);
   if (layout.searchable) {
     RecordLayout plain = layout;
@@ -89,7 +88,7 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
 
   std::vector<masked::Terms> parts;
   if (layout.labels || layout.embedding) {
-    for (const Value& result : record_results(engine, config, layout, engine.input(batch)))
+    for (const Value& result : record_results(engine, card(), layout, engine.input(batch)))
       parts.push_back(engine.keep(result));
   }
   const auto records = static_cast<std::size_t>(batch.records);
@@ -112,7 +111,7 @@ RecordShares SharedModel::contribute(Peers& peers, std::string_view context, con
 
 masked::Terms SharedModel::embed_query(masked::Session& session, const BatchShare& query) const {
   masked::MaskedEngine engine(session, state_->weights, card().plan);
-  return engine.keep(forward(engine, card().config, Task::embed, engine.input(query)));
+  return engine.keep(forward(engine, card(), Task::embed, engine.input(query)));
 }
 
 Agenda SharedModel::agenda(std::string_view request, const BatchShare& query) const {

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/fixed_point.h"
-#include "models/decoder.h"
+#include "models/graph/forward.h"
 #include "protocols/exact/maths/inputs.h"
 #include "protocols/exact/maths/sampling.h"
 #include "protocols/meter/wrapped_engine.h"
@@ -129,7 +129,7 @@ std::optional<Value> ExactBatch::run_model(const Step& step) {
   const Value joined = ExactEngine::ids(ring.join(ids));
   WrappedEngine metered(engine_, meter_);
   return decode(
-      metered, card_.config, decoder,
+      metered, card_,
       {joined, positions.empty() ? joined : ExactEngine::ids(ring.join(positions)), stretches, step.wanted});
 }
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "models/decoder.h"
+#include "models/graph/forward.h"
 #include "protocols/masked/sampling.h"
 #include "protocols/meter/wrapped_engine.h"
 
@@ -108,7 +108,7 @@ std::optional<Value> MaskedBatch::run_model(const Step& step) {
   }
   const Value joined = masked::MaskedEngine::ids(session_.local().join(ids));
   WrappedEngine metered(engine_, meter_);
-  return decode(metered, card_.config, decoder,
+  return decode(metered, card_,
                 {joined, places.empty() ? joined : masked::MaskedEngine::ids(session_.local().join(places)),
                  stretches, step.wanted});
 }

@@ -14,11 +14,6 @@ constexpr std::size_t kSamplingBitsPerStep = std::size_t{1} << 33;
 
 }  // namespace
 
-const DecoderConfig& decoder_of(const ModelCard& card) {
-  if (!card.decoder) fail(ErrorKind::bad_input, "this model is an encoder, and cannot generate");
-  return *card.decoder;
-}
-
 std::vector<StepResult> Step::keep_answered() {
   std::erase_if(parts, [](const StepPart& part) { return part.logits.empty(); });
   std::vector<StepResult> results;

@@ -80,9 +80,6 @@ class StepPlanner {
   std::map<std::uint64_t, Progress> sequences_;
 };
 
-/// Throws bad_input for an encoder.
-const DecoderConfig& decoder_of(const ModelCard& card);
-
 /// A padded prompt and its reply may each fill the context.
 inline std::size_t most_slots(const ModelCard& card) {
   return 2 * static_cast<std::size_t>(card.config.max_tokens);

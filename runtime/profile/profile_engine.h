@@ -5,7 +5,7 @@
 namespace tercet {
 
 /// A float engine, for a subclass to watch or alter some of its operations.
-class WatchedEngine : public DecoderEngine {
+class WatchedEngine : public Engine {
  public:
   explicit WatchedEngine(ReferenceEngine& clear) : clear_(clear) {}
 

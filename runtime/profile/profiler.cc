@@ -7,9 +7,8 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "models/decoder.h"
-#include "models/encoder.h"
-#include "models/loading/folding.h"
+#include "models/blocks/folding.h"
+#include "models/graph/forward.h"
 #include "runtime/generate/sequence.h"
 #include "runtime/profile/profile_engine.h"
 
@@ -107,15 +106,15 @@ struct Profiler::State {
     check_batch(card, card.tasks.front(), batch);
     HeadWatcher engine(model.engine(), batch.lengths, histograms);
     const Inputs inputs = engine.clear().input(batch);
-    const Value states = encode(engine, card.config, inputs, /*first_only=*/false);
+    const std::vector<Value> results = forward(engine, card, card.tasks, inputs, /*every_token=*/true);
     const auto result = [&](Task task) {
       if (!card.offers(task)) return std::vector<float>();
-      return engine.clear().output(apply_head(engine, card.config, task, states, inputs));
+      return engine.clear().output(results[std::ranges::find(card.tasks, task) - card.tasks.begin()]);
     };
     return {.logits = result(Task::classify), .embeddings = result(Task::embed)};
   }
 
-  void decode_text(const DecoderConfig& decoder, std::span<const std::int32_t> ids) {
+  void decode_text(std::span<const std::int32_t> ids) {
     check_prompt(card, {.shape = {.task = Task::score, .prompt_tokens = static_cast<int>(ids.size())},
                         .ids = {ids.begin(), ids.end()}});
     const std::unique_ptr<SequenceCache> cache = model.engine().new_cache();
@@ -125,7 +124,7 @@ struct Profiler::State {
       std::iota(positions.begin(), positions.end(), static_cast<std::int32_t>(first));
       const auto length = static_cast<std::int32_t>(stretch.count);
       HeadWatcher engine(model.engine(), {&length, 1}, histograms);
-      decode(engine, card.config, decoder,
+      decode(engine, card,
              {engine.clear().input(ids.subspan(first, stretch.count)),
               engine.clear().input(positions),
               {&stretch, 1}});
@@ -142,11 +141,10 @@ Profiler::Profiler(const FloatModel& model) : state_(std::make_unique<State>(mod
 Profiler::~Profiler() = default;
 
 ClearResults Profiler::run(const TokenBatch& batch) {
-  const std::optional<DecoderConfig>& decoder = state_->card.decoder;
-  if (!decoder) return state_->encode_batch(batch);
+  if (!state_->card.decoder) return state_->encode_batch(batch);
   check_sizes(batch);
   for (int record = 0; record < batch.records; ++record)
-    state_->decode_text(*decoder, std::span(batch.ids).subspan(record * batch.tokens, batch.lengths[record]));
+    state_->decode_text(std::span(batch.ids).subspan(record * batch.tokens, batch.lengths[record]));
   return {};
 }
 

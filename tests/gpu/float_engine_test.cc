@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "models/graph/usual_graph.h"
 #include "runtime/encode/clear_model.h"
 #include "runtime/profile/profiler.h"
 #include "tests/gpu/fixture.h"
@@ -17,7 +18,8 @@ using testing::Pointwise;
 using FloatEngine = Gpu;
 
 TEST_F(FloatEngine, GivesTransformersOutputsForEveryEncoder) {
-  for (const char* name : {"bert-classifier", "bert-tagger", "distilbert-classifier", "roberta-classifier"}) {
+  for (const char* name : {"bert-classifier", "bert-tagger", "distilbert-classifier", "roberta-classifier",
+                           "mpnet-classifier"}) {
     SCOPED_TRACE(name);
     const TinyModel tiny = load_tiny(name);
     const ClearModel model(tiny.model, ClearEngine::floating, DeviceChoice::automatic);
@@ -34,6 +36,7 @@ TEST_F(FloatEngine, GivesTransformersOutputsForEveryEncoder) {
 
     tiny.model->card.config.pooling = Pooling::first;
     tiny.model->card.config.normalize = true;
+    tiny.model->card.graph = usual_graph(tiny.model->card);
     EXPECT_THAT(model.run(Task::embed, tiny.batch),
                 Pointwise(FloatNear(1e-5),
                           ClearModel(tiny.model, ClearEngine::floating).run(Task::embed, tiny.batch)));
@@ -41,7 +44,7 @@ TEST_F(FloatEngine, GivesTransformersOutputsForEveryEncoder) {
 }
 
 TEST_F(FloatEngine, GivesTransformersOutputsForEveryDecoderOnSeveralThreads) {
-  for (const char* name : {"gpt2", "llama3", "qwen2", "gpt2.gguf", "llama3.gguf", "qwen2.gguf"}) {
+  for (const char* name : {"gpt2", "llama3", "qwen2", "qwen3", "gpt2.gguf", "llama3.gguf", "qwen2.gguf"}) {
     SCOPED_TRACE(name);
     const TinyDecoder tiny = load_tiny_decoder(name);
     const ClearModel model(tiny.model, ClearEngine::floating, DeviceChoice::cuda);
@@ -91,6 +94,7 @@ TEST_F(FloatEngine, ProfilesAsTheCpuDoes) {
 TEST_F(FloatEngine, LeavesAModelThatDoesNotFitToTheCpuUnlessTheGpuIsDemanded) {
   const TinyDecoder tiny = load_tiny_decoder("llama3");
   tiny.model->card.config.vocabulary = tiny.model->card.config.hidden_width = 2'000'000'000;
+  tiny.model->card.graph = usual_graph(tiny.model->card);
   const FloatModel chosen(*tiny.model, DeviceChoice::automatic);
   EXPECT_EQ(chosen.device(), "cpu");
   EXPECT_THAT(chosen.notice(), testing::HasSubstr("MiB of the GPU"));

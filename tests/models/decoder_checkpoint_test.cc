@@ -149,16 +149,14 @@ TEST_F(DecoderCheckpoint, WeightsThatChangeAfterTheProofAreRefused) {
               fails_with(ErrorKind::bad_input, "changed while it was in use"));
 }
 
-TEST(DecoderCard, HasTheSecondVersionAndEveryFieldIsChecked) {
-  EXPECT_EQ(json::parse(card_to_json(read_card(tiny_folder("bert-tagger")))).at("version"), 1);
+TEST(DecoderCard, EveryFieldIsChecked) {
   const ModelCard original = read_card(tiny_folder("llama3"));
   const json card = json::parse(card_to_json(original));
-  EXPECT_EQ(card.at("version"), 2);
   EXPECT_EQ(card_to_json(card_from_json(card.dump())), card_to_json(original));
   const std::pair<json, const char*> cases[] = {
       {{{"version", 1}}, "which an encoder cannot"},
       {{{"tasks", {"embed"}}}, "which a decoder cannot"},
-      {{{"decoder", nullptr}}, "decoder"},
+      {{{"decoder", nullptr}}, "which an encoder cannot"},
       {{{"config", {{"max_tokens", kMaxContext + 1}}}}, "context"},
       {{{"config", {{"token_types", 2}}}}, "token types"},
       {{{"decoder", {{"key_heads", 0}}}}, "key heads"},

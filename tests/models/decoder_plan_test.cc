@@ -38,7 +38,7 @@ void enlarge(Model& model, const char* name, float factor) {
 }
 
 TEST(DecoderPlan, HoldsOnOddPromptsThatFillATinyModelsContext) {
-  for (const char* name : {"gpt2", "llama3", "qwen2"}) {
+  for (const char* name : {"gpt2", "llama3", "qwen2", "qwen3"}) {
     const TinyDecoder tiny = load_tiny_decoder(name);
     const ModelConfig& config = tiny.model->card.config;
     for (const auto& ids : odd_prompts(config.vocabulary, config.max_tokens))
@@ -149,7 +149,7 @@ TEST(DecoderPlan, EachWeightIsReadAFewTimesHoweverDeepOrLongTheRun) {
 }
 
 TEST(DecoderPlan, DrawnWeightsFitAPlanReadBackFromJson) {
-  for (const char* name : {"gpt2", "llama3", "qwen2"}) {
+  for (const char* name : {"gpt2", "llama3", "qwen2", "qwen3"}) {
     const TinyDecoder tiny = load_tiny_decoder(name);
     enlarge(*tiny.model, "layer.1.mlp.output.weight", 1000);
     prove_plan(*tiny.model);

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "models/decoder.h"
+#include "models/graph/forward.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/clear/sampler.h"
 #include "runtime/encode/clear_model.h"
@@ -25,8 +25,8 @@ class ClearDecoder : public testing::TestWithParam<std::string> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Tiny, ClearDecoder,
-                         testing::Values("gpt2", "llama3", "qwen2", "gpt2.gguf", "llama3.gguf",
-                                         "qwen2.gguf"));
+                         testing::Values("gpt2", "llama3", "qwen2", "gpt2.gguf", "llama3.gguf", "qwen2.gguf",
+                                         "qwen3", "qwen3.gguf"));
 
 TEST_P(ClearDecoder, LogitsMatchTransformers) {
   EXPECT_THAT(all_logits(ClearModel(tiny.model, ClearEngine::floating), tiny.ids),
@@ -69,8 +69,7 @@ std::array<std::vector<float>, 2> logits_in_steps(const TinyDecoder& tiny,
     std::vector<std::size_t> wanted(ids.size());
     std::iota(wanted.begin(), wanted.end(), 0);
     const DecoderInputs inputs = {engine.input(ids), engine.input(positions), stretches, wanted};
-    const std::optional<Value> step =
-        card.decoder ? decode(engine, card.config, *card.decoder, inputs) : std::nullopt;
+    const std::optional<Value> step = decode(engine, card, inputs);
     if (!step) break;
     const std::vector<float> rows = engine.output(finish_logits(engine, *step));
     const auto middle = rows.begin() + stretches[0].count * card.config.vocabulary;

@@ -3,7 +3,8 @@
 #include <random>
 
 #include "core/fixed_point.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
+#include "models/graph/usual_graph.h"
 #include "runtime/encode/clear_model.h"
 #include "runtime/encode/float_model.h"
 #include "tests/models/fixtures/shared_trio.h"
@@ -31,7 +32,7 @@ class Architecture : public testing::TestWithParam<std::string> {
 
 INSTANTIATE_TEST_SUITE_P(Tiny, Architecture,
                          testing::Values("bert-classifier", "bert-tagger", "distilbert-classifier",
-                                         "roberta-classifier"));
+                                         "roberta-classifier", "xlm-roberta-classifier", "mpnet-classifier"));
 
 TEST_P(Architecture, FloatMatchesTransformers) {
   expect_transformers_outputs(ClearModel(tiny.model, ClearEngine::floating), 1e-4);
@@ -52,6 +53,7 @@ TEST(Masked, MatchesFloatWithEveryActivationAndPooling) {
     config.activation = activation;
     config.pooling = activation == Activation::silu ? Pooling::first : Pooling::mean;
     config.normalize = activation != Activation::relu;
+    tiny.model->card.graph = usual_graph(tiny.model->card);
     prove_plan(*tiny.model);
     EXPECT_THAT(SharedTrio(*tiny.model).run(Task::embed, tiny.batch),
                 near(0.005, ClearModel(tiny.model, ClearEngine::floating).run(Task::embed, tiny.batch)));
@@ -82,7 +84,7 @@ TEST_P(PromptLeftOut, NoLengthEmptiesTheMean) {
   Inputs inputs = engine.input(lie);
   inputs.pooled_from = 2;
   EXPECT_THAT(SharedTrio(*tiny.model, GetParam()).run(Task::embed, shares),
-              near(0.02, engine.output(forward(engine, tiny.model->card.config, Task::embed, inputs))));
+              near(0.02, engine.output(forward(engine, tiny.model->card, Task::embed, inputs))));
 }
 
 TEST_P(PromptLeftOut, PartiesMustAgreeOnItAndTheCardMustAllowIt) {

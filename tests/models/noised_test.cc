@@ -144,7 +144,7 @@ TEST_P(NoisedUnder, ACutLeavesNothingOfTheMaskBeyondIt) {
   TokenBatch copies = {count, 4, {}, std::vector(4 * count, 0), std::vector(count, 2)};
   for (int i = 0; i < count; ++i) copies.ids.insert(copies.ids.end(), padded.ids.begin(), padded.ids.end());
   const auto clear = [&](Task task, const Cut* cut) {
-    return engine.output(forward(engine, card.config, task, engine.input(padded), cut));
+    return engine.output(forward(engine, card, task, engine.input(padded), cut));
   };
   for (const Task task : {Task::classify, Task::embed}) {
     for (int layer = 0; layer < card.config.layers; ++layer) {

@@ -46,7 +46,8 @@ void expect_proven_and_in_range(const std::filesystem::path& folder) {
 }
 
 TEST(Plan, HoldsOnOddInputsToTinyModels) {
-  for (const char* name : {"bert-classifier", "bert-tagger", "distilbert-classifier", "roberta-classifier"}) {
+  for (const char* name : {"bert-classifier", "bert-tagger", "distilbert-classifier", "roberta-classifier",
+                           "mpnet-classifier"}) {
     expect_proven_and_in_range(tiny_folder(name));
   }
 }

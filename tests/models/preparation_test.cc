@@ -69,7 +69,7 @@ class PreparedArchitecture : public Prepared {};
 INSTANTIATE_TEST_SUITE_P(Tiny, Prepared, testing::Values("bert-classifier"));
 INSTANTIATE_TEST_SUITE_P(Tiny, PreparedArchitecture,
                          testing::Values("bert-classifier", "bert-tagger", "distilbert-classifier",
-                                         "roberta-classifier"));
+                                         "roberta-classifier", "mpnet-classifier"));
 
 TEST_P(PreparedArchitecture, MatchesTransformers) {
   for (const Task task : {tiny.head, Task::embed}) expect_right_answer(task, prepare(task), true);

@@ -8,6 +8,7 @@
 #include "api/trust/trust_roster.h"
 #include "client/notes.h"
 #include "core/portable.h"
+#include "models/graph/usual_graph.h"
 #include "party/store/model_loader.h"
 #include "party/store/share_file.h"
 #include "tests/oversized/capped_test.h"
@@ -60,6 +61,7 @@ TEST_F(OversizedFiles, ACardThatPromisesMoreWordsThanFollow) {
   ModelCard card = card_from_json(read_file(source_folder() / "tests/data/stored/version-1-plan.json"));
   card.config.vocabulary = 1 << 20;
   card.config.width = 1 << 15;
+  card.graph = usual_graph(card);
   const TensorInfo table = list_tensors(card).front();
   ASSERT_GE(table.rows * table.columns * sizeof(std::uint64_t), kHuge);
 

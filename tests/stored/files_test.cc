@@ -17,11 +17,22 @@ namespace {
 namespace fs = std::filesystem;
 
 TEST(StoredPlans, LoseNothingInBeingRead) {
-  for (const int version : {1, 2, 3}) {
+  for (const int version : {1, 2, 3, 4}) {
     const std::string text = read_file(stored(concat("version-", version, "-plan.json")));
     const ModelCard card = card_from_json(text);
-    EXPECT_EQ(card.decoder.has_value(), version == 2);
-    EXPECT_EQ(json::parse(card_to_json(card, /*with_tokenizer=*/false)), json::parse(text));
+    EXPECT_EQ(card.decoder.has_value(), version % 2 == 0);
+    json again = json::parse(card_to_json(card, /*with_tokenizer=*/false));
+    again["version"] = version;
+    for (const json& change : json::diff(json::parse(text), again))
+      EXPECT_EQ(change.at("op"), "add") << change;
+  }
+}
+
+TEST(StoredPlans, BecomeTheGraphsOfTheirCheckpoints) {
+  for (const auto& [version, name] : {std::pair(1, "bert-classifier"), {2, "qwen2"}, {4, "qwen3"}}) {
+    ModelCard card = card_from_json(read_file(stored(concat("version-", version, "-plan.json"))));
+    const json graph = json::parse(card_to_json(read_card(tiny(name)))).at("graph");
+    EXPECT_EQ(json::parse(card_to_json(card)).at("graph"), graph) << name;
   }
 }
 

@@ -5,7 +5,7 @@ resources:
   - ../party
 images:
   - name: tercet
-    newTag: 0.1.0-cuda
+    newTag: 0.2.0-cuda
 patches:
   - path: statefulset.yaml
   # With `auto`, a fault in the driver would leave the party on the CPU unnoticed.

@@ -13,4 +13,4 @@ resources:
   - networkpolicy.yaml
 images:
   - name: tercet
-    newTag: 0.1.0
+    newTag: 0.2.0

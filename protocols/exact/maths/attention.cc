@@ -130,7 +130,10 @@ Number attend(Scheme& scheme, std::span<const Heads> groups, const AttentionForm
   const MeanPlan plan = mean_plan(formats, runs.longest());
   const bool sees_all = layout.products == runs.elements();
   Number scores = for_groups(scheme, groups.size(), [&](std::size_t i) {
-    return scheme.multiply(groups[i].queries, groups[i].keys, groups[i].shape, exact_scores(formats).bits);
+    const Heads& group = groups[i];
+    const Number products =
+        scheme.multiply(group.queries, group.keys, group.shape, exact_scores(formats).bits);
+    return group.bias.size() == 0 ? products : scheme.add(products, group.bias, each_row(group.bias.size()));
   });
   if (!sees_all) scores = scheme.take(scores, layout.scores);
 

@@ -22,6 +22,8 @@ struct Heads {
   /// Which element of `padding` is set if a key is padding, or kNowhere if it cannot be.
   Bits padding;
   std::function<Word(std::size_t head, std::size_t key)> padding_at;
+
+  Number bias;  ///< Nothing, or what is added to the scores, repeated as often as needed.
 };
 
 /// For each query in turn, the mean of its values weighted by 2^(q·k). Padding has a weight of exactly zero,

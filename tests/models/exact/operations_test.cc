@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "models/decoder.h"
+#include "models/graph/forward.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/meter/wrapped_engine.h"
 #include "runtime/generate/masked_batch.h"
@@ -18,7 +18,7 @@ constexpr std::size_t kPrompt = 5;
 
 /// An engine with its way in.
 struct Side {
-  DecoderEngine& engine;
+  Engine& engine;
   std::function<Inputs(const TokenBatch&)> input;
   SequenceCache& cache;  ///< For a prompt with no padding, and one more token.
 };
@@ -32,7 +32,7 @@ void run_model(const ModelCard& card, const Side& side, const WrappedEngine::Wra
                               {18, 0, 7, 7, 3, 1, 9, 9, 9, 9, 4, 17, 2, 0, 0},
                               {0, 0, 1, 1, 1, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0},
                               {5, 1, 3}};
-    for (const Task task : card.tasks) forward(engine, card.config, task, side.input(batch));
+    for (const Task task : card.tasks) forward(engine, card, task, side.input(batch));
     return;
   }
   // The type ids carry the positions.
@@ -41,9 +41,8 @@ void run_model(const ModelCard& card, const Side& side, const WrappedEngine::Wra
     const Inputs inputs = side.input(step);
     const Stretch stretch = {&side.cache, static_cast<std::size_t>(step.type_ids[0]), step.ids.size()};
     const std::size_t last = stretch.count - 1;
-    finish_logits(engine, decode(engine, card.config, decoder_of(card),
-                                 {inputs.ids, inputs.type_ids, {&stretch, 1}, {&last, 1}})
-                              .value());
+    finish_logits(engine,
+                  decode(engine, card, {inputs.ids, inputs.type_ids, {&stretch, 1}, {&last, 1}}).value());
   }
 }
 

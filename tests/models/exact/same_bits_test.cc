@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/digest.h"
+#include "models/graph/usual_graph.h"
 #include "runtime/encode/clear_model.h"
 #include "runtime/encode/shared_model.h"
 #include "tests/models/exact/awkward_models.h"
@@ -22,7 +23,7 @@ class ExactEncoder : public testing::TestWithParam<std::string> {};
 
 INSTANTIATE_TEST_SUITE_P(Tiny, ExactEncoder,
                          testing::Values("bert-classifier", "bert-tagger", "distilbert-classifier",
-                                         "roberta-classifier"));
+                                         "roberta-classifier", "mpnet-classifier"));
 
 TEST_P(ExactEncoder, IsNearTransformersAndTheSameUnderEveryProtocol) {
   const TinyModel tiny = load_tiny(GetParam());
@@ -47,6 +48,7 @@ TEST(ExactEncoder, ARecordsBitsDependOnNeitherItsBatchNorItsPadding) {
   const TinyModel tiny = load_tiny("bert-classifier");
   for (const Pooling pooling : {Pooling::first, Pooling::mean}) {
     tiny.model->card.config.pooling = pooling;
+    tiny.model->card.graph = usual_graph(tiny.model->card);
     prove_plan(*tiny.model);
     const ClearModel clear(tiny.model, ClearEngine::exact);
     const TokenBatch& batch = tiny.batch;
@@ -65,7 +67,7 @@ TEST(ExactEncoder, ARecordsBitsDependOnNeitherItsBatchNorItsPadding) {
 
 class ExactDecoder : public testing::TestWithParam<std::string> {};
 
-INSTANTIATE_TEST_SUITE_P(Tiny, ExactDecoder, testing::Values("gpt2", "llama3", "qwen2"));
+INSTANTIATE_TEST_SUITE_P(Tiny, ExactDecoder, testing::Values("gpt2", "llama3", "qwen2", "qwen3"));
 
 TEST_P(ExactDecoder, IsNearTransformersAndTheSameUnderEveryProtocolInAnyBatch) {
   const TinyDecoder tiny = load_tiny_decoder(GetParam());

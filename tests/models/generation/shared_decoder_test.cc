@@ -7,6 +7,7 @@
 #include <set>
 
 #include "core/fixed_point.h"
+#include "models/graph/usual_graph.h"
 #include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
@@ -40,7 +41,8 @@ class EachDecoder : public testing::TestWithParam<std::string> {
   SharedTrio trio{*tiny.model};
 };
 
-INSTANTIATE_TEST_SUITE_P(Masked, EachDecoder, testing::Values("gpt2", "llama3", "qwen2", "llama3.gguf"));
+INSTANTIATE_TEST_SUITE_P(Masked, EachDecoder,
+                         testing::Values("gpt2", "llama3", "qwen2", "llama3.gguf", "qwen3", "qwen3.gguf"));
 
 TEST_P(EachDecoder, GivesTheLogitsOfTransformersInOneStepOrFromTheCache) {
   // A step takes 128 tokens of prompts, so the later copies are cut in two at different places.
@@ -117,6 +119,7 @@ TEST(SharedDecoder, SequencesTakeTurnsWhenTheirSamplingWouldSendOverAGibibyte) {
   if (!full_run()) GTEST_SKIP() << "sends gigabytes; run with --full";
   ModelCard card = load_tiny_decoder("llama3").model->card;
   card.config.vocabulary = 4 * kMostTopK;
+  card.graph = usual_graph(card);
   const Prompt prompt = prompt_to_continue({1}, 2, {1, kMostTopK});
   const BatchRun run = run_batch(SharedTrio(draw_model(card, 1)), std::vector<Scheduled>(20, prompt));
   EXPECT_GT(run.steps.size(), 2);

@@ -18,7 +18,8 @@ class Clear : public TinyModelTest {
 };
 
 TEST_F(Clear, EnginesGiveTransformersOutputs) {
-  for (const char* name : {"bert-classifier", "distilbert-classifier", "roberta-classifier"}) {
+  for (const char* name : {"bert-classifier", "distilbert-classifier", "roberta-classifier",
+                           "xlm-roberta-classifier", "mpnet-classifier"}) {
     expect_reference_outputs(name, {"--clear", "float", "--model", tiny(name)}, 1e-4);
     expect_reference_outputs(name, {"--clear", "fixed", "--model", tiny(name)}, 0.02);
   }

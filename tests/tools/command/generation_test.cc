@@ -26,7 +26,7 @@ class Generation : public TinyModelTest {
 };
 
 TEST_F(Generation, EnginesGiveTransformersTextFromFoldersAndGguf) {
-  for (const std::string name : {"gpt2", "llama3", "qwen2"}) {
+  for (const std::string name : {"gpt2", "llama3", "qwen2", "qwen3"}) {
     expect_reference_text(name, {"--clear", "float", "--model", tiny(name)}, 1e-3, 1e-4);
     expect_reference_text(name, {"--clear", "fixed", "--model", tiny(name + ".gguf")}, 0.1, 0.005);
   }

@@ -8,7 +8,8 @@
 #include "client/cost.h"
 #include "client/together.h"
 #include "core/portable.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
+#include "models/graph/usual_graph.h"
 #include "models/tensors.h"
 #include "net/rpc/mesh_channel.h"
 #include "protocols/meter/wrapped_engine.h"
@@ -79,11 +80,14 @@ std::vector<Subject> list_subjects(const OpShape& shape) {
     const std::string sizes = concat(records, "x", vocabulary, sampling.top_k > 0 ? concat("x", top_k) : "");
     subjects.push_back({name, sizes, "tag.output", small, 1, sampling});
   }
+  for (Subject& subject : subjects) {
+    check_config(subject.card.config);
+    subject.card.graph = usual_graph(subject.card);
+  }
   return subjects;
 }
 
 void check_subject(const Subject& subject, int records) {
-  check_config(subject.card.config);
   check_request(subject.card, subject.card.tasks.front(), records, subject.tokens);
   for (const TensorInfo& tensor : list_tensors(subject.card)) {
     if (std::max<std::size_t>(tensor.columns, records * subject.tokens) * tensor.rows <= kMostWeights)
@@ -198,8 +202,7 @@ class Trial {
                            });
                            return result;
                          });
-    results_.at(self) =
-        party->deliver(forward(engine, card.config, workload_.task, party->input(inputs_.at(self))));
+    results_.at(self) = party->deliver(forward(engine, card, workload_.task, party->input(inputs_.at(self))));
   }
 
   void time_runs(Meter& meter, Device& queue, const std::function<void()>& work) {

@@ -20,7 +20,7 @@ class MaskedParty final : public OpParty {
       weights_.add(peers.self(), device, card.plan, std::exchange(*share++, {}), tensor.use);
   }
 
-  DecoderEngine& engine() override { return engine_; }
+  Engine& engine() override { return engine_; }
   Inputs input(const BatchShare& batch) override { return engine_.input(batch); }
   ResultShare deliver(const Value& finished) override { return engine_.deliver(finished); }
   void run(const std::function<void()>& work) override { session_.in_bulk(work); }
@@ -54,7 +54,7 @@ class ExactParty final : public OpParty {
     }
   }
 
-  DecoderEngine& engine() override { return engine_; }
+  Engine& engine() override { return engine_; }
   ResultShare deliver(const Value& finished) override { return engine_.deliver(finished); }
 
   Inputs input(const BatchShare& batch) override {

@@ -8,7 +8,7 @@
 #include "models/card.h"
 #include "net/peers.h"
 #include "protocols/batch_share.h"
-#include "protocols/decoder_engine.h"
+#include "protocols/engine.h"
 #include "protocols/link_kind.h"
 
 namespace tercet {
@@ -18,7 +18,7 @@ class OpParty {
  public:
   virtual ~OpParty() = default;
 
-  virtual DecoderEngine& engine() = 0;
+  virtual Engine& engine() = 0;
   virtual Inputs input(const BatchShare& batch) = 0;
   virtual ResultShare deliver(const Value& finished) = 0;
 

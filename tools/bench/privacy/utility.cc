@@ -6,7 +6,7 @@
 
 #include "client/encode/batching.h"
 #include "core/error.h"
-#include "models/encoder.h"
+#include "models/graph/forward.h"
 #include "privacy/rehearsal.h"
 #include "runtime/collect/noised.h"
 #include "tools/bench/privacy/utility_scores.h"
@@ -194,8 +194,7 @@ class Study {
     for (const Request& request : plan_requests(records(), {card_.config.max_tokens, std::nullopt, 1024})) {
       const Inputs inputs = engine.input(pad_batch(records(), request));
       const Cut cut = {layer, noised_copies, inputs.present};
-      const std::vector<float> found =
-          engine.output(forward(engine, card_.config, Task::classify, inputs, &cut));
+      const std::vector<float> found = engine.output(forward(engine, card_, Task::classify, inputs, &cut));
       const std::size_t count = request.records.size();
       for (std::size_t row = 0; row < copies * count; ++row)
         std::copy_n(&found[row * width], width, &logits[row / count][request.records[row % count] * width]);

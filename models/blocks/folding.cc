@@ -1,4 +1,4 @@
-#include "models/loading/folding.h"
+#include "models/blocks/folding.h"
 
 #include <algorithm>
 #include <cmath>
@@ -85,16 +85,17 @@ WeightSource centre_rows(WeightSource source) {
 
 Affine centre_outputs(const Affine& layer) {
   return {[matrix = layer.weight] { return centre_columns(matrix()); },
-          layer.bias ? centre_rows(layer.bias) : nullptr};
+          layer.bias ? centre_rows(layer.bias) : nullptr, layer.outputs};
 }
 
 Affine some_outputs(const Affine& layer, std::size_t first, std::size_t count) {
   return {some_rows(layer.weight, first, count),
-          layer.bias ? transposed(some_rows(transposed(layer.bias), first, count)) : nullptr};
+          layer.bias ? transposed(some_rows(transposed(layer.bias), first, count)) : nullptr, count};
 }
 
 Affine after_norm(const Affine& norm, const Affine& layer, double factor) {
-  Affine folded = {[=] { return matrix_after_gain(layer.weight(), norm.weight(), factor); }};
+  Affine folded = {[=] { return matrix_after_gain(layer.weight(), norm.weight(), factor); }, nullptr,
+                   layer.outputs};
   if (norm.bias || layer.bias) folded.bias = [=] { return bias_after_norm(norm, layer, factor); };
   return folded;
 }
@@ -103,9 +104,14 @@ double softmax_factor(int head_width) {
   return std::numbers::log2e / std::sqrt(head_width);
 }
 
-void put_linear(Weights& weights, const std::string& name, const Affine& layer) {
-  weights.defer(name + ".weight", layer.weight);
-  if (layer.bias) weights.defer(name + ".bias", layer.bias);
+WeightSource repeated(WeightSource vector, std::size_t count, double factor) {
+  return [vector = std::move(vector), count, factor] {
+    const Weight once = vector();
+    Weight all = {1, count * once.columns, std::vector<float>(count * once.columns)};
+    for (std::size_t i = 0; i < all.columns; ++i)
+      all.values[i] = static_cast<float>(once.values[i % once.columns] * factor);
+    return all;
+  };
 }
 
 }  // namespace tercet

@@ -11,6 +11,7 @@ namespace tercet {
 struct Affine {
   WeightSource weight;
   WeightSource bias;
+  std::size_t outputs = 0;
 };
 
 /// `count` rows from `first`.
@@ -33,6 +34,7 @@ Affine after_norm(const Affine& norm, const Affine& layer, double factor = 1);
 /// What queries are multiplied by, so that attention weights are powers of two.
 double softmax_factor(int head_width);
 
-void put_linear(Weights& weights, const std::string& name, const Affine& layer);
+/// A vector `count` times over, multiplied by `factor`.
+WeightSource repeated(WeightSource vector, std::size_t count, double factor = 1);
 
 }  // namespace tercet
