@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import tokenizers
+from character_map import compile_map
 from tokenizers import normalizers, pre_tokenizers
 
 OUTPUT = Path(__file__).resolve().parent.parent / "models/tokenizer/unicode_tables.h"
@@ -32,6 +33,44 @@ def ranges(member: Callable[[str], bool]) -> list[tuple[int, int]]:
         else:
             found.append((code, code))
     return found
+
+
+def grapheme_tables() -> list[str]:
+    """Precompiled drops a mark after a mapped character, if the two are a grapheme cluster by themselves."""
+    acute, joiner, ka, virama, trademark = "\u0301\u200d\u0915\u094d\u2122"
+    rules = {"a": "b", ka: "k", trademark: "t", acute: "x"}
+    mapped: Callable[[str], str] = normalizers.Precompiled(compile_map(rules)).normalize_str
+
+    def continues(before: str, last: str) -> bool:
+        return mapped(before + last + acute).endswith(rules[last] + "x")
+
+    def extends(c: str) -> bool:
+        return mapped("a" + c) == "b"
+
+    def is_control(c: str) -> bool:
+        return mapped("\u4e00" + c + acute + acute)[1:] == c + "x"
+
+    def is_spacing(c: str) -> bool:
+        return extends(c) and not continues(trademark + c + joiner, trademark)
+
+    def is_consonant(c: str) -> bool:
+        return continues(c + virama, ka)
+
+    def is_linker(c: str) -> bool:
+        return extends(c) and continues(ka + c, ka)
+
+    def is_pictograph(c: str) -> bool:
+        return continues(c + joiner, trademark)
+
+    return [
+        table("cluster_controls", "Each is a grapheme cluster by itself.", ranges(is_control)),
+        table("cluster_prefixes", "Join the character after them.", ranges(lambda c: continues(c, "a"))),
+        table("cluster_marks", "Join the character before them.", ranges(extends)),
+        table("spacing_marks", "Those of them that end a conjunct or an emoji.", ranges(is_spacing)),
+        table("linkers", "Those of them that join two consonants.", ranges(is_linker)),
+        table("consonants", "Form conjuncts.", ranges(is_consonant)),
+        table("pictographs", "Form emoji with a zero-width joiner.", ranges(is_pictograph)),
+    ]
 
 
 def main() -> None:
@@ -61,6 +100,7 @@ def main() -> None:
         table("recent_letters", "Letters newer than Unicode 14.", newly_joins("a")),
         table("recent_numbers", "Numbers newer than Unicode 14.", newly_joins("1")),
         table("recent_cases", "Capitals newer than Unicode 14.", new_cases, "CasePair"),
+        *grapheme_tables(),
     ]
     OUTPUT.write_text(
         f"// Written by scripts/make_unicode_tables.py from tokenizers {tokenizers.__version__}.\n"

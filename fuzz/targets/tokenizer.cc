@@ -29,6 +29,7 @@ void run(const Input& input) {
 std::string shortened(const std::string& tokenizer_json) {
   json description = json::parse(tokenizer_json);
   json& model = description["model"];
+  if (model["vocab"].is_array()) return tokenizer_json;  // The Unigram sample is small already.
   json vocabulary = {{"a", 10},      {"b", 11},      {"ab", 12},    {"##b", 13},
                      {"\u2581", 14}, {"\u0120", 15}, {"<0x20>", 16}};
   if (model["unk_token"].is_string()) vocabulary[model["unk_token"].get<std::string>()] = 17;
@@ -72,8 +73,17 @@ Input from_gguf(const std::string& model) {
   return {{"gguf_tokenizer.json", description.dump()}, awkward_text()};
 }
 
+/// With what a character map removes, composes and lengthens, and clusters of each kind.
+Input mapped_text() {
+  Input input = from_folder(sample("tokenizers") / "unigram");
+  input.push_back(
+      {"text", "\x01\ufdfa\x01 e\u0301\u0600 \u0915\u094d\u0958\u0301\u2764\u200d\u2122 0000zip"});
+  return input;
+}
+
 std::vector<Input> seeds() {
-  std::vector<Input> inputs = {word_piece_folder(), from_gguf("llama"), from_gguf("gpt2"), from_gguf("bert")};
+  std::vector<Input> inputs = {word_piece_folder(), from_gguf("llama"), from_gguf("gpt2"), from_gguf("bert"),
+                               mapped_text()};
   for (const char* name : {"bert-classifier", "roberta-classifier", "gpt2", "llama3", "qwen2"})
     inputs.push_back(from_folder(sample("tiny") / name));
   for (const fs::path& folder : fs::directory_iterator(sample("tokenizers")))

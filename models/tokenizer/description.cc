@@ -108,11 +108,26 @@ Json describe_byte_level(const TokenizerFiles& files, Json& config) {
   return description;
 }
 
+/// transformers 4 saves XLM-RoBERTa's tokenizer with steps that shorten runs of spaces. The class in
+/// transformers 5 cuts at white space instead, as the original file and SentencePiece do.
+void cut_at_white_space(Json& description) {
+  if (member_or(description["pre_tokenizer"], "type", std::string()) != "Metaspace") return;
+  description["pre_tokenizer"] = Json::parse(R"({"type": "Sequence", "pretokenizers": [
+    {"type": "WhitespaceSplit"}, {"type": "Metaspace", "replacement": "\u2581"}]})");
+  if (!description["normalizer"].contains("normalizers")) return;
+  std::erase_if(description["normalizer"]["normalizers"].get_ref<Json::array_t&>(), [](const Json& step) {
+    return step.at("type") == "Strip" || step.value("pattern", Json()) == Json{{"Regex", " {2,}"}};
+  });
+}
+
 /// What tokenizer_config.json states wins over tokenizer.json, unless it names the generic class.
 void apply_settings(const Json& config, Json& description) {
   if (const std::string side = member_or(config, "truncation_side", std::string()); !side.empty())
     description["truncation"] = {{"direction", side == "left" ? "Left" : "Right"}};
   if (is_generic(tokenizer_class(config))) return;
+  if (tokenizer_class(config) == "XLMRobertaTokenizer" && description.at("model").at("vocab").is_array() &&
+      member_or(config, "add_prefix_space", true))
+    cut_at_white_space(description);
   const auto apply = [&](const char* setting, const char* part, const char* type, const char* field) {
     Json& target = description[part];
     if (config.contains(setting) && member_or(target, "type", std::string()) == type) {
@@ -167,6 +182,11 @@ std::map<std::string, Json> added_tokens(const TokenizerFiles& files, const Json
   const Json& vocabulary = description.at("model").at("vocab");
   for (auto& [content, token] : tokens) {
     if (vocabulary.contains(content)) token["id"] = vocabulary[content];
+  }
+  // Unigram's is a list of tokens with their scores.
+  for (std::size_t id = 0; vocabulary.is_array() && id < vocabulary.size(); ++id) {
+    const auto token = tokens.find(vocabulary[id].at(0).get_ref<const std::string&>());
+    if (token != tokens.end()) token->second["id"] = id;
   }
   // A special token that no file gives an id has no embedding either.
   std::erase_if(tokens, [](const auto& entry) { return !entry.second.contains("id"); });

@@ -119,7 +119,7 @@ void settle(const TokenizerClass& kind, const Json& config, Json description, Js
     by_default("tokenize_chinese_chars", true, normalizer.value("handle_chinese_chars", true));
   } else if (kind.family == Family::byte_level && is("pre_tokenizer", "ByteLevel")) {
     by_default("add_prefix_space", false, adds_prefix_space(description));
-  } else if (kind.family == Family::byte_level ||
+  } else if (kind.family == Family::byte_level || kind.name == "XLMRobertaTokenizer" ||
              (kind.family == Family::llama && !is("decoder", "ByteLevel"))) {
     require_agreement(config, "add_prefix_space", adds_prefix_space(description));
   }
@@ -132,12 +132,19 @@ void settle(const TokenizerClass& kind, const Json& config, Json description, Js
     kept["truncation_side"] = config["truncation_side"];
 }
 
+/// Whether `files` would be read otherwise if nothing in them named the class.
+bool needs_naming(const TokenizerClass& kind, const TokenizerFiles& files) {
+  if (files.contains("tokenizer.json")) return kind.name == "XLMRobertaTokenizer";
+  return kind.name == "MPNetTokenizer" || kind.name == "Qwen2Tokenizer";
+}
+
 void take_settings(const Folder& folder, const Json& config, TokenizerFiles& files) {
   refuse_settings(config);
   const Json model = folder.object("config.json");
   const TokenizerClass kind = find_tokenizer_class(config, model);
   Json kept = needed_settings(config);
-  if (tokenizer_class(config).empty() && !tokenizer_class(model).empty()) kept["tokenizer_class"] = kind.name;
+  if (tokenizer_class(config).empty() && (!tokenizer_class(model).empty() || needs_naming(kind, files)))
+    kept["tokenizer_class"] = kind.name;
   if (config.value("truncation_side", Json()) == "left") kept["truncation_side"] = "left";
   if (files.contains("tokenizer.json")) {
     const Json outline = parse_checked_json(files["tokenizer.json"], "tokenizer.json", /*skipped=*/"model");

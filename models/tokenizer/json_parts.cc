@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "models/checked_json.h"
+#include "models/tokenizer/character_map.h"
 #include "models/tokenizer/pattern.h"
 #include "models/tokenizer/unicode.h"
 
@@ -150,9 +151,13 @@ std::vector<NormalizerStep> read_normalizer(const Json& part) {
     } else if (type == "Replace") {
       const char32_t removed = read_replaced(step);
       steps.push_back({Step::replace, read_character(step.at("content")), removed});
+    } else if (type == "Precompiled") {
+      const auto& encoded = step.at("precompiled_charsmap").get_ref<const std::string&>();
+      steps.push_back({.kind = Step::map, .rules = read_character_map(encoded)});
     } else {
-      unsupported("normalizer", type,
-                  "BertNormalizer, Lowercase, NFC, NFD, StripAccents, Prepend, Replace, Sequence");
+      unsupported(
+          "normalizer", type,
+          "BertNormalizer, Lowercase, NFC, NFD, StripAccents, Precompiled, Prepend, Replace, Sequence");
     }
     limit_steps(steps.size(), "normalizer");
   });
@@ -164,6 +169,8 @@ std::vector<PreTokenizerStep> read_pre_tokenizer(const Json& part) {
   for_each_step(part, "pretokenizers", [&](const std::string& type, const Json& step) {
     if (type == "BertPreTokenizer") {
       steps.emplace_back(BertWordsSpec{});
+    } else if (type == "WhitespaceSplit") {
+      steps.emplace_back(WhitespaceSplitSpec{});
     } else if (type == "Digits") {
       steps.emplace_back(
           SplitSpec{concat(digit_pattern, member_or(step, "individual_digits", false) ? "" : "+")});
@@ -175,7 +182,8 @@ std::vector<PreTokenizerStep> read_pre_tokenizer(const Json& part) {
     } else if (type == "Metaspace") {
       steps.emplace_back(read_metaspace(step));
     } else {
-      unsupported("pre-tokenizer", type, "BertPreTokenizer, ByteLevel, Digits, Metaspace, Split, Sequence");
+      unsupported("pre-tokenizer", type,
+                  "BertPreTokenizer, ByteLevel, Digits, Metaspace, Split, WhitespaceSplit, Sequence");
     }
     limit_steps(steps.size(), "pre-tokenizer");
   });

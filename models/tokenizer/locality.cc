@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "models/tokenizer/bytes.h"
+#include "models/tokenizer/graphemes.h"
 #include "models/tokenizer/normalizer.h"
 #include "models/tokenizer/pattern.h"
 #include "models/tokenizer/pattern_reach.h"
@@ -44,6 +45,12 @@ std::string shown(TextView text) {
 
 std::string shown(char32_t code) {
   return shown(Text{{code}});
+}
+
+std::string shown(std::u32string_view codes) {
+  Text text;
+  for (const char32_t code : codes) text.push_back({code});
+  return shown(text);
 }
 
 /// The breaks beside one kind of separator.
@@ -123,7 +130,36 @@ class Check {
       prepends_mark_ = step.added == space_mark;
     } else if (step.kind == NormalizerStep::replace) {
       follow_replace(step.removed, step.added);
+    } else if (step.kind == NormalizerStep::map) {
+      follow(step.rules);
     }
+  }
+
+  /// A map can make and remove white space inside a word. Other words are safe from that only if all white
+  /// space is dropped.
+  void follow(const CharacterMap& rules) {
+    if (spec_.normalizer.size() > 1) refuse("its Precompiled is not the only step of its normalizer");
+    if (spec_.pre_tokenizer.empty() || !std::holds_alternative<WhitespaceSplitSpec>(spec_.pre_tokenizer[0]))
+      refuse("its Precompiled is not followed by WhitespaceSplit");
+    has_map_ = true;
+    for (const auto& [key, replacement] : rules) check_rule(key, replacement);
+  }
+
+  /// A rule replaces a whole grapheme cluster. The only clusters that have a separator beside another
+  /// character start with a space, a carriage return, or a character that joins the next.
+  static void check_rule(const std::u32string& key, const std::u32string& replacement) {
+    const char32_t first = key.front();
+    const bool separates = first == U'\t' || first == U'\n' || first == U'\r';
+    const bool is_blank = !replacement.empty() && std::ranges::all_of(replacement, is_white_space);
+    if (first == U' ' || joins_next(first) || (separates && !is_blank))
+      refuse("its Precompiled has a rule for ", shown(key), ", which can join two words");
+    std::size_t allowed = 0;
+    std::string bytes;
+    for (const char32_t code : key) allowed += compatible_size(code);
+    for (const char32_t code : replacement) append_utf8(bytes, code);
+    if (bytes.size() > allowed)
+      refuse("its Precompiled turns ", shown(key), " into ", shown(replacement),
+             ", which is longer than NFKC makes it");
   }
 
   /// A character may become one that is no longer, and that plays the same part at a break.
@@ -136,10 +172,16 @@ class Check {
     if (!harmless) refuse("its Replace turns ", shown(removed), " into ", shown(added));
   }
 
-  void follow(const BertWordsSpec& /*spec*/) {
-    has_split_ = true;
+  /// A space may still be put before each piece, since it takes the place of the white space that was
+  /// dropped.
+  void follow(const WhitespaceSplitSpec& /*spec*/) {
     std::erase_if(uncut_,
                   [&](const Break& kind) { return is_white_space(spelled(kind.separator, spelling_)); });
+  }
+
+  void follow(const BertWordsSpec& /*spec*/) {
+    has_split_ = true;
+    follow(WhitespaceSplitSpec{});
     if (spelling_ == Spelling::plain) adds_spaces_ = false;
   }
 
@@ -194,7 +236,7 @@ class Check {
         refuse("its added token ", shown(text), " can reach into another word");
       const bool spaced = visible != text.begin();
       const bool needs_space = visible != text.end() && (spaced || (token.normalized && prepends));
-      if ((spaced && token.single_word) || (needs_space && any_strips))
+      if ((spaced && (token.single_word || (token.normalized && has_map_))) || (needs_space && any_strips))
         refuse("whether its added token ", shown(text), " is found depends on the word before");
       if (has_prefix_ && text.size() == 1 && text.front().code < 0x80)
         refuse("its added token ", shown(text), " is one byte, and a space is put after it");
@@ -202,6 +244,10 @@ class Check {
   }
 
   void check(const WordPieceSpec& /*model*/) const { require_cuts("WordPiece"); }
+
+  /// Its sums of scores are rounded, so one word could break a tie in the next even with no token across
+  /// them.
+  void check(const UnigramSpec& /*model*/) const { require_cuts("Unigram"); }
 
   void check(const BpeSpec& model) const {
     if (model.ignore_merges) require_cuts("ignore_merges");
@@ -272,6 +318,7 @@ class Check {
   bool has_prefix_ = false;  ///< A space or its mark goes first, and after each added token.
   bool prepends_mark_ = false;
   bool adds_spaces_ = false;
+  bool has_map_ = false;
 };
 
 }  // namespace

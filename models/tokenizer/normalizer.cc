@@ -4,9 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <memory>
 #include <optional>
 
 #include "core/error.h"
+#include "models/tokenizer/character_map.h"
+#include "models/tokenizer/graphemes.h"
 #include "models/tokenizer/unicode_tables.h"
 
 namespace tercet {
@@ -83,7 +87,7 @@ std::vector<Replacement> compose(const std::vector<Replacement>& parts) {
 }
 
 /// Origins go by position, as in `tokenizers`, so they stay in order where marks were sorted.
-Text replace(const Text& text, const std::vector<Replacement>& replacements) {
+Text replace(TextView text, const std::vector<Replacement>& replacements) {
   Text result;
   result.reserve(replacements.size());
   std::size_t next = 0;
@@ -139,9 +143,53 @@ Text lowercase(const Text& text) {
   return result;
 }
 
+/// What replaces the whole of `part`, even if the key is only its start.
+const std::u32string* find_rule(const CharacterMap& rules, TextView part) {
+  if (part.size() > 1 && Utf8Word(part).bytes.size() > max_map_key_bytes) return nullptr;
+  std::u32string key;
+  for (const Character& character : part) {
+    key.push_back(character.code);
+    if (const auto rule = rules.find(key); rule != rules.end()) return &rule->second;
+  }
+  return nullptr;
+}
+
+Text apply_map(TextView text, const CharacterMap& rules, Origins origins) {
+  std::vector<Replacement> result;
+  result.reserve(text.size());
+  std::size_t skipped = 0;
+  const auto map_part = [&](TextView part) {
+    const std::u32string* codes = find_rule(rules, part);
+    if (codes == nullptr) return false;
+    for (std::size_t i = 0; i < codes->size(); ++i)
+      result.push_back({(*codes)[i], 0, i < part.size() ? 1U : 0U});
+    if (codes->size() < part.size())
+      (result.empty() ? skipped : result.back().replaces) += part.size() - codes->size();
+    return true;
+  };
+  for (TextView rest = text; !rest.empty();) {
+    const TextView cluster = rest.first(cluster_length(rest));
+    rest = rest.subspan(cluster.size());
+    if (cluster.size() > 1 && map_part(cluster)) continue;
+    for (const Character& character : cluster) {
+      if (!map_part({&character, 1})) result.push_back({character.code, 0, 1});
+    }
+  }
+  return replace(text.subspan(origins == Origins::exact ? skipped : 0), result);
+}
+
 }  // namespace
 
-Text normalize(TextView text, std::span<const NormalizerStep> steps) {
+std::size_t compatible_size(char32_t code) {
+  std::string bytes;
+  append_utf8(bytes, code);
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> form(
+      utf8proc_NFKC(reinterpret_cast<const utf8proc_uint8_t*>(bytes.c_str())), std::free);
+  ensure(form != nullptr, "utf8proc cannot normalise a character");
+  return std::max(bytes.size(), std::string_view(reinterpret_cast<const char*>(form.get())).size());
+}
+
+Text normalize(TextView text, std::span<const NormalizerStep> steps, Origins origins) {
   Text result(text.begin(), text.end());
   for (const NormalizerStep& step : steps) {
     switch (step.kind) {
@@ -173,6 +221,9 @@ Text normalize(TextView text, std::span<const NormalizerStep> steps) {
         for (Character& character : result) {
           if (character.code == step.removed) character.code = step.added;
         }
+        break;
+      case NormalizerStep::map:
+        result = apply_map(result, step.rules, origins);
         break;
     }
   }

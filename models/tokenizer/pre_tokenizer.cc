@@ -7,13 +7,15 @@
 namespace tercet {
 namespace {
 
-/// Drops white space, and makes each punctuation mark a word.
-class BertWords final : public PreTokenizer {
+/// Drops white space, and makes each character of `punctuation` a word.
+class SpacedWords final : public PreTokenizer {
  public:
+  explicit SpacedWords(std::span<const CodeRange> punctuation = {}) : punctuation_(punctuation) {}
+
   void split(TextView text, const TakeWord& take) const override {
     std::size_t begin = 0;
     for (std::size_t at = 0; at < text.size(); ++at) {
-      const bool punctuation = in_ranges(unicode_tables::punctuation, text[at].code);
+      const bool punctuation = in_ranges(punctuation_, text[at].code);
       if (!punctuation && !is_white_space(text[at].code)) continue;
       if (begin < at) take(text.subspan(begin, at - begin));
       if (punctuation) take(text.subspan(at, 1));
@@ -21,6 +23,9 @@ class BertWords final : public PreTokenizer {
     }
     if (begin < text.size()) take(text.subspan(begin));
   }
+
+ private:
+  std::span<const CodeRange> punctuation_;
 };
 
 class Split final : public PreTokenizer {
@@ -94,7 +99,8 @@ std::unique_ptr<PreTokenizer> make_step(const PreTokenizerStep& step) {
   if (const auto* spec = std::get_if<SplitSpec>(&step)) return std::make_unique<Split>(*spec);
   if (const auto* spec = std::get_if<ByteLevelSpec>(&step)) return std::make_unique<ByteLevel>(*spec);
   if (const auto* spec = std::get_if<MetaspaceSpec>(&step)) return std::make_unique<Metaspace>(*spec);
-  return std::make_unique<BertWords>();
+  if (std::holds_alternative<WhitespaceSplitSpec>(step)) return std::make_unique<SpacedWords>();
+  return std::make_unique<SpacedWords>(unicode_tables::punctuation);
 }
 
 /// Each step cuts the words of the one before.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -27,14 +28,30 @@ struct AddedToken {
   bool strip_right = false;
 };
 
+/// What replaces a character, or a short grapheme cluster that starts with the key. No key starts another.
+using CharacterMap = std::map<std::u32string, std::u32string, std::less<>>;
+
 struct NormalizerStep {
-  enum Kind { clean, space_ideographs, nfd, nfc, strip_accents, strip_marks, lowercase, prepend, replace };
+  enum Kind {
+    clean,
+    space_ideographs,
+    nfd,
+    nfc,
+    strip_accents,
+    strip_marks,
+    lowercase,
+    prepend,
+    replace,
+    map
+  };
   Kind kind = clean;
   char32_t added = 0;    ///< By `prepend` and `replace`.
   char32_t removed = 0;  ///< By `replace`.
+  CharacterMap rules{};  ///< Of `map`.
 };
 
 struct BertWordsSpec {};
+struct WhitespaceSplitSpec {};
 struct SplitSpec {
   std::string pattern;  ///< Each match is a word, and so is each stretch between two.
 };
@@ -48,7 +65,8 @@ struct MetaspaceSpec {
   Prefix prefix = Prefix::always;
   bool split = true;  ///< Before each mark.
 };
-using PreTokenizerStep = std::variant<BertWordsSpec, SplitSpec, ByteLevelSpec, MetaspaceSpec>;
+using PreTokenizerStep =
+    std::variant<BertWordsSpec, WhitespaceSplitSpec, SplitSpec, ByteLevelSpec, MetaspaceSpec>;
 
 struct WordPieceSpec {
   std::string unknown;
@@ -71,7 +89,11 @@ struct ScoredBpeSpec {
       scores;  ///< Of the tokens that text can form. Higher is better.
   FallbackSpec fallback;
 };
-using WordModelSpec = std::variant<WordPieceSpec, BpeSpec, ScoredBpeSpec>;
+struct UnigramSpec {
+  std::vector<double> scores;  ///< By id. Higher is better.
+  std::int32_t unknown = 0;    ///< One of those ids. It stands for a run of unknown characters.
+};
+using WordModelSpec = std::variant<WordPieceSpec, BpeSpec, ScoredBpeSpec, UnigramSpec>;
 
 struct TemplateItem {
   enum class Kind { token, first_text, second_text };

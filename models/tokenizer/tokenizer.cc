@@ -54,11 +54,12 @@ struct Tokenizer::State {
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const EncodeOptions& options) const {
     const auto counts = [&](const AddedToken& token, TextView) { return options.special || !token.special; };
-    return tokenize(text, counts, layout.cut_start ? std::nullopt : options.truncate_to);
+    return tokenize(text, counts, layout.cut_start ? std::nullopt : options.truncate_to,
+                    Origins::as_in_tokenizers);
   }
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const AddedTokens::Counts& counts,
-                                            std::optional<std::size_t> limit) const {
+                                            std::optional<std::size_t> limit, Origins origins) const {
     std::vector<Token> tokens;
     int word_index = 0;
     const auto add_word = [&](TextView word, const std::vector<Piece>& pieces) {
@@ -88,7 +89,7 @@ struct Tokenizer::State {
         add_word(raw.text, {{*raw.id, 0, raw.text.size()}});
         continue;
       }
-      const Text normalized = normalize(raw.text, normalizer);
+      const Text normalized = normalize(raw.text, normalizer, origins);
       for (const Segment& segment : normalized_tokens.split(normalized, counts)) {
         if (enough) break;
         if (segment.id) {
@@ -138,7 +139,8 @@ std::vector<std::int32_t> Tokenizer::encode_parts(std::span<const TextPart> part
     return std::ranges::all_of(spelling, [&](const Character& each) { return markup[each.origin]; });
   };
   std::vector<std::int32_t> ids;
-  for (const Token& token : state_->tokenize(text, counts, std::nullopt)) ids.push_back(token.id);
+  for (const Token& token : state_->tokenize(text, counts, std::nullopt, Origins::exact))
+    ids.push_back(token.id);
   return ids;
 }
 

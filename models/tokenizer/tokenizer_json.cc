@@ -1,5 +1,9 @@
 #include "models/tokenizer/tokenizer_json.h"
 
+#include <array>
+#include <charconv>
+#include <cmath>
+
 #include "models/checked_json.h"
 #include "models/tokenizer/description.h"
 #include "models/tokenizer/json_parts.h"
@@ -31,6 +35,31 @@ BpeSpec read_bpe(const Json& part) {
   return spec;
 }
 
+/// `tokenizers` rounds a number's digits to a double before it divides them by a power of ten. That moves a
+/// quarter of XLM-RoBERTa's scores by their last bit, which can decide between "-" "----" and "----" "-".
+double read_score(const Json& value) {
+  const auto score = value.get<double>();
+  std::array<char, 32> buffer{};
+  const auto [end, error] =
+      std::to_chars(buffer.data(), buffer.data() + buffer.size(), score, std::chars_format::fixed);
+  if (error != std::errc()) return score;
+  std::string digits(buffer.data(), end);
+  const std::size_t point = digits.find('.');
+  if (point == std::string::npos) return score;
+  digits.erase(point, 1);
+  return static_cast<double>(std::stoll(digits)) / std::pow(10.0, digits.size() - point);
+}
+
+UnigramSpec read_unigram(const Json& part) {
+  if (member_or(part, "byte_fallback", false)) unsupported("Unigram option", "byte_fallback", "unk_id");
+  UnigramSpec spec{.unknown = read_index(part.at("unk_id"))};
+  for (const Json& entry : part.at("vocab").get_ref<const Json::array_t&>())
+    spec.scores.push_back(read_score(entry.at(1)));
+  if (spec.unknown >= std::ssize(spec.scores))
+    fail(ErrorKind::bad_input, "the tokenizer is malformed: its unk_id is outside its vocabulary.");
+  return spec;
+}
+
 /// Early files do not name their model's type; its fields tell.
 std::string model_type(const Json& part) {
   if (part.contains("type")) return part.at("type").get<std::string>();
@@ -42,10 +71,25 @@ std::string model_type(const Json& part) {
 WordModelSpec read_word_model(const Json& part) {
   const std::string type = model_type(part);
   if (type == "BPE") return read_bpe(part);
-  if (type != "WordPiece") unsupported("model", type, "WordPiece, BPE");
+  if (type == "Unigram") return read_unigram(part);
+  if (type != "WordPiece") unsupported("model", type, "WordPiece, BPE, Unigram");
   return WordPieceSpec{part.at("unk_token").get<std::string>(),
                        part.at("continuing_subword_prefix").get<std::string>(),
                        static_cast<std::size_t>(read_index(part.at("max_input_chars_per_word")))};
+}
+
+/// Unigram lists its tokens in the order of their ids, and the other models name each token's id.
+void read_vocabulary(const Json& tokens, TokenizerSpec& spec) {
+  spec.vocabulary.reserve(tokens.size());
+  if (!std::holds_alternative<UnigramSpec>(spec.word_model)) {
+    for (const auto& [token, id] : tokens.get_ref<const Json::object_t&>())
+      spec.vocabulary.emplace(token, read_index(id));
+    return;
+  }
+  for (auto id = static_cast<std::int32_t>(tokens.size()); id-- > 0;) {
+    const auto& token = tokens[id].at(0).get_ref<const std::string&>();
+    if (!spec.vocabulary.emplace(token, id).second) spec.shadowed_tokens.emplace_back(token, id);
+  }
 }
 
 std::vector<TemplateItem> read_template_items(const Json& items, const Json& special_tokens) {
@@ -129,9 +173,7 @@ TokenizerSpec read_tokenizer_spec(const TokenizerFiles& files) {
     bool templated = false;
     read_post_processor(description["post_processor"], spec.layout, templated);
     spec.layout.cut_start = member_or(description["truncation"], "direction", std::string()) == "Left";
-    const auto& vocabulary = description.at("model").at("vocab").get_ref<const Json::object_t&>();
-    spec.vocabulary.reserve(vocabulary.size());
-    for (const auto& [token, id] : vocabulary) spec.vocabulary.emplace(token, read_index(id));
+    read_vocabulary(description.at("model").at("vocab"), spec);
     for (const Json& token : description["added_tokens"])
       spec.added_tokens.push_back(read_added_token(token));
     return spec;

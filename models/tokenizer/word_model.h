@@ -31,6 +31,7 @@ class WordModel {
 std::unique_ptr<WordModel> make_word_model(const WordPieceSpec& spec, Vocabulary vocabulary);
 std::unique_ptr<WordModel> make_word_model(const BpeSpec& spec, Vocabulary vocabulary);
 std::unique_ptr<WordModel> make_word_model(const ScoredBpeSpec& spec, const Vocabulary& vocabulary);
+std::unique_ptr<WordModel> make_word_model(const UnigramSpec& spec, const Vocabulary& vocabulary);
 
 inline std::int32_t required_id(const Vocabulary& vocabulary, const std::string& token, const char* role) {
   const auto found = vocabulary.find(token);

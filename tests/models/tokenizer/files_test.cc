@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "models/tokenizer/bytes.h"
 #include "models/tokenizer/tokenizer.h"
 #include "tests/models/tokenizer/helpers.h"
 #include "tests/support/paths.h"
@@ -63,6 +64,30 @@ TEST(TokenizerFiles, OnlyWhatIsNeededIsRead) {
   EXPECT_EQ(files.at("tokenizer_config.json"), R"({"do_lower_case":true})");
 }
 
+TEST(TokenizerFiles, TheArchitectureChoosesTheClassOfABareVocabulary) {
+  const test::TemporaryFolder folder;
+  const auto read = [&](const char* architecture) {
+    folder.write("config.json", Json{{"model_type", architecture}}.dump());
+    return read_tokenizer_files(folder.path());
+  };
+  folder.write("vocab.txt", vocabulary);
+  EXPECT_THAT(ids(read("bert"), "rain"), ElementsAre(2, 4, 3));
+  EXPECT_THAT(building(read("mpnet")), refused("\"MPNetTokenizer\" is not supported with vocab.txt"));
+
+  // Qwen's pattern cuts between digits, and GPT-2's does not.
+  Json tokens = {{"11", 256}, {"<|endoftext|>", 257}};
+  for (std::size_t byte = 0; byte < byte_alphabet.size(); ++byte) {
+    std::string token;
+    append_utf8(token, byte_alphabet[byte]);
+    tokens[token] = byte;
+  }
+  folder.write("vocab.json", tokens.dump());
+  folder.write("merges.txt", "1 1\n");
+  EXPECT_THAT(ids(read("gpt2"), "11"), ElementsAre(256));
+  EXPECT_THAT(ids(read("qwen2"), "11"), ElementsAre('1', '1'));
+  EXPECT_THAT(ids(read("qwen3"), "11"), ElementsAre('1', '1'));
+}
+
 TEST(TokenizerFiles, UnreadableFoldersAreExplained) {
   const test::TemporaryFolder folder;
   const auto read = [&] { return read_tokenizer_files(folder.path()); };
@@ -75,11 +100,11 @@ TEST(TokenizerFiles, UnreadableFoldersAreExplained) {
 
 TEST(TokenizerFiles, UnknownPartsAreRefusedByName) {
   for (const auto& [patch, name] : std::map<std::string, std::string>{
-           {R"({"normalizer": {"type": "Precompiled"}})", "Precompiled"},
+           {R"({"normalizer": {"type": "Nmt"}})", "Nmt"},
            {R"({"pre_tokenizer": {"type": "Whitespace"}})", "Whitespace"},
            {R"({"pre_tokenizer": {"type": "Split", "behavior": "Removed"}})", "Removed"},
            {R"({"normalizer": {"type": "Replace", "pattern": {"Regex": " +"}}})", "Regex"},
-           {R"({"model": {"type": "Unigram"}})", "Unigram"},
+           {R"({"model": {"type": "WordLevel"}})", "WordLevel"},
            {R"({"model": {"dropout": 0.1}})", "dropout"},
            {R"({"model": {"end_of_word_suffix": "</w>"}})", "end_of_word_suffix"},
            {R"({"post_processor": {"type": "Novel"}})", "Novel"}}) {
@@ -148,7 +173,7 @@ TEST(TokenizerFiles, AnyValueOfTheWrongKindIsRefusedOrHarmless) {
   const Json wrong_values = Json::parse(R"([null, -1, 1e30, "", [], {}])");
   std::vector<TokenizerFiles> originals{stored_gguf(), tiny("bert-classifier"), tiny("roberta-classifier"),
                                         tiny("distilbert-classifier")};
-  for (const char* name : {"metaspace-first", "llama2", "llama3"}) {
+  for (const char* name : {"metaspace-first", "llama2", "llama3", "unigram"}) {
     originals.push_back(read_tokenizer_files(test::source_folder() / "tests/data/tokenizers" / name));
   }
   for (const TokenizerFiles& original : originals) {

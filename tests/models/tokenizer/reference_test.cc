@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "core/digest.h"
 #include "core/error.h"
@@ -71,9 +72,11 @@ std::vector<std::string> split_data(const char* name, const std::string& separat
   return test::split_text(read_file(test::data_folder() / name), separator);
 }
 
+constexpr CodeRange swept[] = {{0, 0xd7ff}, {0xe000, 0x334ff}, {0xe0000, 0xe01ff}};
+
 std::string every_character() {
   std::string text;
-  for (const CodeRange range : {CodeRange{0, 0xd7ff}, {0xe000, 0x334ff}, {0xe0000, 0xe01ff}}) {
+  for (const CodeRange range : swept) {
     for (char32_t code = range.first; code <= range.last; ++code) {
       for (const char32_t part : {U'a', code, U'1', code, U' '}) append_utf8(text, part);
     }
@@ -147,7 +150,7 @@ INSTANTIATE_TEST_SUITE_P(Hub, PublishedTokenizer,
                                          "google-bert/bert-base-uncased", "FacebookAI/roberta-base"));
 
 /// The parameter is a hub id, or a folder of tests/data/tokenizers.
-class DecoderTokenizer : public testing::TestWithParam<std::string> {
+class NamedTokenizer : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     std::filesystem::path folder = test::source_folder() / "tests/data/tokenizers" / GetParam();
@@ -160,6 +163,85 @@ class DecoderTokenizer : public testing::TestWithParam<std::string> {
     tokenizer_ = std::make_unique<Tokenizer>(files_);
   }
 
+  TokenizerFiles files_;
+  std::unique_ptr<Tokenizer> tokenizer_;
+};
+
+// scripts/make_multilingual_cases.py wrote these.
+class MultilingualTokenizer : public NamedTokenizer {
+ protected:
+  void SetUp() override {
+    if (GetParam() != "unigram" && !test::full_run()) GTEST_SKIP() << "needs scripts/test.sh --full";
+    NamedTokenizer::SetUp();
+  }
+
+  const Json all_ = reference("multilingual.json");
+  const Json& expected_ = all_.at(GetParam());
+};
+
+TEST_P(MultilingualTokenizer, ManyScriptsAndOddTexts) {
+  expect_cases(*tokenizer_, all_["cases"], expected_);
+  EXPECT_EQ(digest(*tokenizer_, test::long_words()), expected_.value("long_words", ""));
+
+  const auto parts = all_["parts"].get<std::vector<std::string>>();
+  std::minstd_rand random(1);  // NOLINT(bugprone-random-generator-seed)
+  std::vector<std::string> texts(20000);
+  for (std::string& text : texts) {
+    for (auto left = 1 + random() % 12; left > 0; --left) text += parts[random() % parts.size()];
+  }
+  EXPECT_EQ(digest(*tokenizer_, texts), expected_.value("random", ""));
+
+  for (const Json& item : all_["cases"]) texts.push_back(item["text"].get<std::string>());
+  std::string lines;
+  for (const std::string& text : texts) lines += decoded(*tokenizer_, ids_of(*tokenizer_, text)) + '\n';
+  EXPECT_EQ(digest(lines), expected_.value("decoded", ""));
+}
+
+TEST_P(MultilingualTokenizer, EveryCharacterInEachPlaceOfACluster) {
+  if (!test::full_run()) GTEST_SKIP() << "needs scripts/test.sh --full";
+  std::string joined;
+  for (const Json& context : all_["contexts"])
+    joined += (joined.empty() ? "" : " ") + context.get<std::string>();
+  const std::vector<std::string> between = test::split_text(joined, "{}");
+  std::vector<std::string> texts;
+  for (const CodeRange range : swept) {
+    for (char32_t code = range.first; code <= range.last; ++code) {
+      std::string& text = texts.emplace_back(between.front());
+      for (const std::string& rest : std::span(between).subspan(1)) {
+        append_utf8(text, code);
+        text += rest;
+      }
+    }
+  }
+  EXPECT_EQ(digest(*tokenizer_, texts), expected_.value("contexts", ""));
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, MultilingualTokenizer,
+                         testing::Values("unigram", "FacebookAI/xlm-roberta-base",
+                                         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+                                         "sentence-transformers/all-mpnet-base-v2"));
+
+TEST(TokenizerReference, XlmRobertasClassCutsAtWhiteSpace) {
+  const Json all = reference("multilingual.json");
+  const Json original =
+      Json::parse(read_file(test::source_folder() / "tests/data/tokenizers/unigram/tokenizer.json"));
+  ASSERT_FALSE(all.at("resaved").empty());
+  for (const Json& form : all["resaved"]) {
+    Json description = original;
+    description["normalizer"] = {{"type", "Sequence"}, {"normalizers", form.at("steps")}};
+    description["normalizer"]["normalizers"][0] = original["normalizer"];
+    description["pre_tokenizer"] = original["pre_tokenizer"]["pretokenizers"][1];
+    const test::TemporaryFolder folder;
+    folder.write("tokenizer.json", description.dump());
+    const auto load = [&] { return Tokenizer(read_tokenizer_files(folder.path())); };
+    EXPECT_THAT(load, test::refused("is not supported"));
+    folder.write("config.json", R"({"model_type": "xlm-roberta"})");
+    expect_cases(load(), all["cases"], form);
+  }
+}
+
+class DecoderTokenizer : public NamedTokenizer {
+ protected:
   void expect_same_ids(const Tokenizer& other) const {
     for (const Json& item : all_["cases"]) {
       const auto text = item["text"].get<std::string>();
@@ -169,8 +251,6 @@ class DecoderTokenizer : public testing::TestWithParam<std::string> {
     }
   }
 
-  TokenizerFiles files_;
-  std::unique_ptr<Tokenizer> tokenizer_;
   const Json all_ = reference("text.json");
   const Json& expected_ = all_.at(GetParam());
 };
