@@ -43,12 +43,12 @@ std::vector<Type> for_each_token(const Gguf& file, const char* name, std::size_t
   return values;
 }
 
-/// Early files name no pre-tokenizer. These two architectures have only ever had one.
+/// Early files name no pre-tokenizer. These architectures have only ever had one.
 std::string pre_tokenizer(const Gguf& file) {
   if (const auto* name = setting<std::string>(file, "pre")) return *name;
   const auto* architecture = file.find<std::string>("general.architecture");
   if (architecture != nullptr && *architecture == "gpt2") return "gpt-2";
-  if (architecture != nullptr && *architecture == "qwen2") return "qwen2";
+  if (architecture != nullptr && (*architecture == "qwen2" || *architecture == "qwen3")) return "qwen2";
   fail(ErrorKind::bad_input, file.path().string(),
        " does not say how its tokenizer splits text: it lacks tokenizer.ggml.pre. Convert the model again "
        "with "

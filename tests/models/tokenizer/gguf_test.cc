@@ -193,8 +193,8 @@ TEST(GgufTokenizer, UnknownAndInconsistentOnesAreRefused) {
                  "prepend_scheme \"first\"");
   expect_refusal(pieces().set("tokenizer.ggml.eos_token_id", 10), "eos_token_id is 10");
   expect_refusal(pieces().set("tokenizer.ggml.add_bos_token", 1), "add_bos_token has the wrong type");
-  EXPECT_THAT(ids_of(load(bytes().set("general.architecture", std::string("gpt2"))), "aaa"),
-              ElementsAre(1, 0));
+  for (const std::string architecture : {"gpt2", "qwen2", "qwen3"})
+    EXPECT_THAT(ids_of(load(bytes().set("general.architecture", architecture)), "aaa"), ElementsAre(1, 0));
 }
 
 }  // namespace
