@@ -52,10 +52,10 @@ struct Tokenizer::State {
     }
   }
 
-  [[nodiscard]] std::vector<Token> tokenize(const Text& text, const EncodeOptions& options) const {
-    const auto counts = [&](const AddedToken& token, TextView) { return options.special || !token.special; };
-    return tokenize(text, counts, layout.cut_start ? std::nullopt : options.truncate_to,
-                    Origins::as_in_tokenizers);
+  [[nodiscard]] std::vector<Token> tokenize(const Text& text, bool special,
+                                            std::optional<std::size_t> limit) const {
+    const auto counts = [&](const AddedToken& token, TextView) { return special || !token.special; };
+    return tokenize(text, counts, limit, Origins::as_in_tokenizers);
   }
 
   [[nodiscard]] std::vector<Token> tokenize(const Text& text, const AddedTokens::Counts& counts,
@@ -74,8 +74,7 @@ struct Tokenizer::State {
       }
       ++word_index;
     };
-    // As in `tokenizers`, reading stops after the first ordinary word that reaches the limit. That
-    // decides which of two long texts counts as the longer.
+    // Reading stops after the first ordinary word that reaches the limit.
     bool enough = false;
     const PreTokenizer::TakeWord split_word = [&](TextView word) {
       if (enough) return;
@@ -120,9 +119,11 @@ Tokenizer::~Tokenizer() = default;
 
 std::vector<Token> Tokenizer::encode(std::string_view text, std::optional<std::string_view> pair,
                                      const EncodeOptions& options) const {
-  std::vector<Token> first = state_->tokenize(decode_utf8(text, "the text"), options);
+  // Both texts of a pair are read to their ends, to know which is the longer.
+  const std::optional<std::size_t> limit = pair || cuts_start() ? std::nullopt : options.truncate_to;
+  std::vector<Token> first = state_->tokenize(decode_utf8(text, "the text"), options.special, limit);
   std::optional<std::vector<Token>> second;
-  if (pair) second = state_->tokenize(decode_utf8(*pair, "the second text"), options);
+  if (pair) second = state_->tokenize(decode_utf8(*pair, "the second text"), options.special, limit);
   return lay_out(state_->layout, std::move(first), std::move(second), options);
 }
 
