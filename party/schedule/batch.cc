@@ -37,8 +37,9 @@ std::string session_name(const BatchId& id) {
 
 }  // namespace
 
-Batch::Batch(Setup setup, CacheAllocator& allocator, std::uint64_t sequence, Member first)
-    : setup_(std::move(setup)), allocator_(allocator) {
+Batch::Batch(Setup setup, CacheAllocator& allocator, CacheCeiling& ceiling, std::uint64_t sequence,
+             Member first)
+    : setup_(std::move(setup)), allocator_(allocator), ceiling_(ceiling) {
   add(sequence, std::move(first));
   thread_ = std::jthread([this] { run(); });
 }
@@ -91,13 +92,15 @@ void Batch::run_steps(SessionChannel& session) {
   Peers unmetered(setup_.party, session);
   Meter meter(unmetered, Metering::off);
   Peers& peers = meter.peers();
+  CacheCeiling::Peak peak(ceiling_);
   SharedDecoder decoder(setup_.model, peers, session_name(setup_.id), setup_.pages, &meter, setup_.pace);
   Traffic before;  // The first sequences are charged the handshake.
   for (bool first = true;; first = false) {
     session.check();
     const Plan plan = setup_.party == kLeader ? lead(peers, first) : follow(peers);
     if (plan.end) return;
-    carry_out(plan, {before.bytes, before.online_bytes, plan.round}, decoder);
+    carry_out(plan, {before.bytes, before.online_bytes, plan.round}, decoder,
+              [&](std::uint64_t bytes) { peak.reach(bytes, [&] { session.check(); }); });
     if (!plan.advance.empty()) {
       for (StepResult& result : step(plan, meter, decoder)) {
         deliver(std::move(result), peers.traffic(), decoder);
@@ -194,7 +197,8 @@ Batch::Held& Batch::member(std::uint64_t sequence) {
   return found->second;
 }
 
-void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder) {
+void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder,
+                      const std::function<void(std::uint64_t)>& make_room) {
   for (const auto& [sequence, party] : plan.drop) {
     const std::shared_ptr<Outbox> outbox = member(sequence).outbox;
     remove(sequence, decoder);
@@ -203,13 +207,14 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   for (const std::uint64_t sequence : plan.join) {
     Held& held = member(sequence);
     if (held.start) bad_schedule("starts a request twice");
+    const std::size_t pages = pages_for(held.prompt.shape);
+    const std::uint64_t bytes =
+        use().bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol());
+    make_room(bytes);
     decoder.join(sequence, held.prompt, held.request, held.caller.client);
     held.start = before;
-    const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);
-    use_ = {use_.pages + pages,
-            use_.bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol()),
-            use_.sequences + 1};
+    use_ = {use_.pages + pages, bytes, use_.sequences + 1};
   }
   if (std::ranges::adjacent_find(plan.advance, std::greater_equal()) != plan.advance.end() ||
       !std::ranges::all_of(plan.advance,

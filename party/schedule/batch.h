@@ -8,6 +8,7 @@
 
 #include "net/session_channel.h"
 #include "party/schedule/cache_allocator.h"
+#include "party/schedule/cache_ceiling.h"
 #include "party/schedule/outbox.h"
 #include "runtime/generate/shared_decoder.h"
 
@@ -58,7 +59,7 @@ class Batch {
   };
 
   /// Starts the thread. The destructor waits for it, so `stopping` must say yes first unless it is over().
-  Batch(Setup setup, CacheAllocator& allocator, std::uint64_t sequence, Member first);
+  Batch(Setup setup, CacheAllocator& allocator, CacheCeiling& ceiling, std::uint64_t sequence, Member first);
 
   /// Holds a member until a plan drops it or it finishes. The leader lets it join at the next step, so it
   /// must add it only when both followers have. Throws if the batch has failed.
@@ -85,7 +86,8 @@ class Batch {
   [[nodiscard]] Report report() const;
   [[nodiscard]] Standing standing(const Held& held, bool is_stalled) const;
   void notice_company();
-  void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder);
+  void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder,
+                 const std::function<void(std::uint64_t)>& make_room);
   std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);
   void deliver(StepResult result, const Traffic& now, SharedDecoder& decoder);
   void remove(std::uint64_t sequence, SharedDecoder& decoder);
@@ -94,6 +96,7 @@ class Batch {
   Setup setup_;
   const SharedModel* const model_ = setup_.model.get();  ///< Only to compare, since the thread lets it go.
   CacheAllocator& allocator_;
+  CacheCeiling& ceiling_;
   std::map<std::uint64_t, Held> members_;  ///< The thread's own, oldest first.
 
   mutable std::mutex mutex_;

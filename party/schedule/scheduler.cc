@@ -99,7 +99,8 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .stopping = [this] { return stopping_.load(); },
                         .account = member.reservation ? member.reservation->account() : nullptr,
                         .on_cheating = options_.on_cheating};
-  batches_.try_emplace(place.batch, std::move(setup), allocator_, place.sequence, std::move(member));
+  batches_.try_emplace(place.batch, std::move(setup), allocator_, ceiling_, place.sequence,
+                       std::move(member));
 }
 
 CacheUse Scheduler::use() const {

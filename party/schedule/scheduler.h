@@ -69,6 +69,7 @@ class Scheduler {
   const Options options_;
   std::atomic<bool> stopping_ = false;
   CacheAllocator allocator_;
+  CacheCeiling ceiling_{options_.limits.cache_bytes};
   mutable std::mutex mutex_;
   std::map<BatchId, Batch> batches_;
 };

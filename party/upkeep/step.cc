@@ -8,7 +8,7 @@ void Step::meet_unsealed(const std::string& what) const {
   if (!recovering) return;
   notice(what,
          " had no seal, so a survivor could have altered it unnoticed. It came from an earlier release of "
-         "Tercet, or a party declined the seal.");
+         "Tercet.");
 }
 
 std::array<std::string, kParties> Step::broadcast(std::string_view own) const {

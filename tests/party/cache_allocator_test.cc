@@ -3,6 +3,7 @@
 #include <future>
 
 #include "core/error.h"
+#include "party/schedule/cache_ceiling.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"
 
@@ -148,6 +149,26 @@ TEST_F(CacheAllocatorTest, ARequestThatWouldStartOverKeepsItsSeatWhileItIsRead) 
   stall_after_a_step(11);
   expect_wait(first, 1, "eve");
   EXPECT_TRUE(reservations[0]->must_give_way());
+}
+
+TEST(CacheCeiling, RefusesALeaderThatTakesMoreThanThePartyAllows) {
+  CacheCeiling ceiling(10 * kPage, std::chrono::milliseconds(0));
+  std::optional<CacheCeiling::Peak> first(ceiling);
+  CacheCeiling::Peak second(ceiling);
+  first->reach(6 * kPage, [] {});
+  first->reach(kPage, [] {});
+  second.reach(4 * kPage, [] {});
+  EXPECT_THAT([&] { second.reach(5 * kPage, [] {}); }, fails_with(ErrorKind::cheating, "cache_mib"));
+  first.reset();
+  second.reach(10 * kPage, [] {});
+}
+
+TEST(CacheCeiling, WaitsForABatchThatHasEndedOnlyAtTheLeader) {
+  CacheCeiling ceiling(kPage);
+  std::optional<CacheCeiling::Peak> ending(ceiling);
+  ending->reach(kPage, [] {});
+  CacheCeiling::Peak(ceiling).reach(kPage, [&] { ending.reset(); });
+  EXPECT_FALSE(ending.has_value());
 }
 
 }  // namespace
