@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Writes the tests' expected values with transformers, in float32.
 
-Usage: scripts/make_references.py [tiny] [sst2] [embeddings] [rerank] [entities]
+Usage: scripts/make_references.py [tiny] [sst2] [embeddings] [sentences] [rerank] [entities]
 
-Needs torch and transformers. With no argument it writes everything. `tiny` writes small random
+Needs torch and sentence-transformers. With no argument it writes everything. `tiny` writes small random
 checkpoints to tests/data/tiny; the others run published models and write to tests/data/reference.
 """
 
@@ -16,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import sentence_transformers
 import tokenizers
 import torch
 import transformers
@@ -42,6 +43,7 @@ SHORT_TEXTS = [
     "Zoë ordered a crème brûlée and paid €7.50 for it.",
     "ok",
 ]
+MIXED_TEXT = "Паром уходит на рассвете. 渡轮在黎明出发。 تغادر العبّارة عند الفجر. नौका भोर में निकलती है।"
 QUERY = "How long should I boil an egg?"
 PASSAGES = [
     "Hens lay fewer eggs in winter because the days are short.",
@@ -255,6 +257,21 @@ def embeddings() -> None:
         write_json(REFERENCE / f"embeddings-{file}.json", name, "records", records, normalized=normalize)
 
 
+def sentences() -> None:
+    for file, name, normalized in [
+        ("mpnet", "sentence-transformers/all-mpnet-base-v2", True),
+        ("multilingual", "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", False),
+        ("xlm-roberta", "FacebookAI/xlm-roberta-base", False),
+    ]:
+        model = sentence_transformers.SentenceTransformer(name, device="cpu")
+        records = [
+            {"text": text, "tokens": len(model.tokenizer(text).input_ids), "truncated": False}
+            | {"embedding": rounded(model.encode(text, convert_to_tensor=True))}
+            for text in [SHORT_TEXTS[1], MIXED_TEXT, long_text()[:450]]
+        ]
+        write_json(REFERENCE / f"embeddings-{file}.json", name, "records", records, normalized=normalized)
+
+
 def rerank() -> None:
     name = "cross-encoder/ms-marco-MiniLM-L6-v2"
     tokenizer, model = load(transformers.AutoModelForSequenceClassification, name)
@@ -283,7 +300,7 @@ def entities() -> None:
 
 
 def main() -> None:
-    jobs: list[Callable[[], None]] = [tiny, sst2, embeddings, rerank, entities]
+    jobs: list[Callable[[], None]] = [tiny, sst2, embeddings, sentences, rerank, entities]
     names = [job.__name__ for job in jobs]
     chosen = sys.argv[1:] or names
     if not set(chosen) <= set(names):

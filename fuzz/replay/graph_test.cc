@@ -45,7 +45,7 @@ TEST(RewiredGraphs, AreRefusedOrKeepRecordsApartAndCrossEachCut) {
 TEST(RewiredGraphs, GiveTheCleartextsResultOnShares) {
   std::mt19937 random(2);
   const TokenBatch batch = {2, 3, {1, 6, 2, 3, 0, 0}, {0, 1, 1, 0, 0, 0}, {3, 1}};
-  for (int compared = 0; compared < 40;) {
+  for (int compared = 0; compared < 150;) {
     const std::string json = card_to_json(rewired(small_graphs().front(), random));
     std::shared_ptr<Model> model;
     try {

@@ -13,6 +13,8 @@ namespace {
 /// With these, a request's time and memory follow from the sizes in the card, as the parties' limits assume.
 constexpr std::size_t kMostNodesForEachLayer = 40;
 constexpr std::size_t kMostHeldTensors = 8;
+constexpr std::size_t kMostStatesForEachLayer = 24;  // With the next, about twice what a layer of Qwen3 has.
+constexpr std::size_t kMostHiddenForEachLayer = 8;
 
 constexpr std::size_t kLongestName = 100;
 
@@ -37,21 +39,17 @@ class GraphCheck {
     for (const Node& node : nodes_) check_node(node);
     check_layers();
     check_lifetimes();
-    if (!graph_.find(kWordsName) || nodes_[*graph_.find(kWordsName)].op != Op::words)
-      refuse("it does not look up the words");
-    if (count(Op::types) != (card_.config.token_types > 0 ? 1 : 0))
-      refuse("it does not look up the type ids");
+    check_columns();
     const std::vector<std::size_t> outputs = card_.decoder ? decoder_outputs() : encoder_outputs();
     const std::vector<bool> used = graph_.leading_to(outputs);
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
       if (!used[i]) refuse(nodes_[i].name, " leads to no result");
     }
+    for (const std::size_t output : outputs) check_lookups(output);
     check_cuts(*std::ranges::min_element(outputs));
   }
 
  private:
-  [[nodiscard]] std::ptrdiff_t count(Op op) const { return std::ranges::count(nodes_, op, &Node::op); }
-
   [[nodiscard]] std::size_t most_width(const Node& node) const {
     const ModelConfig& config = card_.config;
     if (!card_.decoder)
@@ -104,6 +102,33 @@ class GraphCheck {
     }
     if (layers != card_.config.layers)
       refuse("it attends ", layers, " times in ", card_.config.layers, " layers");
+  }
+
+  void check_columns() const {
+    const ModelConfig& config = card_.config;
+    const std::size_t state =
+        std::max(config.width, card_.decoder ? config.heads * card_.decoder->head_width : 0);
+    const std::size_t results =
+        card_.decoder ? 2 * static_cast<std::size_t>(config.vocabulary) : 5 * card_.labels.size();
+    const std::size_t most =
+        (kMostStatesForEachLayer * state + kMostHiddenForEachLayer * config.hidden_width) *
+            (config.layers + 1) +
+        results;
+    std::size_t columns = 0;
+    for (const Node& node : nodes_) columns += node.width;
+    if (columns > most)
+      refuse("its nodes are ", columns, " wide in all, and those of a model of its sizes may be ", most);
+  }
+
+  /// A prepared request makes these lookups before the graph runs.
+  void check_lookups(std::size_t output) const {
+    const std::vector<bool> used = graph_.leading_to({&output, 1});
+    const auto reads = [&](Op table) {
+      const auto found = std::ranges::find(nodes_, table, &Node::op);
+      return found != nodes_.end() && used[found - nodes_.begin()];
+    };
+    if (!reads(Op::words) || (card_.config.token_types > 0 && !reads(Op::types)))
+      refuse(nodes_[output].name, " does not read the whole input");
   }
 
   void check_lifetimes() const {

@@ -116,8 +116,9 @@ Operation norm() {
           .fits =
               [](const Site& at) {
                 const Node& node = at.node;
-                return node.width == at.input_width(0) && node.parts > 0 && node.width % node.parts == 0 &&
-                       node.epsilon >= 0 && node.epsilon <= 1;
+                return node.width == at.input_width(0) && node.parts > 0 &&
+                       std::cmp_less_equal(node.parts, at.card.config.heads) &&
+                       node.width % node.parts == 0 && node.epsilon >= 0 && node.epsilon <= 1;
               },
           .apply =
               [](const Application& at) {

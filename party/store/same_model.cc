@@ -67,11 +67,10 @@ class SchemeReader {
 };
 
 std::vector<TensorInfo> common_tensors(const ModelCard& card, const ModelCard& other) {
-  const std::vector<TensorInfo> others = list_tensors(other);
+  std::set<std::string> others;
+  for (const TensorInfo& each : list_tensors(other)) others.insert(each.name);
   std::vector<TensorInfo> tensors = list_tensors(card);
-  std::erase_if(tensors, [&](const TensorInfo& each) {
-    return std::ranges::count(others, each.name, &TensorInfo::name) == 0;
-  });
+  std::erase_if(tensors, [&](const TensorInfo& each) { return !others.contains(each.name); });
   return tensors;
 }
 

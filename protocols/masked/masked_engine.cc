@@ -227,8 +227,8 @@ Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& 
   const Format& format = plan_.tensor(name);
   const Format& factor = plan_.tensor(name + ".factor");
   // No narrower than either factor, so that each can be widened to it.
-  const int ring = std::max({ring_at(format, share_of(a).fraction + factor.fraction), share_of(a).ring + 1,
-                             narrow_ring(factor) + 1});
+  const int ring = std::max({ring_at(format, share_of(a).fraction + factor.fraction),
+                             std::min(kFullRing, share_of(a).ring + 1), narrow_ring(factor) + 1});
   Operand left;
   Operand right;
   session_.together({[&] { left = operand(a, ring); },

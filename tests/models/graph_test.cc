@@ -144,6 +144,7 @@ TEST(HostileGraph, IsBoundedAndWellFormed) {
   encoder().read("layer.0.mlp.sum", {"layer.0.mlp.skip"}).expect_refusal("must read 2");
   encoder().set("layer.0.mlp.up", {{"width", 1 << 30}}).expect_refusal("from 1 to 64 wide");
   encoder().set("layer.0.mlp.norm", {{"parts", 0}}).expect_refusal("does not fit");
+  encoder().set("layer.0.mlp.norm", {{"parts", 32}}).expect_refusal("does not fit");
   encoder().set("layer.0.mlp.norm", {{"epsilon", -1}}).expect_refusal("does not fit");
   encoder().set("layer.0.attention.context", {{"reach", 1 << 30}}).expect_refusal("does not fit");
   encoder().set("layer.0.mlp.up", {{"name", "layer.0.mlp.norm"}}).expect_refusal("two nodes");
@@ -156,6 +157,12 @@ TEST(HostileGraph, IsBoundedAndWellFormed) {
   for (int i = 0; i < 100; ++i)
     many.insert("layer.0.mlp.up", concat("n", i), "finish", {"layer.0.attention.norm"});
   many.expect_refusal("may have 120");
+  Hostile wide = encoder();
+  for (int i = 0; i < 50; ++i) {
+    wide.insert("layer.0.mlp.output", concat("n", i), "finish", {"layer.0.mlp.hidden"})
+        .set(concat("n", i), {{"width", 64}});
+  }
+  wide.expect_refusal("wide in all");
   Hostile hoard = encoder();
   for (int i = 0; i < 9; ++i)
     hoard.insert("layer.0.mlp.up", concat("n", i), "finish", {"layer.0.attention.norm"});

@@ -118,6 +118,11 @@ TEST_F(Acceptance, RobertaEmbeddingsUpTo512Tokens) {
   expect_embeddings("roberta", 512);
 }
 
+TEST_F(Acceptance, MpnetAndMultilingualEmbeddings) {
+  if (!full_run()) GTEST_SKIP() << "needs scripts/test.sh --full";
+  for (const char* name : {"mpnet", "multilingual", "xlm-roberta"}) expect_embeddings(name, 128);
+}
+
 TEST_F(Acceptance, RerankerGivesTheSameOrder) {
   const json expected = reference("rerank");
   const json& records = expected.at("records");
