@@ -1,20 +1,15 @@
 #include "protocols/exact/session.h"
 
 #include <cstring>
-#include <list>
 
 #include "core/error.h"
+#include "core/strands.h"
 #include "sharing/launch.h"
 
 namespace tercet::exact {
 
-struct Session::Strand {
-  Strand(FiberStacks& stacks, const std::function<void()>& body, Strand* parent)
-      : fiber(stacks, body), parent(parent) {}
-
-  Fiber fiber;
-  Strand* parent;
-  std::size_t children = 0;  // That have not ended.
+struct Session::Strand : tercet::Strand {
+  using tercet::Strand::Strand;
 };
 
 Session::Session(Peers& peers, Device& device, PairKeys keys)
@@ -92,28 +87,14 @@ void Session::agree(std::string_view story, const std::array<Indices, 2>& compon
 }
 
 void Session::together(const Strands& strands) {
-  if (strands.size() <= 1) {
-    for (const auto& only : strands) only();
-    return;
-  }
-  std::list<Strand> children;
-  for (const auto& body : strands) ready_.push_back(&children.emplace_back(stacks_, body, current_));
-  if (current_ != nullptr) {
-    current_->children = children.size();
-    return current_->fiber.pause();
-  }
-  while (!ready_.empty()) {
-    Strand* strand = current_ = ready_.front();
-    ready_.pop_front();
-    const bool ended = strand->fiber.resume();
-    current_ = nullptr;
-    if (ended && strand->parent != nullptr && --strand->parent->children == 0)
-      ready_.push_back(strand->parent);
-    if (!ready_.empty()) continue;
-    // Each strand receives as soon as it resumes, and so in the order in which the messages were queued.
-    send_all();
-    ready_.swap(sending_);
-  }
+  run_strands(stacks_, current_, ready_, strands, [this] {
+    while (!ready_.empty()) {
+      resume_strands(current_, ready_);
+      // Each strand receives as soon as it resumes, and so in the order in which the messages were queued.
+      send_all();
+      ready_.swap(sending_);
+    }
+  });
 }
 
 void Session::await_sending() {

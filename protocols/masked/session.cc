@@ -3,16 +3,12 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/strands.h"
 
 namespace tercet::masked {
 
-struct Session::Strand {
-  Strand(FiberStacks& stacks, const std::function<void()>& body, Strand* parent)
-      : fiber(stacks, body), parent(parent) {}
-
-  Fiber fiber;
-  Strand* parent;
-  std::size_t children = 0;  // That have not ended.
+struct Session::Strand : tercet::Strand {
+  using tercet::Strand::Strand;
 };
 
 /// Some neighbouring elements of a job, with keystreams and messages of their own.
@@ -86,14 +82,7 @@ void Session::run(const Job& job) {
 }
 
 void Session::together(const std::vector<std::function<void()>>& strands) {
-  if (strands.size() <= 1) {
-    for (const auto& only : strands) only();
-    return;
-  }
-  std::list<Strand> children;
-  for (const auto& body : strands) ready_.push_back(&children.emplace_back(stacks_, body, current_));
-  if (current_ != nullptr) current_->children = children.size();
-  await();
+  run_strands(stacks_, current_, ready_, strands, [this] { await(); });
 }
 
 void Session::for_each(std::size_t count, const std::function<void(std::size_t)>& strand) {
@@ -144,14 +133,7 @@ void Session::await() {
 }
 
 void Session::resume_ready() {
-  while (!ready_.empty()) {
-    Strand* strand = current_ = ready_.front();
-    ready_.pop_front();
-    const bool ended = strand->fiber.resume();
-    current_ = nullptr;
-    if (ended && strand->parent != nullptr && --strand->parent->children == 0)
-      ready_.push_back(strand->parent);
-  }
+  resume_strands(current_, ready_);
 }
 
 void Session::add_tile(const Job& job, std::size_t first, std::size_t count) {
