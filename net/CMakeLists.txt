@@ -2,4 +2,5 @@
 add_library(tercet_net STATIC memory_network.cc)
 target_link_libraries(tercet_net PUBLIC tercet_core)
 
+add_subdirectory(http)
 add_subdirectory(rpc)

@@ -1,12 +1,11 @@
 find_package(spdlog REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(Boost 1.74 REQUIRED)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 tercet_library(party)
 target_link_libraries(tercet_party
   PUBLIC tercet_api
-  PRIVATE nlohmann_json::nlohmann_json Boost::headers PkgConfig::PROMETHEUS)
+  PRIVATE tercet_http nlohmann_json::nlohmann_json PkgConfig::PROMETHEUS)
 
 add_executable(mpc-party main.cc)
 target_compile_definitions(mpc-party PRIVATE TERCET_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,7 @@
 #include "party/collection/service.h"
 #include "party/model_service.h"
 #include "party/monitor/gauges.h"
-#include "party/monitor/http_server.h"
+#include "party/monitor/pages.h"
 #include "party/noised_service.h"
 #include "party/schedule/decode_service.h"
 #include "party/serve/bounded_request.h"

@@ -40,7 +40,7 @@ bool names_loopback(const std::string& host) {
 
 /// Any web page can make a browser call loopback. The browser then names the page in Origin, or in Host if
 /// the page has made its own name resolve to loopback.
-void Access::refuse_web_pages(const Exchange& exchange) const {
+void Access::refuse_web_pages(const http::Exchange& exchange) const {
   if (!api_key.empty()) return;
   const std::string site =
       exchange.header("Sec-Fetch-Site");  // It comes with an image too, which has no Origin.
@@ -56,7 +56,7 @@ void Access::refuse_web_pages(const Exchange& exchange) const {
              "\". Call it as 127.0.0.1, or start it with a key or with --allow-host NAME."));
 }
 
-void Access::require_key(const Exchange& exchange) const {
+void Access::require_key(const http::Exchange& exchange) const {
   if (api_key.empty()) return;
   constexpr std::string_view kScheme = "Bearer ";
   const std::string given = exchange.header("Authorization");

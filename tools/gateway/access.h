@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/gateway/exchange.h"
+#include "net/http/exchange.h"
 
 namespace tercet::gateway {
 
@@ -13,8 +13,8 @@ struct Access {
   std::vector<std::string> hosts;  ///< Names by which it may be called without a key, besides loopback's.
 
   /// Each throws a Problem. The first is for every request, and passes all if there is a key.
-  void refuse_web_pages(const Exchange& exchange) const;
-  void require_key(const Exchange& exchange) const;
+  void refuse_web_pages(const http::Exchange& exchange) const;
+  void require_key(const http::Exchange& exchange) const;
 };
 
 }  // namespace tercet::gateway

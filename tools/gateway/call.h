@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/gateway/exchange.h"
+#include "net/http/exchange.h"
 #include "tools/gateway/followers.h"
 #include "tools/gateway/metrics.h"
 #include "tools/gateway/models.h"
@@ -16,7 +16,7 @@ struct Defaults {
 
 /// A request to a route that runs a model. The route answers it, or throws.
 struct Call {
-  Exchange& exchange;
+  http::Exchange& exchange;
   Parameters parameters;
   const Models& models;
   const Defaults& defaults;

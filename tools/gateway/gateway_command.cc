@@ -6,11 +6,11 @@
 #include "core/error.h"
 #include "core/files.h"
 #include "core/text.h"
+#include "net/http/server.h"
 #include "party/serve/process.h"
 #include "tools/command/text.h"
 #include "tools/command/where.h"
 #include "tools/gateway/router.h"
-#include "tools/gateway/server.h"
 #include "tools/input/columns.h"
 #include "tools/input/decode.h"
 
@@ -52,7 +52,7 @@ class Gateway {
     forbid_core_dumps();
     allow_all_descriptors();
     access_.api_key = read_api_key();
-    Server server(server_options());
+    http::Server server(server_options());
     access_.hosts.push_back(server_.host);
     if (!server.is_loopback()) check_fit_for_network();
     server.listen();
@@ -64,11 +64,12 @@ class Gateway {
     defaults_.max_tokens = max_tokens_.value_or(defaults_.max_tokens);
     Router router(models, defaults_, access_,
                   [&](const std::string& text) { terminal_.say("warning", text); });
-    server.run([&](Exchange& exchange) { router.handle(exchange); },
-               [&] {
-                 terminal_.say("note", concat("serving ", join(models.names(), ", "), ". Ctrl-C stops it."));
-                 terminal_.result(concat(server.url(), "/v1\n"));
-               });
+    server.run_until_signal(
+        [&](http::Exchange& exchange) { router.handle(exchange); },
+        [&] {
+          terminal_.say("note", concat("serving ", join(models.names(), ", "), ". Ctrl-C stops it."));
+          terminal_.result(concat(server.url(), "/v1\n"));
+        });
   }
 
  private:
@@ -85,7 +86,7 @@ class Gateway {
     }
   }
 
-  ServerOptions server_options() {
+  http::ServerOptions server_options() {
     if (port_ > 65535) fail(ErrorKind::bad_input, "--port must be from 0 to 65535");
     if (server_.certificate.has_value() != server_.key.has_value())
       fail(ErrorKind::bad_input, "--tls-cert and --tls-key go together");
@@ -116,7 +117,7 @@ class Gateway {
   std::vector<std::string> models_;
   std::vector<std::string> aliases_;
   Where where_;
-  ServerOptions server_;
+  http::ServerOptions server_;
   Access access_;
   bool allows_plaintext_ = false;
   Defaults defaults_;

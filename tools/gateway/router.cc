@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "client/cancellation.h"
 #include "client/cost.h"
 #include "core/error.h"
+#include "tools/gateway/caller_watch.h"
 #include "tools/gateway/json.h"
 
 namespace tercet::gateway {
@@ -27,6 +27,15 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
+std::string read_body(http::Exchange& exchange) try {
+  return exchange.read_body();
+} catch (const http::BodyTooLarge& error) {
+  throw Problem(Cause::too_large,
+                concat("the body is larger than the gateway's --max-body-bytes of ", error.limit));
+} catch (const http::BadBody& error) {
+  throw Problem(Cause::malformed, error.what());
+}
+
 }  // namespace
 
 /// It runs a model for a POST, or else shows something for a GET.
@@ -34,7 +43,7 @@ struct Router::Route {
   std::string_view path;
   Dialect dialect;
   void (*run)(Call&) = nullptr;
-  void (Router::*show)(Exchange&) = nullptr;
+  void (Router::*show)(http::Exchange&) = nullptr;
 };
 
 const Router::Route* Router::find_route(const std::string& path) {
@@ -54,7 +63,7 @@ const Router::Route* Router::find_route(const std::string& path) {
   return found == kRoutes.end() ? nullptr : found;
 }
 
-void Router::list_models(Exchange& exchange) {
+void Router::list_models(http::Exchange& exchange) {
   const std::string wanted = percent_decoded(exchange.path()).substr(kModelsPath.size());
   Json list = Json::array();
   for (const std::string& name : models_.names()) {
@@ -66,7 +75,7 @@ void Router::list_models(Exchange& exchange) {
   exchange.reply(200, kJsonType, to_text({{"object", "list"}, {"data", list}}));
 }
 
-void Router::show_health(Exchange& exchange) {
+void Router::show_health(http::Exchange& exchange) {
   // This route needs no key, so it does not say where the parties are, or name a model.
   const Health health = models_.health();
   if (health == Health::no_parties)
@@ -79,11 +88,11 @@ void Router::show_health(Exchange& exchange) {
   exchange.reply(200, kJsonType, R"({"status":"ok"})");
 }
 
-void Router::show_metrics(Exchange& exchange) {
+void Router::show_metrics(http::Exchange& exchange) {
   exchange.reply(200, "text/plain; version=0.0.4", metrics_.text());
 }
 
-Usage Router::serve(Exchange& exchange, const Route* route) {
+Usage Router::serve(http::Exchange& exchange, const Route* route) {
   access_.refuse_web_pages(exchange);
   if (route == nullptr || route->show != &Router::show_health) access_.require_key(exchange);
   if (route == nullptr) {
@@ -99,15 +108,19 @@ Usage Router::serve(Exchange& exchange, const Route* route) {
     (this->*route->show)(exchange);
     return {};
   }
-  Call call = {exchange, Parameters::parse(exchange.read_body()), models_, defaults_, followers_};
+  const std::string body = read_body(exchange);
+  const CallerWatch watch(exchange.descriptor());
+  Call call = {exchange, Parameters::parse(body), models_, defaults_, followers_};
   // Hugging Face's clients put the options there.
   if (route->dialect == Dialect::tei) call.parameters.flatten("parameters");
   route->run(call);
   return call.usage;
 }
 
-int Router::answer_failure(Exchange& exchange, const Route* route, const std::exception& error) try {
-  if (dynamic_cast<const Cancelled*>(&error) != nullptr) return kCallerLeft;
+int Router::answer_failure(http::Exchange& exchange, const Route* route, const std::exception& error) try {
+  if (dynamic_cast<const Cancelled*>(&error) != nullptr ||
+      dynamic_cast<const http::CallerLeft*>(&error) != nullptr)
+    return kCallerLeft;
   const Dialect dialect = route != nullptr ? route->dialect : Dialect::openai;
   const Problem problem = Problem::of(error);
   if (problem.status(Dialect::openai) >= 500 && route != nullptr && route->run != nullptr)
@@ -115,11 +128,11 @@ int Router::answer_failure(Exchange& exchange, const Route* route, const std::ex
   exchange.is_streaming() ? exchange.send_event(problem.body(dialect))
                           : exchange.reply(problem.status(dialect), kJsonType, problem.body(dialect));
   return problem.status(dialect);
-} catch (const Cancelled&) {
+} catch (const http::CallerLeft&) {
   return kCallerLeft;
 }
 
-void Router::handle(Exchange& exchange) {
+void Router::handle(http::Exchange& exchange) {
   const Route* route = find_route(exchange.path());
   const Stopwatch stopwatch;
   metrics_.begin();
@@ -131,7 +144,7 @@ void Router::handle(Exchange& exchange) {
     status = answer_failure(exchange, route, error);
   }
   metrics_.end(std::string(route != nullptr ? route->path : "other"), status, stopwatch.seconds(), usage);
-  if (status == kCallerLeft) throw Cancelled();
+  if (status == kCallerLeft) throw http::CallerLeft();
 }
 
 }  // namespace tercet::gateway

@@ -16,18 +16,18 @@ class Router {
          std::function<void(const std::string&)> warn)
       : models_(models), defaults_(defaults), access_(std::move(access)), warn_(std::move(warn)) {}
 
-  void handle(Exchange& exchange);
+  void handle(http::Exchange& exchange);
 
  private:
   struct Route;
 
   static const Route* find_route(const std::string& path);
-  Usage serve(Exchange& exchange, const Route* route);
-  int answer_failure(Exchange& exchange, const Route* route, const std::exception& error);
+  Usage serve(http::Exchange& exchange, const Route* route);
+  int answer_failure(http::Exchange& exchange, const Route* route, const std::exception& error);
 
-  void list_models(Exchange& exchange);
-  void show_health(Exchange& exchange);
-  void show_metrics(Exchange& exchange);
+  void list_models(http::Exchange& exchange);
+  void show_health(http::Exchange& exchange);
+  void show_metrics(http::Exchange& exchange);
 
   Models& models_;
   const Defaults defaults_;

@@ -9,7 +9,7 @@
 #include <chrono>
 #include <optional>
 
-namespace tercet::gateway {
+namespace tercet::http {
 
 namespace asio = boost::asio;
 using ErrorCode = boost::system::error_code;
@@ -105,4 +105,4 @@ class Wire {
   std::optional<asio::ssl::stream<TimedSocket&>> tls_;
 };
 
-}  // namespace tercet::gateway
+}  // namespace tercet::http

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <string>
+#include <condition_variable>
+#include <thread>
 
+#include "net/http/server.h"
 #include "net/rpc/address.h"
 
 namespace tercet {
@@ -19,11 +18,23 @@ class MonitorServer {
 
   /// Throws bad_input if it cannot listen.
   MonitorServer(const rpc::Address& listen, Pages pages);
-  ~MonitorServer();
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  void answer(http::Exchange& exchange);
+  std::string scrape(const std::stop_token& dropped);
+  void read_when_wanted(const std::stop_token& stop);
+
+  const Pages pages_;
+  http::Server server_;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  bool is_wanted_ = false;
+  std::uint64_t readings_ = 0;
+  std::string metrics_;
+
+  std::jthread reader_;
+  std::jthread acceptor_;
 };
 
 }  // namespace tercet

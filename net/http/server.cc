@@ -1,21 +1,21 @@
-#include "tools/gateway/server.h"
+#include "net/http/server.h"
 
 #include <boost/asio/signal_set.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http.hpp>
 #include <list>
+#include <thread>
 
 #include "core/error.h"
 #include "core/files.h"
-#include "tools/gateway/caller_watch.h"
-#include "tools/gateway/problem.h"
-#include "tools/gateway/wire.h"
+#include "net/http/wire.h"
 
-namespace tercet::gateway {
+namespace tercet::http {
 namespace {
 
 namespace http = boost::beast::http;
 using asio::ip::tcp;
+using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr auto kFirstHeadTime = 10s;
@@ -26,9 +26,10 @@ constexpr auto kDrainTime = 30s;
 
 class HttpExchange final : public Exchange {
  public:
-  HttpExchange(Wire& wire, boost::beast::flat_buffer& buffer, std::size_t max_body_bytes)
-      : wire_(wire), buffer_(buffer), max_body_bytes_(max_body_bytes) {
-    parser_.header_limit(32 << 10);
+  HttpExchange(Wire& wire, boost::beast::flat_buffer& buffer, const ServerOptions& options,
+               std::stop_token dropped)
+      : wire_(wire), buffer_(buffer), options_(options), dropped_(std::move(dropped)) {
+    parser_.header_limit(options.max_head_bytes);
     parser_.body_limit(std::numeric_limits<std::uint64_t>::max());  // It is set once the route is known.
   }
 
@@ -36,7 +37,7 @@ class HttpExchange final : public Exchange {
   bool read_head() {
     ErrorCode error;
     http::read_header(wire_, buffer_, parser_, error);
-    if (error && is_malformed(error))
+    if (error && is_malformed(error) && options_.answers_malformed)
       reply(error == http::error::header_limit ? 431 : 400, "text/plain",
             "This is not a usable HTTP/1.1 request.\n");
     return !error;
@@ -44,7 +45,6 @@ class HttpExchange final : public Exchange {
 
   /// Returns whether the connection can take another request.
   bool finish() {
-    watch_.reset();
     if (is_streaming_ && is_chunked()) write(http::make_chunk_last());
     return is_answered_ && keeps_alive();
   }
@@ -53,6 +53,8 @@ class HttpExchange final : public Exchange {
   [[nodiscard]] std::string header(const char* name) const override {
     return std::string(parser_.get()[name]);
   }
+  [[nodiscard]] int descriptor() const override { return wire_.socket().descriptor(); }
+  [[nodiscard]] std::stop_token dropped() const override { return dropped_; }
   [[nodiscard]] bool is_streaming() const override { return is_streaming_; }
 
   [[nodiscard]] std::string path() const override {
@@ -62,20 +64,15 @@ class HttpExchange final : public Exchange {
 
   std::string read_body() override {
     ErrorCode error;
-    if (parser_.content_length().value_or(0) > max_body_bytes_) error = http::error::body_limit;
+    if (parser_.content_length().value_or(0) > options_.max_body_bytes) error = http::error::body_limit;
     if (!error && boost::beast::iequals(parser_.get()[http::field::expect], "100-continue"))
       write(asio::buffer(std::string_view("HTTP/1.1 100 Continue\r\n\r\n")));
-    parser_.body_limit(max_body_bytes_);
+    parser_.body_limit(options_.max_body_bytes);
     wire_.socket().allow(kTransferTime);
     if (!error && !parser_.is_done()) http::read(wire_, buffer_, parser_, error);
-    if (error == http::error::body_limit) {
-      throw Problem(Cause::too_large,
-                    concat("the body is larger than the gateway's --max-body-bytes of ", max_body_bytes_));
-    }
-    if (error && is_malformed(error))
-      throw Problem(Cause::malformed, "the body is malformed: " + error.message());
-    if (error) throw Cancelled();
-    watch_.emplace(wire_.socket().descriptor());
+    if (error == http::error::body_limit) throw BodyTooLarge(options_.max_body_bytes);
+    if (error && is_malformed(error)) throw BadBody("the body is malformed: " + error.message());
+    if (error) throw CallerLeft();
     return std::move(parser_.get().body());
   }
 
@@ -113,7 +110,8 @@ class HttpExchange final : public Exchange {
   [[nodiscard]] bool is_chunked() const { return parser_.get().version() >= 11; }
 
   [[nodiscard]] bool keeps_alive() const {
-    return parser_.is_done() && parser_.keep_alive() && (!is_streaming_ || is_chunked());
+    return !options_.lifetime && parser_.is_done() && parser_.keep_alive() &&
+           (!is_streaming_ || is_chunked());
   }
 
   void send_head(http::response<http::string_body>& response) {
@@ -130,14 +128,14 @@ class HttpExchange final : public Exchange {
     asio::write(wire_, buffers, error);
     if (!error) return;
     shutdown(wire_.socket().descriptor(), SHUT_RDWR);
-    throw Cancelled();
+    throw CallerLeft();
   }
 
   Wire& wire_;
   boost::beast::flat_buffer& buffer_;
-  const std::size_t max_body_bytes_;
+  const ServerOptions& options_;
+  const std::stop_token dropped_;
   http::request_parser<http::string_body> parser_;
-  std::optional<CallerWatch> watch_;
   bool is_answered_ = false;
   bool is_streaming_ = false;
 };
@@ -146,14 +144,15 @@ struct Connection {
   enum class Stage { waiting, serving, ended };
 
   Connection(tcp::socket socket, std::optional<asio::ssl::context>& tls) : wire(std::move(socket), tls) {}
+  ~Connection() { cut(); }
 
-  void serve(const std::function<void(Exchange&)>& handle, std::size_t max_body_bytes) {
+  void serve(const Handler& handle, const ServerOptions& options, const std::stop_token& dropped) {
     try {
       boost::beast::flat_buffer buffer(1 << 20);
       wire.socket().allow(kFirstHeadTime);
       for (bool goes_on = wire.shake_hands(); goes_on; wire.socket().allow(kIdleTime)) {
         stage = Stage::waiting;
-        HttpExchange exchange(wire, buffer, max_body_bytes);
+        HttpExchange exchange(wire, buffer, options, dropped);
         if (!exchange.read_head()) break;
         if (stage.exchange(Stage::serving) == Stage::ended) break;
         handle(exchange);
@@ -177,6 +176,7 @@ struct Connection {
   }
 
   Wire wire;
+  const Clock::time_point opened = Clock::now();
   std::atomic<Stage> stage = Stage::waiting;
   std::atomic<bool> has_ended = false;
   std::jthread thread;
@@ -216,9 +216,9 @@ struct Server::State {
          error.message());
   }
 
-  void admit(tcp::socket socket, const std::function<void(Exchange&)>& handle) try {
-    connections.remove_if([](const Connection& each) { return each.has_ended.load(); });
-    // The oldest idle connection gives way, so that silent callers cannot keep the others out.
+  void admit(tcp::socket socket, const Handler& handle) try {
+    forget_ended();
+    if (options.lifetime && connections.size() == options.max_connections) connections.pop_front();
     const auto is_open = [](const Connection& each) { return each.stage != Connection::Stage::ended; };
     if (std::cmp_greater_equal(std::ranges::count_if(connections, is_open), options.max_connections) &&
         std::ranges::none_of(connections, &Connection::cut_if_waiting)) {
@@ -226,13 +226,14 @@ struct Server::State {
     }
     std::list<Connection> made;
     Connection& connection = made.emplace_back(std::move(socket), tls);
-    connection.thread = std::jthread([&] { connection.serve(handle, options.max_body_bytes); });
+    connection.thread =
+        std::jthread([&](const std::stop_token& dropped) { connection.serve(handle, options, dropped); });
     connections.splice(connections.end(), made);
   } catch (const std::system_error&) {  // There is no thread for it, so it is closed.
     return;
   }
 
-  void accept(const std::function<void(Exchange&)>& handle) {
+  void accept(const Handler& handle) {
     acceptor.async_accept([&](const ErrorCode& error, tcp::socket socket) {
       if (!acceptor.is_open()) return;
       error ? std::this_thread::sleep_for(10ms) : admit(std::move(socket), handle);
@@ -240,12 +241,26 @@ struct Server::State {
     });
   }
 
+  void forget_ended() {
+    connections.remove_if([&](const Connection& each) {
+      return each.has_ended || (options.lifetime && each.opened + *options.lifetime <= Clock::now());
+    });
+  }
+
+  void take_one_event() {
+    Clock::time_point end = Clock::now() + 1s;
+    if (options.lifetime && !connections.empty())
+      end = std::min(end, connections.front().opened + *options.lifetime);
+    events.run_one_until(end);
+    forget_ended();
+  }
+
   ServerOptions options;
   asio::io_context events;
   std::optional<asio::ssl::context> tls;
   tcp::endpoint endpoint;
   tcp::acceptor acceptor{events};
-  std::list<Connection> connections;
+  std::list<Connection> connections;  ///< The oldest first.
 };
 
 Server::Server(const ServerOptions& options) : state_(std::make_unique<State>(options)) {}
@@ -267,7 +282,14 @@ void Server::listen() try {
   state_->cannot_listen(error.code());
 }
 
-void Server::run(const std::function<void(Exchange&)>& handle, const std::function<void()>& ready) {
+void Server::run(const Handler& handle, const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [&] { state_->events.stop(); });
+  state_->accept(handle);
+  while (!stop.stop_requested()) state_->take_one_event();
+  state_->connections.clear();
+}
+
+void Server::run_until_signal(const Handler& handle, const std::function<void()>& ready) {
   State& state = *state_;
   asio::signal_set signals(state.events, SIGINT, SIGTERM);
   bool is_signalled = false;
@@ -275,22 +297,19 @@ void Server::run(const std::function<void(Exchange&)>& handle, const std::functi
   signals.async_wait(note_signal);
   state.accept(handle);
   ready();
-  while (!is_signalled) {
-    state.events.run_one_for(1s);
-    state.connections.remove_if([](const Connection& each) { return each.has_ended.load(); });
-  }
+  while (!is_signalled) state.take_one_event();
 
   state.acceptor.close();
   is_signalled = false;
   signals.async_wait(note_signal);
-  const auto deadline = std::chrono::steady_clock::now() + kDrainTime;
-  while (!is_signalled && !state.connections.empty() && std::chrono::steady_clock::now() < deadline) {
+  const auto deadline = Clock::now() + kDrainTime;
+  while (!is_signalled && !state.connections.empty() && Clock::now() < deadline) {
     std::ranges::for_each(state.connections, &Connection::cut_if_waiting);
     state.events.run_for(20ms);
-    state.connections.remove_if([](const Connection& each) { return each.has_ended.load(); });
+    state.forget_ended();
   }
   std::ranges::for_each(state.connections, &Connection::cut);
   state.connections.clear();
 }
 
-}  // namespace tercet::gateway
+}  // namespace tercet::http
