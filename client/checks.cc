@@ -34,21 +34,22 @@ void require_encoder(const ModelCard& card, std::string_view feature) {
 
 void check_batch_tokens(int batch_tokens) {
   if (batch_tokens < 1 || batch_tokens > kMaxBatchTokens) {
-    fail(ErrorKind::bad_input, "--batch-tokens must be from 1 to ", kMaxBatchTokens);
+    fail(ErrorKind::bad_input, "option `batch_tokens` must be from 1 to ", kMaxBatchTokens);
   }
 }
 
 void check_pad_to(const ModelCard& card, std::optional<int> pad_to) {
   const int max_tokens = card.config.max_tokens;
   if (pad_to && (*pad_to < 1 || *pad_to > max_tokens)) {
-    fail(ErrorKind::bad_input, "--pad-to must be from 1 to ", max_tokens, ", the most that this model takes");
+    fail(ErrorKind::bad_input, "option `pad_to` must be from 1 to ", max_tokens,
+         ", the most that this model takes");
   }
 }
 
 void refuse_chunks(const sdk::RunOptions& options, std::string_view feature) {
   if (!options.chunk) return;
-  fail(ErrorKind::bad_input, "--chunk does not work with ", feature,
-       ", whose promise is for a whole record. Use --truncate, or split the text into records.");
+  fail(ErrorKind::bad_input, "option `chunk` does not work with ", feature,
+       ", whose promise is for a whole record. Use option `truncate`, or split the text into records.");
 }
 
 void refuse_pairs(std::span<const sdk::Record> records, std::string_view call) {

@@ -66,7 +66,8 @@ class Section {
     return {file_, *node(key).as_table()};
   }
 
-  [[nodiscard]] std::array<rpc::Endpoint, kParties> parties() const {
+  /// `cure` ends the error for a trust file that does not exist.
+  [[nodiscard]] std::array<rpc::Endpoint, kParties> parties(std::string_view cure = {}) const {
     const toml::array* list = node("parties").as_array();
     if (list == nullptr || list->size() != kParties || !list->is_array_of_tables()) {
       reject("parties", "must be three [[parties]] tables, for parties 0, 1 and 2 in that order");
@@ -75,7 +76,11 @@ class Section {
     for (int party = 0; party < kParties; ++party) {
       const Section each(file_, *list->at(party).as_table());
       each.allow_only({"address", "trust"});
-      endpoints.at(party) = {party, each.read("address", rpc::Address::parse), each.trust("trust")};
+      endpoints.at(party) = {party, each.read("address", rpc::Address::parse)};
+      const std::filesystem::path file = each.path("trust");
+      if (std::error_code unknown; !cure.empty() && !std::filesystem::exists(file, unknown) && !unknown)
+        each.reject("trust", "cannot be used: ", file.string(), " does not exist. ", cure);
+      endpoints.at(party).trust = each.trust("trust");
     }
     return endpoints;
   }

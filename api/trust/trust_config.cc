@@ -49,12 +49,7 @@ void read_trust(const Section& top, PartyConfig& config) {
   config.credentials = rpc::load_credentials(top.path("certificate"), top.path("key"));
   if (top.has("client_trust") || !top.has("roster")) config.client_trust = top.trust("client_trust");
   if (top.has("roster")) config.roster = load_roster(top.path("roster"));
-  try {
-    config.parties = top.parties();
-  } catch (const Error& error) {
-    if (!std::string_view(error.what()).ends_with(std::generic_category().message(ENOENT))) throw;
-    fail(error, error.what(), ". Pin that party with `tercet operator pin`.");
-  }
+  config.parties = top.parties("Pin that party with `tercet operator pin`.");
   if (rpc::read_identity(config.credentials.certificate).party != config.party) {
     top.reject("certificate", "is not one for party ", config.party, ": it lacks the DNS name ",
                rpc::party_host_name(config.party));

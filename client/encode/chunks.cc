@@ -21,8 +21,9 @@ Chunks::Chunks(std::vector<Token> tokens, std::size_t limit) : tokens_(std::move
   }
   const std::size_t others = tokens_.size() - (text_.end - text_.start);
   if (others + kLeastRoom > limit) {
-    fail(ErrorKind::bad_input, "--chunk cuts only the longer text of a pair, and the other tokens take ",
-         others, " of a window's ", limit, ". Shorten the other text, or raise --pad-to.");
+    fail(ErrorKind::bad_input,
+         "option `chunk` cuts only the longer text of a pair, and the other tokens take ", others,
+         " of a window's ", limit, ". Shorten the other text, or raise option `pad_to`.");
   }
 
   const std::size_t room = limit - others;

@@ -103,12 +103,13 @@ Pipeline::Pipeline(std::unique_ptr<Runner> runner, Reporter reporter)
 RecordEncoder Pipeline::encoder(const sdk::RunOptions& options) const {
   check_pad_to(card(), options.pad_to);
   check_batch_tokens(options.batch_tokens);
-  if (options.truncate && options.chunk) fail(ErrorKind::bad_input, "give --truncate or --chunk, not both");
+  if (options.truncate && options.chunk)
+    fail(ErrorKind::bad_input, "give option `truncate` or option `chunk`, not both");
   return {card(),
           tokenizer_,
           named_prompt(card(), tokenizer_, options.prompt_name),
           options.pad_to.value_or(card().config.max_tokens),
-          options.pad_to ? "--pad-to allows" : "the model takes",
+          options.pad_to ? "option `pad_to` allows" : "the model takes",
           options.truncate,
           options.chunk};
 }

@@ -14,9 +14,13 @@ namespace tercet {
 namespace {
 
 [[noreturn]] void refuse_length(const RecordEncoder& encoder, const std::string& length) {
+  std::string cure = "Shorten it";
+  if (encoder.offers_options) {
+    cure += ", or use option `truncate` to cut it";
+    if (encoder.chunk) cure += " or option `chunk` to run it in windows";
+  }
   fail(Reason::too_long, "the text has ", length, ", and ", encoder.limited_by, " at most ", encoder.limit,
-       " tokens. Shorten it, or use --truncate to cut it",
-       encoder.chunk ? " or --chunk to run it in windows." : ".");
+       " tokens. ", cure, '.');
 }
 
 /// The part of `text` that is tokenized.

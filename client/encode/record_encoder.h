@@ -31,6 +31,7 @@ struct RecordEncoder {
   bool truncate = false;
   /// Whether a longer record is kept whole, for Chunks. Absent where it cannot be.
   std::optional<bool> chunk{};
+  bool offers_options = true;  ///< Whether an error advises those two, which not every caller can set.
 
   [[nodiscard]] std::vector<Token> encode(const sdk::Record& record) const;
   [[nodiscard]] std::vector<Token> encode(std::span<const sdk::Record> records, std::size_t index) const;

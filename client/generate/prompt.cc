@@ -23,7 +23,7 @@ Sampling to_sampling(const ModelCard& card, const sdk::GenerateOptions& options)
 void check_generation(const ModelCard& card, const sdk::GenerateOptions& options) {
   require_task(card, Task::generate);
   check_pad_to(card, options.pad_to);
-  if (options.max_tokens < 1) fail(ErrorKind::bad_input, "--max-tokens must be at least 1");
+  if (options.max_tokens < 1) fail(ErrorKind::bad_input, "option `max_tokens` must be at least 1");
   check_sequence(card, {.prompt_tokens = 1, .new_tokens = 1, .sampling = to_sampling(card, options)});
   check_stop_strings(options.stop);
 }
@@ -45,8 +45,8 @@ Prompt prompt_to_continue(const ModelCard& card, std::vector<std::int32_t> ids,
   const auto length = static_cast<int>(counted);
   const int padded = options.pad_to.value_or(bucket_for(length, context));
   if (length > padded) {
-    fail(Reason::too_long, has, length, " tokens, and --pad-to allows at most ", padded,
-         ". Shorten the prompt, or raise --pad-to.");
+    fail(Reason::too_long, has, length, " tokens, and option `pad_to` allows at most ", padded,
+         ". Shorten the prompt, or raise option `pad_to`.");
   }
 
   const int shortest = options.pad_to ? 1 : shortest_in_bucket(padded, context);

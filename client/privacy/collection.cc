@@ -38,12 +38,13 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
   }
   if (options.max_per_subject &&
       (layout.records_per_subject < 1 || layout.records_per_subject > privacy::kMostRecordsPerSubject)) {
-    fail(ErrorKind::bad_input, "--max-per-subject must be from 1 to ", privacy::kMostRecordsPerSubject);
+    fail(ErrorKind::bad_input, "option `max_per_subject` must be from 1 to ",
+         privacy::kMostRecordsPerSubject);
   }
   // Below the tokens that the tokenizer adds, and one of the text, no record could ever be added.
   const int least = static_cast<int>(Tokenizer(card.tokenizer_files).encode("").size()) + 1;
   if (layout.tokens < least || layout.tokens > card.config.max_tokens) {
-    fail(ErrorKind::bad_input, "--tokens must be from ", least, " to ", card.config.max_tokens,
+    fail(ErrorKind::bad_input, "option `tokens` must be from ", least, " to ", card.config.max_tokens,
          " for this model");
   }
   check_layout(card, layout);
@@ -79,7 +80,7 @@ void check_contribution(const CollectionSettings& collection, const Contribution
     fail(
         ErrorKind::bad_input, "it has a subject, but collection \"", collection.name,
         "\" makes its promise for records, not subjects. Leave the subjects out, or create a collection with "
-        "--max-per-subject N.");
+        "option `max_per_subject` N.");
   }
 }
 

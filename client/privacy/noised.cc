@@ -148,7 +148,7 @@ Cost resume_noised(const Model& model, Task task, const std::vector<Record>& rec
                                  pipeline.tokenizer(),
                                  named_prompt(card, pipeline.tokenizer(), options.prompt_name),
                                  options.pad_to.value_or(default_fixed_length(card)),
-                                 "a noised request's one length (--pad-to) allows",
+                                 "a noised request's one length (option `pad_to`) allows",
                                  options.truncate};
   encoder.check(records, pipeline.reporter());
   if (left.empty()) return {};

@@ -9,7 +9,8 @@ PYBIND11_MODULE(_native, module) {
       if (thrown) std::rethrow_exception(thrown);
     } catch (const tercet::Error& error) {
       const py::object make = py::module_::import("tercet._errors").attr("from_native");
-      const py::object raised = make(static_cast<int>(error.kind()), py::bytes(error.what()));
+      const py::object raised =
+          make(static_cast<int>(error.kind()), static_cast<int>(error.reason()), py::bytes(error.what()));
       PyErr_SetObject(py::type::of(raised).ptr(), raised.ptr());
     }
   });

@@ -163,7 +163,7 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
   for (const std::string& id : pending.expired_ids()) {
     trios.notice(
         concat("a release like this one was left unfinished over a day ago, and is not taken up. To ask for "
-               "its answer, give --request-id ",
+               "its answer, give option `request_id` ",
                id));
   }
   request_id = pending.request_id();
@@ -185,7 +185,7 @@ NoisedResult release(Trios& trios, const HomedCollection& collection, const priv
     Cancellable::check();
     if (!pending.may_be_charged()) throw;
     throw followed_by(error, concat("The release may have been charged. Repeat it within a day of its first "
-                                    "try, or with --request-id ",
+                                    "try, or with option `request_id` ",
                                     request_id, ", ", what_a_repeat_costs(protocol)));
   }
 }

@@ -98,7 +98,8 @@ void CallGate::check_size(const RequestSummary& request) const {
     if (most == 0 || amount <= most) return;
     monitor_.metrics().count_refusal(key);
     fail(ErrorKind::refused, "the request has ", amount, things, ", and its ", key, " is ", most,
-         ". Send less at a time, with ", request.new_tokens > 0 ? "--max-tokens." : "--batch-tokens.");
+         ". Send less at a time, with ",
+         request.new_tokens > 0 ? "option `max_tokens`." : "option `batch_tokens`.");
   };
   check(request.records, " records", limits_.max_batch, "max_batch");
   check(request.tokens + request.new_tokens, " tokens, with padding", limits_.max_tokens, "max_tokens");

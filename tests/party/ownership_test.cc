@@ -88,7 +88,7 @@ class Ownership : public PrivacyCluster {
   [[nodiscard]] std::string identity() const { return client.identify_model("tiny").origin; }
 
   /// Uploads the parties' own shares of "tiny" again, with other words of one scheme for the `altered`.
-  void share_altered(Modulus scheme, const std::set<int>& altered) const {
+  void share_altered(Modulus scheme, const std::set<int>& altered, bool is_sealed = true) const {
     std::array<std::vector<v1::ModelPart>, kParties> uploads;
     std::array<v1::ShareRequest, kParties> requests;
     std::array<Digest, kParties> components{};
@@ -119,7 +119,7 @@ class Ownership : public PrivacyCluster {
     Calls(Dialer(load_client_config(parties.path("admin.toml"))).dial(), kShareMethod)
         .each([&](int party, rpc::Call& call) {
           std::vector<v1::ModelPart>& upload = uploads.at(party);
-          write_seal(seals.at(party), *upload.emplace_back().mutable_seal());
+          if (is_sealed) write_seal(seals.at(party), *upload.emplace_back().mutable_seal());
           upload.emplace_back().mutable_end();
           upload.emplace_back().mutable_commit();
           call.write(rpc::encode(requests.at(party)));
@@ -370,6 +370,13 @@ TEST_F(Ownership, SharesThatDoNotFitTogetherReplaceNothing) {
   for (const int party : {0, 1})
     EXPECT_THAT([&] { share_altered(Modulus::ring, {party}); }, bad_input("do not fit together"));
   EXPECT_THAT([&] { share_altered(Modulus::ring, {0, 1}); }, bad_input("different weights"));
+  EXPECT_EQ(client.identify_model("tiny").sharing, before);
+  expect_right_answer(client);
+}
+
+TEST_F(Ownership, AnUploadWithoutItsSealReplacesNothing) {
+  const std::string before = client.identify_model("tiny").sharing;
+  EXPECT_THAT([&] { share_altered(Modulus::ring, {}, /*is_sealed=*/false); }, bad_input("without its seal"));
   EXPECT_EQ(client.identify_model("tiny").sharing, before);
   expect_right_answer(client);
 }

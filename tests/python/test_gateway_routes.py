@@ -215,6 +215,8 @@ def test_refuses_in_openais_shape(gateway, change, status, parameter, code):
     [
         ("/embed", {"inputs": []}, 400, "Empty", "`inputs` is empty"),
         ("/embed", {"inputs": ["a", "a " * 99]}, 413, "Validation", "`inputs[1]`: the text has 101 tokens"),
+        ("/embed", {"inputs": "a " * 99}, 413, "Validation", "tokens. Shorten it."),
+        ("/rerank", {"query": "a", "texts": ["a", "a " * 99]}, 413, "Validation", "`texts[1]`: the text has"),
         ("/embed", {"inputs": [[1, 2]]}, 422, "Validation", "token ids"),
         ("/embed", {"inputs": "a", "dimensions": 8}, 422, "Validation", "except as 32"),
         (

@@ -1,4 +1,6 @@
 import os
+import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -8,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tercet
-from support import BUILD, TINY, eventually, results
+from support import BUILD, ROOT, TINY, eventually, results
+from tercet._errors import from_native
 
 EXACT = ["--clear", "fixed", "--exact", "--model"]
 TEXTS = ["the film was good", "a"]
@@ -140,7 +143,7 @@ def test_the_accountant_agrees_with_itself_and_the_command():
 
 def test_mistakes_get_plain_errors(client):
     films = client.open("films")
-    with pytest.raises(ValueError, match="index 1: the text has 101 tokens.*truncate=True"):
+    with pytest.raises(ValueError, match="index 1: the text has 101 tokens.*option `truncate`"):
         films.embed(["a", "a " * 99])
     with pytest.raises(TypeError, match="index 1 is of type float"):
         films.embed(["a", float("nan")])
@@ -152,6 +155,32 @@ def test_mistakes_get_plain_errors(client):
         next(films.stream("a"))
     with pytest.raises(tercet.BadInputError, match="known: auto, cpu, cuda"):
         tercet.local(device="gpu")
+
+
+def test_errors_carry_their_reason(client, trio):
+    def remove_as_a_plain_client():
+        with tercet.connect(trio.config()) as other:
+            other.remove_model("absent")
+
+    films = client.open("films")
+    for call, kind, reason in [
+        (lambda: films.embed("a " * 99), tercet.BadInputError, "too_long"),
+        (remove_as_a_plain_client, tercet.RefusedError, "missing_role"),
+        (lambda: films.embed("a", pad_to=9999), tercet.BadInputError, None),
+        (lambda: films.embed("\udc80"), tercet.BadInputError, None),
+    ]:
+        with pytest.raises(kind) as raised:
+            call()
+        assert raised.value.reason == pickle.loads(pickle.dumps(raised.value)).reason == reason
+        assert " --" not in str(raised.value)
+
+
+def test_names_every_reason_as_the_header_does():
+    header = (ROOT / "include/tercet/error.h").read_text().partition("enum class Reason")[2]
+    reasons = {name: int(number) for name, number in re.findall(r"^  (\w+) = (\d+),", header, re.M)}
+    assert reasons.pop("none") == 0
+    assert [from_native(1, number, b"").reason for number in reasons.values()] == list(reasons) != []
+    assert from_native(1, max(reasons.values()) + 1, b"").reason is None
 
 
 WAITS_FOR_A_FROZEN_PARTY = """

@@ -53,6 +53,24 @@ std::string time_left(double seconds) {
                        : concat(", ", decimal(seconds / 60, 0), " min left");
 }
 
+/// A library names an option as the SDK does, as in "option `pad_to`". The command shows its flag, --pad-to.
+std::string with_flags(std::string_view text) {
+  constexpr std::string_view kOpening = "option `";
+  std::string shown;
+  for (std::size_t at = 0; (at = text.find(kOpening)) != std::string_view::npos;) {
+    shown += text.substr(0, at);
+    text.remove_prefix(at + kOpening.size());
+    const std::string_view name = text.substr(0, text.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
+    if (name.empty() || !text.substr(name.size()).starts_with('`')) {
+      shown += kOpening;
+      continue;
+    }
+    std::ranges::replace_copy(name, std::back_inserter(shown += "--"), '_', '-');
+    text.remove_prefix(name.size() + 1);
+  }
+  return shown.append(text);
+}
+
 }  // namespace
 
 void print(std::string_view text) {
@@ -68,7 +86,7 @@ void Terminal::say(std::string_view kind, std::string_view text) {
   const std::lock_guard lock(mutex_);
   clear_bar();
   if (std::exchange(is_mid_line_, false)) to_stderr("\n");
-  to_stderr(concat(kind, ": ", printable(text), '\n'));
+  to_stderr(concat(kind, ": ", printable(with_flags(text)), '\n'));
 }
 
 void Terminal::result(std::string_view text) {

@@ -43,11 +43,14 @@ std::vector<sdk::Record> read_texts(Parameters& given, const std::string& name) 
   return checked(given, name, {texts.begin(), texts.end()});
 }
 
-void count_usage(Call& call, const NamedModel& model, const std::vector<sdk::Record>& records,
-                 const sdk::RunOptions& options, const sdk::Cost& cost) {
-  const RecordEncoder encoder = sdk::Internals::of(model.model).encoder(options);
-  for (const sdk::Record& record : records) call.usage.prompt_tokens += encoder.encode(record).size();
-  call.usage.bytes = cost.bytes;
+/// Comes before the run, so that a text that is too long is refused here, with no advice on the SDK's
+/// options.
+void count_tokens(Call& call, const NamedModel& model, const std::vector<sdk::Record>& records,
+                  const sdk::RunOptions& options) {
+  RecordEncoder encoder = sdk::Internals::of(model.model).encoder(options);
+  encoder.offers_options = false;
+  for (std::size_t index = 0; index < records.size(); ++index)
+    call.usage.prompt_tokens += encoder.encode(records, index).size();
 }
 
 /// The last step in reading a request of text-embeddings-inference.
@@ -108,8 +111,9 @@ void classify(Call& call, const NamedModel& model, bool always_nests) {
   const std::int64_t most = given.integer("top_k", 1, INT_MAX).value_or(INT_MAX);
   const sdk::RunOptions options = finish_with_truncation(call, model);
 
+  count_tokens(call, model, records, options);
   const sdk::Results<sdk::Classification> results = model.model.classify(records, options);
-  count_usage(call, model, records, options, results.cost);
+  call.usage.bytes = results.cost.bytes;
   Json lists = Json::array();
   for (const sdk::Classification& each : results.records)
     lists.push_back(by_falling_score(is_raw ? each.logits : each.scores, model.card().labels, most));
@@ -127,8 +131,9 @@ void embed(Call& call, const NamedModel& model) {
   sdk::RunOptions options = finish_with_truncation(call, model);
   options.prompt_name = prompt_name;
 
+  count_tokens(call, model, records, options);
   sdk::Results<sdk::Embedding> results = model.model.embed(records, options);
-  count_usage(call, model, records, options, results.cost);
+  call.usage.bytes = results.cost.bytes;
   Json vectors = Json::array();
   for (sdk::Embedding& each : results.records) {
     if (normalises) normalise(each.values);
@@ -147,19 +152,20 @@ void rerank(Call& call, const NamedModel& model) {
   const bool returns_text = given.flag("return_text");
   const sdk::RunOptions options = finish_with_truncation(call, model);
 
+  std::vector<sdk::Record> pairs = documents;
+  for (sdk::Record& pair : pairs) pair.pair = std::exchange(pair.text, query);
+  count_tokens(call, model, pairs, options);
   const sdk::Results<sdk::Relevance> results = model.model.rerank(query, documents, options);
-  std::vector<sdk::Record> pairs;
+  call.usage.bytes = results.cost.bytes;
   Json ranking = Json::array();
-  for (const sdk::Relevance& each : results.records) {
-    const std::size_t index = pairs.size();
+  for (std::size_t index = 0; index < results.records.size(); ++index) {
+    const sdk::Relevance& each = results.records[index];
     // That API's score is the sigmoid, whatever the checkpoint says.
     Json& entry = ranking[each.rank - 1] = {
         {"index", index},
         {"score", is_raw ? each.logit : to_scores(std::array{each.logit}, Scoring::sigmoid)[0]}};
     if (returns_text) entry["text"] = documents[index].text;
-    pairs.emplace_back(query, documents[index].text);
   }
-  count_usage(call, model, pairs, options, results.cost);
   call.exchange.reply(200, kJsonType, to_text(ranking));
 }
 
@@ -175,8 +181,9 @@ void tag(Call& call, const NamedModel& model) {
   sdk::RunOptions options = finish_with_truncation(call, model);
   if (strategy == "simple") options.aggregation = sdk::Aggregation::simple;
 
+  count_tokens(call, model, records, options);
   const sdk::Results<sdk::Tagging> results = model.model.tag(records, options);
-  count_usage(call, model, records, options, results.cost);
+  call.usage.bytes = results.cost.bytes;
   Json lists = Json::array();
   for (const sdk::Tagging& each : results.records) {
     Json& list = lists.emplace_back(Json::array());
@@ -201,8 +208,9 @@ void create_embeddings(Call& call) {
   given.finish();
 
   const sdk::RunOptions options = {.pad_to = call.defaults.pad_to};
+  count_tokens(call, model, records, options);
   sdk::Results<sdk::Embedding> results = model.model.embed(records, options);
-  count_usage(call, model, records, options, results.cost);
+  call.usage.bytes = results.cost.bytes;
   Json data = Json::array();
   for (sdk::Embedding& each : results.records) {
     normalise(each.values);

@@ -67,13 +67,6 @@ Cause cause_of(const Error& error) {
   return Cause::internal;
 }
 
-/// The SDK's advice names the command's flags, and a caller here has parameters instead.
-std::string without_flags(std::string message) {
-  if (const std::size_t advice = message.find(", or use --truncate"); advice != std::string::npos)
-    message = message.substr(0, advice) + '.';
-  return message;
-}
-
 Json or_null(const char* text) {
   return text != nullptr && *text != 0 ? Json(text) : Json();
 }
@@ -83,7 +76,7 @@ Json or_null(const char* text) {
 Problem Problem::of(const std::exception& error) {
   if (const auto* problem = dynamic_cast<const Problem*>(&error)) return *problem;
   const auto* known = dynamic_cast<const Error*>(&error);
-  return {known != nullptr ? cause_of(*known) : Cause::internal, without_flags(error.what())};
+  return {known != nullptr ? cause_of(*known) : Cause::internal, error.what()};
 }
 
 int Problem::status(Dialect dialect) const {

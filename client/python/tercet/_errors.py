@@ -1,8 +1,26 @@
-import re
+from typing import Literal, get_args
+
+# In the order of tercet::Reason, from 1.
+Reason = Literal[
+    "overloaded",
+    "too_long",
+    "missing_role",
+    "untrusted",
+    "wire_version",
+    "no_model",
+    "other_sharing",
+    "other_model",
+]
 
 
 class Error(Exception):
-    """Any failure of Tercet. Its message names the cause and the cure, and never a secret."""
+    """Any failure of Tercet. Its message names the cause and the cure, and never a secret.
+
+    The message's words may change. `reason` identifies the failures that a program may want to handle
+    separately, and is None for the rest.
+    """
+
+    reason: Reason | None = None
 
 
 class BadInputError(Error, ValueError):
@@ -22,11 +40,10 @@ class CheatingError(Error):
 
 
 _KINDS = {2: BadInputError, 3: UnavailableError, 4: RefusedError, 5: CheatingError}
-_SWITCHES = re.compile(r"(?<!\S)--(truncate|chunk|searchable)\b")
-_OPTIONS = re.compile(r"(?<!\S)--(pad-to|batch-tokens|max-tokens|top-k|max-per-subject|request-id|tokens)\b")
+_REASONS: dict[int, Reason] = dict(enumerate(get_args(Reason), 1))
 
 
-def from_native(kind: int, message: bytes) -> Error:
-    """The SDK's advice names the command's flags, which here are keyword arguments."""
-    text = _SWITCHES.sub(r"\1=True", message.decode(errors="replace"))
-    return _KINDS.get(kind, Error)(_OPTIONS.sub(lambda flag: flag[1].replace("-", "_"), text))
+def from_native(kind: int, reason: int, message: bytes) -> Error:
+    error = _KINDS.get(kind, Error)(message.decode(errors="replace"))
+    error.reason = _REASONS.get(reason)
+    return error

@@ -74,7 +74,7 @@ TEST_F(Spending, AReleaseThatFailsNamesTheIdThatRepeatsItFree) {
   } catch (const Error& error) {
     message = error.what();
   }
-  constexpr std::string_view kFlag = "--request-id ";
+  constexpr std::string_view kFlag = "option `request_id` ";
   ASSERT_THAT(message, testing::HasSubstr(kFlag));
   const std::string rest = message.substr(message.find(kFlag) + kFlag.size());
   const sdk::Release again = release(notes, rest.substr(0, rest.find(',')));
