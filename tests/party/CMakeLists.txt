@@ -1,1 +1,1 @@
-tercet_test(party tercet_cluster tercet_party)
+tercet_test(party tercet_test_cluster)

@@ -4,7 +4,7 @@
 #include "core/device.h"
 #include "core/files.h"
 #include "runtime/encode/clear_model.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {

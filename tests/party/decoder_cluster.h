@@ -6,7 +6,7 @@
 #include <atomic>
 #include <future>
 
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/eventually.h"
 

@@ -6,10 +6,10 @@
 #include "api/wire.h"
 #include "client/cluster/cluster.h"
 #include "net/rpc/server.h"
+#include "tests/cluster/cluster_files.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"
-#include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
@@ -20,8 +20,6 @@ class ScriptedParties : public testing::Test {
 
   /// They answer Status as a party did before it could run decoders. With no script they lack Decode too.
   void start(const Script& script = {}) {
-    const std::array<rpc::Address, kParties> addresses = rpc::free_loopback_addresses();
-    init_cluster(folder.path(), {addresses[0].text(), addresses[1].text(), addresses[2].text()});
     for (int party = 0; party < kParties; ++party) {
       std::vector<rpc::Handler> methods = {{kStatusMethod.name, [](rpc::ServerCall& call) {
                                               v1::StatusReply reply;
@@ -29,11 +27,11 @@ class ScriptedParties : public testing::Test {
                                               call.write(rpc::encode(reply));
                                             }}};
       if (script) methods.push_back({kDecodeMethod.name, std::bind_front(script, party)});
-      const PartyConfig config = load_party_config(folder.path() / concat("party", party) / "party.toml");
+      const PartyConfig config = load_party_config(files.config_file(party));
       servers.at(party) = std::make_unique<rpc::Server>(rpc::ServerOptions{
           party, config.listen, config.credentials, config.parties, config.client_trust, methods});
     }
-    cluster = std::make_unique<Cluster>(folder.path() / "admin.toml");
+    cluster = std::make_unique<Cluster>(files.path("admin.toml"));
   }
 
   static void write_zeros(rpc::ServerCall& call, std::size_t count) {
@@ -51,7 +49,7 @@ class ScriptedParties : public testing::Test {
     return values;
   }
 
-  const TemporaryFolder folder;
+  const ClusterFiles files;
   RemoteModel model = {"decoder", random_id(), tiny_decoder()->card};
   std::atomic<bool> helper_done = false;
   std::array<std::unique_ptr<rpc::Server>, kParties> servers;

@@ -21,7 +21,7 @@ class Drain : public DecoderCluster {
   /// Starts party 2 again, with monitoring and this time for a drain.
   void restart(int seconds) {
     parties.signal(2, SIGKILL);
-    const std::filesystem::path file = parties.path("party2/party.toml");
+    const std::filesystem::path file = parties.config_file(2);
     const std::string rest = read_file(file);
     monitor = rpc::free_loopback_addresses()[0];
     std::ofstream(file) << "drain_seconds = " << seconds << '\n'

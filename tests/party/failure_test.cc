@@ -105,7 +105,7 @@ TEST_F(Failure, BadRequestsAreRefusedByName) {
 
 TEST(StartUp, APortInUseIsAClearError) {
   const TestCluster parties;
-  PartyProcess second({"--config", parties.path("party0/party.toml")}, parties.path("second.log"));
+  PartyProcess second({"--config", parties.config_file(0)}, parties.path("second.log"));
   while (!second.exit_code()) std::this_thread::sleep_for(5ms);
   EXPECT_EQ(second.exit_code(), 2);
   EXPECT_THAT(second.failure().what(), HasSubstr(parties.hosts[0] + ": the port is in use"));

@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {

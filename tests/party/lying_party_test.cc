@@ -5,8 +5,8 @@
 
 #include "api/privacy_wire.h"
 #include "runtime/encode/clear_model.h"
-#include "tests/party/interposed_cluster.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"

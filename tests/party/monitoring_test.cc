@@ -152,8 +152,7 @@ TEST_F(Monitoring, NoLogMetricOrErrorHoldsWhatAClientSentOrGot) {
     await_event(party, {{"event", "audit"}, {"method", "AddRecords"}});
     await_event(party, {{"event", "audit"}, {"method", "Run"}, {"outcome", "ok"}});
     seen += logs.at(party) + http_get(monitors.at(party), "/metrics");
-    const std::string key =
-        load_party_config(parties.path(concat("party", party, "/party.toml"))).credentials.key;
+    const std::string key = load_party_config(parties.config_file(party)).credentials.key;
     EXPECT_THAT(seen, Not(HasSubstr(key.substr(key.find('\n') + 1, 64))));
   }
   EXPECT_THAT(seen, HasSubstr("no model"));

@@ -10,7 +10,7 @@
 #include "party/access/access.h"
 #include "party/store/store.h"
 #include "party/upkeep/tensor_stream.h"
-#include "tests/party/interposed_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
 #include "tests/party/privacy_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/stored/samples.h"

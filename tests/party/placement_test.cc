@@ -7,8 +7,8 @@
 #include "core/memory_gauge.h"
 #include "party/store/model_loader.h"
 #include "party/store/store.h"
-#include "tests/party/interposed_cluster.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/errors.h"
 

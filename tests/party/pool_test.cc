@@ -209,7 +209,7 @@ TEST_F(NoPool, NothingIsPreparedUnlessAllThreeHaveAPoolAndTheModelLoaded) {
   EXPECT_EQ(await(0).bytes, 0);
 
   parties.signal(0, SIGTERM);
-  std::ofstream(parties.path("party0/party.toml"), std::ios::app) << "prepared_mib = 8\n";
+  std::ofstream(parties.config_file(0), std::ios::app) << "prepared_mib = 8\n";
   parties.start(0);
   parties.await_ready();
   EXPECT_FALSE(run());
@@ -219,7 +219,7 @@ TEST_F(NoPool, NothingIsPreparedUnlessAllThreeHaveAPoolAndTheModelLoaded) {
   // With room for one model, party 1 prepares only for the one that was run last.
   for (const int party : {1, 2}) {
     parties.signal(party, SIGTERM);
-    std::ofstream(parties.path(concat("party", party, "/party.toml")), std::ios::app)
+    std::ofstream(parties.config_file(party), std::ios::app)
         << "prepared_mib = 8\nmax_loaded_models = " << party << '\n';
     parties.start(party);
   }

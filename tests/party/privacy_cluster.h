@@ -8,7 +8,7 @@
 #include "api/privacy_wire.h"
 #include "client/cluster/calls.h"
 #include "privacy/ledger/database.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {

@@ -192,7 +192,7 @@ TEST_F(Protocols, OneOperatorIsEnoughToDemandAby3) {
   share();
   create_under(masked);
   add(contributor, {5});
-  const std::filesystem::path config = parties.path("party2/party.toml");
+  const std::filesystem::path config = parties.config_file(2);
   restart([&] {
     parties.folder.write("party2/party.toml", "weakest_protocol = \"aby3\"\n" + read_file(config));
   });

@@ -1,6 +1,6 @@
 // What a party receives of the query of an `attention` release.
 
-#include "tests/party/interposed_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
 #include "tests/party/privacy_cluster.h"
 
 namespace tercet::test {

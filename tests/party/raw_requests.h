@@ -6,8 +6,8 @@
 
 #include "api/wire.h"
 #include "client/cluster/calls.h"
-#include "tests/party/interposed_cluster.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
+#include "tests/cluster/test_cluster.h"
 
 namespace tercet::test {
 

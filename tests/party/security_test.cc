@@ -9,7 +9,7 @@
 #include "api/config/party_config.h"
 #include "core/files.h"
 #include "party/store/store.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {
@@ -70,7 +70,7 @@ TEST(Security, RolesAndTrustComeFromTheCertificate) {
   EXPECT_NO_THROW(owner->share_model("second", *tiny_model()));
   EXPECT_THAT([&] { expect_right_answer(*owner); }, needs("client"));
 
-  const auto party = as(load_party_config(parties.path("party2/party.toml")).credentials);
+  const auto party = as(load_party_config(parties.config_file(2)).credentials);
   EXPECT_THAT([&] { return party->list_models(); }, needs("client"));
 
   const auto foreign = as(rpc::issue(rpc::make_authority(), {.name = "admin", .roles = {kAdminRole}}));

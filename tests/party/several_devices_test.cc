@@ -2,9 +2,9 @@
 
 #include "core/cpu_device.h"
 #include "core/memory_gauge.h"
-#include "party/party.h"
+#include "tests/cluster/interposed_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/party/scrape.h"
-#include "tests/party/test_cluster.h"
 #include "tests/party/tiny_decoder.h"
 #include "tests/support/eventually.h"
 
@@ -34,29 +34,16 @@ class SeveralDevices : public testing::TestWithParam<DeviceChoice> {
       ASSERT_EQ(std::getenv("TERCET_REQUIRE_GPU"), nullptr) << error.what();
       GTEST_SKIP() << error.what();
     }
-    const auto [first, second, third] = rpc::free_loopback_addresses();
-    init_cluster(folder.path(), {first.text(), second.text(), third.text()});
-    for (int party = kParties - 1; party >= 0; --party) start(party);
-    const Cluster client(folder.path() / "client.toml");
-    wait_until([&] { return std::ranges::all_of(client.status(), &PartyStatus::ready); });
-  }
-
-  void start(int party) {
-    PartyConfig config = load_party_config(folder.path() / concat("party", party, "/party.toml"));
-    config.limits.memory_mib = 256;  // So that each has free memory of its own, on whatever hardware.
-    config.limits.prepared_mib = 8;
-    if (party == 0) {
-      do {
-        config.monitor = monitor = rpc::free_loopback_addresses()[0];
-      } while (monitor == config.listen);
-    }
-    const auto open = [this] {
-      Devices devices = open_two();
-      gauges = {gauge_of(*devices[0]), gauge_of(*devices[1])};
-      return devices;
+    const auto configure = [this](PartyConfig& config) {
+      config.limits.memory_mib = 256;  // So that each has free memory of its own, on whatever hardware.
+      config.limits.prepared_mib = 8;
+      if (config.party == 0) monitor = add_monitor(config);
     };
-    parties.push_back(std::make_unique<Party>(
-        config, [](LogLevel, const std::string&) {}, Interposers{.devices = open}));
+    parties.emplace(configure, [this](int party) {
+      Devices devices = open_two();
+      if (party == 0) gauges = {gauge_of(*devices[0]), gauge_of(*devices[1])};
+      return devices;
+    });
   }
 
   /// Whether `work` takes memory on each device of party 0.
@@ -70,8 +57,7 @@ class SeveralDevices : public testing::TestWithParam<DeviceChoice> {
     return {gauges[0]->read().peak > before[0], gauges[1]->read().peak > before[1]};
   }
 
-  const TemporaryFolder folder;
-  std::vector<std::unique_ptr<Party>> parties;
+  std::optional<InterposedCluster> parties;
   std::array<MemoryGauge*, 2> gauges{};
   rpc::Address monitor;
 };
@@ -79,7 +65,7 @@ class SeveralDevices : public testing::TestWithParam<DeviceChoice> {
 TEST_P(SeveralDevices, EachModelGoesToTheEmptierAndIsServedThere) {
   constexpr std::array kFirst = {true, false};
   constexpr std::array kSecond = {false, true};
-  Cluster admin(folder.path() / "admin.toml");
+  Cluster admin(parties->path("admin.toml"));
   EXPECT_EQ(uses([&] { admin.share_model("decoder", *tiny_decoder()); }), kFirst);
   EXPECT_EQ(uses([&] { admin.share_model("tiny", *tiny_model()); }), kSecond);
 

@@ -7,9 +7,9 @@
 #include "core/files.h"
 #include "net/rpc/mesh.h"
 #include "party/access/access.h"
+#include "tests/cluster/cluster_files.h"
 #include "tests/support/errors.h"
 #include "tests/support/eventually.h"
-#include "tests/support/paths.h"
 
 namespace tercet::test {
 namespace {
@@ -17,14 +17,8 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Party 0's files and its transport, with no peer running.
-class Watched : public testing::Test {
+class Watched : public testing::Test, protected ClusterFiles {
  protected:
-  PartyConfig make_files() {
-    const auto [first, second, third] = rpc::free_loopback_addresses();
-    init_cluster(folder.path(), {first.text(), second.text(), third.text()});
-    return load_party_config(file);
-  }
-
   bool logs(const std::string& text) {
     return eventually([&] {
       const std::lock_guard lock(mutex);
@@ -32,9 +26,8 @@ class Watched : public testing::Test {
     });
   }
 
-  TemporaryFolder folder;
-  const std::filesystem::path file = folder.path() / "party0/party.toml";
-  const PartyConfig config = make_files();
+  const std::filesystem::path file = config_file(0);
+  const PartyConfig config = load_party_config(file);
   std::mutex mutex;
   std::string log;
   rpc::Mesh mesh{{.credentials = config.credentials, .parties = config.parties, .connections = 1}};

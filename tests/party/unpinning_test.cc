@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "net/rpc/certificates.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {

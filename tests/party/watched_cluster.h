@@ -15,10 +15,7 @@ class WatchedCluster : public testing::Test {
  protected:
   explicit WatchedCluster(const std::function<void(PartyConfig&)>& configure)
       : parties([&](PartyConfig& config) {
-          do {
-            config.monitor = rpc::free_loopback_addresses()[0];
-          } while (std::ranges::count(config.parties, *config.monitor, &rpc::Endpoint::address) > 0);
-          monitors.at(config.party) = *config.monitor;
+          monitors.at(config.party) = add_monitor(config);
           configure(config);
         }) {
     admin.share_model("tiny", *tiny_model());

@@ -209,9 +209,7 @@ TEST_F(Recovery, TakesTheStricterOfTwoPolicies) {
 TEST_F(Recovery, NeedsEachOperatorsConsentForThatSeatAndUsesItUp) {
   using std::chrono::hours;
   wipe(2);
-  const auto seat = [&](int party) {
-    return load_party_config(parties.path("party0/party.toml")).parties.at(party);
-  };
+  const auto seat = [&](int party) { return load_party_config(parties.config_file(0)).parties.at(party); };
   const auto now = std::chrono::system_clock::now();
   const auto expect_refused = [&](int party, const std::string& cause) {
     EXPECT_THAT([&] { recover(2, "owner"); }, refused(concat("party ", party, ": it takes no part")));

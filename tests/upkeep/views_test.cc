@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "client/cluster/upkeep.h"
-#include "tests/party/interposed_cluster.h"
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
+#include "tests/cluster/test_cluster.h"
 #include "tests/upkeep/disks.h"
 
 namespace tercet::test {

@@ -1,2 +1,2 @@
-tercet_test(cheating_cluster tercet_cluster tercet_party nlohmann_json::nlohmann_json)
+tercet_test(cheating_cluster tercet_test_cluster nlohmann_json::nlohmann_json)
 add_dependencies(cheating_cluster_test tercet)

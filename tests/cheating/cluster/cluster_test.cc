@@ -7,7 +7,7 @@
 #include "api/privacy_wire.h"
 #include "api/wire.h"
 #include "sharing/exact/proof_kernels.h"
-#include "tests/party/interposed_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
 #include "tests/tools/command/tiny_models.h"
 
 namespace tercet::test {

@@ -1,2 +1,2 @@
-tercet_test(faults tercet_client tercet_party nlohmann_json::nlohmann_json)
+tercet_test(faults tercet_client tercet_test_cluster nlohmann_json::nlohmann_json)
 add_dependencies(faults_test tercet)

@@ -5,7 +5,7 @@
 
 #include "core/error.h"
 #include "tercet/privacy.h"
-#include "tests/party/interposed_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
 #include "tests/support/errors.h"
 
 namespace tercet::test {

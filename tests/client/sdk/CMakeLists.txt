@@ -1,1 +1,1 @@
-tercet_test(sdk tercet_client tercet_party nlohmann_json::nlohmann_json)
+tercet_test(sdk tercet_client tercet_test_cluster nlohmann_json::nlohmann_json)

@@ -6,7 +6,7 @@
 
 #include "api/privacy_wire.h"
 #include "client/local/local_name.h"
-#include "tests/party/interposed_cluster.h"
+#include "tests/cluster/interposed_cluster.h"
 
 namespace tercet::test {
 namespace {

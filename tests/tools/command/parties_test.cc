@@ -1,4 +1,5 @@
 #include <chrono>
+#include <csignal>
 #include <fstream>
 
 #include "tests/tools/command/trial_cluster.h"
@@ -169,7 +170,7 @@ TEST_F(TrialCluster, RolesAndTasksLimitAClient) {
 
 TEST_F(TrialCluster, ADeadPartyIsNamed) {
   results(share + admin);
-  parties[1].reset();
+  parties.signal(1, SIGKILL);
   expect_failure(3, Words{"classify", "a", "--patience", "0.5"} + films, "party 1");
   expect_failure(3, Words{"cluster", "status"} + client, "party 1");
 }

@@ -1,4 +1,4 @@
-#include "tests/party/test_cluster.h"
+#include "tests/cluster/test_cluster.h"
 
 #include <gmock/gmock.h>
 
@@ -7,9 +7,7 @@
 #include <random>
 #include <thread>
 
-#include "net/rpc/address.h"
 #include "runtime/encode/clear_model.h"
-#include "sharing/replicated.h"
 
 namespace tercet::test {
 
@@ -45,12 +43,8 @@ void expect_right_answer(const Cluster& cluster, unsigned seed) {
 
 TestCluster::TestCluster(const std::string& limits, std::array<std::string, kParties> devices)
     : devices_(std::move(devices)) {
-  const std::array<rpc::Address, kParties> addresses = rpc::free_loopback_addresses();
-  for (int party = 0; party < kParties; ++party) hosts.at(party) = addresses.at(party).text();
-  init_cluster(folder.path(), hosts);
   for (const int party : {2, 0, 1}) {
-    std::ofstream(path(concat("party", party, "/party.toml")), std::ios::app) << "[limits]\n"
-                                                                              << limits << '\n';
+    std::ofstream(config_file(party), std::ios::app) << "[limits]\n" << limits << '\n';
     start(party);
   }
   await_ready();
@@ -58,23 +52,15 @@ TestCluster::TestCluster(const std::string& limits, std::array<std::string, kPar
 
 void TestCluster::start(int party) {
   processes_.at(party) = std::make_unique<PartyProcess>(
-      std::vector<std::string>{"--config", path(concat("party", party, "/party.toml")), "--device",
-                               devices_.at(party)},
-      log(party));
+      std::vector<std::string>{"--config", config_file(party), "--device", devices_.at(party)}, log(party));
 }
 
 void TestCluster::await_ready() const {
-  const Cluster cluster(path("client.toml"));
-  for (int attempt = 0;; ++attempt) {
-    std::this_thread::sleep_for(50ms);
-    std::string problems;
-    for (const PartyStatus& status : cluster.status()) problems += status.problem;
-    if (problems.empty()) return;
+  await_status([this] {
     for (const auto& process : processes_) {
       if (process->exit_code()) throw process->failure();
     }
-    ensure(attempt < 600, problems);
-  }
+  });
 }
 
 void TestCluster::signal(int party, int number) {
@@ -83,16 +69,8 @@ void TestCluster::signal(int party, int number) {
     std::this_thread::sleep_for(2ms);
 }
 
-std::filesystem::path TestCluster::share_file(int party) const {
-  return path(concat("party", party, "/data/", kReplicatedScheme, "/tiny.shares"));
-}
-
 std::filesystem::path TestCluster::log(int party) const {
   return path(concat("party", party, ".log"));
-}
-
-std::string TestCluster::name(int party) const {
-  return concat("party ", party, " at ", hosts.at(party));
 }
 
 void TestCluster::share() const {

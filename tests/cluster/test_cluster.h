@@ -6,7 +6,7 @@
 
 #include "client/cluster/cluster.h"
 #include "client/cluster/party_process.h"
-#include "tests/support/paths.h"
+#include "tests/cluster/cluster_files.h"
 
 namespace tercet::test {
 
@@ -20,7 +20,7 @@ TokenBatch random_batch(int records, int tokens, unsigned seed);
 void expect_right_answer(const Cluster& cluster, unsigned seed = 0);
 
 /// A cluster as an operator would set it up, with real mpc-party processes on loopback.
-class TestCluster {
+class TestCluster : public ClusterFiles {
  public:
   /// Returns once all are ready. `limits` is the body of each party's [limits] table.
   explicit TestCluster(const std::string& limits = "",
@@ -33,18 +33,10 @@ class TestCluster {
   void signal(int party, int number);
 
   [[nodiscard]] PartyProcess& process(int party) const { return *processes_.at(party); }
-  [[nodiscard]] std::filesystem::path path(const std::string& name) const { return folder.path() / name; }
-  [[nodiscard]] std::filesystem::path share_file(int party) const;
   [[nodiscard]] std::filesystem::path log(int party) const;
-
-  /// How errors name a party.
-  [[nodiscard]] std::string name(int party) const;
 
   /// Has the owner share tiny_model() as "tiny".
   void share() const;
-
-  const TemporaryFolder folder;
-  std::array<std::string, kParties> hosts;
 
  private:
   std::array<std::string, kParties> devices_;

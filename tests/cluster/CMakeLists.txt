@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(tercet_test_cluster STATIC ${sources})
+target_compile_options(tercet_test_cluster PRIVATE -O1)
+target_link_libraries(tercet_test_cluster PUBLIC tercet_cluster tercet_party PRIVATE tercet_test_support)
+add_dependencies(tercet_test_cluster mpc-party)
