@@ -111,7 +111,7 @@ TEST_F(LyingParty, AMessageOfTheWrongSizeIsASecurityEventAndThePartiesServeOn) {
                          if (index == 2) message.emplace_back();
                        }},
                   run, cheating("were expected"));
-    for (int party = 0; party < kParties; ++party) await_security_event(party, kRunMethod);
+    for (int party = 0; party < kParties; ++party) await_security_event(party, kRunMethod.name);
   }
   EXPECT_EQ(run(), ClearModel(tiny_model(), ClearEngine::exact).run(Task::classify, batch));
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/model.h"
+#include "runtime/generate/sequence.h"
 
 namespace tercet::test {
 
