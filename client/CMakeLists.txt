@@ -3,6 +3,7 @@ add_subdirectory(cluster)
 # The SDK, behind include/tercet.
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 file(GLOB sources CONFIGURE_DEPENDS *.cc encode/*.cc generate/*.cc local/*.cc privacy/*.cc trios/*.cc)
+list(FILTER sources EXCLUDE REGEX "/batching\\.cc$")
 add_library(tercet_client STATIC ${sources})
 target_compile_definitions(tercet_client PRIVATE TERCET_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tercet_client PUBLIC tercet_cluster PRIVATE OpenSSL::Crypto PkgConfig::UTF8PROC)
