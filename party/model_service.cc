@@ -60,7 +60,8 @@ v1::RunReply ModelService::compute(const v1::RunRequest& request, JointCall& joi
   check_request(model->card(), task, request.records(), request.tokens(), request.pooled_from());
   const BatchShare input = read_input(request);
   if (joint.leads()) ticket.wait_for_turn([&] { joint.check(); });
-  if (joint.protocol() == Protocol::masked) return pool_.serve(request, model, input, joint);
+  if (backend_of(joint.protocol()).preprocessor() != nullptr)
+    return pool_.serve(request, model, input, joint);
 
   const Metering metering = read_metering(request.metering());
   Meter meter(joint.peers(), metering);

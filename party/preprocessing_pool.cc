@@ -13,8 +13,6 @@
 namespace tercet {
 namespace {
 
-using masked::kDealingBlockBytes;
-
 constexpr std::size_t kMostKinds = 4;
 constexpr std::ptrdiff_t kMostOfAKind = 2;
 

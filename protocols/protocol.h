@@ -11,15 +11,29 @@
 
 namespace tercet {
 
-/// The secure engines. All but `masked` round exactly, and give the same bits as one another.
+/// The secure backends. protocols/backends.cc lists them.
 enum class Protocol { masked, replicated, aby3, bgw };
 
 inline constexpr std::array kProtocols = {Protocol::masked, Protocol::replicated, Protocol::aby3,
                                           Protocol::bgw};
 
+/// What a backend declares of itself.
+struct ProtocolTraits {
+  std::string_view name;
+  int version = 1;  ///< Of its messages. Parties that differ in it fail their handshake.
+  int parties = 3;
+  Modulus modulus = Modulus::ring;  ///< Of weights. Inputs, results and stored records are in the ring.
+  std::size_t share_words = 1;      ///< What a party holds for a number of a weight or of the KV cache.
+  std::size_t pace = 1;             ///< Multiplies the tokens of a step of prefill, where rounds are many.
+  bool is_exact = false;            ///< It rounds exactly, and so gives the bits of all others that do.
+  bool detects_cheating = false;    ///< Otherwise it trusts each party to follow the protocol.
+  Protocol searches_under = Protocol::replicated;  ///< One that is no weaker, and has a Ranker.
+};
+
+const ProtocolTraits& traits_of(Protocol protocol);
+
 inline std::string_view protocol_name(Protocol protocol) {
-  constexpr std::array<std::string_view, kProtocols.size()> kNames = {"masked", "replicated", "aby3", "bgw"};
-  return kNames.at(static_cast<std::size_t>(protocol));
+  return traits_of(protocol).name;
 }
 
 /// Their names, with `separator` between them.
@@ -39,9 +53,8 @@ inline Protocol parse_protocol(std::string_view name) {
   return *found;
 }
 
-/// Whether it holds against a party that deviates. The others trust each party to follow the protocol.
 inline bool detects_cheating(Protocol protocol) {
-  return protocol == Protocol::aby3;
+  return traits_of(protocol).detects_cheating;
 }
 
 /// The three that trust the parties are equally strong.
@@ -54,9 +67,8 @@ inline std::size_t result_copies(Protocol protocol) {
   return detects_cheating(protocol) ? 2 : 1;
 }
 
-/// What its weights are shared modulo. Inputs, results and stored records are in the ring under all of them.
 inline Modulus weight_modulus(Protocol protocol) {
-  return protocol == Protocol::bgw ? Modulus::mersenne : Modulus::ring;
+  return traits_of(protocol).modulus;
 }
 
 }  // namespace tercet

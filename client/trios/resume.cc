@@ -52,7 +52,7 @@ Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt
   const int context = card.config.max_tokens;
   const int count = static_cast<int>(given.size());
   const int moved =
-      protocol == Protocol::masked ? count : std::min(count, context - prompt.shape.prompt_tokens);
+      traits_of(protocol).is_exact ? std::min(count, context - prompt.shape.prompt_tokens) : count;
   Prompt rest = prompt;
   rest.ids.insert(rest.ids.end(), given.begin(), given.begin() + moved);
   rest.draws.erase(rest.draws.begin(), rest.draws.begin() + moved);

@@ -161,7 +161,7 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
 Standing Batch::standing(const Held& held, bool is_stalled) const {
   const SequenceShape& shape = held.prompt.shape;
   const std::size_t prompt = shape.prompt_tokens;
-  const bool would_replay = setup_.model->protocol() != Protocol::masked &&
+  const bool would_replay = traits_of(setup_.model->protocol()).is_exact &&
                             std::cmp_greater(prompt + held.results, setup_.model->card().config.max_tokens);
   const bool would_start_over = shape.task != Task::generate || would_replay;
   const bool has_got_on = held.results >= std::max(kLeastRun, prompt / kPromptPerToken);

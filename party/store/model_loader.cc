@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/memory_gauge.h"
+#include "protocols/backend.h"
 #include "runtime/encode/shared_model.h"
 
 namespace tercet {
@@ -25,11 +26,8 @@ void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const Pa
 
 /// What a tensor takes once it is loaded, before a device pads it.
 std::uint64_t resident_bytes(const ModelCard& card, const TensorInfo& tensor, Protocol protocol) {
-  const std::uint64_t words = element_count({tensor.rows, tensor.columns}) * sizeof(std::uint64_t);
-  if (protocol != Protocol::masked) return protocol == Protocol::bgw ? words : 2 * words;
-  if (tensor.use != WeightUse::table) return words;
-  // Both components of a table are kept, in half words where its ring allows.
-  return card.plan.tensor(tensor.name.substr(0, tensor.name.rfind('.'))).bits < 32 ? words : 2 * words;
+  return element_count({tensor.rows, tensor.columns}) * sizeof(std::uint64_t) *
+         backend_of(protocol).weight_words(card.plan, tensor.name, tensor.use);
 }
 
 }  // namespace

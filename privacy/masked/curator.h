@@ -1,6 +1,6 @@
 #pragma once
 
-// The part of a release that is computed on shares under the masked protocol: map, clip, check, sum, noise.
+// A Curator under the masked protocol. privacy/curator.h describes the calls.
 
 #include "privacy/noise.h"
 #include "privacy/release_plan.h"
@@ -9,14 +9,13 @@
 
 namespace tercet::privacy {
 
-/// Shares of records, in the full ring. A statistic reads only those that it needs, and keeps its promise
-/// whatever numbers they stand for.
+/// As RecordColumns, in the full ring. `vectors` and `query` have the fraction of the source's format.
 struct Records {
   std::size_t count = 0;
-  masked::Terms vectors;  ///< [count, width], with the fraction of the source's format.
-  masked::Terms ids;      ///< [count, tokens]
-  masked::Terms lengths;  ///< [count]
-  masked::Terms query;    ///< [width], as `vectors`: the embedding of the query of `attention`.
+  masked::Terms vectors;
+  masked::Terms ids;
+  masked::Terms lengths;
+  masked::Terms query;
 };
 
 /// One party's side of one release.
@@ -26,12 +25,7 @@ class MaskedCurator {
   /// next.
   MaskedCurator(masked::Session& session, const PairKeys& keys, const ReleasePlan& plan);
 
-  /// Cuts the records into `groups` equal runs, and gives the sum of each run's bounded contributions:
-  /// [groups, outputs]. A request has a group for each record. Not for `state`.
   masked::Terms sums(const Records& records, std::size_t groups);
-
-  /// This party's share, for the receiver, of `sums` with noise, or of the randomised labels. Results of
-  /// sums() for different records may have been added.
   ResultShare noised(const masked::Terms& sums);
 
   /// For `state`, on rows that masked::rescale() gave in the source's format, as a norm's are. The result is

@@ -36,6 +36,8 @@ class ExactEngine final : public Engine {
  public:
   ExactEngine(Scheme& scheme, const SharedWeights& weights, const NumberPlan& plan);
 
+  [[nodiscard]] Scheme& scheme() const { return scheme_; }
+
   /// From the words of a BatchShare, which Scheme::input() has taken.
   Inputs input(const Number& words, std::size_t records, std::size_t tokens);
 

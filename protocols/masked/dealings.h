@@ -9,17 +9,12 @@
 #include <vector>
 
 #include "core/thread_pool.h"
-#include "net/peers.h"
+#include "protocols/preprocessor.h"
 
 namespace tercet::masked {
 
-/// Dealings travel and are held in blocks of this size, each sent after 8 bytes that say how full it is.
-inline constexpr std::size_t kDealingBlockBytes = std::size_t{1} << 20;
-
-/// Gives one block, or throws if there is no room for it.
-using BlockSource = std::function<std::shared_ptr<std::byte>()>;
-
-/// The channel of a helper that runs a session alone. It passes on all that it is given, in blocks.
+/// The channel of a helper that runs a session alone. It passes on all that it is given, in blocks, each
+/// after 8 bytes that say how full it is.
 class Dealer final : public Channel {
  public:
   explicit Dealer(Peers& peers) : peers_(peers) {}

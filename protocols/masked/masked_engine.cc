@@ -35,18 +35,14 @@ const Terms& share_of(const Value& x) {
 
 }  // namespace
 
-Inputs MaskedEngine::input(const BatchShare& batch) {
-  // A party's first component is its additive term.
-  const Buffer words = expand(session_.device(), batch.share, batch.words())[0];
-  const Shape shape = {static_cast<std::size_t>(batch.records), static_cast<std::size_t>(batch.tokens), 1};
+Inputs MaskedEngine::input(const Buffer& words, const Shape& shape) {
   const auto part = [&](std::size_t index, std::size_t size) {
     return Terms{words.slice(index * shape.size(), size), kFullRing};
   };
   const Format whole = {.bits = 32, .fraction = 0};
   return {wrap(shape, part(0, shape.size()), whole), wrap(shape, part(1, shape.size()), whole),
           wrap(shape, as_terms(presence(session_, part(2, shape.records), shape.tokens)),
-               {.bits = 2, .fraction = 0}),
-          static_cast<std::size_t>(batch.pooled_from)};
+               {.bits = 2, .fraction = 0})};
 }
 
 HeldInputs MaskedEngine::hold(const BatchShare& batch, std::span<const std::string> tables) {
@@ -118,13 +114,12 @@ Terms MaskedEngine::keep(const Value& finished) {
 
 ResultShare MaskedEngine::deliver(const Value& finished) {
   const auto& [share, format] = finished.as<Tensor>();
-  ensure(share.form == Form::masked, "only a finished value may be delivered");
-  return deliver({share.words, share.ring, share.fraction}, format.bits);
+  return deliver(share, format.bits);
 }
 
-ResultShare MaskedEngine::deliver(const Masked& opened, int bits) {
-  const Terms hidden =
-      session_.local().add(as_terms(opened), session_.zero_terms(opened.size(), opened.fraction));
+ResultShare MaskedEngine::deliver(const Terms& opened, int bits) {
+  ensure(opened.form == Form::masked, "only a finished value may be delivered");
+  const Terms hidden = session_.local().add(opened, session_.zero_terms(opened.size(), opened.fraction));
   ResultShare result = {bits, opened.fraction, session_.device().download_words(hidden.words)};
   for (Word& word : result.words) word = low_bits(word, bits);
   return result;

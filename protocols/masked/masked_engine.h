@@ -32,7 +32,10 @@ class MaskedEngine final : public Engine {
   MaskedEngine(Session& session, const SharedWeights& weights, const NumberPlan& plan)
       : session_(session), weights_(weights), plan_(plan) {}
 
-  Inputs input(const BatchShare& batch);
+  [[nodiscard]] Session& session() const { return session_; }
+
+  /// From this party's terms of the words of a BatchShare.
+  Inputs input(const Buffer& words, const Shape& shape);
 
   /// Looks the ids up in the first of `tables`, and the type ids in any second, and hands the rows over.
   HeldInputs hold(const BatchShare& batch, std::span<const std::string> tables);
@@ -61,7 +64,7 @@ class MaskedEngine final : public Engine {
   /// This party's share of a finished value, or of sampled tokens, for a client. Beside
   /// privacy::MaskedCurator::noised(), these are the only ways out of this engine.
   ResultShare deliver(const Value& finished);
-  ResultShare deliver(const Masked& opened, int bits);
+  ResultShare deliver(const Terms& opened, int bits);
 
   Value embed(const Value& ids, const std::string& name) override;
   Value positions(const Value& ids, const std::string& name) override;

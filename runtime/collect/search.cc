@@ -5,16 +5,14 @@
 #include <set>
 
 #include "core/error.h"
-#include "privacy/exact/curator.h"
-#include "protocols/exact/maths/norm.h"
-#include "protocols/exact/maths/ranking.h"
-#include "runtime/encode/shared_model_state.h"
+#include "privacy/formats.h"
+#include "protocols/backend.h"
 
 namespace tercet {
 namespace {
 
-using exact::Number;
-using privacy::kReleaseRing;
+/// The widest dot product of two embeddings that a search ranks. Stored layouts depend on it.
+constexpr int kWidestDot = 60;
 
 /// A cosine, with room for its errors beyond 1.
 constexpr Format kScoreFormat = {.bits = 18, .fraction = 16};
@@ -33,19 +31,23 @@ Format embedding_format(const ModelCard& card) {
   return card.plan.tensor("embed.result");
 }
 
-/// Returns `work(scheme)`, under keys that serve nothing else.
-auto with_scheme(const RecordStep& step, const std::string& request, const auto& work) {
-  const Protocol protocol = detects_cheating(step.protocol) ? Protocol::aby3 : Protocol::replicated;
+/// Returns `work(run)`, under keys that serve nothing else.
+auto with_run(const RecordStep& step, const std::string& request, const auto& work) {
+  const Protocol protocol = traits_of(step.protocol).searches_under;
   const PairKeys keys =
       agree_on_keys(step.peers, {request_under(protocol, concat(request, ' ', step.context))});
-  const std::unique_ptr<Device> queue = step.device.fork();
-  exact::Programs programs;
-  return work(*exact::make_scheme(protocol, step.peers, *queue, keys, programs));
+  const std::unique_ptr<LoadedModel> no_model = backend_of(protocol).load({});
+  return work(*no_model->open({&step.peers, step.device.fork(), keys}));
+}
+
+Ranker& ranker_of(BackendRun& run) {
+  ensure(run.ranker() != nullptr, "a search was given to a backend that cannot rank");
+  return *run.ranker();
 }
 
 /// `width` words of each record of `words`, from its `first`. No other word reaches the device.
-Number columns(exact::Scheme& scheme, const RecordShares& records, std::size_t words, std::size_t first,
-               std::size_t width) {
+SharedWords columns(BackendRun& run, const RecordShares& records, std::size_t words, std::size_t first,
+                    std::size_t width) {
   RecordShares chosen;
   for (std::size_t side = 0; side < 2; ++side) {
     chosen.at(side).reserve(records[0].size() / words * width);
@@ -54,47 +56,43 @@ Number columns(exact::Scheme& scheme, const RecordShares& records, std::size_t w
       chosen.at(side).insert(chosen.at(side).end(), part.begin(), part.end());
     }
   }
-  return {scheme.input(chosen).parts, kReleaseRing};
+  return run.stored(chosen);
 }
 
-Number directions(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,
-                  const RecordShares& records) {
+SharedWords directions(BackendRun& run, const ModelCard& card, const RecordLayout& layout,
+                       const RecordShares& records) {
   const RecordParts parts = record_parts(card, layout);
   const std::size_t words = record_words(card, layout);
-  return columns(scheme, records, words, parts.direction == 0 ? parts.logits : words - parts.direction,
+  return columns(run, records, words, parts.direction == 0 ? parts.logits : words - parts.direction,
                  parts.embedding);
 }
 
-exact::Fixed cosines(exact::Scheme& scheme, const StoredRecords& records, const RecordShares& query) {
+SharedWords cosines(BackendRun& run, const StoredRecords& records, const RecordShares& query) {
   const ModelCard& card = records.card;
-  const Number towards = directions(scheme, card, query_layout(records.layout), query);
+  const SharedWords towards = directions(run, card, query_layout(records.layout), query);
   const std::size_t at_once = divide_up(kWordsAtOnce, record_words(card, records.layout));
-  std::vector<Number> pieces;
+  std::vector<SharedWords> pieces;
   for (std::size_t first = 0; first < records.count; first += at_once) {
     const std::size_t count = std::min(at_once, records.count - first);
-    pieces.push_back(scheme.multiply(directions(scheme, card, records.layout, records.read(first, count)),
-                                     towards, {1, count, 1, towards.size()}, kReleaseRing));
-    if (pieces.size() % kPiecesToVerify == 0) scheme.verify();
+    pieces.push_back(
+        ranker_of(run).dots(directions(run, card, records.layout, records.read(first, count)), towards));
+    if (pieces.size() % kPiecesToVerify == 0) run.verify();
   }
-  const Format unit = is_own_direction(card) ? embedding_format(card) : privacy::kUnitFormat;
-  return {scheme.join(pieces), exact::before_rounding(kScoreFormat, 2 * unit.fraction)};
+  return run.join(pieces);
 }
 
 }  // namespace
 
 bool is_own_direction(const ModelCard& card) {
-  return card.config.has_unit_embeddings() && 2 * embedding_format(card).fraction + 2 <= exact::kMaxSplitBits;
+  return card.config.has_unit_embeddings() && 2 * embedding_format(card).fraction + 2 <= kWidestDot;
 }
 
-RecordShares unit_rows(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,
+RecordShares unit_rows(BackendRun& run, const ModelCard& card, const RecordLayout& layout,
                        const RecordShares& records) {
   const RecordParts parts = record_parts(card, layout);
-  const exact::Fixed rows = {
-      columns(scheme, records, record_words(card, layout), parts.logits, parts.embedding),
-      embedding_format(card)};
-  return scheme.keep(norm(scheme, rows, parts.embedding, {.epsilon = 0, .length = 1},
-                          fit_norm(rows.format, parts.embedding, privacy::kUnitFormat), kReleaseRing),
-                     kReleaseRing);
+  const SharedWords rows = columns(run, records, record_words(card, layout), parts.logits, parts.embedding);
+  return run.store(
+      ranker_of(run).unit_rows(rows, parts.embedding, embedding_format(card), privacy::kUnitFormat));
 }
 
 RecordShares with_directions(const RecordStep& step, const ModelCard& card, const RecordLayout& layout,
@@ -103,9 +101,8 @@ RecordShares with_directions(const RecordStep& step, const ModelCard& card, cons
   const std::size_t words = record_words(card, layout);
   const std::size_t count = records[0].size() / words;
   const RecordParts parts = record_parts(card, layout);
-  const RecordShares units = with_scheme(step, concat("directions 1 ", count), [&](exact::Scheme& scheme) {
-    return unit_rows(scheme, card, layout, records);
-  });
+  const RecordShares units = with_run(step, concat("directions 1 ", count),
+                                      [&](BackendRun& run) { return unit_rows(run, card, layout, records); });
   RecordShares joined;
   for (std::size_t side = 0; side < 2; ++side) {
     for (std::size_t record = 0; record < count; ++record) {
@@ -129,26 +126,20 @@ void check_search(const RecordLayout& layout, int matches) {
     fail(ErrorKind::bad_input, "--top-k must be from 1 to ", kMostMatches);
 }
 
-ResultShare best_matches(exact::Scheme& scheme, const StoredRecords& records, const RecordShares& query,
+ResultShare best_matches(BackendRun& run, const StoredRecords& records, const RecordShares& query,
                          int matches) {
-  const exact::Bits scores =
-      split_rounded(scheme, cosines(scheme, records, query), kScoreFormat, 0, exact::same_bits()).bits;
-  const exact::Ranked best =
-      best_of(scheme, scores, records.count, std::min<std::size_t>(matches, records.count));
-  exact::Integers weights;
-  for (std::size_t bit = 0; bit < best.places.planes(); ++bit) weights.push_back(std::int64_t{1} << bit);
-  for (int bit = 0; bit < kScoreFormat.bits; ++bit) weights.push_back(std::int64_t{1} << (kPlaceBits + bit));
-  const exact::Bits keys = {exact::join(scheme.device(), std::array{best.places.parts, best.scores.parts}),
-                            best.scores.count};
-  return scheme.deliver(scheme.compose(keys, weights, kReleaseRing), kReleaseRing, 0);
+  const Format unit = is_own_direction(records.card) ? embedding_format(records.card) : privacy::kUnitFormat;
+  return run.deliver(ranker_of(run).best(cosines(run, records, query), 2 * unit.fraction, kScoreFormat,
+                                         std::min<std::size_t>(matches, records.count), kPlaceBits),
+                     kRecordRing);
 }
 
 ResultShare search(const RecordStep& step, const StoredRecords& records, const RecordShares& query,
                    int matches) {
   check_search(records.layout, matches);
   ensure(records.count > 0 && records.count <= kMostSearched, "a search has ", records.count, " records");
-  return with_scheme(step, concat("search 1 ", matches, " of ", records.count),
-                     [&](exact::Scheme& scheme) { return best_matches(scheme, records, query, matches); });
+  return with_run(step, concat("search 1 ", matches, " of ", records.count),
+                  [&](BackendRun& run) { return best_matches(run, records, query, matches); });
 }
 
 std::vector<Match> read_matches(const std::array<ResultShare, 3>& shares, std::size_t records, int matches) {

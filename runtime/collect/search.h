@@ -5,9 +5,8 @@
 #include "runtime/collect/statistics.h"
 
 namespace tercet {
-namespace exact {
-class Scheme;
-}
+
+class BackendRun;
 
 inline constexpr int kMostMatches = 256;
 
@@ -21,7 +20,7 @@ bool is_own_direction(const ModelCard& card);
 struct RecordStep {
   Peers& peers;
   const Device& device;
-  Protocol protocol;         ///< The step runs under aby3 if this is, and otherwise under replicated.
+  Protocol protocol;         ///< The step runs under its `searches_under`.
   std::string_view context;  ///< It must name the session, and all else that the three have to agree on.
 };
 
@@ -41,10 +40,10 @@ void check_search(const RecordLayout& layout, int matches);
 ResultShare search(const RecordStep& step, const StoredRecords& records, const RecordShares& query,
                    int matches);
 
-/// What those two steps compute, once they have their scheme. The first gives the words that records gain.
-RecordShares unit_rows(exact::Scheme& scheme, const ModelCard& card, const RecordLayout& layout,
+/// What those two steps compute, once they have their run. The first gives the words that records gain.
+RecordShares unit_rows(BackendRun& run, const ModelCard& card, const RecordLayout& layout,
                        const RecordShares& records);
-ResultShare best_matches(exact::Scheme& scheme, const StoredRecords& records, const RecordShares& query,
+ResultShare best_matches(BackendRun& run, const StoredRecords& records, const RecordShares& query,
                          int matches);
 
 struct Match {

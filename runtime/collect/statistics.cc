@@ -3,84 +3,46 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "privacy/exact/curator.h"
-#include "privacy/masked/curator.h"
-#include "runtime/encode/shared_model_state.h"
+#include "privacy/curator.h"
+#include "runtime/encode/requests.h"
 
 namespace tercet {
 namespace {
 
 using privacy::Statistic;
 
-/// Fills in the columns of stored records that a statistic reads.
-template <class Records, class Columns>
-Records read_records(const StoredRecords& stored, const privacy::ReleasePlan& plan, std::size_t count,
-                     const Columns& columns) {
+/// The columns that a statistic reads, of `count` records from the `first`.
+privacy::RecordColumns read_columns(BackendRun& run, const StoredRecords& stored,
+                                    const privacy::ReleasePlan& plan, std::size_t first, std::size_t count) {
+  const std::size_t width = record_words(stored.card, stored.layout);
+  const RecordShares shares = stored.read(first, count);
+  ensure(shares[0].size() == count * width, "stored records have the wrong size");
+  const SharedWords rows = run.stored(shares);
+  const auto columns = [&](std::size_t start, std::size_t size) {
+    return run.gather(run.slice(rows, start, rows.size() - start), {{count, width}, {size, 1}});
+  };
   const RecordParts parts = record_parts(stored.card, stored.layout);
   const std::size_t ids = parts.logits + parts.embedding;
   const Statistic statistic = plan.query().statistic;
-  if (statistic == Statistic::terms) {
-    return {.count = count, .ids = columns(ids, parts.ids, 0), .lengths = columns(ids + parts.ids, 1, 0)};
-  }
-  const privacy::Source& source = plan.source();
-  return {count,
-          columns(statistic == Statistic::labels ? 0 : parts.logits, source.width, source.format.fraction)};
+  if (statistic == Statistic::terms)
+    return {.count = count, .ids = columns(ids, parts.ids), .lengths = columns(ids + parts.ids, 1)};
+  return {count, columns(statistic == Statistic::labels ? 0 : parts.logits, plan.source().width)};
 }
 
-/// Gives `use` a few records at a time.
-void for_each_run(const StoredRecords& stored, const privacy::ReleasePlan& plan,
-                  const std::function<void(const RecordShares&, std::size_t count)>& use) {
+ResultShare noised_sums(BackendRun& run, const privacy::ReleaseKeys& keys, const StoredRecords& stored,
+                        const privacy::ReleasePlan& plan, const QueryText& text) {
+  const std::unique_ptr<privacy::Curator> curator = privacy::make_curator(run, keys, plan);
+  const SharedWords query =
+      text.model ? kept_result(run, text.model->card(), Task::embed, text.tokens) : SharedWords{};
+  SharedWords total;
   for (std::size_t first = 0; first < stored.count; first += plan.records_at_once()) {
-    const std::size_t count = std::min(plan.records_at_once(), stored.count - first);
-    const RecordShares shares = stored.read(first, count);
-    ensure(shares[0].size() == count * record_words(stored.card, stored.layout),
-           "stored records have the wrong size");
-    use(shares, count);
+    privacy::RecordColumns some =
+        read_columns(run, stored, plan, first, std::min(plan.records_at_once(), stored.count - first));
+    some.query = query;
+    const SharedWords sums = curator->sums(some, 1);
+    total = first == 0 ? sums : run.add(total, sums, {});
   }
-}
-
-ResultShare summarise_masked(masked::Session& session, const PairKeys& keys, const StoredRecords& stored,
-                             const privacy::ReleasePlan& plan, const QueryText& text) {
-  const masked::Local local = session.local();
-  privacy::MaskedCurator curator(session, keys, plan);
-  const masked::Terms direction =
-      text.model ? text.model->embed_query(session, text.tokens) : masked::Terms{};
-  masked::Terms total;
-  for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
-    // A party's first component is its additive term.
-    const Buffer rows = local.device().upload_words(shares[0]);
-    auto some = read_records<privacy::Records>(
-        stored, plan, count, [&](std::size_t start, std::size_t size, int fraction) {
-          return local.gather(
-              masked::Terms{rows.slice(start, rows.size() - start), masked::kFullRing, fraction},
-              {{count, rows.size() / count}, {size, 1}});
-        });
-    some.query = direction;
-    const masked::Terms sums = curator.sums(some, 1);
-    total = total.size() == 0 ? sums : local.add(total, sums);
-  });
-  return curator.noised(total);
-}
-
-ResultShare summarise_exact(exact::Scheme& scheme, const privacy::ReleaseKeys& keys,
-                            const StoredRecords& stored, const privacy::ReleasePlan& plan,
-                            const QueryText& text) {
-  exact::Scheme& ring = scheme.ring();
-  privacy::ExactCurator curator(scheme, keys, plan);
-  const exact::Number direction =
-      text.model ? text.model->exact().embed_query(scheme, text.tokens) : exact::Number{};
-  exact::Number total;
-  for_each_run(stored, plan, [&](const RecordShares& shares, std::size_t count) {
-    const exact::Number rows = {scheme.input(shares).parts, privacy::kReleaseRing};
-    auto some = read_records<
-        privacy::ExactRecords>(stored, plan, count, [&](std::size_t start, std::size_t size, int) {
-      return ring.gather(rows.slice(start, rows.size() - start), {{count, rows.size() / count}, {size, 1}});
-    });
-    some.query = direction;
-    const exact::Number sums = curator.sums(some, 1);
-    total = total.size() == 0 ? sums : ring.add(total, sums);
-  });
-  return curator.noised(total);
+  return curator->noised(total);
 }
 
 }  // namespace
@@ -104,17 +66,13 @@ privacy::Computation summarise(StoredRecords records, const privacy::Query& quer
   if (attends && text.tokens.records != 1) fail(ErrorKind::bad_input, "attention has one query");
   ensure(!model || model->protocol() == protocol, "a query was to be embedded under another protocol");
   const Agenda agenda =
-      model ? model->agenda(request, text.tokens) : Agenda{request_under(protocol, request)};
+      model ? model->agenda(request, Task::embed, text.tokens) : Agenda{request_under(protocol, request)};
   const auto run = [plan, &device, protocol, text = std::move(text), stored = std::move(records)](
                        Peers& peers, const privacy::ReleaseKeys& keys) {
-    const std::unique_ptr<Device> queue = (text.model ? text.model->device() : device).fork();
-    if (protocol == Protocol::masked) {
-      masked::Session session(peers, *queue, keys);
-      return summarise_masked(session, keys, stored, *plan, text);
-    }
-    exact::Programs programs;
-    return summarise_exact(*exact::make_scheme(protocol, peers, *queue, keys, programs), keys, stored, *plan,
-                           text);
+    const std::unique_ptr<LoadedModel> no_model = backend_of(protocol).load({});
+    const LoadedModel& loaded = text.model ? text.model->loaded() : *no_model;
+    const Device& home = text.model ? text.model->device() : device;
+    return noised_sums(*loaded.open({&peers, home.fork(), keys}), keys, stored, *plan, text);
   };
   return {agenda, plan->charge(), run};
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/model.h"
-#include "runtime/encode/exact_model.h"
+#include "protocols/backend.h"
 #include "runtime/generate/sequence.h"
 
 namespace tercet {
@@ -19,8 +19,9 @@ class ClearExactModel {
   void each_result(const Prompt& prompt,
                    const std::function<bool(const std::array<ResultShare, 3>&)>& take) const;
 
+  const ModelCard& card_;
   std::unique_ptr<Device> device_;
-  ExactModel model_;
+  std::unique_ptr<LoadedModel> loaded_;
 };
 
 }  // namespace tercet

@@ -1,102 +1,104 @@
 #include "runtime/encode/shared_model.h"
 
 #include "core/error.h"
-#include "protocols/masked/masked_engine.h"
-#include "protocols/meter/wrapped_engine.h"
-#include "runtime/encode/shared_model_state.h"
+#include "protocols/meter/meter.h"
+#include "runtime/collect/search.h"
+#include "runtime/encode/requests.h"
 
 namespace tercet {
+
+void check_protocol_fits(const ModelCard& card, Protocol protocol) {
+  backend_of(protocol).check_plan(card.plan);
+}
 
 SharedModel::SharedModel(ModelCard card, int party, const Device& device,
                          const std::function<std::optional<TensorShare>()>& next_tensor, LinkKind link,
                          Protocol protocol)
-    : state_(std::make_unique<State>(State{std::move(card), device.fork(), link, protocol})) {
-  Device& queue = *state_->device;
-  check_protocol_fits(state_->card, protocol);
-  if (protocol != Protocol::masked) state_->exact = std::make_unique<ExactModel>(state_->card);
+    : card_(std::move(card)),
+      device_(device.fork()),
+      link_(link),
+      protocol_(protocol),
+      loaded_(backend_of(protocol).load(card_.plan)) {
+  ensure(party >= 0 && party < traits_of(protocol).parties, protocol_name(protocol), " has no party ", party);
+  check_protocol_fits(card_, protocol);
   ComponentHasher hasher;
-  for (const TensorInfo& expected : list_tensors(state_->card)) {
+  for (const TensorInfo& expected : list_tensors(card_)) {
     const std::optional<TensorShare> tensor = next_tensor();
     if (!tensor || tensor->name != expected.name || tensor->rows != expected.rows ||
         tensor->columns != expected.columns) {
       fail(ErrorKind::bad_input, "the model's shares do not match its card: ", expected.name, " of ",
            expected.rows, " by ", expected.columns, " should come next");
     }
-    if (state_->exact) {
-      const exact::Number values =
-          exact::weight_share(protocol, party, queue,
-                              expand(queue, tensor->share, element_count({expected.rows, expected.columns}),
-                                     weight_modulus(protocol)));
-      state_->exact->weights.add(queue, expected.name, {values, expected.rows, expected.columns},
-                                 expected.use);
-    } else {
-      state_->weights.add(party, queue, state_->card.plan, *tensor, expected.use);
-    }
+    loaded_->add(party, *device_, *tensor, expected.use);
     hasher.add(tensor->share);
-    queue.wait();
+    device_->wait();
   }
   if (next_tensor()) fail(ErrorKind::bad_input, "the model has more shares than its card names");
-  state_->card_digest = to_hex(Sha256().add(card_to_json(state_->card)).finish());
-  state_->weight_digests = hasher.finish();
+  card_digest_ = to_hex(Sha256().add(card_to_json(card_)).finish());
+  weight_digests_ = hasher.finish();
 }
 
 SharedModel::~SharedModel() = default;
 
-const ModelCard& SharedModel::card() const {
-  return state_->card;
+Agenda SharedModel::agenda(std::string_view request, const ReplicatedShare& input) const {
+  return {.request = request_under(protocol_, concat(link_name(link_), " ", card_digest_, " ", request)),
+          .weights = weight_digests_,
+          .input = ComponentHasher().add(input).finish()};
 }
 
-Protocol SharedModel::protocol() const {
-  return state_->protocol;
+Agenda SharedModel::agenda(std::string_view context, Task task, const BatchShare& batch) const {
+  check_request(card_, task, batch.records, batch.tokens, batch.pooled_from);
+  return agenda(concat(task_name(task), " ", batch.shape(), " ", context), batch.share);
 }
 
-const Device& SharedModel::device() const {
-  return *state_->device;
-}
-
-const ExactModel& SharedModel::exact() const {
-  ensure(state_->exact != nullptr, "masked has an engine of its own");
-  return *state_->exact;
+RunSetup SharedModel::setup(Peers& peers, const PairKeys& keys, Meter* meter) const {
+  return {&peers, Meter::watch(meter, device_->fork()), keys, link_, meter};
 }
 
 ResultShare SharedModel::run(Peers& peers, std::string_view context, Task task, const BatchShare& batch,
                              Meter* meter) const {
-  return state_->run(peers, agree_on_keys(peers, state_->agenda(context, task, batch)), task, batch, meter);
+  const PairKeys keys = agree_on_keys(peers, agenda(context, task, batch));
+  return run_encoder(*loaded_->open(setup(peers, keys, meter)), card_, task, batch, meter);
 }
 
-Agenda SharedModel::State::agenda(std::string_view context, Task task, const BatchShare& batch) const {
-  check_request(card, task, batch.records, batch.tokens, batch.pooled_from);
-  return agenda(concat(task_name(task), " ", batch.shape(), " ", context), batch.share);
-}
-
-ResultShare SharedModel::State::run(Peers& peers, PairKeys keys, Task task, const BatchShare& batch,
-                                    Meter* meter) const {
-  const std::unique_ptr<Device> queue = Meter::watch(meter, device->fork());
-  if (exact) return exact->run(*scheme(peers, *queue, keys), task, batch, meter);
-  masked::Session session(peers, *queue, std::move(keys), link);
-  return run(
-      session, task, [&](masked::MaskedEngine& engine) { return engine.input(batch); }, meter);
-}
-
-ResultShare SharedModel::State::run(masked::Session& session, Task task,
-                                    const std::function<Inputs(masked::MaskedEngine&)>& input,
-                                    Meter* meter) const {
-  masked::MaskedEngine engine(session, weights, card.plan);
-  WrappedEngine metered(engine, meter);
-  const auto inputs = [&] {
-    const Meter::Operation operation(meter, "padding");
-    return input(engine);
+privacy::Computation SharedModel::noised(Task task, BatchShare batch, const privacy::Query& query) const {
+  check_request(card_, task, batch.records, batch.tokens, batch.pooled_from);
+  const auto plan =
+      std::make_shared<const privacy::ReleasePlan>(plan_release(card_, task, batch.tokens, query));
+  privacy::Computation computation = {
+      agenda(concat(plan->fingerprint(), " ", task_name(task), " ", batch.shape()), batch.share),
+      plan->charge() * batch.records};
+  computation.run = [this, plan, task, batch = std::move(batch)](Peers& peers,
+                                                                 const privacy::ReleaseKeys& keys) {
+    return run_noised(*loaded_->open(setup(peers, keys)), card_, task, batch, keys, *plan);
   };
-  ResultShare result;
-  session.in_bulk([&] { result = engine.deliver(forward(metered, card, task, inputs())); });
-  return result;
+  return computation;
+}
+
+RecordShares SharedModel::contribute(Peers& peers, std::string_view context, const RecordLayout& layout,
+                                     const BatchShare& batch) const {
+  check_layout(card_, layout);
+  if (layout.searchable) {
+    RecordLayout plain = layout;
+    plain.searchable = false;
+    return with_directions({peers, *device_, protocol_, context}, card_, plain,
+                           contribute(peers, context, plain, batch));
+  }
+  check_request(card_, card_.tasks.front(), batch.records, batch.tokens, batch.pooled_from);
+  if (batch.tokens != layout.tokens)
+    fail(ErrorKind::bad_input, "this collection's records are padded to ", layout.tokens, " tokens, not ",
+         batch.tokens);
+  const std::string request = concat("contribute 1 ", layout.labels, layout.embedding, layout.terms, " ",
+                                     batch.shape(), " ", context);
+  const PairKeys keys = agree_on_keys(peers, agenda(request, batch.share));
+  return make_records(*loaded_->open(setup(peers, keys)), traits_of(protocol_), card_, layout, batch);
 }
 
 void SharedModel::confirm(Peers& peers, std::string_view context, const PromptShare& prompt) const {
-  check_sequence(state_->card, prompt.shape);
+  check_sequence(card_, prompt.shape);
   // A party that found a wrong size only in a step would fail the whole batch.
   for (const Component& component : prompt.share) static_cast<void>(expand(component, prompt.words()));
-  agree_on_keys(peers, state_->agenda(concat(prompt.shape.canonical(), ' ', context), prompt.share));
+  agree_on_keys(peers, agenda(concat(prompt.shape.canonical(), ' ', context), prompt.share));
 }
 
 }  // namespace tercet

@@ -18,13 +18,10 @@
 #include "runtime/generate/sequence.h"
 
 namespace tercet {
-namespace masked {
-class Session;
-struct Terms;
-}  // namespace masked
 
+class LoadedModel;
 class Meter;
-struct ExactModel;
+struct RunSetup;
 
 /// Throws bad_input, naming the tensor, if the plan is too wide for the protocol.
 void check_protocol_fits(const ModelCard& card, Protocol protocol);
@@ -39,11 +36,13 @@ class SharedModel {
               Protocol protocol = Protocol::masked);
   ~SharedModel();
 
-  [[nodiscard]] const ModelCard& card() const;
-  [[nodiscard]] Protocol protocol() const;
+  [[nodiscard]] const ModelCard& card() const { return card_; }
+  [[nodiscard]] Protocol protocol() const { return protocol_; }
+  [[nodiscard]] LinkKind link() const { return link_; }
+  [[nodiscard]] const LoadedModel& loaded() const { return *loaded_; }
 
   /// Where its weights lie. Whatever reads them must run on a fork of this.
-  [[nodiscard]] const Device& device() const;
+  [[nodiscard]] const Device& device() const { return *device_; }
 
   /// This party's part of one request. Several may run at once.
   ///
@@ -62,14 +61,12 @@ class SharedModel {
   [[nodiscard]] RecordShares contribute(Peers& peers, std::string_view context, const RecordLayout& layout,
                                         const BatchShare& batch) const;
 
-  /// The embedding of a query, for use in the same session of `masked`.
-  [[nodiscard]] masked::Terms embed_query(masked::Session& session, const BatchShare& query) const;
+  /// What the parties agree on before `request`. The second throws bad_input as check_request() does.
+  [[nodiscard]] Agenda agenda(std::string_view request, const ReplicatedShare& input = {}) const;
+  [[nodiscard]] Agenda agenda(std::string_view context, Task task, const BatchShare& batch) const;
 
-  /// Under every protocol but `masked`.
-  [[nodiscard]] const ExactModel& exact() const;
-
-  /// For a request that embeds `query`. Throws bad_input as check_request() does.
-  [[nodiscard]] Agenda agenda(std::string_view request, const BatchShare& query) const;
+  /// For a run of loaded(), with a queue of its own.
+  [[nodiscard]] RunSetup setup(Peers& peers, const PairKeys& keys, Meter* meter = nullptr) const;
 
   /// Checks in one round that all three parties were sent the same request to a decoder, and consistent
   /// shares. Throws `cheating` if not, but perhaps at only two of them: a party cannot see a fault in the
@@ -77,10 +74,13 @@ class SharedModel {
   void confirm(Peers& peers, std::string_view context, const PromptShare& prompt) const;
 
  private:
-  friend class Preparation;
-  friend class SharedDecoder;
-  struct State;
-  std::unique_ptr<State> state_;
+  ModelCard card_;
+  std::unique_ptr<Device> device_;
+  LinkKind link_;
+  Protocol protocol_;
+  std::unique_ptr<LoadedModel> loaded_;
+  std::string card_digest_;
+  std::array<Digest, 2> weight_digests_{};
 };
 
 }  // namespace tercet

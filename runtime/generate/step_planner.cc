@@ -36,9 +36,10 @@ std::vector<std::vector<std::size_t>> Step::sampling_groups() const {
   return groups;
 }
 
-void StepPlanner::join(std::uint64_t id, const SequenceShape& shape) {
+void StepPlanner::join(std::uint64_t id, const SequenceShape& shape, std::string_view client) {
   check_sequence(card_, shape);
-  ensure(sequences_.try_emplace(id, Progress{shape}).second, "a sequence joined its batch twice");
+  ensure(sequences_.try_emplace(id, Progress{.shape = shape, .client = std::string(client)}).second,
+         "a sequence joined its batch twice");
 }
 
 /// Those that have waited longest come first.

@@ -10,21 +10,6 @@
 
 namespace tercet {
 
-class StepPlanner;
-
-/// What a SharedDecoder does once it has its keys. Its calls are described there.
-class SequenceBatch {
- public:
-  virtual ~SequenceBatch() = default;
-
-  [[nodiscard]] virtual std::size_t free_pages() const = 0;
-  virtual StepPlanner& planner() = 0;
-  virtual void join(std::uint64_t id, const PromptShare& prompt) = 0;
-  virtual void name(std::uint64_t /*id*/, std::string_view /*request*/) {}
-  virtual void leave(std::uint64_t id) = 0;
-  virtual std::vector<StepResult> step(std::span<const std::uint64_t> ids) = 0;
-};
-
 /// A sequence's part in a step.
 struct StepPart {
   std::uint64_t id = 0;
@@ -56,8 +41,7 @@ class StepPlanner {
   StepPlanner(const ModelCard& card, std::function<std::size_t(const Sampling&)> sampling_bits)
       : card_(card), sampling_bits_(std::move(sampling_bits)), prefill_(card.config) {}
 
-  void join(std::uint64_t id, const SequenceShape& shape);
-  void set_client(std::uint64_t id, std::string_view client) { sequences_.at(id).client = client; }
+  void join(std::uint64_t id, const SequenceShape& shape, std::string_view client);
   void set_pace(std::size_t pace) { prefill_.set_pace(pace); }
   void leave(std::uint64_t id) { sequences_.erase(id); }
 

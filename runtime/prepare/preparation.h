@@ -2,12 +2,10 @@
 
 #include <string>
 
-#include "protocols/masked/dealings.h"
+#include "protocols/preprocessor.h"
 #include "runtime/encode/shared_model.h"
 
 namespace tercet {
-
-class Meter;
 
 /// With the model, all that decides which steps a request to an encoder runs.
 struct RequestShape {
@@ -34,11 +32,10 @@ class Preparation {
     bool prepared = false;
   };
 
-  /// Agrees on fresh keys, and has party 2 run its part of the request. Throws `cheating` unless all three
+  /// Agrees on fresh keys, and does what the backend can do ahead. Throws `cheating` unless all three
   /// have the same model, shape and `id`. `peers` must serve nothing else.
   Preparation(const SharedModel& model, Peers& peers, std::string id, const RequestShape& shape,
-              const masked::BlockSource& blocks);
-  ~Preparation();
+              const BlockSource& blocks);
 
   /// SharedModel::run(), from a preparation if all three have the one that party 0 takes. If it takes none,
   /// the messages are those of run(). `take` is called at most once. With a `meter`, `peers` must be its own.
@@ -47,12 +44,10 @@ class Preparation {
                                      Meter* meter = nullptr);
 
  private:
-  struct Held;
-
-  ResultShare use(const SharedModel& model, Peers& peers, PairKeys fresh_keys, const BatchShare& batch,
-                  Meter* meter);
-
-  std::unique_ptr<Held> held_;
+  std::string id_;
+  Agenda agenda_;  ///< What its handshake confirmed.
+  std::unique_ptr<Preprocessed> held_;
+  std::uint64_t sent_bytes_ = 0;
 };
 
 }  // namespace tercet

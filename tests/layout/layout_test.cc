@@ -83,6 +83,25 @@ std::vector<std::string> includes_reaching(const fs::path& root, std::string_vie
   return found;
 }
 
+bool is_of_a_backend(const std::string& header) {
+  return header.find("/masked/") != std::string::npos || header.find("/exact/") != std::string::npos;
+}
+
+// A forward declaration or a branch on the enum needs no include.
+std::vector<std::string> backends_named(const fs::path& root, std::string_view folder) {
+  std::vector<std::string> found;
+  for (const fs::path& file : sources_in(root, folder)) {
+    std::string text = read_file(root / file);
+    // The protocol of a caller that names none.
+    constexpr std::string_view kDefault = "Protocol protocol = Protocol::masked)";
+    while (text.find(kDefault) != std::string::npos) text.erase(text.find(kDefault), kDefault.size());
+    for (const char* name : {"masked::", "exact::", "namespace masked", "namespace exact", "Protocol::"}) {
+      if (text.find(name) != std::string::npos) found.push_back(concat(file.string(), " names ", name));
+    }
+  }
+  return found;
+}
+
 TEST(Layout, FoldersIncludeOnlyFromThoseBeforeThem) {
   ASSERT_FALSE(sources_in(test::source_folder(), "core").empty());
   EXPECT_THAT(upward_includes(test::source_folder()), IsEmpty());
@@ -97,6 +116,12 @@ TEST(Layout, ModelsKnowNothingOfSharesNetworksOrPrivacy) {
     return header.starts_with("sharing/") || header.starts_with("net/") || header.starts_with("privacy/");
   };
   EXPECT_THAT(includes_reaching(test::source_folder(), "models", is_barred), IsEmpty());
+}
+
+TEST(Layout, TheRuntimeNamesNoConcreteBackend) {
+  ASSERT_FALSE(sources_in(test::source_folder(), "runtime").empty());
+  EXPECT_THAT(includes_reaching(test::source_folder(), "runtime", is_of_a_backend), IsEmpty());
+  EXPECT_THAT(backends_named(test::source_folder(), "runtime"), IsEmpty());
 }
 
 TEST(Layout, TheClientKnowsNothingOfTheServer) {
@@ -120,6 +145,11 @@ TEST(Layout, ChecksNoticeViolations) {
   EXPECT_THAT(upward_includes(root.path()), ElementsAre("core/low.h includes models/high.h"));
   EXPECT_THAT(includes_reaching(root.path(), "protocols", is_transport_or_cuda),
               ElementsAre("net/link.h includes grpcpp/grpcpp.h"));
+  root.write("privacy/between.h", "#include \"protocols/exact/scheme.h\"\n");
+  root.write("runtime/flow.cc", "#include \"privacy/between.h\"\nbool b = p == Protocol::aby3;\n");
+  EXPECT_THAT(includes_reaching(root.path(), "runtime", is_of_a_backend),
+              ElementsAre("privacy/between.h includes protocols/exact/scheme.h"));
+  EXPECT_THAT(backends_named(root.path(), "runtime"), ElementsAre("runtime/flow.cc names Protocol::"));
 }
 
 }  // namespace

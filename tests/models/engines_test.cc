@@ -140,7 +140,7 @@ TEST(Masked, AnEvaluatorWaitsOnceARoundAndLaunchesAFewKernels) {
   const TinyModel tiny = load_tiny("bert-classifier");
   const auto weights_of = fixed_weight_shares(*tiny.model);
   const Transcript loading = run_program([&](masked::Session& session) {
-    weights_of(session);
+    weights_of(session.party(), session.device());
     return std::vector<Word>{};
   });
   const Transcript run = run_program(inference_program(*tiny.model, Task::classify, tiny.batch));

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/error.h"
 #include "models/graph/forward.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/support/errors.h"

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "protocols/masked/dealings.h"
 #include "protocols/masked/inputs.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
@@ -10,7 +11,6 @@
 namespace tercet::test {
 namespace {
 
-using masked::kDealingBlockBytes;
 using Preparations = std::array<std::unique_ptr<Preparation>, kParties>;
 
 std::shared_ptr<std::byte> new_block() {

@@ -5,7 +5,8 @@
 #include "models/graph/forward.h"
 #include "protocols/clear/clear_engine.h"
 #include "protocols/meter/wrapped_engine.h"
-#include "runtime/generate/masked_batch.h"
+#include "runtime/encode/requests.h"
+#include "runtime/generate/sequence_batch.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_models.h"
@@ -72,61 +73,35 @@ struct Call {
   ResultShare result;
 };
 
-/// `settle` ends each call, and counts as part of it.
-std::vector<Call> record_calls(const ModelCard& card, const Side& side, const Peers& peers,
-                               const std::function<ResultShare(const Value&)>& deliver,
-                               const std::function<void()>& settle) {
+/// A verification ends each call, and counts as part of it.
+std::vector<Call> record_calls(const ModelCard& card, BackendRun& run, const Peers& peers) {
+  const auto cache = run.new_cache(card.decoder ? kv_shape(card) : KvShape{1, 1, 1, 9}, kPrompt + 1);
+  run.mask_prompt(*cache, kPrompt, std::nullopt, 0);
+  const auto input = [&](const TokenBatch& batch) {
+    return take_batch(run, public_batch(batch, peers.self()));
+  };
   std::vector<Call> calls;
-  run_model(card, side, [&](const char* operation, const std::string& name, const auto& call) {
-    settle();
-    const Traffic before = peers.traffic();
-    Value result = call();
-    settle();
-    calls.push_back({operation, name, before, peers.traffic()});
-    if (!name.empty()) calls.back().result = deliver(side.engine.finish(result, name));
-    return result;
-  });
+  run_model(card, {run.engine(), input, *cache},
+            [&](const char* operation, const std::string& name, const auto& call) {
+              run.verify();
+              const Traffic before = peers.traffic();
+              Value result = call();
+              run.verify();
+              calls.push_back({operation, name, before, peers.traffic()});
+              if (!name.empty()) calls.back().result = run.deliver(run.engine().finish(result, name));
+              return result;
+            });
   return calls;
 }
 
 std::array<std::vector<Call>, kParties> run_shared(const Model& model, Protocol protocol) {
-  const ModelCard& card = model.card;
-  const auto masked_weights = fixed_weight_shares(model);
-  const auto exact_weights = fixed_exact_shares(model, protocol);
-  exact::Programs programs;
+  const WeightLoader weights_of = fixed_weight_shares(model, protocol);
   std::array<std::vector<Call>, kParties> calls;
-  const auto under_masked = [&](Peers& peers, Device& device) {
-    masked::Session session(peers, device, keys_of(peers.self()));
-    const masked::SharedWeights weights = masked_weights(session);
-    masked::MaskedEngine engine(session, weights, card.plan);
-    masked::PagePool pool(device, card.decoder ? cache_shape(card) : masked::CacheShape{1, 1, 1, 9}, 1);
-    masked::PagedSequence cache(pool, kPrompt + 1);
-    cache.present = session.local().known_operand(std::vector<Word>(kPrompt, 1));
-    const auto input = [&](const TokenBatch& batch) {
-      return engine.input(public_batch(batch, peers.self()));
-    };
-    return record_calls(
-        card, {engine, input, cache}, peers, [&](const Value& x) { return engine.deliver(x); }, [] {});
-  };
-  const auto under_exact = [&](Peers& peers, Device& device) {
-    const auto scheme = exact::make_scheme(protocol, peers, device, keys_of(peers.self()), programs);
-    const exact::SharedWeights weights = exact_weights(peers.self(), device);
-    exact::ExactEngine engine(*scheme, weights, card.plan);
-    exact::CachedSequence cache(kPrompt + 1, card.config.max_tokens);
-    cache.padding = scheme->known_bits(exact::Indices(kPrompt), 1);
-    const auto input = [&](const TokenBatch& batch) {
-      const BatchShare share = public_batch(batch, peers.self());
-      return engine.input(scheme->input({share.share[0].words, share.share[1].words}), batch.records,
-                          batch.tokens);
-    };
-    return record_calls(
-        card, {engine, input, cache}, peers, [&](const Value& x) { return engine.deliver(x); },
-        [&] { scheme->verify(); });
-  };
   run_watched(
       [&](Peers& peers, Device& device) {
-        calls.at(peers.self()) =
-            protocol == Protocol::masked ? under_masked(peers, device) : under_exact(peers, device);
+        const auto loaded = weights_of(peers.self(), device);
+        const auto run = loaded->open({&peers, {std::shared_ptr<void>(), &device}, keys_of(peers.self())});
+        calls.at(peers.self()) = record_calls(model.card, *run, peers);
         return std::vector<Word>{};
       },
       {});

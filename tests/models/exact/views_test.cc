@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "privacy/exact/curator.h"
+#include "protocols/exact/backend.h"
 #include "runtime/collect/search.h"
 #include "tests/models/exact/awkward_models.h"
 #include "tests/models/fixtures/shared_batch.h"
@@ -85,14 +86,16 @@ TEST_P(WholeExactRequest, SoDoesASearchWhicheverRecordsMatch) {
   const Numbers records = {0, 0, kOne, 0, 0, 0, 0, kOne, 0, 0, -kOne, 0};
   const auto search = [&](const Numbers& query) {
     return [&, query](ExactParty& party) {
+      const auto no_model = backend_of(GetParam()).load({});
+      const auto run = exact::open_run(*no_model, party.scheme);
       RecordShares towards = party.components(query, privacy::kReleaseRing);
-      const RecordShares unit = unit_rows(party.scheme, card, plain, towards);
+      const RecordShares unit = unit_rows(*run, card, plain, towards);
       for (std::size_t side = 0; side < 2; ++side)
         towards.at(side).insert(towards.at(side).end(), unit.at(side).begin(), unit.at(side).end());
       const auto read = [&](std::size_t, std::size_t) {
         return party.components(records, privacy::kReleaseRing);
       };
-      party.show(best_matches(party.scheme, {card, query_layout(plain), 3, read}, towards, 2));
+      party.show(best_matches(*run, {card, query_layout(plain), 3, read}, towards, 2));
     };
   };
   const auto places = [&](const Numbers& query) {

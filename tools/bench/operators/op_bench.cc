@@ -7,6 +7,7 @@
 
 #include "client/cost.h"
 #include "client/together.h"
+#include "core/fixed_point.h"
 #include "core/portable.h"
 #include "models/graph/forward.h"
 #include "models/graph/usual_graph.h"
@@ -14,10 +15,10 @@
 #include "net/rpc/mesh_channel.h"
 #include "protocols/meter/wrapped_engine.h"
 #include "runtime/encode/clear_model.h"
+#include "runtime/encode/requests.h"
 #include "runtime/encode/share_weights.h"
 #include "runtime/encode/shared_model.h"
 #include "tools/bench/link/transport.h"
-#include "tools/bench/operators/op_party.h"
 #include "tools/command/text.h"
 
 namespace tercet {
@@ -129,6 +130,13 @@ void check_choices(const Workload& workload, const Sampling& sampling, const std
   }
 }
 
+/// A token for each row. The draws are public here, which changes no cost.
+ResultShare choose(BackendRun& run, const Value& logits, const Sampling& sampling) {
+  const std::vector<std::uint32_t> draws = make_draws(0, static_cast<int>(logits.shape().rows()));
+  const SharedWords words = run.known(std::vector<std::int64_t>(draws.begin(), draws.end()));
+  return run.deliver(run.sample(logits, sampling, words), index_bits(logits.shape().width));
+}
+
 /// The three parties' run of one model, in which they start its subject together several times.
 class Trial {
  public:
@@ -145,8 +153,7 @@ class Trial {
     try {
       Peers peers(party, channel);
       Meter meter(peers, Metering::off);
-      const std::unique_ptr<Device> queue = Meter::watch(&meter, device.fork());
-      run_model(meter, *queue);
+      run_model(meter, Meter::watch(&meter, device.fork()));
       channel.finish();
     } catch (const std::exception& error) {
       const Error first = channel.abort(error);
@@ -183,26 +190,32 @@ class Trial {
     std::array<std::uint32_t, kParties> chains{};  ///< Each party's rounds so far, at its end.
   };
 
-  void run_model(Meter& meter, Device& queue) {
+  void run_model(Meter& meter, const std::shared_ptr<Device>& queue) {
     const int self = meter.peers().self();
     const ModelCard& card = model_->card;
-    const std::unique_ptr<OpParty> party = make_op_party(
-        options_.protocol, meter.peers(), queue, options_.link ? options_.link->kind() : LinkKind::lan, card,
-        std::move(shares_.at(self)));
-    WrappedEngine engine(party->engine(),
+    const std::unique_ptr<LoadedModel> loaded = backend_of(options_.protocol).load(card.plan);
+    auto share = shares_.at(self).begin();
+    for (const TensorInfo& tensor : list_tensors(card))
+      loaded->add(self, *queue, std::exchange(*share++, {}), tensor.use);
+    const std::unique_ptr<BackendRun> run =
+        loaded->open({&meter.peers(), queue, agree_on_keys(meter.peers(), {}),
+                      options_.link ? options_.link->kind() : LinkKind::lan});
+    WrappedEngine engine(run->engine(),
                          [&](const char* /*operation*/, const std::string& name, const auto& call) {
                            if (name != subject_.tensor) return call();
                            Value result = call();
-                           time_runs(meter, queue, [&] {
-                             party->run([&] {
+                           time_runs(meter, *queue, [&] {
+                             run->in_bulk([&] {
                                if (subject_.sampling)
-                                 choices_.at(self) = party->choose(result, *subject_.sampling);
+                                 choices_.at(self) = choose(*run, result, *subject_.sampling);
                                if (!subject_.sampling) result = call();
                              });
+                             run->verify();
                            });
                            return result;
                          });
-    results_.at(self) = party->deliver(forward(engine, card, workload_.task, party->input(inputs_.at(self))));
+    results_.at(self) =
+        run->deliver(forward(engine, card, workload_.task, take_batch(*run, inputs_.at(self))));
   }
 
   void time_runs(Meter& meter, Device& queue, const std::function<void()>& work) {

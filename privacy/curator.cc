@@ -1,0 +1,73 @@
+#include "privacy/curator.h"
+
+#include "privacy/exact/curator.h"
+#include "privacy/masked/curator.h"
+#include "protocols/exact/engine.h"
+#include "protocols/masked/masked_engine.h"
+
+namespace tercet::privacy {
+namespace {
+
+using exact::ExactEngine;
+using exact::Number;
+using masked::MaskedEngine;
+using masked::Terms;
+
+static_assert(kReleaseRing == kRecordRing);
+
+class OnMasked final : public Curator {
+ public:
+  OnMasked(MaskedEngine& engine, const ReleaseKeys& keys, const ReleasePlan& plan)
+      : curator_(engine.session(), keys, plan), fraction_(plan.source().format.fraction) {}
+
+  SharedWords sums(const RecordColumns& x, std::size_t groups) override {
+    Records records = {x.count, x.vectors.as<Terms>(), x.ids.as<Terms>(), x.lengths.as<Terms>(),
+                       x.query.as<Terms>()};
+    records.vectors.fraction = records.query.fraction = fraction_;
+    return SharedWords::of(curator_.sums(records, groups));
+  }
+
+  ResultShare noised(const SharedWords& sums) override { return curator_.noised(sums.as<Terms>()); }
+
+  Value cut(const Value& state) override {
+    return MaskedEngine::replace(state, [&](const masked::Operand& rows) { return curator_.cut(rows); });
+  }
+
+ private:
+  MaskedCurator curator_;
+  int fraction_;
+};
+
+class OnExact final : public Curator {
+ public:
+  OnExact(ExactEngine& engine, const ReleaseKeys& keys, const ReleasePlan& plan)
+      : curator_(engine.scheme(), keys, plan), ring_(engine.operand_ring()) {}
+
+  SharedWords sums(const RecordColumns& x, std::size_t groups) override {
+    return SharedWords::of(curator_.sums(
+        {x.count, x.vectors.as<Number>(), x.ids.as<Number>(), x.lengths.as<Number>(), x.query.as<Number>()},
+        groups));
+  }
+
+  ResultShare noised(const SharedWords& sums) override { return curator_.noised(sums.as<Number>()); }
+
+  Value cut(const Value& state) override {
+    return ExactEngine::wrap(state.shape(), curator_.cut(ExactEngine::content(state), ring_));
+  }
+
+ private:
+  ExactCurator curator_;
+  int ring_;
+};
+
+}  // namespace
+
+std::unique_ptr<Curator> make_curator(BackendRun& run, const ReleaseKeys& keys, const ReleasePlan& plan) {
+  if (auto* engine = dynamic_cast<MaskedEngine*>(&run.engine()))
+    return std::make_unique<OnMasked>(*engine, keys, plan);
+  if (auto* engine = dynamic_cast<ExactEngine*>(&run.engine()))
+    return std::make_unique<OnExact>(*engine, keys, plan);
+  fail(ErrorKind::refused, "this protocol cannot add noise. Choose another.");
+}
+
+}  // namespace tercet::privacy

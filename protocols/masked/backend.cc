@@ -1,0 +1,174 @@
+#include "protocols/masked/backend.h"
+
+#include <limits>
+#include <numeric>
+
+#include "protocols/masked/masked_engine.h"
+#include "protocols/masked/sampling.h"
+#include "protocols/meter/meter.h"
+
+namespace tercet::masked {
+namespace {
+
+static_assert(kFullRing == kRecordRing);
+
+struct MaskedModel final : LoadedModel {
+  explicit MaskedModel(NumberPlan plan) : plan(std::move(plan)) {}
+
+  void add(int party, Device& device, const TensorShare& tensor, WeightUse use) override {
+    weights.add(party, device, plan, tensor, use);
+  }
+
+  [[nodiscard]] std::unique_ptr<BackendRun> open(RunSetup setup) const override;
+
+  NumberPlan plan;
+  SharedWeights weights;
+};
+
+/// Its words are Terms. A party's first replicated component is its additive term.
+class MaskedRun final : public BackendRun {
+ public:
+  MaskedRun(const MaskedModel& model, Session& session)
+      : session_(session), engine_(session, model.weights, model.plan) {}
+
+  MaskedRun(const MaskedModel& model, RunSetup setup)
+      : queue_(std::move(setup.queue)),
+        meter_(setup.meter),
+        own_(std::in_place, *setup.peers, *queue_, setup.keys.value(), setup.link),
+        session_(*own_),
+        engine_(session_, model.weights, model.plan) {}
+
+  Engine& engine() override { return engine_; }
+
+  SharedWords input(const ReplicatedShare& share, std::size_t size) override {
+    return words({expand(session_.device(), share, size)[0], kFullRing});
+  }
+
+  SharedWords stored(const StoredShare& share) override {
+    return words({session_.device().upload_words(share[0]), kFullRing});
+  }
+
+  SharedWords known(std::span<const std::int64_t> numbers) override {
+    return words(as_terms(local_.known(std::vector<Word>(numbers.begin(), numbers.end()))));
+  }
+
+  Inputs batch(const SharedWords& x, std::size_t records, std::size_t tokens) override {
+    return engine_.input(terms(x).words, {records, tokens, 1});
+  }
+
+  Value ids(const SharedWords& x) override { return MaskedEngine::ids(terms(x)); }
+  Value all_present(const Shape& shape) override { return engine_.all_present(shape); }
+
+  SharedWords slice(const SharedWords& x, std::size_t first, std::size_t count) override {
+    Terms some = terms(x);
+    some.words = some.words.slice(first, count);
+    return words(some);
+  }
+
+  SharedWords gather(const SharedWords& x, Axes axes) override {
+    return words(local_.gather(terms(x), axes));
+  }
+  SharedWords join(std::span<const SharedWords> parts) override {
+    return words(local_.join(SharedWords::all_as<Terms>(parts)));
+  }
+
+  SharedWords add(const SharedWords& a, const SharedWords& b, Broadcast broadcast) override {
+    return words(local_.add(terms(a), terms(b), broadcast));
+  }
+
+  std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots) override {
+    // The caller limits the pages that are in use, and so those that the pool ever allocates.
+    if (!pool_) {
+      pool_.emplace(session_.device(),
+                    CacheShape{shape.layers, shape.key_heads, shape.head_width, shape.most_slots},
+                    std::numeric_limits<std::size_t>::max());
+    }
+    return std::make_unique<PagedSequence>(*pool_, slots);
+  }
+
+  SharedWords mask_prompt(SequenceCache& cache, std::size_t slots, const std::optional<SharedWords>& length,
+                          int bits) override {
+    const Operand from_the_end = length ? presence(session_, terms(*length), slots)
+                                        : local_.known_operand(std::vector<Word>(slots, 1));
+    std::vector<Word> reversed(slots);
+    std::iota(reversed.rbegin(), reversed.rend(), 0);
+    dynamic_cast<PagedSequence&>(cache).present = local_.take(from_the_end, reversed, 1);
+    return bits == 0 ? SharedWords{} : words(row_sums(local_, as_terms(from_the_end), Rows(1, slots)));
+  }
+
+  SharedWords sample(const Value& logits, const Sampling& sampling, const SharedWords& draws) override {
+    return words(as_terms(engine_.sample(logits, sampling, terms(draws))));
+  }
+
+  std::size_t sampling_bits(const Format& logits, std::size_t vocabulary, const Sampling& sampling) override {
+    const Cost cost = sample_cost({logits, vocabulary, sampling});
+    return cost.online_bits + cost.offline_bits;
+  }
+
+  void reply(std::span<const Reply> replies, std::size_t /*logits*/) override {
+    const bool samples = std::ranges::any_of(replies, [](const Reply& each) { return bool{each.choose}; });
+    const Meter::Operation operation(meter_, samples ? "sample" : "finish");
+    session_.for_each(replies.size(), [&](std::size_t i) {
+      if (replies[i].choose) replies[i].choose();
+      replies[i].deliver();
+    });
+  }
+
+  SharedWords keep(const Value& finished) override {
+    Terms kept = engine_.keep(finished);
+    kept.fraction = 0;
+    return words(kept);
+  }
+
+  StoredShare store(const SharedWords& x) override { return session_.replicate(terms(x)); }
+  ResultShare deliver(const Value& finished) override { return engine_.deliver(finished); }
+  ResultShare deliver(const SharedWords& x, int bits) override { return engine_.deliver(terms(x), bits); }
+
+  void together(const Tasks& tasks) override { session_.together(tasks); }
+  void in_bulk(const std::function<void()>& body) override { session_.in_bulk(body); }
+
+ private:
+  static SharedWords words(Terms x) { return SharedWords::of(std::move(x)); }
+  static Terms terms(const SharedWords& x) { return x.as<Terms>(); }
+
+  std::shared_ptr<Device> queue_;
+  Meter* meter_ = nullptr;
+  std::optional<Session> own_;
+  Session& session_;
+  const Local local_ = session_.local();
+  MaskedEngine engine_;
+  std::optional<PagePool> pool_;
+};
+
+std::unique_ptr<BackendRun> MaskedModel::open(RunSetup setup) const {
+  return std::make_unique<MaskedRun>(*this, std::move(setup));
+}
+
+class MaskedBackend final : public Backend {
+ public:
+  using Backend::Backend;
+
+  /// Both components of a table are kept, in half words where its ring allows.
+  [[nodiscard]] std::size_t weight_words(const NumberPlan& plan, const std::string& name,
+                                         WeightUse use) const override {
+    return use == WeightUse::table && plan.tensor(name.substr(0, name.rfind('.'))).bits >= 32 ? 2 : 1;
+  }
+
+  [[nodiscard]] std::unique_ptr<LoadedModel> load(NumberPlan plan) const override {
+    return std::make_unique<MaskedModel>(std::move(plan));
+  }
+
+  [[nodiscard]] const Preprocessor* preprocessor() const override { return &dealing_ahead(); }
+};
+
+}  // namespace
+
+std::unique_ptr<const Backend> make_backend(const ProtocolTraits& traits) {
+  return std::make_unique<MaskedBackend>(traits);
+}
+
+std::unique_ptr<BackendRun> open_run(const LoadedModel& model, Session& session) {
+  return std::make_unique<MaskedRun>(dynamic_cast<const MaskedModel&>(model), session);
+}
+
+}  // namespace tercet::masked
