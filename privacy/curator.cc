@@ -13,7 +13,10 @@ using exact::Number;
 using masked::MaskedEngine;
 using masked::Terms;
 
-static_assert(kReleaseRing == kRecordRing);
+template <class Share>
+Columns<Share> as(const RecordColumns& x) {
+  return {x.count, x.vectors.as<Share>(), x.ids.as<Share>(), x.lengths.as<Share>(), x.query.as<Share>()};
+}
 
 class OnMasked final : public Curator {
  public:
@@ -21,8 +24,7 @@ class OnMasked final : public Curator {
       : curator_(engine.session(), keys, plan), fraction_(plan.source().format.fraction) {}
 
   SharedWords sums(const RecordColumns& x, std::size_t groups) override {
-    Records records = {x.count, x.vectors.as<Terms>(), x.ids.as<Terms>(), x.lengths.as<Terms>(),
-                       x.query.as<Terms>()};
+    Records records = as<Terms>(x);
     records.vectors.fraction = records.query.fraction = fraction_;
     return SharedWords::of(curator_.sums(records, groups));
   }
@@ -44,9 +46,7 @@ class OnExact final : public Curator {
       : curator_(engine.scheme(), keys, plan), ring_(engine.operand_ring()) {}
 
   SharedWords sums(const RecordColumns& x, std::size_t groups) override {
-    return SharedWords::of(curator_.sums(
-        {x.count, x.vectors.as<Number>(), x.ids.as<Number>(), x.lengths.as<Number>(), x.query.as<Number>()},
-        groups));
+    return SharedWords::of(curator_.sums(as<Number>(x), groups));
   }
 
   ResultShare noised(const SharedWords& sums) override { return curator_.noised(sums.as<Number>()); }

@@ -10,13 +10,16 @@ namespace tercet::privacy {
 
 /// Shares of records. A statistic reads only the columns that it needs, and keeps its promise whatever
 /// numbers they stand for.
-struct RecordColumns {
+template <class Share>
+struct Columns {
   std::size_t count = 0;
-  SharedWords vectors;  ///< [count, width], in the source's format.
-  SharedWords ids;      ///< [count, tokens]
-  SharedWords lengths;  ///< [count]
-  SharedWords query;    ///< [width], as `vectors`: the embedding of the query of `attention`.
+  Share vectors;  ///< [count, width], in the source's format.
+  Share ids;      ///< [count, tokens]
+  Share lengths;  ///< [count]
+  Share query;    ///< [width], as `vectors`: the embedding of the query of `attention`.
 };
+
+using RecordColumns = Columns<SharedWords>;
 
 /// One party's side of one release.
 class Curator {

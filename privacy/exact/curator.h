@@ -1,30 +1,23 @@
 #pragma once
 
-// The part of a release that is computed on shares under the exact engines. It mirrors
-// privacy/masked/curator.h, and runs in the ring under all of them.
+// A Curator under the exact engines. It runs in the ring under all of them.
 
 #include <optional>
 
+#include "privacy/curator.h"
 #include "privacy/formats.h"
 #include "privacy/noise.h"
-#include "privacy/release_keys.h"
 #include "protocols/exact/maths/rounding.h"
 
 namespace tercet::privacy {
 
 /// The ring of records, of sums and of noise.
-inline constexpr int kReleaseRing = 63;
+inline constexpr int kReleaseRing = kRecordRing;
 
-/// As Records, in kReleaseRing.
-struct ExactRecords {
-  std::size_t count = 0;
-  exact::Number vectors;
-  exact::Number ids;
-  exact::Number lengths;
-  exact::Number query;
-};
+/// In kReleaseRing.
+using ExactRecords = Columns<exact::Number>;
 
-/// One party's side of one release. Its calls are those of MaskedCurator.
+/// One party's side of one release.
 class ExactCurator {
  public:
   /// The scheme and its `keys` must serve no other release.

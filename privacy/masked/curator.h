@@ -2,21 +2,15 @@
 
 // A Curator under the masked protocol. privacy/curator.h describes the calls.
 
+#include "privacy/curator.h"
 #include "privacy/noise.h"
-#include "privacy/release_plan.h"
 #include "protocols/cost.h"
 #include "protocols/masked/session.h"
 
 namespace tercet::privacy {
 
-/// As RecordColumns, in the full ring. `vectors` and `query` have the fraction of the source's format.
-struct Records {
-  std::size_t count = 0;
-  masked::Terms vectors;
-  masked::Terms ids;
-  masked::Terms lengths;
-  masked::Terms query;
-};
+/// In the full ring. `vectors` and `query` have the fraction of the source's format.
+using Records = Columns<masked::Terms>;
 
 /// One party's side of one release.
 class MaskedCurator {

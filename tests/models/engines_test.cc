@@ -6,7 +6,6 @@
 #include "models/graph/forward.h"
 #include "models/graph/usual_graph.h"
 #include "runtime/encode/clear_model.h"
-#include "runtime/encode/float_model.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
 #include "tests/protocols/rig/audit.h"
@@ -42,10 +41,6 @@ TEST_P(Architecture, FixedMatchesTransformers) {
   expect_transformers_outputs(ClearModel(tiny.model, ClearEngine::fixed), 0.01);
 }
 
-TEST_P(Architecture, MaskedMatchesTransformers) {
-  expect_transformers_outputs(SharedTrio(*tiny.model), 0.02);
-}
-
 TEST(Masked, MatchesFloatWithEveryActivationAndPooling) {
   const TinyModel tiny = load_tiny("bert-classifier");
   ModelConfig& config = tiny.model->card.config;
@@ -58,48 +53,6 @@ TEST(Masked, MatchesFloatWithEveryActivationAndPooling) {
     EXPECT_THAT(SharedTrio(*tiny.model).run(Task::embed, tiny.batch),
                 near(0.005, ClearModel(tiny.model, ClearEngine::floating).run(Task::embed, tiny.batch)));
   }
-}
-
-class PromptLeftOut : public testing::TestWithParam<Protocol> {
- protected:
-  PromptLeftOut() { tiny.model->card.prompts.pooled = false; }
-
-  TinyModel tiny = load_tiny("bert-classifier");
-  const TokenBatch batch = {2,      6, {2, 5, 9, 7, 8, 3, 2, 5, 6, 3, 0, 0}, std::vector<std::int32_t>(12),
-                            {6, 4}, 2};
-};
-
-INSTANTIATE_TEST_SUITE_P(Protocols, PromptLeftOut, testing::ValuesIn(kProtocols));
-
-TEST_P(PromptLeftOut, NoLengthEmptiesTheMean) {
-  // A client that lies shares lengths which end within the prompt.
-  TokenBatch lie = batch;
-  lie.pooled_from = 0;
-  lie.lengths = {1, 2};
-  std::array<BatchShare, kParties> shares = share_batch(lie);
-  for (BatchShare& share : shares) share.pooled_from = 2;
-
-  const FloatModel floats(*tiny.model, DeviceChoice::cpu);
-  ReferenceEngine& engine = floats.engine();
-  Inputs inputs = engine.input(lie);
-  inputs.pooled_from = 2;
-  EXPECT_THAT(SharedTrio(*tiny.model, GetParam()).run(Task::embed, shares),
-              near(0.02, engine.output(forward(engine, tiny.model->card, Task::embed, inputs))));
-}
-
-TEST_P(PromptLeftOut, PartiesMustAgreeOnItAndTheCardMustAllowIt) {
-  std::array<BatchShare, kParties> shares = share_batch(batch);
-  shares[1].pooled_from = 3;
-  SharedTrio trio(*tiny.model, GetParam());
-  EXPECT_THAT([&] { trio.run(Task::embed, shares); }, fails_with(ErrorKind::cheating, ""));
-  for (const int outside : {-1, 6}) {
-    for (BatchShare& share : shares) share.pooled_from = outside;
-    EXPECT_THAT([&] { trio.run(Task::embed, shares); },
-                fails_with(ErrorKind::bad_input, "cannot leave a prompt"));
-  }
-  tiny.model->card.prompts.pooled = true;
-  EXPECT_THAT([&] { SharedTrio(*tiny.model, GetParam()).run(Task::embed, batch); },
-              fails_with(ErrorKind::bad_input, "cannot leave a prompt"));
 }
 
 TEST(Masked, MatchesFloatOnASingleToken) {

@@ -1,4 +1,4 @@
-// Whole models under the exact engines: the cleartext one against transformers, and the others against it.
+// What the exact engines promise beyond tests/conformance: the same bits in any batch, plan and version.
 
 #include <gmock/gmock.h>
 
@@ -19,31 +19,6 @@ namespace {
 using testing::FloatNear;
 using testing::Pointwise;
 
-class ExactEncoder : public testing::TestWithParam<std::string> {};
-
-INSTANTIATE_TEST_SUITE_P(Tiny, ExactEncoder,
-                         testing::Values("bert-classifier", "bert-tagger", "distilbert-classifier",
-                                         "roberta-classifier", "mpnet-classifier"));
-
-TEST_P(ExactEncoder, IsNearTransformersAndTheSameUnderEveryProtocol) {
-  const TinyModel tiny = load_tiny(GetParam());
-  const ClearModel clear(tiny.model, ClearEngine::exact);
-  const std::vector<float> logits = clear.run(tiny.head, tiny.batch);
-  const std::vector<float> embeddings = clear.run(Task::embed, tiny.batch);
-  EXPECT_THAT(logits, Pointwise(FloatNear(0.02), tiny.logits));
-  EXPECT_THAT(embeddings, Pointwise(FloatNear(0.02), tiny.embeddings));
-  for (const Protocol protocol : kExactProtocols) {
-    SharedTrio trio(*tiny.model, protocol);
-    if (detects_cheating(protocol) && !full_run()) {
-      const TokenBatch few = {2, 3, {2, 7, 3, 2, 3, 0}, std::vector(6, 0), {3, 2}};
-      EXPECT_EQ(trio.run(tiny.head, few), clear.run(tiny.head, few));
-      continue;
-    }
-    EXPECT_EQ(trio.run(tiny.head, tiny.batch), logits) << protocol_name(protocol);
-    EXPECT_EQ(trio.run(Task::embed, tiny.batch), embeddings) << protocol_name(protocol);
-  }
-}
-
 TEST(ExactEncoder, ARecordsBitsDependOnNeitherItsBatchNorItsPadding) {
   const TinyModel tiny = load_tiny("bert-classifier");
   for (const Pooling pooling : {Pooling::first, Pooling::mean}) {
@@ -62,33 +37,6 @@ TEST(ExactEncoder, ARecordsBitsDependOnNeitherItsBatchNorItsPadding) {
       std::ranges::copy(clear.run(Task::embed, alone), std::back_inserter(one_by_one));
     }
     EXPECT_EQ(clear.run(Task::embed, batch), one_by_one);
-  }
-}
-
-class ExactDecoder : public testing::TestWithParam<std::string> {};
-
-INSTANTIATE_TEST_SUITE_P(Tiny, ExactDecoder, testing::Values("gpt2", "llama3", "qwen2", "qwen3"));
-
-TEST_P(ExactDecoder, IsNearTransformersAndTheSameUnderEveryProtocolInAnyBatch) {
-  const TinyDecoder tiny = load_tiny_decoder(GetParam());
-  const ClearModel clear(tiny.model, ClearEngine::exact);
-  const std::vector<float> logits = all_logits(clear, tiny.ids);
-  EXPECT_THAT(logits, Pointwise(FloatNear(0.03), tiny.logits));
-
-  const GreedyReply& greedy = tiny.greedy.front();
-  const int length = static_cast<int>(greedy.prompt_ids.size());
-  const std::vector<Prompt> prompts = {
-      padded(prompt_to_continue(greedy.prompt_ids, 4), length + 3),
-      prompt_to_continue(greedy.prompt_ids, 3, {.temperature = 0.8}, 1),
-      padded(prompt_to_continue(greedy.prompt_ids, 3, {.temperature = 1.5, .top_k = 5}, 2), length + 1)};
-  EXPECT_THAT(all_tokens(clear, prompts[0]), testing::ElementsAreArray(greedy.ids.data(), 4));
-  for (const Protocol protocol : kExactProtocols) {
-    if (detects_cheating(protocol) && GetParam() != "llama3" && !full_run()) continue;
-    const BatchRun run = run_batch(SharedTrio(*tiny.model, protocol),
-                                   {prompts[0], {prompts[1], 1}, prompts[2], {prompt_to_score(tiny.ids), 2}});
-    for (std::size_t i = 0; i < prompts.size(); ++i)
-      EXPECT_EQ(run.tokens[i], all_tokens(clear, prompts[i])) << protocol_name(protocol) << " " << i;
-    EXPECT_EQ(run.logits.back(), logits) << protocol_name(protocol);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_trio.h"
 #include "tests/models/fixtures/tiny_models.h"
+#include "tests/protocols/rig/exact_rig.h"
 #include "tests/support/errors.h"
 #include "tests/support/paths.h"
 
@@ -120,8 +121,7 @@ class NoisedUnder : public Noised, public testing::WithParamInterface<Protocol> 
   void use(Protocol protocol) { trio = std::make_shared<SharedTrio>(*tiny.model, protocol); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Each, NoisedUnder, testing::ValuesIn(kProtocols),
-                         [](const auto& each) { return std::string(protocol_name(each.param)); });
+INSTANTIATE_TEST_SUITE_P(Each, NoisedUnder, testing::ValuesIn(kProtocols), testing::PrintToStringParamName());
 
 TEST_P(NoisedUnder, WithLittleNoiseARequestGivesTheModelsResults) {
   for (const auto& [task, expected] :

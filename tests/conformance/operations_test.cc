@@ -75,7 +75,9 @@ struct Call {
 
 /// A verification ends each call, and counts as part of it.
 std::vector<Call> record_calls(const ModelCard& card, BackendRun& run, const Peers& peers) {
-  const auto cache = run.new_cache(card.decoder ? kv_shape(card) : KvShape{1, 1, 1, 9}, kPrompt + 1);
+  KvShape shape = card.decoder ? kv_shape(card) : KvShape{1, 1, 1};
+  shape.most_slots = card.config.max_tokens;
+  const auto cache = run.new_cache(shape, kPrompt + 1);
   run.mask_prompt(*cache, kPrompt, std::nullopt, 0);
   const auto input = [&](const TokenBatch& batch) {
     return take_batch(run, public_batch(batch, peers.self()));
@@ -156,7 +158,7 @@ TEST_P(Operations, EachIsNearFloatAndFixedAndCostsWhatIsDeclared) {
           reconstruct(compare_copies({first[i].result, second[i].result, third[i].result}, GetParam()));
       for (const auto& expected : references) {
         EXPECT_THAT(result,
-                    testing::Pointwise(testing::FloatNear(GetParam() == Protocol::masked ? 0.02 : 0.005),
+                    testing::Pointwise(testing::FloatNear(traits_of(GetParam()).is_exact ? 0.005 : 0.02),
                                        expected.at(i)))
             << model.card.architecture << " " << first[i].name;
       }

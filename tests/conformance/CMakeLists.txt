@@ -1,0 +1,1 @@
+tercet_test(conformance tercet_test_models)
