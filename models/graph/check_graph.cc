@@ -115,7 +115,11 @@ class GraphCheck {
             (config.layers + 1) +
         results;
     std::size_t columns = 0;
-    for (const Node& node : nodes_) columns += node.width;
+    for (const Node& node : nodes_) {
+      columns += node.width;
+      if (node.op == Op::linear && std::min(node.width, nodes_[node.inputs[0]].width) > state)
+        refuse(node.name, " is wider than the model's state on both sides");
+    }
     if (columns > most)
       refuse("its nodes are ", columns, " wide in all, and those of a model of its sizes may be ", most);
   }

@@ -207,6 +207,7 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
   for (const std::uint64_t sequence : plan.join) {
     Held& held = member(sequence);
     if (held.start) bad_schedule("starts a request twice");
+    if (use().sequences >= setup_.sequences) bad_schedule("runs more requests than max_sequences allows");
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::uint64_t bytes =
         use().bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol());

@@ -51,6 +51,7 @@ class Batch {
     std::shared_ptr<const SharedModel> model;
     BatchId id{};
     std::size_t pages = 0;
+    std::size_t sequences = 0;  ///< The most that this party allows.
     std::size_t pace = 1;
     OpenSession open;
     std::function<bool()> stopping;

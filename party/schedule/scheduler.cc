@@ -94,6 +94,7 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .model = std::move(model),
                         .id = place.batch,
                         .pages = place.batch_pages,
+                        .sequences = options_.limits.sequences,
                         .pace = std::min(place.pace, options_.limits.pace),
                         .open = options_.open_batch,
                         .stopping = [this] { return stopping_.load(); },

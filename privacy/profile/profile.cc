@@ -155,7 +155,7 @@ std::size_t count_blocks(std::size_t width, std::size_t heads) {
 Clipping make_clipping(const StructureOptions& options, std::size_t width, const VectorProfile* profile) {
   ensure(width > 0 && options.heads > 0, "make_clipping() needs a width and a number of heads");
   if (options.clip && !is_positive(*options.clip))
-    fail(ErrorKind::bad_input, "--clip must be a positive number");
+    fail(ErrorKind::bad_input, "option `clip` must be a positive number");
   if (options.keep && options.structure != Structure::low_rank && options.structure != Structure::sparse) {
     fail(ErrorKind::bad_input, structure_name(options.structure),
          " noise keeps every value. Only low-rank and sparse noise take a number to keep.");

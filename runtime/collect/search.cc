@@ -119,11 +119,11 @@ RecordShares with_directions(const RecordStep& step, const ModelCard& card, cons
 void check_search(const RecordLayout& layout, int matches) {
   if (!layout.searchable) {
     fail(ErrorKind::refused,
-         "this collection was not created with --searchable, so its contributors were promised noised "
-         "statistics only. Create another with that flag, and have them add their records to it.");
+         "this collection was not created with option `searchable`, so its contributors were promised noised "
+         "statistics only. Create another with that option, and have them add their records to it.");
   }
   if (matches < 1 || matches > kMostMatches)
-    fail(ErrorKind::bad_input, "--top-k must be from 1 to ", kMostMatches);
+    fail(ErrorKind::bad_input, "option `top_k` must be from 1 to ", kMostMatches);
 }
 
 ResultShare best_matches(BackendRun& run, const StoredRecords& records, const RecordShares& query,

@@ -164,6 +164,10 @@ TEST(HostileGraph, IsBoundedAndWellFormed) {
         .set(concat("n", i), {{"width", 64}});
   }
   wide.expect_refusal("wide in all");
+  encoder()
+      .insert("layer.0.mlp.output", "square", "linear", {"layer.0.mlp.hidden"})
+      .set("square", {{"width", 64}})
+      .expect_refusal("on both sides");
   Hostile hoard = encoder();
   for (int i = 0; i < 9; ++i)
     hoard.insert("layer.0.mlp.up", concat("n", i), "finish", {"layer.0.attention.norm"});
