@@ -21,7 +21,7 @@ void require_task(const ModelCard& card, Task task) {
   if (card.decoder) {
     fail(ErrorKind::bad_input, "this model cannot ", task_name(task), ": its owner withheld that task",
          task == Task::score ? ", which gives the logits that perplexity needs" : "",
-         ". The owner can share it again with --tasks generate,score.");
+         ". The owner can share it again with option `tasks` generate,score.");
   }
   card.require(task);
 }

@@ -26,7 +26,7 @@ std::vector<tercet::Protocol> named_protocols(const ShareOptions& options) {
   const auto is_refused = [&](tercet::Protocol each) { return is_weaker(each, weakest); };
   if (!protocols.empty() && std::ranges::all_of(protocols, is_refused)) {
     fail(ErrorKind::bad_input, "nobody could run a model that is shared for ", protocol_names(protocols),
-         " and allows nothing weaker than ", protocol_name(weakest), ". Share it with --protocol ",
+         " and allows nothing weaker than ", protocol_name(weakest), ". Share it with option `protocol` ",
          protocol_name(weakest), ".");
   }
   return protocols;

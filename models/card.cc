@@ -55,7 +55,7 @@ void ModelCard::require(Task task) const {
   if (offers(task)) return;
   fail(ErrorKind::bad_input, "this model cannot ", task_name(task),
        " (it offers: ", comma_list(tasks, task_name),
-       "). Its checkpoint has no head for that, or its owner did not offer it with --tasks.");
+       "). Its checkpoint has no head for that, or its owner did not offer it with option `tasks`.");
 }
 
 std::size_t ModelCard::outputs_per_record(Task task, int tokens) const {

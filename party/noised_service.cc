@@ -66,7 +66,7 @@ void NoisedService::run(rpc::ServerCall& call) {
     if (rule && !privacy::within(charge, rule->floor)) {
       fail(ErrorKind::refused, "the policy of model \"", name,
            "\" needs more noise: each record may have at ", "most ", describe(rule->floor),
-           ". Lower --epsilon or --delta.");
+           ". Lower option `epsilon` or option `delta`.");
     }
     check_request(model->card(), task, request.records(), request.tokens(), request.pooled_from());
     BatchShare input = read_input(request);

@@ -103,7 +103,8 @@ class ShareService::Upload {
                              [&](Protocol each) { return is_weaker(each, weakest); }))
       return;
     fail(ErrorKind::refused, "its operator's policy allows no protocol weaker than ", protocol_name(weakest),
-         ", so nobody could run these shares. Share the model with --protocol ", protocol_name(weakest), ".");
+         ", so nobody could run these shares. Share the model with option `protocol` ",
+         protocol_name(weakest), ".");
   }
 
   /// A card that differs is enough to refuse, which spares the owner the upload.
@@ -124,7 +125,7 @@ class ShareService::Upload {
     fail(ErrorKind::bad_input, "there is a model \"", name(),
          "\" already, and this one differs from it in its weights or its card, or brings back a task that it "
          "has dropped. Choose another "
-         "--name, or give --replace.");
+         "option `name`, or give option `replace`.");
   }
 
   /// The same weights may come with other tasks and protocols, but not without those that a collection needs.
@@ -138,7 +139,8 @@ class ShareService::Upload {
         check_layout(card, user.layout);
       } catch (const Error&) {
         fail(ErrorKind::refused, user.title(), " uses model \"", name(),
-             "\", and needs a task or a protocol that would be lost. Leave out --tasks and --protocol.");
+             "\", and needs a task or a protocol that would be lost. Leave out option `tasks` and option "
+             "`protocol`.");
       }
     }
     if (!has_more_tensors(card_in(*old).value_or(card), card)) return;

@@ -33,8 +33,9 @@ RecordLayout choose_layout(const ModelCard& card, const CollectionOptions& optio
       .records_per_subject = options.max_per_subject.value_or(0),
       .searchable = options.searchable};
   if (all && !layout.labels && !layout.embedding) {
-    fail(ErrorKind::bad_input,
-         "this model gives neither labels nor an embedding. To count tokens, give --statistics terms.");
+    fail(
+        ErrorKind::bad_input,
+        "this model gives neither labels nor an embedding. To count tokens, give option `statistics` terms.");
   }
   if (options.max_per_subject &&
       (layout.records_per_subject < 1 || layout.records_per_subject > privacy::kMostRecordsPerSubject)) {

@@ -23,16 +23,17 @@ void check_options(Statistic statistic, const ReleaseOptions& options) {
          "--clip, --noise, --keep and --profile are for the statistics mean and attention");
   }
   if (statistic != Statistic::terms && (options.cap || options.repeats)) {
-    fail(ErrorKind::bad_input, "--cap and --repeats are for the statistic terms");
+    fail(ErrorKind::bad_input, "option `cap` and option `repeats` are for the statistic terms");
   }
   if (statistic != Statistic::attention &&
       (!options.query.empty() || options.public_query || options.temperature || options.saturation)) {
     fail(ErrorKind::bad_input,
-         "--query, --public-query, --temperature and --saturation are for the statistic attention");
+         "option `query`, option `public_query`, option `temperature` and option `saturation` are for the "
+         "statistic attention");
   }
   if (statistic == Statistic::attention && options.query.empty()) {
     fail(ErrorKind::bad_input,
-         "the statistic attention needs --query TEXT, to which it compares the records");
+         "the statistic attention needs option `query`, a text to which it compares the records");
   }
 }
 
@@ -47,7 +48,7 @@ std::vector<std::int32_t> query_ids(const ModelCard& card, const Tokenizer& toke
   }
   std::vector<std::int32_t> ids = token_ids(tokenizer, prompt.before(text, tokenizer), {});
   if (std::ssize(ids) > config.max_tokens) {
-    fail(Reason::too_long, "--query has ", ids.size(), " tokens, and the model takes at most ",
+    fail(Reason::too_long, "option `query` has ", ids.size(), " tokens, and the model takes at most ",
          config.max_tokens, ". Shorten it.");
   }
   return ids;

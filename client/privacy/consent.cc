@@ -39,26 +39,27 @@ std::string objections(const RemoteCollection& collection, const Consent& consen
   std::string text;
   if (!(terms.budget.epsilon <= consent.max_epsilon)) {
     text += concat(" Its epsilon of ", terms.budget.epsilon, " is over ", consent.max_epsilon,
-                   ", so a release may give a record away: --max-epsilon accepts more.");
+                   ", so a release may give a record away: option `max_epsilon` accepts more.");
   }
   if (!(terms.budget.delta <= consent.max_delta)) {
     text += concat(" Its delta of ", terms.budget.delta, " is over ", consent.max_delta,
-                   ": --max-delta accepts more.");
+                   ": option `max_delta` accepts more.");
   }
   if (terms.layout.searchable && !consent.allow_search) {
-    text += concat(" It is searchable, so its owner \"", collection.searcher,
-                   "\", its grantees and any admin can learn a record's id and what it says: --allow-search "
-                   "accepts that.");
+    text += concat(
+        " It is searchable, so its owner \"", collection.searcher,
+        "\", its grantees and any admin can learn a record's id and what it says: option `allow_search` "
+        "accepts that.");
   }
   if (is_weaker(terms.protocol, collection.protocol)) {
     text += concat(" It can be released under ", protocol_name(terms.protocol), ", which is weaker than the ",
                    protocol_name(collection.protocol),
-                   " that you asked for: leave --protocol out to accept that.");
+                   " that you asked for: leave option `protocol` out to accept that.");
   }
   if (is_recreated && !consent.allow_recreated) {
     text +=
         " It is a new collection, with a new budget, under a name that you have added to before: "
-        "--allow-recreated accepts that.";
+        "option `allow_recreated` accepts that.";
   }
   return text;
 }

@@ -28,7 +28,7 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
   rest.clip.reset();
   if (is_chosen(rest) || (noise.cut_layer && noise.randomised_response)) {
     fail(ErrorKind::bad_input, way,
-         " goes with no other kind of noise, and takes neither --keep nor --profile");
+         " goes with no other kind of noise, and takes neither option `keep` nor option `profile`");
   }
   if (noise.randomised_response && task != Task::classify) {
     fail(ErrorKind::bad_input, "a randomised response is a label, so it is for classify alone");
@@ -37,7 +37,7 @@ privacy::Query make_query(const ModelCard& card, Task task, const Noise& noise, 
     fail(ErrorKind::bad_input, "--cut-layer must be from 0 to ", card.config.layers - 1,
          ", this model's last layer");
   }
-  if (noise.clipping.clip) reporter.notice(concat("--clip has no effect with ", way));
+  if (noise.clipping.clip) reporter.notice(concat("option `clip` has no effect with ", way));
   query.statistic = noise.cut_layer ? privacy::Statistic::state : privacy::Statistic::label;
   query.layer = noise.cut_layer.value_or(0);
   return query;
@@ -55,7 +55,7 @@ void require_budget(const std::string& model, const PolicyStatus& status, const 
     return;
   fail(ErrorKind::refused, "these ", records, " records would take your spending on model \"", model,
        "\" to epsilon ", privacy::spent_epsilon(after, total.delta), ", and its policy's budget is ",
-       total.epsilon, ". Nothing was spent. Send fewer records, or use a smaller --epsilon.");
+       total.epsilon, ". Nothing was spent. Send fewer records, or use a smaller option `epsilon`.");
 }
 
 Noised to_result(const ModelCard& card, Task task, std::span<const double> values, const Privacy& privacy) {
@@ -235,9 +235,9 @@ void set_weakest_protocol(const Client& client, const std::string& model, Protoc
   for (const ModelEntry& each : client.list_models()) {
     const auto is_refused = [&](Protocol shared) { return is_weaker(from_sdk(shared), weakest); };
     if (each.name != name || !std::ranges::all_of(each.protocols, is_refused)) continue;
-    state.reporter.notice(concat("nobody can run \"", name, '"',
-                                 trios.size() > 1 ? " at " + each.cluster : "",
-                                 " until it is shared again with --protocol ", protocol_name(protocol)));
+    state.reporter.notice(
+        concat("nobody can run \"", name, '"', trios.size() > 1 ? " at " + each.cluster : "",
+               " until it is shared again with option `protocol` ", protocol_name(protocol)));
   }
 }
 

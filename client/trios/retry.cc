@@ -206,8 +206,8 @@ Error Trios::Retry::failure() const {
                            not_before_ >= *deadline_ && end_of_patience() == *deadline_;
   if (!timed_out() && !has_no_time) return error;
   return {ErrorKind::unavailable,
-          concat("the request was not done within its --timeout of ", trios_.options_.timeout.value_or(0),
-                 " s: ", error.what()),
+          concat("the request was not done within its option `timeout` of ",
+                 trios_.options_.timeout.value_or(0), " s: ", error.what()),
           error.reason() == Reason::overloaded ? Reason::overloaded : Reason::none};
 }
 

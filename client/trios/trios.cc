@@ -16,7 +16,7 @@ sdk::FaultOptions checked(const sdk::FaultOptions& options) {
   if (!(options.patience >= 0 && options.patience <= kMostSeconds))
     fail(ErrorKind::bad_input, "--patience must be from 0 to ", kMostSeconds, " seconds");
   if (options.timeout && !(*options.timeout > 0 && *options.timeout <= kMostSeconds))
-    fail(ErrorKind::bad_input, "--timeout must be above 0, and at most ", kMostSeconds, " seconds");
+    fail(ErrorKind::bad_input, "option `timeout` must be above 0, and at most ", kMostSeconds, " seconds");
   return options;
 }
 

@@ -104,7 +104,7 @@ void Policies::allow_protocol(const std::string& model, Protocol protocol) {
   fail(ErrorKind::refused,
        by_operator ? "its operator's policy" : concat("the policy of model \"", model, '"'),
        " allows no protocol weaker than ", protocol_name(least), ", and this request is under ",
-       protocol_name(protocol), ". Use --protocol ", protocol_name(least), ".");
+       protocol_name(protocol), ". Use option `protocol` ", protocol_name(least), ".");
 }
 
 void Policies::allow_exact_results(const std::string& model) {

@@ -131,7 +131,7 @@ Settings Service::open(JointCall& joint, const v1::CollectionCall& target, std::
 void Service::allow_protocol(const JointCall& joint, const Settings& collection) const {
   if (is_weaker(joint.protocol(), collection.protocol)) {
     fail(ErrorKind::refused, collection.title(), " was made under ", protocol_name(collection.protocol),
-         ", and takes nothing under the weaker ", protocol_name(joint.protocol()), ". Use --protocol ",
+         ", and takes nothing under the weaker ", protocol_name(joint.protocol()), ". Use option `protocol` ",
          protocol_name(collection.protocol), ".");
   }
   context_.policies.allow_protocol(collection.model, joint.protocol());

@@ -162,7 +162,8 @@ Clipping make_clipping(const StructureOptions& options, std::size_t width, const
   }
   if (profile == nullptr && !options.clip) {
     fail(ErrorKind::bad_input,
-         "this noise needs a clip norm. Give --clip, or a --profile made by tercet privacy profile.");
+         "this noise needs a clip norm. Give option `clip`, or option `profile` with a file made by tercet "
+         "privacy profile.");
   }
   if (profile != nullptr) {
     check_profile(*profile, "the profile");

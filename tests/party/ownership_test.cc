@@ -401,7 +401,7 @@ TEST_F(Ownership, NoIdentityIsKeptWhileThePartiesHoldDifferentSharings) {
   fs::copy_file(parties.share_file(2), earlier);
   share(*tiny_model());
   restart([&] { fs::rename(earlier, parties.share_file(2)); });
-  EXPECT_THAT([&] { share(*tiny_model()); }, bad_input("--replace"));
+  EXPECT_THAT([&] { share(*tiny_model()); }, bad_input("option `replace`"));
 }
 
 TEST_F(Ownership, ACollectionOnAnUnclaimedModelRestsOnAGrantOnceItIsClaimed) {
@@ -420,7 +420,7 @@ TEST_F(Ownership, TheLowestBitOrTheHighestMakesAnotherModel) {
     const std::string before = identity();
     shift_weights(amount);
     for (const Protocol protocol : {masked, masked, masked, bgw})
-      EXPECT_THAT([&] { share(*tiny_model(), {protocol}); }, bad_input("--replace"));
+      EXPECT_THAT([&] { share(*tiny_model(), {protocol}); }, bad_input("option `replace`"));
     EXPECT_EQ(identity(), before);
     owner.share_model("tiny", *tiny_model());
     EXPECT_NE(identity(), before);
@@ -439,7 +439,7 @@ TEST_F(Ownership, ATensorThatWasDroppedCannotComeBackUnderTheSameIdentity) {
   const std::string first = identity();
   share(head);
   EXPECT_EQ(identity(), first);
-  EXPECT_THAT([&] { share(*tiny_model()); }, bad_input("--replace"));
+  EXPECT_THAT([&] { share(*tiny_model()); }, bad_input("option `replace`"));
 
   owner.remove_model("tiny");
   share(head);
@@ -502,7 +502,7 @@ TEST_F(Comparing, ARightGuessOfTheDifferenceLooksLikeAWrongOne) {
   const auto pattern = [&] {
     const auto view = view_of([&] {
       EXPECT_THAT([&] { admin.share_model("tiny", *tiny_model(), {}, {masked}, {.replace = false}); },
-                  fails_with(ErrorKind::bad_input, "--replace"));
+                  fails_with(ErrorKind::bad_input, "option `replace`"));
     });
     // For each message, its size and whether both peers sent it.
     std::vector<std::pair<std::size_t, bool>> seen;

@@ -231,7 +231,7 @@ TEST_F(Protocols, AnOwnersDemandLastsAndOnePartyCannotLiftIt) {
     EXPECT_EQ(database(party, "policies.sqlite").run("DELETE FROM weakest_protocols"), 1);
   EXPECT_THAT([&] { run(replicated); },
               refused("party 2: the policy of model \"tiny\" allows no protocol weaker than aby3"));
-  EXPECT_THAT([&] { create_under(masked); }, refused("Use --protocol aby3"));
+  EXPECT_THAT([&] { create_under(masked); }, refused("Use option `protocol` aby3"));
   EXPECT_THAT([&] { return client.policy("tiny"); }, refused("different policies"));
   owner.set_weakest_protocol("tiny", masked);
   expect_right_answer(client);

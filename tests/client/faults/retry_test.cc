@@ -90,7 +90,7 @@ TEST_F(Retry, ATimeoutEndsARequestThatAPartySitsOn) {
                      serve();
                    }});
   EXPECT_THAT([&] { classifying({.patience = 120, .timeout = 0.5})(); },
-              fails_with(ErrorKind::unavailable, "--timeout of 0.5 s"));
+              fails_with(ErrorKind::unavailable, "option `timeout` of 0.5 s"));
   *released = true;
   released->notify_all();
 }
@@ -148,7 +148,7 @@ TEST(FaultOptions, TimesOutOfRangeAreBadInput) {
     return [=] { return sdk::Client::connect("client.toml", {.faults = faults}); };
   };
   EXPECT_THAT(connecting({.patience = -1}), fails_with(ErrorKind::bad_input, "--patience"));
-  EXPECT_THAT(connecting({.timeout = 0}), fails_with(ErrorKind::bad_input, "--timeout"));
+  EXPECT_THAT(connecting({.timeout = 0}), fails_with(ErrorKind::bad_input, "option `timeout`"));
 }
 
 }  // namespace

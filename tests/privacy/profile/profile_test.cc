@@ -80,7 +80,7 @@ TEST(Clipping, NamesWhatIsWrong) {
   const VectorProfile profile = small_profile();
   const auto refused = [](const std::string& text) { return fails_with(ErrorKind::bad_input, text); };
   EXPECT_THAT([] { privacy::parse_structure("laplace"); }, refused("Choose gaussian, low-rank"));
-  EXPECT_THAT([] { make_clipping({}, 2, nullptr); }, refused("Give --clip"));
+  EXPECT_THAT([] { make_clipping({}, 2, nullptr); }, refused("Give option `clip`"));
   EXPECT_THAT([] { make_clipping({.clip = NAN}, 2, nullptr); }, refused("`clip` must be"));
   EXPECT_THAT([] { make_clipping({Structure::block, 1, 1}, 2, nullptr); }, refused("keeps every value"));
   EXPECT_THAT([] { make_clipping({Structure::sparse, 1, 3}, 2, nullptr); }, refused("from 1 to 2"));
