@@ -9,6 +9,10 @@
 
 namespace tercet {
 
+inline constexpr std::string_view kFloorNeedsBudget =
+    "a floor of noise needs a budget, or a client repeats its request and averages the noise away. Give "
+    "--budget-epsilon E.";
+
 /// The ids in one request to remove records, and the subjects.
 inline constexpr std::size_t kMostWithdrawn = 10'000;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "api/privacy_wire.h"
 #include "client/checks.h"
 #include "client/encode/record_encoder.h"
 #include "client/encode/scores.h"
@@ -12,7 +13,6 @@
 #include "client/privacy/privacy_terms.h"
 #include "client/trios/budgets.h"
 #include "core/error.h"
-#include "party/access/policies.h"
 
 namespace tercet::sdk {
 namespace {

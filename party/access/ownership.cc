@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/readings_wire.h"
+#include "party/store/same_model.h"
 
 namespace tercet {
 namespace {
@@ -160,6 +161,14 @@ void pin_stored_collections(const PartyContext& context, collection::Store& stor
   }
 } catch (const Error& error) {
   context.log(LogLevel::warning, concat("could not tie every collection to its model: ", error.what()));
+}
+
+void pin_by_card(const PartyContext& context, const collection::Settings& collection, const std::string& card,
+                 const v1::ModelEntry& model) {
+  if (!is_same_card(card_from_json(card), card_from_json(model.card()), false)) return;
+  context.access.update(thing_of(collection), [&](v1::AccessEntry& entry) {
+    if (entry.model_identity().empty()) entry.set_model_identity(model_identity(model.header()));
+  });
 }
 
 void require_model_of(const PartyContext& context, const collection::Settings& collection,

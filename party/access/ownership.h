@@ -56,6 +56,10 @@ void record_collection(const PartyContext& context, const rpc::ServerCall& call,
 /// cannot be read or written is left to require_model_of().
 void pin_stored_collections(const PartyContext& context, collection::Store& store);
 
+/// The same for one whose model was missing then. Shared again, it may have a later version of the same card.
+void pin_by_card(const PartyContext& context, const collection::Settings& collection, const std::string& card,
+                 const v1::ModelEntry& model);
+
 /// Throws `refused` unless this is the model that the collection was made with, and it may still run it.
 void require_model_of(const PartyContext& context, const collection::Settings& collection,
                       const v1::ModelHeader& model);

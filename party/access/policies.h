@@ -44,10 +44,6 @@ class Policies {
   privacy::Database database_;
 };
 
-inline constexpr std::string_view kFloorNeedsBudget =
-    "a floor of noise needs a budget, or a client repeats its request and averages the noise away. Give "
-    "--budget-epsilon E.";
-
 /// Throws `refused`, with the cure, if the model's rule has none.
 privacy::Promise budget_of(const std::string& model, const Policies::Rule& rule);
 

@@ -139,6 +139,9 @@ void Service::allow_protocol(const JointCall& joint, const Settings& collection)
 
 std::shared_ptr<const SharedModel> Service::model_of(JointCall& joint, const Settings& collection) {
   const v1::ModelHeader header = find_model(context_.catalogue, collection.model, false).header();
+  if (context_.access.find(thing_of(collection)).model_identity().empty())
+    pin_by_card(context_, collection, store_.card(collection),
+                find_model(context_.catalogue, collection.model, true));
   require_model_of(context_, collection, header);
   if (!joint.all_say(header.sharing())) {
     fail(Reason::other_sharing, "the parties hold different sharings of model \"", collection.model,

@@ -75,8 +75,7 @@ struct Call {
 
 /// A verification ends each call, and counts as part of it.
 std::vector<Call> record_calls(const ModelCard& card, BackendRun& run, const Peers& peers) {
-  KvShape shape = card.decoder ? kv_shape(card) : KvShape{1, 1, 1};
-  shape.most_slots = card.config.max_tokens;
+  const KvShape shape = card.decoder ? kv_shape(card) : KvShape{1, 1, 1, kPrompt + 1};
   const auto cache = run.new_cache(shape, kPrompt + 1);
   run.mask_prompt(*cache, kPrompt, std::nullopt, 0);
   const auto input = [&](const TokenBatch& batch) {

@@ -64,7 +64,7 @@ TEST(Access, OneOperatorsAuthorityCannotNameAnotherPartyOrAnOwner) {
 TEST(Access, AnotherWireVersionIsRefused) {
   const Trio trio;
   EXPECT_THAT(linking(trio.endpoints[0], trio.options[1].credentials, kWireVersion + 1),
-              fails_with(ErrorKind::refused, "wire version 1"));
+              fails_with(ErrorKind::refused, "wire version 2"));
 }
 
 TEST(Certificates, FilesAreCheckedWhenLoaded) {

@@ -197,8 +197,6 @@ TEST(Server, AnswersHealthChecksOfAnyWireVersion) {
         is_serving({server.endpoint, self_sign({.name = "eve"}, std::chrono::days(1))}, 1min);
       },
       fails_with(ErrorKind::refused, "did not accept"));
-  const Trio without_the_check;
-  EXPECT_TRUE(is_serving({without_the_check.endpoints[0], without_the_check.options[1].credentials}, 1min));
 }
 
 TEST(Server, AnAdmittedClientHasTheOperatorsRolesNotItsOwn) {

@@ -168,8 +168,8 @@ TEST_F(Ownership, EveryCallNeedsItsRoleAndItsRight) {
   Cluster filler = issue("filler", kAdminRole);
   const auto fill = [&] { add(filler, {5}); };
   fill();
-  const RemoteModel model = client.open_model("tiny");
-  const RemoteModel decoder = client.open_model("decoder");
+  const RemoteModel model = filler.open_model("tiny");
+  const RemoteModel decoder = filler.open_model("decoder");
   const auto upkeep = [&](const Method& method, const std::string& collection = {}) {
     v1::UpkeepRequest request;
     if (!collection.empty()) request.set_step(v1::UpkeepRequest::COLLECTION);

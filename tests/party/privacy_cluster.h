@@ -91,7 +91,8 @@ class PrivacyCluster : public testing::Test {
   }
 
   [[nodiscard]] privacy::Database database(int party, const std::string& file) const {
-    return {data(party, file), 1, "", {.upgrades = {"", "", ""}}};
+    return {
+        data(party, file), 1, "", {.upgrades = std::vector<std::string>(file == "policies.sqlite" ? 1 : 3)}};
   }
 
   /// Kills the three parties, and starts them again after `meanwhile`.

@@ -32,7 +32,7 @@ class SlowCaller(contextlib.AbstractContextManager):
         tls.load_cert_chain(trio.folder / "client/client.crt", trio.folder / "client/client.key")
         tls.set_alpn_protocols(["h2"])
         port = tomllib.loads((trio.folder / "party0/party.toml").read_text())["listen"].split(":")[-1]
-        self.socket = tls.wrap_socket(socket.create_connection(("127.0.0.1", int(port))))
+        self.socket = tls.wrap_socket(socket.create_connection(("127.0.0.1", int(port)), timeout=60))
         self.socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
         self.send(SETTINGS, 0, 0, b"")
         self.replies = self.socket.makefile("rb")
@@ -60,7 +60,7 @@ class SlowCaller(contextlib.AbstractContextManager):
         self.stream += 2
         self.credit[self.stream] = 0
         fields = {":method": "POST", ":scheme": "https", ":path": method, ":authority": "party"}
-        fields |= {"content-type": "application/grpc", "te": "trailers", "tercet-wire-version": "1"}
+        fields |= {"content-type": "application/grpc", "te": "trailers", "tercet-wire-version": "2"}
         text = "".join(f"\0{chr(len(name))}{name}{chr(len(value))}{value}" for name, value in fields.items())
         self.send(HEADERS, 4, self.stream, text.encode())
         piece = struct.pack(">BI", 0, size + 1)

@@ -30,8 +30,12 @@ TEST(StoredPlans, LoseNothingInBeingRead) {
 
 TEST(StoredPlans, BecomeTheGraphsOfTheirCheckpoints) {
   for (const auto& [version, name] : {std::pair(1, "bert-classifier"), {2, "qwen2"}, {4, "qwen3"}}) {
-    ModelCard card = card_from_json(read_file(stored(concat("version-", version, "-plan.json"))));
-    const json graph = json::parse(card_to_json(read_card(tiny(name)))).at("graph");
+    const ModelCard card = card_from_json(read_file(stored(concat("version-", version, "-plan.json"))));
+    json graph = json::parse(card_to_json(read_card(tiny(name)))).at("graph");
+    // Version 2 came from a GGUF file, which has the epsilon in single precision.
+    for (json& node : graph) {
+      if (version == 2 && node.contains("epsilon")) node["epsilon"] = node["epsilon"].get<float>();
+    }
     EXPECT_EQ(json::parse(card_to_json(card)).at("graph"), graph) << name;
   }
 }

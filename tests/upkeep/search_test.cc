@@ -95,7 +95,7 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
   create();
   add(contributor, {5});
   expect_no_reply(send("admin", kSearchMethod, raw_search(batch_of({5}), 1)), ErrorKind::refused,
-                  "--searchable");
+                  "`searchable`");
   owner.delete_collection("notes");
 
   create_searchable();
@@ -105,7 +105,7 @@ TEST_F(Search, ThePartiesThemselvesRefuseWhatWasNotPromised) {
   expect_no_reply(send("contributor", kSearchMethod, raw_search(batch_of({5}), 1)), ErrorKind::refused,
                   "role");
   expect_no_reply(send("owner", kSearchMethod, raw_search(batch_of({5}), kMostMatches + 1)),
-                  ErrorKind::bad_input, "--top-k");
+                  ErrorKind::bad_input, "`top_k`");
   expect_no_reply(send("owner", kSearchMethod, raw_search(batch_of({5, 6}), 1)), ErrorKind::bad_input,
                   "one query");
   EXPECT_THAT(Cluster(parties.path("admin.toml")).search(notes, batch_of({5}), 1).matches,

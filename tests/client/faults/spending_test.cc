@@ -208,7 +208,7 @@ TEST_F(Spending, UnderAby3ARefreshIsFollowedButGivesNoSecondDraw) {
   trio.set_conduct(1, {.reply = [&](std::string_view method, std::string& /*reply*/) {
                      if (method != kRunNoisedMethod || replies++ > 0) return;
                      refresh_shares(trio.file());
-                     fail(ErrorKind::refused, "the parties hold different sharings of model");
+                     fail(Reason::other_sharing, "the parties hold different sharings of model");
                    }});
   EXPECT_THAT([&] { noised(model, {"A film."}); }, fails_with(ErrorKind::unavailable, "never sends twice"));
   EXPECT_EQ(replies, 1);

@@ -15,7 +15,8 @@ class TinyModelTest : public CommandTest {
   /// Compares `classify` and `embed` with what transformers gives for the tiny checkpoint `name`.
   /// `model` has the flags that say where it runs and what it is called there.
   void expect_reference_outputs(const std::string& name, const Words& model, double tolerance) {
-    const json records = read_json(tiny(name) + "/expected.json").at("records");
+    std::vector<json> records = read_json(tiny(name) + "/expected.json").at("records");
+    std::ranges::stable_partition(records, [](const json& record) { return !record.contains("pair"); });
     const json& pair = records.back();
     Words texts;
     for (const json& record : records) {

@@ -81,14 +81,12 @@ std::vector<Subject> list_subjects(const OpShape& shape) {
     const std::string sizes = concat(records, "x", vocabulary, sampling.top_k > 0 ? concat("x", top_k) : "");
     subjects.push_back({name, sizes, "tag.output", small, 1, sampling});
   }
-  for (Subject& subject : subjects) {
-    check_config(subject.card.config);
-    subject.card.graph = usual_graph(subject.card);
-  }
   return subjects;
 }
 
-void check_subject(const Subject& subject, int records) {
+void complete(Subject& subject, int records) {
+  check_config(subject.card.config);
+  subject.card.graph = usual_graph(subject.card);
   check_request(subject.card, subject.card.tasks.front(), records, subject.tokens);
   for (const TensorInfo& tensor : list_tensors(subject.card)) {
     if (std::max<std::size_t>(tensor.columns, records * subject.tokens) * tensor.rows <= kMostWeights)
@@ -274,7 +272,7 @@ void bench_ops(const std::vector<std::string>& names, const OpBenchOptions& opti
                 .layers = 1,
                 .heads = 1,
                 .hidden_width = shape.hidden_width});
-  const std::vector<Subject> known = list_subjects(shape);
+  std::vector<Subject> known = list_subjects(shape);
   std::vector<const Subject*> chosen;
   for (const std::string& name : names) {
     const auto found = std::ranges::find(known, name, &Subject::name);
@@ -282,7 +280,8 @@ void bench_ops(const std::vector<std::string>& names, const OpBenchOptions& opti
       fail(ErrorKind::bad_input, "unknown operation \"", printable(name, 40), "\". Choose among ",
            join(op_names(), ", "), ".");
     }
-    check_subject(*chosen.emplace_back(&*found), shape.records);
+    complete(*found, shape.records);
+    chosen.push_back(&*found);
   }
 
   const std::unique_ptr<Shaper> shaper = options.link ? std::make_unique<Shaper>(*options.link) : nullptr;
