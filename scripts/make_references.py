@@ -108,9 +108,12 @@ def byte_level_tokenizer() -> Any:
 
 def unigram_tokenizer() -> Any:
     specials = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")]
-    letters = [(character, -6.0) for character in "▁" + string.ascii_letters + string.digits + string.punctuation]
+    alphabet = "▁" + string.ascii_letters + string.digits + string.punctuation
+    letters = [(character, -6.0) for character in alphabet]
     words = [(f"▁{word}", -4.0) for word in TINY_WORDS.split() if "#" not in word]
-    return transformers.XLMRobertaTokenizer(vocab=[*specials, *letters, *words, ("<mask>", 0.0)], model_max_length=64)
+    return transformers.XLMRobertaTokenizer(
+        vocab=[*specials, *letters, *words, ("<mask>", 0.0)], model_max_length=64
+    )
 
 
 def randomize(model: Any, seed: int) -> None:
@@ -216,8 +219,12 @@ def tiny() -> None:
     del shape["type_vocab_size"]
     shape["max_position_embeddings"] = 130
     tokens = ["<s>", "<pad>", "</s>", "[UNK]", "<mask>", *list(uncased)[len(BERT_SPECIALS) :]]
-    tokenizer = transformers.MPNetTokenizer(vocab={token: i for i, token in enumerate(tokens)}, model_max_length=128)
-    write_tiny("mpnet-classifier", 6, classifier, transformers.MPNetConfig(**shape, **labels(CLASSES)), tokenizer)
+    tokenizer = transformers.MPNetTokenizer(
+        vocab={token: i for i, token in enumerate(tokens)}, model_max_length=128
+    )
+    write_tiny(
+        "mpnet-classifier", 6, classifier, transformers.MPNetConfig(**shape, **labels(CLASSES)), tokenizer
+    )
 
 
 def sst2() -> None:
