@@ -5,7 +5,7 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages python3 python3-pip
+install_packages python3 python3-pip xz-utils
 build all -DTERCET_TESTS=ON
 
 stage=build/gpu-bundle
@@ -30,5 +30,5 @@ python3 scripts/small_checkpoint.py make build/bin/tercet $stage/minilm --also $
 python3 -m pip install --quiet --no-deps --no-compile --target $stage/crypten \
   crypten==0.4.1 omegaconf==2.3.0 antlr4-python3-runtime==4.9.3
 
-tar --create --gzip --file .gpu-bundle/bundle.tar.gz --directory $stage .
-du -h .gpu-bundle/bundle.tar.gz
+tar --create --xz --file .gpu-bundle/bundle.tar.xz --directory $stage .
+du -h .gpu-bundle/bundle.tar.xz

@@ -19,7 +19,7 @@ fi
 
 bundle=$(mktemp -d)
 trap 'rm -rf "$bundle"' EXIT
-tar --extract --file .gpu-bundle/bundle.tar.gz --directory "$bundle"
+python3 -m tarfile --extract .gpu-bundle/bundle.tar.xz "$bundle"
 export LD_LIBRARY_PATH=$bundle/lib:${CUDA_HOME:-/usr/local/cuda}/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export PYTHONUNBUFFERED=1 PYTHONDONTWRITEBYTECODE=1 TERCET_SOURCE_DIR=$PWD TERCET_HOME=$bundle/home
 

@@ -83,6 +83,7 @@ std::size_t count_torn(NoisedJob& job, const RecordEncoder& encoder, std::size_t
   std::vector<std::size_t> rows(written.end() - static_cast<std::ptrdiff_t>(most), written.end());
   std::ranges::copy(left.first(std::min(left.size(), capacity)), std::back_inserter(rows));
   std::vector<std::vector<Token>> encoded;
+  encoded.reserve(rows.size());
   for (const std::size_t row : rows) encoded.push_back(encoder.encode(records, row));
   for (std::size_t first = 0; first < most; ++first) {
     Request request = {encoder.limit, std::vector<std::size_t>(std::min(capacity, rows.size() - first))};

@@ -76,8 +76,8 @@ struct Ledger::State {
     try {
       database.run("DELETE FROM answers WHERE rowid >= ? AND rowid < ?",
                    {kFirstDated, microseconds_now() - kAnswersLife.count()});
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): it is tried again, and releases report the fault.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // It is tried again, and releases report the fault.
     }
   }
 

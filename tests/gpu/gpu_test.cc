@@ -279,19 +279,22 @@ TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsOnGpusAndMixedDevices) {
 }
 
 TEST_F(Gpu, AWholeModelSendsTheSameBitsAndMatchesTransformers) {
-  const TinyModel tiny = load_tiny("bert-classifier");
-  const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
-  EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
-              run_program(program).views);
-  EXPECT_TRUE(
-      run_program(program, {.devices = {gpu.get(), nullptr, gpu.get()}, .tile_bytes = 1 << 15}).views ==
-      run_program(program, {.tile_bytes = 1 << 15}).views);
-  EXPECT_THAT(SharedTrio(*tiny.model, *gpu).run(Task::classify, tiny.batch),
-              testing::Pointwise(testing::FloatNear(0.02), tiny.logits));
+  for (const char* name : {"bert-classifier", "mpnet-classifier"}) {
+    SCOPED_TRACE(name);
+    const TinyModel tiny = load_tiny(name);
+    const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
+    EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
+                run_program(program).views);
+    EXPECT_TRUE(
+        run_program(program, {.devices = {gpu.get(), nullptr, gpu.get()}, .tile_bytes = 1 << 15}).views ==
+        run_program(program, {.tile_bytes = 1 << 15}).views);
+    EXPECT_THAT(SharedTrio(*tiny.model, *gpu).run(Task::classify, tiny.batch),
+                testing::Pointwise(testing::FloatNear(0.02), tiny.logits));
+  }
 }
 
 TEST_F(Gpu, AWholeModelGeneratesWithTheSameBitsInABatchOfEveryKind) {
-  for (const char* name : {"gpt2", "llama3", "llama3.gguf"}) {
+  for (const char* name : {"gpt2", "llama3", "llama3.gguf", "qwen3"}) {
     const TinyDecoder tiny = load_tiny_decoder(name);
     const std::vector<std::int32_t> ids(tiny.ids.begin(), tiny.ids.begin() + 11);
     const Program program = batch_program(*tiny.model, {padded(prompt_to_continue(ids, 3), 16),

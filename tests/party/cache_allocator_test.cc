@@ -98,6 +98,7 @@ TEST_F(CacheAllocatorTest, TheClientThatHasMostGivesWayAndTheOneThatHasLeastGoes
   expect_wait(first, 1, "eve");
   EXPECT_FALSE(older->must_give_way() || bob->must_give_way());
   bob.reset();
+  EXPECT_TRUE(third.get());
 }
 
 TEST_F(CacheAllocatorTest, TheCacheIsSharedInTheSameWayAlsoAmongModels) {
