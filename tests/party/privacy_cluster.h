@@ -103,6 +103,16 @@ class PrivacyCluster : public testing::Test {
     parties.await_ready();
   }
 
+  /// As an earlier release left them.
+  void forget_creators() {
+    restart([&] {
+      for (int party = 0; party < kParties; ++party) {
+        for (const char* file : {"access.sqlite", "access.started"})
+          std::filesystem::remove(data(party, file));
+      }
+    });
+  }
+
   [[nodiscard]] v1::CollectionCall new_call() const {
     v1::CollectionCall call;
     call.set_protocol(kMaskedProtocol);

@@ -2,6 +2,7 @@ import os
 import sys
 
 import pytest
+from collection_support import Notes
 from support import BUILD, TINY, Trio, tercet, write_reranker
 
 sys.path.insert(0, str(BUILD / "python"))
@@ -41,3 +42,14 @@ def trio(tmp_path_factory, reranker):
                 *running.flags("admin"),
             )
         yield running
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("TERCET_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def notes(tmp_path):
+    with Trio(tmp_path) as running:
+        yield Notes(running)
