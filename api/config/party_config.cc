@@ -32,8 +32,8 @@ auto limit_settings(PartyLimits& limits) {
   constexpr int kMost = 1 << 24;
   return std::array{
       number_setting("connections", limits.connections, 1, 32,
-                     "TCP connections to each peer. One core's encryption limits a connection, so large "
-                     "messages use all of them."),
+                     "TCP connections from each peer for large messages, which use all of them because one "
+                     "core's encryption limits a connection. Small messages have one more."),
       number_setting("max_running", limits.max_running, 1, 1024,
                      "Requests to encoders, additions and releases that compute at once. The rest queue. "
                      "Party 0 keeps the one queue, so its figure decides for all three."),

@@ -8,8 +8,8 @@
 #include <charconv>
 #include <optional>
 
+#include "net/rpc/connection_state.h"
 #include "net/rpc/grpc_support.h"
-#include "net/rpc/trust.h"
 
 namespace tercet::rpc {
 namespace {
@@ -19,37 +19,6 @@ constexpr int kPatienceMilliseconds = 6000;
 std::string target(const Address& address) {
   return (address.is_ipv4() ? "ipv4:" : address.is_ipv6() ? "ipv6:" : "dns:///") + address.text();
 }
-
-/// What the last TLS handshake made of the party's certificate.
-class Verdict {
- public:
-  void reach(const std::string& certificate, const Endpoint& endpoint) {
-    const std::lock_guard lock(mutex_);
-    rejection_.reset();
-    try {
-      vet_server(certificate, endpoint);
-      accepted_ = certificate;
-    } catch (const LinkError& error) {
-      rejection_ = error;
-      throw;
-    }
-  }
-
-  [[nodiscard]] std::string accepted() const {
-    const std::lock_guard lock(mutex_);
-    return accepted_;
-  }
-
-  [[nodiscard]] std::optional<LinkError> rejection() const {
-    const std::lock_guard lock(mutex_);
-    return rejection_;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  std::string accepted_;
-  std::optional<LinkError> rejection_;
-};
 
 /// gRPC reports every failure below the call as UNAVAILABLE, so the cause has to be read from its text.
 LinkError explain_transport(const Endpoint& endpoint, const std::string& text) {
@@ -120,18 +89,9 @@ unsigned trailing_number(const grpc::ClientContext& context, const char* key) {
   return number;
 }
 
-}  // namespace
-
-struct Connection::State {
-  Endpoint endpoint;
-  int wire_version;
-  std::shared_ptr<const Verdict> verdict;
-  std::shared_ptr<grpc::Channel> channel;
-};
-
-class Connection::GrpcCall final : public Call {
+class GrpcCall final : public Call {
  public:
-  GrpcCall(std::shared_ptr<const State> connection, const char* method,
+  GrpcCall(std::shared_ptr<const Connection::State> connection, const char* method,
            std::optional<std::chrono::milliseconds> deadline, const std::stop_token& stop)
       : connection_(std::move(connection)), on_stop_(stop, [this] { context_.TryCancel(); }) {
     if (deadline) context_.set_deadline(std::chrono::system_clock::now() + *deadline);
@@ -170,21 +130,26 @@ class Connection::GrpcCall final : public Call {
       }
       status_ = stream_->Finish();
     }
-    if (status_->ok()) return;
-    if (const unsigned kind = trailing_number(context_, kErrorKey); kind != 0)
-      throw_answer(received_error(kind, trailing_number(context_, kReasonKey), status_->error_message()));
-    if (const std::optional<LinkError> rejection = connection_->verdict->rejection())
-      throw LinkError(*rejection);
-    throw explain(connection_->endpoint, *status_);
+    connection_->check(context_, *status_);
   }
 
  private:
-  std::shared_ptr<const State> connection_;
+  std::shared_ptr<const Connection::State> connection_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>> stream_;
   std::optional<grpc::Status> status_;
   std::stop_callback<std::function<void()>> on_stop_;
 };
+
+}  // namespace
+
+void Connection::State::check(const grpc::ClientContext& context, const grpc::Status& status) const {
+  if (status.ok()) return;
+  if (const unsigned kind = trailing_number(context, kErrorKey); kind != 0)
+    throw_answer(received_error(kind, trailing_number(context, kReasonKey), status.error_message()));
+  if (const std::optional<LinkError> rejection = verdict->rejection()) throw LinkError(*rejection);
+  throw explain(endpoint, status);
+}
 
 Connection::Connection(Endpoint endpoint, const Credentials& credentials, int wire_version) {
   prepare_grpc();

@@ -12,6 +12,8 @@
 
 namespace tercet::rpc {
 
+class PolledCall;
+
 /// The caller's end of a call. It is cancelled if it is destroyed before finish().
 class Call : public Stream {
  public:
@@ -40,14 +42,18 @@ class Connection {
                                            std::optional<std::chrono::milliseconds> deadline = {},
                                            const std::stop_token& stop = {}) const;
 
+  /// A call that begins with the message `first`, and has no deadline. This does not wait.
+  [[nodiscard]] std::unique_ptr<PolledCall> polled_call(const char* method, const Pieces& first,
+                                                        const std::stop_token& stop) const;
+
   [[nodiscard]] const Endpoint& endpoint() const;
 
   /// What the party presented. Empty until a handshake has accepted it.
   [[nodiscard]] std::string certificate() const;
 
+  struct State;  ///< In connection_state.h.
+
  private:
-  struct State;
-  class GrpcCall;
   std::shared_ptr<const State> state_;
 };
 

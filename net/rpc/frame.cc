@@ -18,6 +18,12 @@ constexpr std::uint8_t tag(int field) {
   return static_cast<std::uint8_t>(field << 3 | 2);
 }
 
+std::uint8_t* write_prefix(int field, std::size_t length, std::uint8_t* to) {
+  *to = tag(field);
+  return CodedOutputStream::WriteVarint64ToArray(length, to + 1);
+}
+
+constexpr std::size_t kLongestPrefix = 11;
 constexpr std::size_t kLongestHeader = 4096;
 constexpr std::size_t kLongestSession = 64;
 
@@ -31,8 +37,7 @@ void drop_front(Pieces& pieces, std::size_t bytes) {
 }  // namespace
 
 Pieces encode_frame(const Frame& frame) {
-  v1::Frame message;
-  v1::FrameHeader& header = *message.mutable_header();
+  v1::FrameHeader header;
   header.set_kind(static_cast<v1::FrameHeader::Kind>(frame.kind));
   header.set_session(frame.session);
   header.set_sequence(frame.sequence);
@@ -44,12 +49,17 @@ Pieces encode_frame(const Frame& frame) {
     header.set_reason(static_cast<std::uint32_t>(frame.error->reason()));
     header.set_message(frame.error->what());
   }
-  std::string start = message.SerializeAsString();
-  if (const std::size_t size = total_size(frame.payload); size != 0) {
-    std::array<std::uint8_t, 11> prefix = {tag(v1::Frame::kPayloadFieldNumber)};
-    start.append(prefix.data(), CodedOutputStream::WriteVarint64ToArray(size, &prefix[1]));
-  }
-  Pieces pieces = {SharedBytes::copy_of(std::as_bytes(std::span(start)))};
+  const std::size_t header_size = header.ByteSizeLong();
+  const auto start = std::make_shared_for_overwrite<std::uint8_t[]>(header_size + 2 * kLongestPrefix);
+  std::uint8_t* end = write_prefix(v1::Frame::kHeaderFieldNumber, header_size, start.get());
+  end = header.SerializeWithCachedSizesToArray(end);
+  if (const std::size_t size = total_size(frame.payload); size != 0)
+    end = write_prefix(v1::Frame::kPayloadFieldNumber, size, end);
+
+  Pieces pieces;
+  pieces.reserve(1 + frame.payload.size());
+  pieces.push_back({{start, reinterpret_cast<const std::byte*>(start.get())},
+                    static_cast<std::size_t>(end - start.get())});
   pieces.insert(pieces.end(), frame.payload.begin(), frame.payload.end());
   return pieces;
 }
@@ -65,12 +75,12 @@ Frame decode_frame(Pieces pieces) {
 
   CodedInputStream input(start.data(), static_cast<int>(copied));
   v1::FrameHeader header;
-  std::string header_bytes;
   int header_size = 0;
   std::uint64_t payload_size = 0;
   const bool parsed =
       input.ExpectTag(tag(v1::Frame::kHeaderFieldNumber)) && input.ReadVarintSizeAsInt(&header_size) &&
-      input.ReadString(&header_bytes, header_size) && header.ParseFromString(header_bytes) &&
+      input.Skip(header_size) &&
+      header.ParseFromArray(start.data() + input.CurrentPosition() - header_size, header_size) &&
       (!input.ExpectTag(tag(v1::Frame::kPayloadFieldNumber)) || input.ReadVarint64(&payload_size));
   drop_front(pieces, input.CurrentPosition());
   if (!parsed || total_size(pieces) != payload_size || !v1::FrameHeader::Kind_IsValid(header.kind()) ||
@@ -78,7 +88,7 @@ Frame decode_frame(Pieces pieces) {
     fail(ErrorKind::cheating, "received a malformed frame");
   }
   return {.kind = static_cast<Frame::Kind>(header.kind()),
-          .session = header.session(),
+          .session = std::move(*header.mutable_session()),
           .sequence = header.sequence(),
           .size = header.size(),
           .offset = header.offset(),

@@ -13,7 +13,7 @@ inline constexpr const char* kLinkMethod = "/tercet.v1.Peer/Link";
 
 /// The unit that travels between parties. link.proto explains the fields.
 struct Frame {
-  enum class Kind { open, data, credit, close, abort, handover, waiting, alive };
+  enum class Kind { open, data, credit, close, abort, accepted, waiting, alive };
 
   Kind kind = Kind::open;
   std::string session;

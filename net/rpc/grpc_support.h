@@ -1,6 +1,6 @@
 #pragma once
 
-// What the two ends of a call have in common. Only connection.cc and server.cc see gRPC's headers.
+// What the two ends of a call have in common. Only this folder's sources see gRPC's headers.
 
 #include <absl/synchronization/mutex.h>
 #include <grpc/grpc.h>
@@ -35,16 +35,36 @@ inline constexpr std::array<std::pair<const char*, int>, 7> kCommonSettings = {{
     {GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0},  // gRPC limits only the compressed size.
 }};
 
-/// Must come before any other use of gRPC.
-inline void prepare_grpc() {
+/// Gives a variable of the environment a value, unless it has one, for as long as this lives.
+class DefaultVariable {
+ public:
+  DefaultVariable(const char* name, const char* value)
+      : name_(name), set_(value != nullptr && std::getenv(name) == nullptr && setenv(name, value, 0) == 0) {}
+  DefaultVariable(const DefaultVariable&) = delete;
+  DefaultVariable& operator=(const DefaultVariable&) = delete;
+  ~DefaultVariable() {
+    if (set_) unsetenv(name_);
+  }
+
+ private:
+  const char* name_;
+  bool set_;
+};
+
+/// Must come before any other use of gRPC. polled_call.h explains `separate_polling`.
+inline void prepare_grpc(bool separate_polling = false) {
   static std::once_flag once;
-  std::call_once(once, [] {
+  std::call_once(once, [&] {
     // gRPC 1.51 has no call to require TLS 1.3. This variable lists the suites of older versions only, and
     // this suite needs a pre-shared key, which nobody has. So only 1.3 works, with any kind of certificate.
     setenv("GRPC_SSL_CIPHER_SUITES", "PSK-AES256-CBC-SHA", 1);
     if (std::getenv("GRPC_VERBOSITY") == nullptr) gpr_set_log_function([](gpr_log_func_args*) {});
     // Debian's Abseil otherwise checks lock order in every mutex of gRPC, all under one lock of its own.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+    const DefaultVariable strategy("GRPC_POLL_STRATEGY", separate_polling ? "poll" : nullptr);
+    // A call that nobody is waiting for then answers pings only this often, in milliseconds.
+    const DefaultVariable period("GRPC_CLIENT_CHANNEL_BACKUP_POLL_INTERVAL_MS",
+                                 separate_polling ? "500" : nullptr);
     grpc_init();  // Never undone, or gRPC would stop and start its threads between connections.
   });
 }
@@ -101,17 +121,21 @@ inline grpc::ByteBuffer to_buffer(const Pieces& pieces) {
   return {slices.data(), slices.size()};
 }
 
-template <class Reader>
-bool read_pieces(Reader& reader, Pieces& pieces) {
-  grpc::ByteBuffer buffer;
+inline bool to_pieces(const grpc::ByteBuffer& buffer, Pieces& pieces) {
   const auto slices = std::make_shared<std::vector<grpc::Slice>>();
-  if (!reader.Read(&buffer) || !buffer.Dump(slices.get()).ok()) return false;
+  if (!buffer.Dump(slices.get()).ok()) return false;
   pieces.clear();
   pieces.reserve(slices->size());
   for (const grpc::Slice& slice : *slices) {
     pieces.push_back({{slices, reinterpret_cast<const std::byte*>(slice.begin())}, slice.size()});
   }
   return true;
+}
+
+template <class Reader>
+bool read_pieces(Reader& reader, Pieces& pieces) {
+  grpc::ByteBuffer buffer;
+  return reader.Read(&buffer) && to_pieces(buffer, pieces);
 }
 
 }  // namespace tercet::rpc

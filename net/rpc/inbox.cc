@@ -1,7 +1,6 @@
 #include "net/rpc/inbox.h"
 
 #include <algorithm>
-#include <thread>
 
 namespace tercet::rpc {
 
@@ -25,8 +24,7 @@ std::size_t Inbox::put(int from, Frame frame) {
   }
   const std::size_t held = sender.held;
   lock.unlock();
-  ++changes_;  // After the lock is free, or a thread that spins would go to sleep on it.
-  changed_.notify_all();
+  wakeup(from).signal();  // After the lock is free, or a thread that spins would go to sleep on it.
   return held;
 }
 
@@ -34,17 +32,8 @@ Error Inbox::fail(const Error& error) {
   const std::lock_guard lock(mutex_);
   if (!failure_) failure_ = error;
   for (Sender& sender : senders_) sender.data.clear();
-  ++changes_;
-  changed_.notify_all();
+  for (Wakeup& each : wakeups_) each.signal();
   return *failure_;
-}
-
-bool Inbox::spin(std::uint64_t seen, std::chrono::steady_clock::time_point deadline) const {
-  while (std::chrono::steady_clock::now() < deadline) {
-    if (changes_ != seen) return true;
-    std::this_thread::yield();  // The thread that brings the frame may be waiting for this very core.
-  }
-  return false;
 }
 
 }  // namespace tercet::rpc

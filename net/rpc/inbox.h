@@ -1,15 +1,13 @@
 #pragma once
 
 #include <array>
-#include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <map>
 #include <mutex>
 #include <optional>
 
 #include "net/channel.h"
 #include "net/rpc/frame.h"
+#include "net/rpc/wakeup.h"
 
 namespace tercet::rpc {
 
@@ -44,27 +42,21 @@ class Inbox {
   /// Drops the data. Keeps the first error that it is given, and returns it.
   Error fail(const Error& error);
 
-  /// Waits up to `time` for `ready(senders)`, which runs under the lock and may take frames out. Throws
-  /// once the session has failed.
-  template <class Ready>
-  bool wait_for(std::chrono::milliseconds time, Ready ready) {
-    std::unique_lock lock(mutex_);
-    const auto over = [&] { return failure_ || ready(senders_); };
-    const bool done = time.count() == 0 ? over() : changed_.wait_for(lock, time, over);
+  /// Returns `look(senders)`, which runs under the lock and may take frames out. Throws once the session has
+  /// failed.
+  template <class Look>
+  auto inspect(Look look) {
+    const std::lock_guard lock(mutex_);
     if (failure_) throw Error(*failure_);
-    return done;
+    return look(senders_);
   }
 
-  /// Grows with every frame and failure.
-  [[nodiscard]] std::uint64_t changes() const { return changes_; }
-
-  /// Waits without sleeping until changes() is past `seen`. Returns false if `deadline` comes first.
-  [[nodiscard]] bool spin(std::uint64_t seen, std::chrono::steady_clock::time_point deadline) const;
+  /// Signalled for every frame from that sender, and for a failure.
+  [[nodiscard]] Wakeup& wakeup(int from) { return wakeups_.at(from); }
 
  private:
   std::mutex mutex_;
-  std::condition_variable changed_;
-  std::atomic<std::uint64_t> changes_ = 0;
+  std::array<Wakeup, kParties> wakeups_;
   Senders senders_;
   std::optional<Error> failure_;
 };

@@ -1,45 +1,51 @@
 #include "net/rpc/link.h"
 
 #include <algorithm>
+#include <random>
 
-#include "core/portable.h"
+#include "net/rpc/frame.h"
+#include "net/rpc/link.pb.h"
 
 namespace tercet::rpc {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// Up to this size, waking another thread costs more than writing the frame.
-constexpr std::size_t kSmallFrame = 32 << 10;
-constexpr std::size_t kLargestFrame = 512 << 10;
-
 constexpr std::chrono::milliseconds kFirstPause = 25ms;
 constexpr std::chrono::milliseconds kLongestPause = 1s;
-
-/// Appends `whole`, which has one piece, as frames that give each lane the same load.
-void split(const Frame& whole, std::size_t lanes, std::deque<Frame>& queue) {
-  const SharedBytes& bytes = whole.payload.front();
-  const std::size_t turns = divide_up(bytes.size, lanes * kLargestFrame);
-  const std::size_t step = std::max(kSmallFrame, divide_up(bytes.size, lanes * turns));
-  for (std::size_t offset = 0; offset < bytes.size; offset += step) {
-    Frame& part = queue.emplace_back(whole);
-    part.offset = offset;
-    part.payload = {{{bytes.data, bytes.data.get() + offset}, std::min(step, bytes.size - offset)}};
-  }
-}
 
 LinkError lost(const Connection& connection, const char* how) {
   return {Fault::network, ErrorKind::unavailable,
           concat(connection.endpoint().text(), " is unavailable: ", how)};
 }
 
+/// The instance that has accepted the call, unless that has ended.
+std::optional<std::uint64_t> await_acceptance(PolledCall& call) try {
+  Pieces message;
+  PolledCall::Result result = PolledCall::Result::nothing;
+  while (result == PolledCall::Result::nothing) result = call.read(message, 1h);
+  if (result == PolledCall::Result::ended) return std::nullopt;
+  return decode_frame(std::move(message)).sequence;
+} catch (const Error&) {
+  call.cancel();
+  return std::nullopt;
+}
+
+void hand_over(PolledCall& control) {
+  control.write_last(encode(v1::LaneCall()));
+}
+
 }  // namespace
 
-Link::Link(Dial dial, int lanes, Events events)
-    : dial_(std::move(dial)),
-      events_(std::move(events)),
-      lanes_(lanes),
-      problem_(lost(dial_(), "it has not answered yet")) {
+std::uint64_t draw_id() {
+  std::random_device random;
+  return std::uniform_int_distribution<std::uint64_t>(1)(random);
+}
+
+Link::Link(Options options)
+    : options_(std::move(options)),
+      lanes_(1 + options_.lanes),
+      problem_(lost(options_.dial(), "it has not answered yet")) {
   for (Lane& lane : lanes_)
     keepers_.emplace_back([this, &lane](const std::stop_token& stop) { keep_up(lane, stop); });
 }
@@ -51,13 +57,9 @@ Link::~Link() {
   retry_.notify_all();
 }
 
-bool Link::all_up() const {
-  return std::all_of(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return lane.up; });
-}
-
 std::optional<LinkError> Link::problem() const {
   const std::lock_guard lock(mutex_);
-  return all_up() ? std::nullopt : std::optional(problem_);
+  return std::ranges::all_of(lanes_, &Lane::up) ? std::nullopt : std::optional(problem_);
 }
 
 bool Link::has_failed() const {
@@ -65,23 +67,35 @@ bool Link::has_failed() const {
   return has_failed_;
 }
 
+std::uint64_t Link::peer_instance() const {
+  const std::lock_guard lock(mutex_);
+  return peer_instance_;
+}
+
+std::shared_ptr<SharedReader> Link::express() const {
+  const std::lock_guard lock(mutex_);
+  return lanes_.front().reader;
+}
+
 bool Link::reaches_only(const Identity& peer) const {
   const std::lock_guard lock(mutex_);
   return std::ranges::all_of(
-      lanes_, [&](const Lane& lane) { return !lane.up || lane.peer.fingerprint == peer.fingerprint; });
+      lanes_, [&](const Lane& lane) { return !lane.up() || lane.peer.fingerprint == peer.fingerprint; });
 }
 
 void Link::cut_unless(const Accepts& accepts) {
   const std::lock_guard lock(mutex_);
   for (const Lane& lane : lanes_) {
-    if (lane.up && !accepts(lane.peer.certificate)) lane.call->cancel();
+    if (lane.up() && !accepts(lane.peer.certificate)) lane.reader->cancel();
   }
 }
 
 void Link::retire() {
   const std::lock_guard lock(mutex_);
   retiring_ = true;
-  work_.notify_all();
+  for (const Lane& lane : lanes_) {
+    if (lane.up()) hand_over(*lane.control);
+  }
   retry_.notify_all();
 }
 
@@ -96,101 +110,42 @@ void Link::hurry() {
   retry_.notify_all();
 }
 
-bool Link::send(Frame& frame) {
-  const bool small = total_size(frame.payload) <= kSmallFrame;
-  std::unique_lock lock(mutex_);
-  if (!all_up() || retiring_) return false;
-  const auto idle = std::find_if(lanes_.begin(), lanes_.end(), [](const Lane& lane) { return !lane.busy; });
-  if (small && queues_.empty() && idle != lanes_.end()) {
-    write(*idle, std::move(frame), lock);
-    if (!queues_.empty() || !idle->up || retiring_) work_.notify_all();
-    return true;
-  }
-
-  auto queue = std::find_if(queues_.begin(), queues_.end(),
-                            [&](const auto& each) { return each.front().session == frame.session; });
-  if (queue == queues_.end()) queue = queues_.emplace(queues_.end());
-  if (frame.kind != Frame::Kind::data) {
-    queue->push_front(std::move(frame));
-  } else if (small) {
-    queue->push_back(std::move(frame));
-  } else {
-    split(frame, lanes_.size(), *queue);
-  }
-  lock.unlock();
-  work_.notify_all();
-  return true;
-}
-
-void Link::forget(const std::string& session) {
-  const std::lock_guard lock(mutex_);
-  for (std::deque<Frame>& queue : queues_) {
-    if (queue.front().session != session) continue;
-    std::erase_if(queue, [](const Frame& frame) { return frame.kind == Frame::Kind::data; });
-  }
-  queues_.remove_if([](const auto& queue) { return queue.empty(); });
-}
-
-void Link::write(Lane& lane, Frame frame, std::unique_lock<std::mutex>& lock) {
-  lane.busy = true;
-  lock.unlock();
-  // A write fails only with its call, which the lane's keeper sees and reports.
-  lane.call->write(encode_frame(frame));
-  frame.payload.clear();
-  lock.lock();
-  lane.busy = false;
-}
-
-void Link::drain_queue(Lane& lane) {
-  std::unique_lock lock(mutex_);
-  while (true) {
-    work_.wait(lock, [&] { return !lane.busy && (!lane.up || !queues_.empty() || retiring_); });
-    if (!lane.up) return;
-    if (queues_.empty()) {
-      write(lane, {.kind = Frame::Kind::handover}, lock);
-      return;
-    }
-    Frame frame = std::move(queues_.front().front());
-    queues_.front().pop_front();
-    if (queues_.front().empty()) {
-      queues_.pop_front();
-    } else {
-      queues_.splice(queues_.end(), queues_, queues_.begin());
-    }
-    write(lane, std::move(frame), lock);
-  }
-}
-
-/// Serves an accepted call until it ends.
-void Link::carry(Lane& lane, const Connection& connection) {
+/// Reads an accepted lane until it ends.
+void Link::carry(Lane& lane, const Connection& connection, std::uint64_t peer_instance, PolledCall& control,
+                 const std::shared_ptr<PolledCall>& frames) {
+  const auto reader = std::make_shared<SharedReader>(frames, options_.deliver);
   Identity peer = read_identity(connection.certificate());
   std::unique_lock lock(mutex_);
-  lane.peer = std::move(peer);
-  lane.up = true;
+  lane = {&control, reader, std::move(peer)};
+  peer_instance_ = peer_instance;
+  if (retiring_) hand_over(control);
   lock.unlock();
-  if (!problem()) events_.changed();
-  const std::jthread writer([&] { drain_queue(lane); });
-  for (Pieces ignored; lane.call->read(ignored);) {
-  }
-  const std::lock_guard last(mutex_);
-  lane.up = false;
+  if (!problem()) options_.changed();
+  reader->read_to_end();
+  lock.lock();
+  lane = {};
   problem_ = lost(connection, "the connection to it broke");
-  queues_.clear();
-  work_.notify_all();
 }
 
-/// Dials once, and returns when that call has ended. True if the peer had accepted it.
+/// Dials once, and returns when that lane has ended. True if the peer had accepted it.
 bool Link::attempt(Lane& lane, const std::stop_token& stop) {
-  const Connection connection = dial_();
-  const std::unique_ptr<Call> call = connection.call(kLinkMethod, {}, stop);
-  std::unique_lock lock(mutex_);
-  if (stopping_) return false;
-  lane.call = call.get();
-  lock.unlock();
-
-  Pieces greeting;
-  const bool accepted = call->read(greeting);
-  if (accepted) carry(lane, connection);
+  const Connection connection = options_.dial();
+  v1::LaneCall request;
+  request.set_lane(draw_id());
+  request.set_instance(options_.instance);
+  const auto open = [&](v1::LaneCall::Purpose purpose) -> std::shared_ptr<PolledCall> {
+    request.set_purpose(purpose);
+    return connection.polled_call(kLinkMethod, encode(request), stop);
+  };
+  const std::shared_ptr<PolledCall> control = open(v1::LaneCall::CONTROL);
+  std::shared_ptr<PolledCall> call = control;
+  std::optional<std::uint64_t> peer_instance = await_acceptance(*call);
+  if (peer_instance) {
+    call = open(&lane == &lanes_.front() ? v1::LaneCall::EXPRESS : v1::LaneCall::BULK);
+    peer_instance = await_acceptance(*call);
+  }
+  const bool accepted = peer_instance.has_value();
+  if (accepted) carry(lane, connection, *peer_instance, *control, call);
   std::optional<LinkError> failure;
   try {
     call->finish();
@@ -199,14 +154,13 @@ bool Link::attempt(Lane& lane, const std::stop_token& stop) {
     failure.emplace(fault_of(error), ErrorKind::unavailable, error.what());
   }
 
-  lock.lock();
-  lane.call = nullptr;
+  std::unique_lock lock(mutex_);
   if (stopping_ || (retiring_ && !failure)) return accepted;
   const LinkError problem = problem_ = failure.value_or(lost(connection, "it closed the connection"));
   has_failed_ = true;
   lock.unlock();
-  if (accepted) events_.lost(problem);
-  events_.changed();
+  if (accepted) options_.lost(problem);
+  options_.changed();
   return accepted;
 }
 

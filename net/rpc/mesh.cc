@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "net/rpc/inbox.h"
 #include "net/rpc/link.pb.h"
+#include "net/rpc/outbox.h"
+#include "net/rpc/route.h"
 
 namespace tercet::rpc {
 namespace {
@@ -18,21 +21,32 @@ constexpr auto kRemembered = 60s;
 constexpr auto kAwaitedClose = 240s;
 constexpr std::size_t kMostEntries = 1 << 18;
 
+/// A peer that answers pings, but does not read, must not hold the thread that writes to it for ever.
+constexpr auto kLongestWrite = 5min;
+
 }  // namespace
 
 std::chrono::microseconds affordable_spin_time() {
   constexpr int kEnoughCores = 8;
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 500us : 0us;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 1500us : 0us;
 }
 
 Mesh::Mesh(MeshOptions options)
-    : options_(std::move(options)), gate_({options_.credentials, options_.parties, "", options_.roster}) {
+    : options_(std::move(options)),
+      instance_(draw_id()),
+      gate_({options_.credentials, options_.parties, "", options_.roster}) {
+  prefer_separate_polling(options_.server_limits);
+  for (const int peer : peers()) outboxes_.at(peer) = std::make_unique<Outbox>();
   const std::lock_guard lock(mutex_);  // The links' threads report at once.
   for (const int peer : peers()) {
-    routes_.at(peer) = std::make_unique<Route>(
-        [this, peer] { return dial(peer); }, options_.connections,
-        Link::Events{[this, peer] { report(peer); }, [this](const Error& error) { fail_all(error); }});
+    routes_.at(peer) =
+        std::make_unique<Route>(Link::Options{.dial = [this, peer] { return dial(peer); },
+                                              .lanes = options_.connections,
+                                              .instance = instance_,
+                                              .deliver = std::bind_front(&Mesh::receive, this, peer),
+                                              .changed = [this, peer] { report(peer); },
+                                              .lost = std::bind_front(&Mesh::fail_all, this)});
   }
   sweeper_ = std::jthread([this](const std::stop_token& stop) { sweep(stop); });
 }
@@ -84,7 +98,7 @@ Handler Mesh::method() {
 
 std::optional<LinkError> Mesh::problem(int peer) const {
   if (auto problem = routes_.at(peer)->problem()) return problem;
-  if (incoming_.at(peer) > 0) return std::nullopt;
+  if (outboxes_.at(peer)->is_open()) return std::nullopt;
   return LinkError(Fault::one_way, ErrorKind::unavailable,
                    endpoint(peer).text() +
                        " is unavailable: it answers, but has not connected back. Check "
@@ -109,8 +123,10 @@ std::array<LinkReport, 2> Mesh::links() const {
 
 void Mesh::report(int peer) {
   const std::lock_guard lock(mutex_);
+  if (!routes_.at(peer)) return;
+  outboxes_.at(peer)->address(routes_.at(peer)->peer_instance());
   changed_.notify_all();
-  if (!options_.log || !routes_.at(peer)) return;
+  if (!options_.log) return;
   const LinkReport link = describe(peer);
   const bool dialled = link.problem.empty() || link.fault == Fault::one_way;
   const std::string state = dialled ? "linked to " + endpoint(peer).text() : link.problem;
@@ -147,51 +163,58 @@ void Mesh::serve(ServerCall& call) {
          call.caller().name, "\" is not one of theirs");
   }
   const int from = *claimed;
-  const auto count = [&](int change) {
-    const std::lock_guard lock(mutex_);
-    incoming_.at(from) += change;
-    changed_.notify_all();
-  };
-  const auto hang_up = [&] {
-    count(-1);
+  v1::LaneCall request;
+  call.expect(request);
+  call.limit_reads(kEndlessPatience);
+  call.limit_writes(kLongestWrite);
+  Outbox& outbox = *outboxes_.at(from);
+  const Pieces greeting = encode_frame({.kind = Frame::Kind::accepted, .sequence = instance_});
+  if (request.purpose() != v1::LaneCall::CONTROL) {
+    return outbox.feed(call, request.lane(), request.purpose() == v1::LaneCall::EXPRESS, greeting, [this] {
+      const std::lock_guard lock(mutex_);
+      changed_.notify_all();
+    });
+  }
+
+  routes_.at(from)->hurry();
+  routes_.at(from)->expect(call.caller());
+  if (outbox.control(call, request.lane(), request.instance(), greeting)) {
     fail_all(Error(ErrorKind::unavailable, endpoint(from).text() +
                                                " is unavailable: it closed the connection. Check that its "
                                                "mpc-party is running and can be reached."));
-  };
-
-  count(1);
-  routes_.at(from)->hurry();
-  routes_.at(from)->expect(call.caller());
-  call.limit_reads(kEndlessPatience);
-  try {
-    call.write(encode(v1::Accepted()));
-    for (Pieces pieces; call.read(pieces);) {
-      Frame frame = decode_frame(std::exchange(pieces, {}));
-      if (frame.kind == Frame::Kind::handover) return count(-1);
-      deliver(from, std::move(frame));
-    }
-  } catch (const std::exception& thrown) {
-    // A malformed frame names no session, so it fails them all.
-    const Error error = attribute(options_.self, thrown);
-    if (error.kind() == ErrorKind::cheating) fail_all(reworded(error, error.what(), " from party ", from));
-    hang_up();
-    throw;
   }
-  hang_up();
+}
+
+bool Mesh::receive(int from, Pieces message) try {
+  deliver(from, decode_frame(std::move(message)));
+  return true;
+} catch (const std::exception& thrown) {
+  // A malformed frame names no session, so it fails them all.
+  const Error cause = attribute(options_.self, thrown);
+  const Error error = reworded(cause, cause.what(), " from party ", from);
+  if (error.kind() == ErrorKind::cheating) {
+    fail_all(error);
+    if (options_.on_cheating) options_.on_cheating(error);
+  } else if (options_.log) {
+    options_.log(concat("dropped the link with party ", from, ": ", cause.what()));
+  }
+  return false;
 }
 
 void Mesh::deliver(int from, Frame frame) {
   const std::string session = frame.session;
   if (frame.kind == Frame::Kind::abort) {
-    for (const int peer : peers()) routes_.at(peer)->forget(session);
+    for (const int peer : peers()) outboxes_.at(peer)->forget(session);
   }
 
   std::unique_lock lock(mutex_);
-  if (!sessions_.contains(session)) {
+  auto found = sessions_.find(session);
+  if (found == sessions_.end()) {
     if (sessions_.size() >= kMostEntries) fail(ErrorKind::refused, "too many sessions were opened");
-    sessions_[session] = {.inbox = std::make_shared<Inbox>(), .expiry = Clock::now() + options_.join_time};
+    const Entry early = {.inbox = std::make_shared<Inbox>(), .expiry = Clock::now() + options_.join_time};
+    found = sessions_.emplace(session, early).first;
   }
-  Entry& entry = sessions_.at(session);
+  Entry& entry = found->second;
   if (frame.kind == Frame::Kind::close) entry.closed.set(from);
   if (frame.kind == Frame::Kind::abort) entry.failed = true;
   const std::shared_ptr<Inbox> inbox = entry.inbox;
@@ -245,9 +268,8 @@ void Mesh::retire(Entry& entry) {
 }
 
 void Mesh::send(int to, Frame frame) {
-  Route& route = *routes_.at(to);
-  if (route.send(std::move(frame))) return;
-  if (const std::optional<LinkError> problem = route.problem()) throw Error(*problem);
+  if (outboxes_.at(to)->send(std::move(frame))) return;
+  if (const std::optional<LinkError> problem = routes_.at(to)->problem()) throw Error(*problem);
   fail(ErrorKind::unavailable, endpoint(to).text(), " is unavailable: the connection to it broke");
 }
 
@@ -257,8 +279,8 @@ void Mesh::abort_at_peers(const std::string& session, const Error& error) {
     if (const auto found = sessions_.find(session); found != sessions_.end()) found->second.failed = true;
   }
   for (const int peer : peers()) {
-    routes_.at(peer)->forget(session);
-    routes_.at(peer)->send(Frame::abort(session, error));  // A peer that is cut off finds out by itself.
+    outboxes_.at(peer)->forget(session);
+    outboxes_.at(peer)->send(Frame::abort(session, error));  // A peer that is cut off finds out by itself.
   }
 }
 

@@ -3,23 +3,29 @@
 #include <array>
 #include <bitset>
 #include <chrono>
+#include <condition_variable>
 #include <map>
 #include <memory>
+#include <thread>
 
-#include "net/rpc/inbox.h"
-#include "net/rpc/route.h"
+#include "net/rpc/connection.h"
 #include "net/rpc/server.h"
 
 namespace tercet::rpc {
 
-/// About a round on a local network if this process has cores to spare, and otherwise zero.
+class Inbox;
+class Outbox;
+class Route;
+struct Frame;
+
+/// More than a round within a region if this process has cores to spare, and otherwise zero.
 std::chrono::microseconds affordable_spin_time();
 
 struct MeshOptions {
   int self = 0;
   Credentials credentials;
   std::array<Endpoint, kParties> parties;
-  int connections = 4;  ///< To each peer.
+  int connections = 4;  ///< From each peer, for large messages. Small ones have another.
 
   /// throttle() waits while a peer has more than this of a session still to take.
   std::size_t backlog = std::size_t{128} << 20;
@@ -37,7 +43,11 @@ struct MeshOptions {
   /// Told when the link to a peer comes up or goes down.
   std::function<void(const std::string&)> log;
 
-  Roster roster;  ///< Only its revocations matter here.
+  /// Told when a peer sends something that is no frame.
+  std::function<void(const Error&)> on_cheating;
+
+  Roster roster;               ///< Only its revocations matter here.
+  ServerLimits server_limits;  ///< Those of the Server. They say how many descriptors the process needs.
 };
 
 /// The state of the link with one peer, in both directions.
@@ -109,6 +119,7 @@ class Mesh {
   void abort_at_peers(const std::string& session, const Error& error);
 
   void serve(ServerCall& call);
+  bool receive(int from, Pieces message);
   void deliver(int from, Frame frame);
   void fail_all(const Error& error);
   void report(int peer);
@@ -119,15 +130,16 @@ class Mesh {
   [[nodiscard]] std::optional<LinkError> problem(int peer) const;
   [[nodiscard]] std::array<int, 2> peers() const;
 
-  const MeshOptions options_;  ///< Its credentials and parties are those of the start.
+  const MeshOptions options_;     ///< Its credentials and parties are those of the start.
+  const std::uint64_t instance_;  ///< Tells this run of the party from any other.
   Gate gate_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::map<std::string, Entry> sessions_;
   std::size_t early_bytes_ = 0;
-  std::array<int, kParties> incoming_{};
   std::array<std::string, kParties> reported_;
+  std::array<std::unique_ptr<Outbox>, kParties> outboxes_;
   std::array<std::unique_ptr<Route>, kParties> routes_;
   std::jthread sweeper_;
 };

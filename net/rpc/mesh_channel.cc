@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "net/rpc/outbox.h"
+#include "net/rpc/route.h"
+
 namespace tercet::rpc {
 namespace {
 
@@ -44,9 +47,8 @@ void MeshChannel::require_joined(int peer, const Inbox::Sender& sender,
 }
 
 void MeshChannel::check() {
-  inbox_->wait_for(0ms, [&](const Inbox::Senders& senders) {
+  inbox_->inspect([&](const Inbox::Senders& senders) {
     for (const int peer : mesh_.peers()) require_joined(peer, senders.at(peer), mesh_.options_.join_time);
-    return true;
   });
   const Mesh::Clock::time_point now = Mesh::Clock::now();
   if (now < next_check_) return;
@@ -60,15 +62,15 @@ void MeshChannel::check() {
 
 void MeshChannel::answer_waiters() {
   for (const int peer : mesh_.peers()) {
-    const bool asks = inbox_->wait_for(
-        0ms, [&](Inbox::Senders& senders) { return std::exchange(senders.at(peer).asks, false); });
+    const bool asks =
+        inbox_->inspect([&](Inbox::Senders& senders) { return std::exchange(senders.at(peer).asks, false); });
     if (asks) mesh_.send(peer, {.kind = Frame::Kind::alive, .session = id_});
   }
 }
 
 void MeshChannel::announce_wait(int peer, std::optional<std::uint64_t> message) {
   for (const int to : mesh_.peers()) {
-    if (mesh_.routes_.at(to)->problem()) continue;
+    if (!mesh_.outboxes_.at(to)->is_open()) continue;
     mesh_.send(to, {.kind = Frame::Kind::waiting,
                     .session = id_,
                     .sequence = message.value_or(0),
@@ -95,30 +97,35 @@ bool MeshChannel::waits_in_a_circle(int peer, std::uint64_t message, const Inbox
 
 template <class Ready>
 void MeshChannel::wait(int peer, std::optional<std::uint64_t> message, Ready ready) {
-  const Mesh::Clock::time_point start = Mesh::Clock::now();
-  const auto peer_ready = [&](Inbox::Senders& senders) { return ready(senders.at(peer)); };
+  const auto peer_ready = [&] {
+    return inbox_->inspect([&](Inbox::Senders& senders) { return ready(senders.at(peer)); });
+  };
   check();
-  for (bool changed = true; changed;) {
-    const std::uint64_t seen = inbox_->changes();
-    if (inbox_->wait_for(0ms, peer_ready)) return;
-    changed = inbox_->spin(seen, start + mesh_.options_.spin_time);
+  if (peer_ready()) return;
+  const Mesh::Clock::time_point start = Mesh::Clock::now();
+  if (const std::shared_ptr<SharedReader> express = mesh_.routes_.at(peer)->express()) {
+    const SharedReader::Patience patience = {start + mesh_.options_.spin_time, start + kCheckPeriod};
+    if (express->await(inbox_->wakeup(peer), patience, std::ref(peer_ready))) return;
   }
-  if (inbox_->wait_for(kCheckPeriod, peer_ready)) return;
+  wait_long(peer, message, start, std::ref(peer_ready));
+}
 
+/// Leaves the reading to other threads, and watches for signs that the wait is hopeless.
+void MeshChannel::wait_long(int peer, std::optional<std::uint64_t> message, Mesh::Clock::time_point start,
+                            const std::function<bool()>& ready) {
   const SessionPatience& patience = mesh_.options_.patience;
+  Wakeup& wakeup = inbox_->wakeup(peer);
   Mesh::Clock::time_point last_sign = start;
   Mesh::Clock::time_point announced = start;
   std::uint64_t frames = 0;
-  const auto ready_or_hopeless = [&](Inbox::Senders& senders) {
-    if (peer_ready(senders)) return true;
-    if (senders.at(peer).frames != frames) last_sign = Mesh::Clock::now();
-    frames = senders.at(peer).frames;
-    if (message && waits_in_a_circle(peer, *message, senders)) {
-      fail(ErrorKind::unavailable, "the parties are waiting for each other, so one has withheld a message");
-    }
-    return false;
-  };
-  do {
+  for (std::uint64_t seen = wakeup.count(); !ready(); seen = wakeup.count()) {
+    inbox_->inspect([&](const Inbox::Senders& senders) {
+      if (std::exchange(frames, senders.at(peer).frames) != senders.at(peer).frames)
+        last_sign = Mesh::Clock::now();
+      if (message && waits_in_a_circle(peer, *message, senders)) {
+        fail(ErrorKind::unavailable, "the parties are waiting for each other, so one has withheld a message");
+      }
+    });
     check();
     const Mesh::Clock::time_point now = Mesh::Clock::now();
     if (now > announced + std::min(kSignPeriod, patience.stall / 8)) {
@@ -131,7 +138,8 @@ void MeshChannel::wait(int peer, std::optional<std::uint64_t> message, Ready rea
            " is running, but has stopped working on the request. ", "If it is only slow, raise ",
            stalled ? "stall_seconds" : "wait_seconds", " in party ", mesh_.options_.self, "'s [transport].");
     }
-  } while (!inbox_->wait_for(kCheckPeriod, ready_or_hopeless));
+    wakeup.sleep(seen, now + kCheckPeriod);
+  }
 }
 
 void MeshChannel::await_others(std::chrono::milliseconds patience) {

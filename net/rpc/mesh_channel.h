@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "net/rpc/inbox.h"
 #include "net/rpc/mesh.h"
 #include "net/session_channel.h"
 
@@ -41,6 +42,8 @@ class MeshChannel final : public SessionChannel {
 
   template <class Ready>
   void wait(int peer, std::optional<std::uint64_t> message, Ready ready);
+  void wait_long(int peer, std::optional<std::uint64_t> message, Mesh::Clock::time_point start,
+                 const std::function<bool()>& ready);
   void announce_wait(int peer, std::optional<std::uint64_t> message);
   void answer_waiters();
   void require_joined(int peer, const Inbox::Sender& sender, std::chrono::milliseconds patience) const;

@@ -4,17 +4,13 @@
 
 namespace tercet::rpc {
 
-Route::Route(Link::Dial dial, int lanes, Link::Events events)
-    : dial_(std::move(dial)),
-      lanes_(lanes),
-      events_{.changed =
-                  [this, changed = std::move(events.changed)] {
-                    hand_over();
-                    changed();
-                  },
-              .lost = std::move(events.lost)} {
+Route::Route(Link::Options options) : options_(std::move(options)) {
+  options_.changed = [this, changed = std::move(options_.changed)] {
+    hand_over();
+    changed();
+  };
   const std::lock_guard lock(mutex_);
-  link_ = std::make_shared<Link>(dial_, lanes_, events_);
+  link_ = std::make_shared<Link>(options_);
 }
 
 Route::~Route() {
@@ -38,21 +34,14 @@ void Route::hurry() {
   link_->hurry();
 }
 
-void Route::forget(const std::string& session) {
+std::uint64_t Route::peer_instance() const {
   const std::lock_guard lock(mutex_);
-  link_->forget(session);
+  return link_->peer_instance();
 }
 
-bool Route::send(Frame frame) {
-  const auto present = [this] {
-    const std::lock_guard lock(mutex_);
-    return link_;
-  };
-  while (true) {
-    const std::shared_ptr<Link> link = present();
-    if (link->send(frame)) return true;
-    if (link == present()) return false;
-  }
+std::shared_ptr<SharedReader> Route::express() const {
+  const std::lock_guard lock(mutex_);
+  return link_->express();
 }
 
 void Route::renew() {
@@ -76,7 +65,7 @@ void Route::start_renewal() {
   // The wish stays while the link is down.
   if (!wants_renewal_ || next_ || retiring_ || link_->problem()) return;
   wants_renewal_ = false;
-  next_ = std::make_shared<Link>(dial_, lanes_, events_);
+  next_ = std::make_shared<Link>(options_);
 }
 
 void Route::hand_over() {

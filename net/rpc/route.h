@@ -6,18 +6,18 @@
 
 namespace tercet::rpc {
 
-/// The Link to one peer over time. When either party has a new certificate, a second Link is dialled, and
-/// takes over once it is up. The first then sends what it has left, so no session notices.
+/// The Link from one peer over time. When either party has a new certificate, a second Link is dialled, and
+/// takes over once it is up. The first is then read to its end, so no session notices.
 class Route {
  public:
-  Route(Link::Dial dial, int lanes, Link::Events events);
+  explicit Route(Link::Options options);
   ~Route();
 
   // As Link's.
   [[nodiscard]] std::optional<LinkError> problem() const;
   void hurry();
-  bool send(Frame frame);
-  void forget(const std::string& session);
+  [[nodiscard]] std::uint64_t peer_instance() const;
+  [[nodiscard]] std::shared_ptr<SharedReader> express() const;
 
   /// Why the second Link is not up, if there is one and it has failed.
   [[nodiscard]] std::optional<LinkError> renewal_problem() const;
@@ -35,9 +35,7 @@ class Route {
   void start_renewal();
   void hand_over();
 
-  const Link::Dial dial_;
-  const int lanes_;
-  const Link::Events events_;
+  Link::Options options_;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Link> link_;

@@ -10,8 +10,11 @@ using test::fails_with;
 
 auto linking(const Endpoint& endpoint, const Credentials& credentials, int version = kWireVersion) {
   return [=] {
-    v1::Accepted accepted;
-    Connection(endpoint, credentials, version).call(kLinkMethod)->expect(accepted);
+    const std::unique_ptr<Call> call = Connection(endpoint, credentials, version).call(kLinkMethod);
+    call->write(encode(v1::LaneCall()));
+    v1::Frame accepted;
+    call->expect(accepted);
+    EXPECT_EQ(accepted.header().kind(), v1::FrameHeader::ACCEPTED);
   };
 }
 

@@ -28,7 +28,7 @@ void expect(MeshChannel& session, int from, std::size_t size, std::uint32_t seed
 }
 
 TEST(MeshChannel, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
-  const std::vector<std::size_t> sizes = {0, 1,   3'000'001, 19,  32'768, 32'769,
+  const std::vector<std::size_t> sizes = {0, 1,   3'000'001, 19,  65'536, 65'537,
                                           0, 989, 2'097'153, 111, 131'071};
   for (const int connections : {1, 3, 4}) {
     Trio trio({.connections = connections});
@@ -75,6 +75,21 @@ TEST(MeshChannel, ConcurrentSessionsStayApart) {
     }));
   }
   for (auto& run : runs) run.get();
+}
+
+TEST(MeshChannel, TwoPartiesMayBothSendMoreSmallMessagesThanTheSocketsHold) {
+  Trio trio;
+  trio.run("burst", [](int self, MeshChannel& session) {
+    if (self == 2) return;
+    for (std::uint32_t round = 0; round < 10; ++round) {  // After which each is reading for itself.
+      send(session, 1 - self, 100, round);
+      expect(session, 1 - self, 100, round);
+    }
+    std::vector<std::byte> message = pattern(60'000, 0);
+    const SharedBytes bytes = SharedBytes::copy_of(message);
+    for (std::uint32_t i = 0; i < 500; ++i) session.send(1 - self, bytes, i);
+    for (std::uint32_t i = 0; i < 500; ++i) EXPECT_EQ(session.receive(1 - self, message), i);
+  });
 }
 
 TEST(MeshChannel, ThrottleHoldsBackAStalledSessionAndNoOther) {
