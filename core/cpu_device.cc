@@ -84,12 +84,13 @@ class CpuDevice final : public GaugedDevice {
   PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
     check_pack(form, matrix, shape, bits);
     if (bits <= 32) {
-      const Buffer words = allocate(NarrowGemm::packed_elements(shape) / 2);
-      NarrowGemm::pack(*threads_, matrix.data(), shape, reinterpret_cast<std::uint32_t*>(words.data()), form);
+      const Buffer words = allocate(NarrowGemm::packed_elements(shape, bits) / 2);
+      NarrowGemm::pack(*threads_, matrix.data(), shape, reinterpret_cast<std::uint32_t*>(words.data()), form,
+                       bits);
       return {words, shape, bits};
     }
-    const Buffer words = allocate(WideGemm::packed_elements(shape));
-    WideGemm::pack(*threads_, matrix.data(), shape, words.data(), form);
+    const Buffer words = allocate(WideGemm::packed_elements(shape, bits));
+    WideGemm::pack(*threads_, matrix.data(), shape, words.data(), form, bits);
     return {words, shape, bits};
   }
 
@@ -99,10 +100,10 @@ class CpuDevice final : public GaugedDevice {
     if (right.bits <= 32) {
       NarrowGemm::multiply(*threads_, left.data(), rows,
                            reinterpret_cast<const std::uint32_t*>(right.words.data()), right.shape,
-                           result.data(), best_instruction_set(), form, bits);
+                           result.data(), best_instruction_set(), form, bits, right.bits);
     } else {
       WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data(),
-                         best_instruction_set(), form, bits);
+                         best_instruction_set(), form, bits, right.bits);
     }
     return result;
   }

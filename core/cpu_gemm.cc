@@ -1,14 +1,11 @@
 #include "core/cpu_gemm.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <memory>
 #include <type_traits>
 
+#include "core/cpu_multipliers.h"
 #include "core/heads.h"
 #include "core/portable.h"
 
@@ -16,109 +13,140 @@ namespace tercet {
 namespace {
 
 constexpr std::size_t kLineBytes = 64;
-constexpr std::size_t kTileRows = 6;
-constexpr std::size_t kFewRows = 2;       // Up to this many, as in decoding, are quicker one by one.
-constexpr std::size_t kDepthBlock = 256;  // A panel's block then stays in the first-level cache,
-constexpr std::size_t kRowBlock = 96;     // and the left matrix's block in the second.
-constexpr std::size_t kPanelsPerTask = 16;
+constexpr std::size_t kLinesAhead = 16;    // How far ahead of its use a panel is fetched.
+constexpr std::size_t kWidestTile = 4;     // In panels.
+constexpr std::size_t kTallestTile = 8;    // In rows.
+constexpr std::size_t kDepthBlock = 256;   // A tile's part of its panels then stays in cache.
+constexpr std::size_t kPairedDepth = 128;  // Unpacked, they stay in the first-level cache,
+constexpr std::size_t kRowBlock = 128;     // and a block's rows
+constexpr std::size_t kColumnBlock = 256;  // and sums in the second.
+constexpr std::size_t kFewestRows = 32;    // Of a block that is cut to keep more threads busy.
 
 template <class Element>
 constexpr std::size_t kPanel = kLineBytes / sizeof(Element);
 
-template <class Value>
-using TileRows = std::array<const Value*, kTileRows>;
+/// Neighbouring panels of a packed matrix.
+template <class Element>
+struct Panels {
+  static constexpr std::size_t kBits = 8 * sizeof(Element);
 
-/// Writes the products of a panel with kTileRows rows, or with the first alone.
-template <class Value, class Element>
-using TileFunction = void (*)(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
-                              Element* tile);
+  Panels(const Element* start, std::size_t depth, int kept_bits)
+      : start(start), kept(kept_bits), stride(divide_up(depth * kept, kBits) * kPanel<Element>) {}
 
-template <class Value, class Element, std::size_t Rows, std::size_t VectorBytes>
-TERCET_INLINE void vector_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
-                               Element* tile) {
-  typedef Element Vector __attribute__((vector_size(VectorBytes), aligned(4), may_alias));
-  constexpr std::size_t kVectors = kLineBytes / VectorBytes;
-  Vector sums[Rows][kVectors] = {};
-  for (std::size_t k = 0; k < depth; ++k) {
-    const auto* line = reinterpret_cast<const Vector*>(panel + k * kPanel<Element>);
-#pragma GCC unroll 6
-    for (std::size_t row = 0; row < Rows; ++row) {
-      const auto factor = static_cast<Element>(rows[row][k]);
-#pragma GCC unroll 4
-      for (std::size_t v = 0; v < kVectors; ++v) sums[row][v] += line[v] * factor;
-    }
+  /// Where `column` has the element that holds its `bit`.
+  [[nodiscard]] std::size_t place(std::size_t column, std::size_t bit) const {
+    return column / kPanel<Element> * stride + bit / kBits * kPanel<Element> + column % kPanel<Element>;
   }
-#pragma GCC unroll 24
-  for (std::size_t i = 0; i < Rows * kVectors; ++i) {
-    reinterpret_cast<Vector*>(tile)[i] = sums[i / kVectors][i % kVectors];
+
+  [[nodiscard]] Panels from(std::size_t column) const {
+    Panels later = *this;
+    later.start += place(column, 0);
+    return later;
   }
-}
 
-template <class Value, class Element, std::size_t Rows>
-void baseline_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth, Element* tile) {
-  vector_tile<Value, Element, Rows, 16>(rows, panel, depth, tile);
-}
-
-template <class Value, class Element, std::size_t Rows>
-TERCET_AVX2 void avx2_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
-                           Element* tile) {
-  vector_tile<Value, Element, Rows, 32>(rows, panel, depth, tile);
-}
-
-template <class Value, class Element, std::size_t Rows>
-TERCET_AVX512 void avx512_tile(const TileRows<Value>& rows, const Element* panel, std::size_t depth,
-                               Element* tile) {
-  vector_tile<Value, Element, Rows, 64>(rows, panel, depth, tile);
-}
-
-#ifdef __x86_64__
-// AVX2 has no 64-bit product. One multiply gives low × low, and a second both cross terms, which are
-// summed in 32-bit lanes and shifted up once at the end. The sums of three rows fill the registers.
-template <>
-TERCET_AVX2 void avx2_tile<Word, Word, kTileRows>(const TileRows<Word>& rows, const Word* panel,
-                                                  std::size_t depth, Word* tile) {
-  for (std::size_t first = 0; first < kTileRows; first += 3) {
-    __m256i low[6] = {};
-    __m256i cross[6] = {};
-    for (std::size_t k = 0; k < depth; ++k) {
-      const auto* line = reinterpret_cast<const __m256i*>(panel + 8 * k);
-      const __m256i left = _mm256_loadu_si256(line);
-      const __m256i right = _mm256_loadu_si256(line + 1);
-#pragma GCC unroll 3
-      for (std::size_t row = 0; row < 3; ++row) {
-        __m256i factor = _mm256_set1_epi64x(static_cast<std::int64_t>(rows[first + row][k]));
-        low[2 * row] = _mm256_add_epi64(low[2 * row], _mm256_mul_epu32(factor, left));
-        low[2 * row + 1] = _mm256_add_epi64(low[2 * row + 1], _mm256_mul_epu32(factor, right));
-        factor = _mm256_shuffle_epi32(factor, 0xB1);
-        cross[2 * row] = _mm256_add_epi32(cross[2 * row], _mm256_mullo_epi32(factor, left));
-        cross[2 * row + 1] = _mm256_add_epi32(cross[2 * row + 1], _mm256_mullo_epi32(factor, right));
-        // Stops the compiler from interleaving the rows, which would spill sums to memory.
-        asm("" : "+x"(low[2 * row]), "+x"(low[2 * row + 1]), "+x"(cross[2 * row]), "+x"(cross[2 * row + 1]));
+  /// Entry `k` of the first columns. Bits above those kept are arbitrary.
+  template <class M, std::size_t Vectors>
+  void read(std::size_t k, typename M::Vector* entries) const {
+    using Vector = typename M::Vector;
+    const std::size_t bit = k * (std::is_integral_v<Element> ? kept : kBits);
+    const Element* low = start + place(0, bit);
+    [[maybe_unused]] const Element* high = start + place(0, bit + kept - 1);
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < Vectors; ++v) {
+      const std::size_t column = place(v * M::kLanes, 0);
+      if (v * M::kLanes % kPanel<Element> == 0)
+        __builtin_prefetch(low + column + kLinesAhead * kPanel<Element>, 0, 2);
+      entries[v] = *reinterpret_cast<const Vector*>(low + column);
+      if constexpr (std::is_integral_v<Element>) {
+        if (kept < kBits)
+          entries[v] = entries[v] >> (bit % kBits) | *reinterpret_cast<const Vector*>(high + column)
+                                                         << (-bit % kBits);
       }
     }
-#pragma GCC unroll 6
-    for (std::size_t i = 0; i < 6; ++i) {
-      const __m256i both = _mm256_add_epi64(cross[i], _mm256_srli_epi64(cross[i], 32));
-      _mm256_storeu_si256(reinterpret_cast<__m256i*>(tile + 8 * first) + i,
-                          _mm256_add_epi64(low[i], _mm256_slli_epi64(both, 32)));
+  }
+
+  const Element* start;
+  std::size_t kept;
+  std::size_t stride;
+};
+
+/// A thread's working memory, which is too large for a fiber's stack. A tile may reach past a block's last
+/// row.
+template <class Element>
+struct alignas(kLineBytes) Scratch {
+  static constexpr std::size_t kRows = kRowBlock + kTallestTile;
+  static constexpr std::size_t kStride = kColumnBlock + kPanel<Element>;  // Spreads rows over a cache's sets.
+
+  Element sums[kRows][kStride];
+  Element left[kRows][kPairedDepth];
+  Element right[kPairedDepth * kWidestTile * kPanel<Element>];
+  Element column_excess[kColumnBlock];
+  Element row_excess[kRowBlock];
+
+  static Scratch& of_this_thread() {
+    thread_local const auto scratch = std::make_unique<Scratch>();
+    return *scratch;
+  }
+};
+
+/// `Rows` by `Vectors` sums, in registers.
+template <class M, std::size_t Rows, std::size_t Vectors>
+struct Tile {
+  using Vector = typename M::Vector;
+
+  /// Adds the products of entries `first` to `end` of `left` and `right`.
+  template <class Value, class Element>
+  void multiply(const std::array<const Value*, Rows>& left, const Panels<Element> right, std::size_t first,
+                std::size_t end) {
+    for (std::size_t k = first; k < end; ++k) {
+      Vector entries[Vectors];
+      right.template read<M, Vectors>(k, entries);
+#pragma GCC unroll 8
+      for (std::size_t row = 0; row < Rows; ++row) {
+        const auto factor = static_cast<Element>(left[row][k]);
+#pragma GCC unroll 8
+        for (std::size_t v = 0; v < Vectors; ++v) sums[row][v].add_product(factor, entries[v]);
+      }
     }
   }
-}
-#endif
 
-template <class Value, class Element, std::size_t Rows>
-TileFunction<Value, Element> choose_tile(InstructionSet set) {
-  if (set == InstructionSet::avx512) return avx512_tile<Value, Element, Rows>;
-  return set == InstructionSet::avx2 ? avx2_tile<Value, Element, Rows> : baseline_tile<Value, Element, Rows>;
-}
+  /// Winograd's inner product, which has one multiplication for two terms:
+  ///     (a + b')(a' + b) = ab + a'b' + aa' + bb'.
+  /// The excess aa' depends only on the row and bb' only on the column. Entry k is paired with k + `pairs`.
+  template <class Element>
+  void multiply_pairs(const Element (*left)[kPairedDepth], const Vector* right, std::size_t pairs) {
+    for (std::size_t k = 0; k < pairs; ++k) {
+      const Vector* first = right + k * Vectors;
+      const Vector* second = first + pairs * Vectors;
+#pragma GCC unroll 8
+      for (std::size_t row = 0; row < Rows; ++row) {
+#pragma GCC unroll 8
+        for (std::size_t v = 0; v < Vectors; ++v)
+          sums[row][v].add_product(left[row][k] + second[v], left[row][k + pairs] + first[v]);
+      }
+    }
+  }
 
-/// The product of up to kRowBlock rows with up to kPanelsPerTask panels.
+  template <class Element>
+  void add_to(Element* totals) const {
+#pragma GCC unroll 8
+    for (std::size_t row = 0; row < Rows; ++row) {
+      auto* vectors = reinterpret_cast<Vector*>(totals + row * Scratch<Element>::kStride);
+#pragma GCC unroll 8
+      for (std::size_t v = 0; v < Vectors; ++v) sums[row][v].add_to(vectors[v]);
+    }
+  }
+
+  M sums[Rows][Vectors];
+};
+
+/// The product of up to kRowBlock rows with up to kColumnBlock columns.
 template <class Value, class Element>
 struct Block {
   const Value* left;
   std::size_t left_stride;
   std::size_t rows;
-  const Element* panels;
+  Panels<Element> right;
   std::size_t columns;
   std::size_t depth;
   Value* result;
@@ -126,95 +154,214 @@ struct Block {
   const Word* addend;  // For these columns, or null.
   Word factor;
   int bits;
+  Scratch<Element>& scratch = Scratch<Element>::of_this_thread();
 
-  void run(InstructionSet set) const {
-    const auto whole_tile = choose_tile<Value, Element, kTileRows>(set);
-    const auto one_row = choose_tile<Value, Element, 1>(set);
-    for (std::size_t row = 0; row < rows; ++row) std::fill_n(result + row * result_stride, columns, Value{});
+  template <class M>
+  void operator()(const M& /*multiplier*/) const {
+    const std::size_t padded = round_up(columns, kPanel<Element>);
+    for (std::size_t row = 0; row < rows; ++row) std::fill_n(scratch.sums[row], padded, Element{});
+    std::fill_n(scratch.column_excess, padded, Element{});
+    std::fill_n(scratch.row_excess, rows, Element{});
+    add_products<M>();
+    for (std::size_t row = 0; row < rows; ++row) finish(row);
+  }
+
+  template <class M>
+  void add_products() const {
+    constexpr std::size_t kTall =
+        std::min(kTallestTile, M::kRows * M::kVectors * M::kLanes / kPanel<Element>);
+    if (rows == 1) return add_direct<M, 1>();
+    if (rows > M::kRows && columns <= kPanel<Element>) return add_direct<M, kTall>();
+    if constexpr (std::is_integral_v<Element>) {  // Pairing would cost floats their precision.
+      if (rows > M::kRows) return add_paired<M>();
+    }
+    add_direct<M, M::kRows>();
+  }
+
+  /// Covers the columns with the widest tiles of `Rows` that fit the registers, and then a panel at a time.
+  template <class M, std::size_t Rows, class Add>
+  void across_columns(const Add& add) const {
+    constexpr std::size_t kWide =
+        std::min(M::kRows * M::kVectors / Rows * M::kLanes, kWidestTile * kPanel<Element>);
+    std::size_t column = 0;
+    for (; column + kWide <= round_up(columns, kPanel<Element>); column += kWide)
+      add(Tile<M, Rows, kWide / M::kLanes>{}, column);
+    if constexpr (kWide > kPanel<Element>) {
+      for (; column < columns; column += kPanel<Element>)
+        add(Tile<M, Rows, kPanel<Element> / M::kLanes>{}, column);
+    }
+  }
+
+  /// Straight from the operands.
+  template <class M, std::size_t Rows>
+  void add_direct() const {
     for (std::size_t k = 0; k < depth; k += kDepthBlock) {
-      for (std::size_t column = 0; column < columns; column += kPanel<Element>) {
-        std::size_t row = 0;
-        for (; row + kFewRows < rows; row += kTileRows) add_tile(whole_tile, kTileRows, row, column, k);
-        for (; row < rows; ++row) add_tile(one_row, 1, row, column, k);
+      across_columns<M, Rows>([&]<class Sums>(const Sums& /*tile*/, std::size_t column) {
+        for (std::size_t row = 0; row < rows; row += Rows) {
+          std::array<const Value*, Rows> starts;
+          for (std::size_t i = 0; i < Rows; ++i) starts[i] = left + std::min(row + i, rows - 1) * left_stride;
+          Sums tile;
+          tile.multiply(starts, right.from(column), k, std::min(k + kDepthBlock, depth));
+          tile.add_to(&scratch.sums[row][column]);
+        }
+      });
+    }
+  }
+
+  template <class M>
+  void add_paired() const {
+    for (std::size_t k = 0; k < depth; k += kPairedDepth) {
+      const std::size_t count = std::min(kPairedDepth, depth - k);
+      copy_left(k, count);
+      across_columns<M, M::kRows>(
+          [&]<std::size_t Vectors>(const Tile<M, M::kRows, Vectors>& /*tile*/, std::size_t column) {
+            add_pairs<M, Vectors>(column, k, count);
+          });
+    }
+  }
+
+  /// An odd entry is paired with a zero, which makes its partner in `right` count for nothing.
+  void copy_left(std::size_t k, std::size_t count) const {
+    const std::size_t pairs = divide_up(count, 2);
+    for (std::size_t row = 0; row < rows; ++row) {
+      Element* copy = scratch.left[row];
+      copy[2 * pairs - 1] = 0;
+      const Value* from = left + row * left_stride + k;
+      for (std::size_t i = 0; i < count; ++i) copy[i] = static_cast<Element>(from[i]);
+      Element excess = 0;
+      for (std::size_t i = 0; i < pairs; ++i) excess += copy[i] * copy[i + pairs];
+      scratch.row_excess[row] += excess;
+    }
+  }
+
+  /// Unpacks `count` entries of a tile's columns once, for all rows.
+  template <class M, std::size_t Vectors>
+  void add_pairs(std::size_t column, std::size_t first, std::size_t count) const {
+    constexpr std::size_t kWidth = Vectors * M::kLanes;
+    const std::size_t pairs = divide_up(count, 2);
+    const Panels<Element> panels = right.from(column);
+    auto* entries = reinterpret_cast<typename M::Vector*>(scratch.right);
+    for (std::size_t k = 0; k < count; ++k)
+      panels.template read<M, Vectors>(first + k, entries + k * Vectors);
+    static constexpr Element kZeros[1][kPairedDepth] = {};
+    Tile<M, 1, Vectors> excess;
+    excess.multiply_pairs(kZeros, entries, pairs);
+    excess.add_to(scratch.column_excess + column);
+
+    // What the next call unpacks comes from memory meanwhile, a little for each tile.
+    const bool wraps = column + kWidth >= columns;
+    const Panels<Element> next = right.from(wraps ? 0 : column + kWidth);
+    std::size_t bit = (wraps ? first + count : first) * right.kept;
+    const std::size_t bits_a_tile = divide_up(count * right.kept, divide_up(rows, M::kRows));
+    for (std::size_t row = 0, end = bit; row < rows; row += M::kRows) {
+      for (end += bits_a_tile; bit < end; bit += right.kBits) {
+        for (std::size_t i = 0; i < kWidth; i += kPanel<Element>)
+          __builtin_prefetch(next.start + next.place(i, bit), 0, 2);
       }
-    }
-    if constexpr (std::is_same_v<Value, Word>) {
-      for (std::size_t row = 0; row < rows; ++row) finish(result + row * result_stride);
+      Tile<M, M::kRows, Vectors> tile;
+      tile.multiply_pairs(scratch.left + row, entries, pairs);
+      tile.add_to(&scratch.sums[row][column]);
     }
   }
 
-  void finish(Word* row) const {
-    for (std::size_t column = 0; column < columns; ++column)
-      row[column] = low_bits(row[column] + (addend != nullptr ? addend[column] * factor : 0), bits);
-  }
-
-  void add_tile(TileFunction<Value, Element> multiply_tile, std::size_t height, std::size_t row,
-                std::size_t column, std::size_t k) const {
-    TileRows<Value> starts;
-    for (std::size_t i = 0; i < kTileRows; ++i)
-      starts[i] = left + std::min(row + i, rows - 1) * left_stride + k;
-    alignas(kLineBytes) std::array<Element, kTileRows * kPanel<Element>> tile;
-    multiply_tile(starts, panels + column * depth + k * kPanel<Element>, std::min(kDepthBlock, depth - k),
-                  tile.data());
-    const std::size_t width = std::min(kPanel<Element>, columns - column);
-    for (std::size_t i = 0; i < std::min(height, rows - row); ++i) {
-      Value* out = result + (row + i) * result_stride + column;
-      for (std::size_t j = 0; j < width; ++j) out[j] += tile[i * kPanel<Element> + j];
+  void finish(std::size_t row) const {
+    Value* __restrict out = result + row * result_stride;
+    const Element* sums = scratch.sums[row];
+    if constexpr (std::is_integral_v<Element>) {
+      for (std::size_t column = 0; column < columns; ++column) {
+        const Element sum = sums[column] - scratch.row_excess[row] - scratch.column_excess[column];
+        out[column] = low_bits(sum + (addend != nullptr ? addend[column] * factor : 0), bits);
+      }
+    } else {
+      std::copy_n(sums, columns, out);
     }
   }
 };
 
+struct BlockShape {
+  std::size_t rows;
+  std::size_t columns;
+};
+
+/// Large blocks copy and unpack least, but each thread should have some.
+BlockShape block_shape(std::size_t rows, MatrixShape right, std::size_t tile_columns, std::size_t threads) {
+  if (rows <= 4) return {rows, tile_columns};  // Then each panel is read from end to end.
+  BlockShape block = {kRowBlock, kColumnBlock};
+  while (right.batch * divide_up(rows, block.rows) * divide_up(right.rows, block.columns) < 2 * threads) {
+    if (block.columns > tile_columns && block.columns >= std::min(rows, block.rows)) {
+      block.columns /= 2;
+    } else if (block.rows > kFewestRows) {
+      block.rows /= 2;
+    } else {
+      break;
+    }
+  }
+  return block;
+}
+
 }  // namespace
 
 template <class Value, class Element>
-std::size_t CpuGemm<Value, Element>::packed_elements(MatrixShape shape) {
-  return shape.batch * round_up(shape.rows, kPanel<Element>) * shape.depth;
+std::size_t CpuGemm<Value, Element>::packed_elements(MatrixShape shape, int kept_bits) {
+  return shape.batch * divide_up(shape.rows, kPanel<Element>) *
+         Panels<Element>(nullptr, shape.depth, kept_bits).stride;
 }
 
 template <class Value, class Element>
 void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed,
-                                   PackForm form) {
-  const PackSource source(shape, form);
+                                   PackForm form, int kept_bits) {
   constexpr std::size_t kRows = kPanel<Element>;
+  const PackSource source(shape, form);
+  const Panels<Element> layout(packed, shape.depth, kept_bits);
   const std::size_t panels = divide_up(shape.rows, kRows);
-  pool.for_each(shape.batch * panels, divide_up(8192, shape.depth), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t panel = begin; panel < end; ++panel) {
-      const std::size_t first = panel % panels * kRows;
-      const std::size_t rows = std::min(kRows, shape.rows - first);
-      const Value* in = matrix + source.row_start(panel / panels, first);
-      Element* out = packed + panel * kRows * shape.depth;
-      for (std::size_t k = 0; k < shape.depth; ++k) {
-        for (std::size_t row = 0; row < kRows; ++row) {
-          out[k * kRows + row] =
-              row < rows ? static_cast<Element>(in[row * source.row_stride + k * source.depth_stride])
-                         : Element{};
+  const auto pack_panel = [=](std::size_t panel) {
+    const std::size_t first = panel % panels * kRows;
+    const std::size_t rows = std::min(kRows, shape.rows - first);
+    const Value* in = matrix + source.row_start(panel / panels, first);
+    Element* out = packed + panel * layout.stride;
+    std::fill_n(out, layout.stride, Element{});
+    for (std::size_t k = 0; k < shape.depth; ++k, in += source.depth_stride) {
+      const std::size_t bit = k * layout.kept;
+      Element* low = out + layout.place(0, bit);
+      Element* high = out + layout.place(0, bit + layout.kept - 1);
+      for (std::size_t row = 0; row < rows; ++row) {
+        if constexpr (std::is_integral_v<Element>) {
+          const auto entry = static_cast<Element>(low_bits(in[row * source.row_stride], kept_bits));
+          low[row] |= entry << (bit % kElementBits);
+          if (high != low) high[row] = entry >> (-bit % kElementBits);
+        } else {
+          low[row] = in[row * source.row_stride];
         }
       }
     }
-  });
+  };
+  pool.for_each(shape.batch * panels, divide_up(1 << 15, kRows * shape.depth),
+                [&](std::size_t begin, std::size_t end) {
+                  for (std::size_t panel = begin; panel < end; ++panel) pack_panel(panel);
+                });
 }
 
 template <class Value, class Element>
 void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std::size_t rows,
                                        const Element* right, MatrixShape shape, Value* result,
-                                       InstructionSet set, const ProductForm& form, int bits) {
+                                       InstructionSet set, const ProductForm& form, int bits, int kept_bits) {
   const Heads lefts = {form.heads, rows, shape.depth};
   const Heads results = {form.heads, rows, shape.rows};
-  constexpr std::size_t kColumnBlock = kPanelsPerTask * kPanel<Element>;
-  const std::size_t row_blocks = divide_up(rows, kRowBlock);
-  const std::size_t column_blocks = divide_up(shape.rows, kColumnBlock);
-  const std::size_t task_work = std::min(rows, kRowBlock) * std::min(shape.rows, kColumnBlock) * shape.depth;
+  const Panels<Element> panels(right, shape.depth, kept_bits);
+  const BlockShape most = block_shape(rows, shape, kWidestTile * kPanel<Element>, pool.size());
+  const std::size_t row_blocks = divide_up(rows, most.rows);
+  const std::size_t column_blocks = divide_up(shape.rows, most.columns);
   const auto run_tasks = [&](std::size_t begin, std::size_t end) {
     for (std::size_t task = begin; task < end; ++task) {
-      const std::size_t row = task % row_blocks * kRowBlock;
-      const std::size_t column = task / row_blocks % column_blocks * kColumnBlock;
+      const std::size_t row = task % row_blocks * most.rows;
+      const std::size_t column = task / row_blocks % column_blocks * most.columns;
       const std::size_t matrix = task / row_blocks / column_blocks;
       const Block<Value, Element> block = {
           .left = left + lefts.at(matrix, row, 0),
           .left_stride = lefts.row_stride(),
-          .rows = std::min(kRowBlock, rows - row),
-          .panels = right + (matrix * round_up(shape.rows, kPanel<Element>) + column) * shape.depth,
-          .columns = std::min(kColumnBlock, shape.rows - column),
+          .rows = std::min(most.rows, rows - row),
+          .right = panels.from(matrix * round_up(shape.rows, kPanel<Element>) + column),
+          .columns = std::min(most.columns, shape.rows - column),
           .depth = shape.depth,
           .result = result + results.at(matrix, row, column),
           .result_stride = results.row_stride(),
@@ -222,10 +369,13 @@ void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std:
                                             : form.addend.data() + matrix / form.heads * shape.rows + column,
           .factor = form.factor,
           .bits = bits};
-      block.run(set);
+      with_multiplier<Element>(set, bits, block);
     }
   };
-  pool.for_each(shape.batch * row_blocks * column_blocks, divide_up(1 << 20, task_work), run_tasks);
+  // Reading an entry from memory takes about as long as 16 products with it.
+  const std::size_t task_work =
+      (std::min(rows, most.rows) + 16) * std::min(shape.rows, most.columns) * shape.depth;
+  pool.for_each(shape.batch * row_blocks * column_blocks, divide_up(1 << 19, task_work), run_tasks);
 }
 
 template struct CpuGemm<Word, Word>;

@@ -12,18 +12,22 @@ namespace tercet {
 /// 64 or 32 bits, or floats in float.
 template <class Value, class Element>
 struct CpuGemm {
+  static constexpr int kElementBits = 8 * sizeof(Element);
+
   /// The size of a packed matrix.
-  static std::size_t packed_elements(MatrixShape shape);
+  static std::size_t packed_elements(MatrixShape shape, int kept_bits = kElementBits);
 
-  /// Lays the rows out as panels, in which one cache line holds a column of neighbouring rows.
+  /// Lays the rows out as panels, in which one cache line holds an element of each of some neighbouring rows.
+  /// Of words it keeps only the low `kept_bits`, end to end in a row's elements, as a product with few rows
+  /// takes as long as reading the matrix does.
   static void pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed,
-                   PackForm form = {});
+                   PackForm form = {}, int kept_bits = kElementBits);
 
-  /// result = left · rightᵀ, where `left` is [batch, rows, depth] and `right` was packed from `shape`.
-  /// Only words take an addend, and keep only their low `bits`.
+  /// result = left · rightᵀ, where `left` is [batch, rows, depth] and `right` was packed from `shape` with
+  /// `kept_bits`. Only words take an addend, and keep only their low `bits`.
   static void multiply(ThreadPool& pool, const Value* left, std::size_t rows, const Element* right,
                        MatrixShape shape, Value* result, InstructionSet set = best_instruction_set(),
-                       const ProductForm& form = {}, int bits = 64);
+                       const ProductForm& form = {}, int bits = kElementBits, int kept_bits = kElementBits);
 };
 
 }  // namespace tercet

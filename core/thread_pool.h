@@ -19,6 +19,9 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
+  /// Its threads, counting the caller's.
+  [[nodiscard]] std::size_t size() const { return threads_.size() + 1; }
+
   using Body = std::function<void(std::size_t begin, std::size_t end)>;
 
   /// Covers [0, count) in pieces of `grain`, and rethrows the first exception. Several threads may call

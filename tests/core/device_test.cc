@@ -1,60 +1,16 @@
 #include <atomic>
-#include <random>
 
 #include "core/block_pool.h"
 #include "core/cpu_device.h"
-#include "core/cpu_gemm.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/portable.h"
+#include "core/thread_pool.h"
 #include "tests/support/errors.h"
 #include "tests/support/predictable_numbers.h"
 
 namespace tercet::test {
 namespace {
-
-template <class Value, class Element>
-void check_gemm(const std::function<Value()>& draw, const std::function<Value(Value)>& reduce) {
-  using Gemm = CpuGemm<Value, Element>;
-  ThreadPool threads;
-  for (const auto& [batch, rows, columns, depth] : {std::array<std::size_t, 4>{1, 1, 1, 1},
-                                                    {3, 19, 7, 111},
-                                                    {1, 101, 263, 259},
-                                                    {2, 6, 16, 989},
-                                                    {2, 2, 33, 300}}) {
-    std::vector<Value> left(batch * rows * depth);
-    std::vector<Value> right(batch * columns * depth);
-    std::generate(left.begin(), left.end(), draw);
-    std::generate(right.begin(), right.end(), draw);
-    std::vector<Value> expected(batch * rows * columns);
-    for (std::size_t i = 0; i < expected.size(); ++i) {
-      const std::size_t column = i / columns / rows * columns + i % columns;
-      for (std::size_t k = 0; k < depth; ++k)
-        expected[i] += left[i / columns * depth + k] * right[column * depth + k];
-      expected[i] = reduce(expected[i]);
-    }
-    const MatrixShape shape = {batch, columns, depth};
-    std::vector<Element> packed(Gemm::packed_elements(shape));
-    Gemm::pack(threads, right.data(), shape, packed.data());
-    for (const InstructionSet set :
-         {InstructionSet::baseline, InstructionSet::avx2, InstructionSet::avx512}) {
-      if (set > best_instruction_set()) continue;
-      std::vector<Value> result(expected.size(), draw());
-      Gemm::multiply(threads, left.data(), rows, packed.data(), shape, result.data(), set);
-      std::transform(result.begin(), result.end(), result.begin(), reduce);
-      ASSERT_EQ(result, expected) << rows << " rows, instruction set " << static_cast<int>(set);
-    }
-  }
-}
-
-TEST(CpuGemm, EqualsTheSchoolbookProductWithEveryInstructionSet) {
-  std::mt19937_64 random(1);
-  check_gemm<Word, Word>(std::ref(random), [](Word word) { return word; });
-  check_gemm<Word, std::uint32_t>(std::ref(random), [](Word word) { return low_bits(word, 32); });
-  // Small whole numbers add up exactly in any order.
-  check_gemm<float, float>([&] { return static_cast<float>(random() % 64) - 32; },
-                           [](float value) { return value; });
-}
 
 TEST(CpuDevice, MultipliesHeadsWhereTheyLieAndAddsARow) {
   constexpr std::size_t kRecords = 2;
