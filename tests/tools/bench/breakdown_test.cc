@@ -38,6 +38,29 @@ TEST(Meter, ChargesAHeldMessageToTheOperatorThatMadeIt) {
   EXPECT_EQ(peers.traffic().online_bytes, 7);
 }
 
+TEST(Breakdown, TakesTimesAndRoundsFromAnEvaluatorThoughTheHelpersChainIsLonger) {
+  const auto usage = [](double seconds, std::uint32_t rounds) {
+    return Usage{.seconds = seconds, .traffic = {.rounds = rounds}};
+  };
+  const Readings evaluator = {
+      .operators = {{"embed", usage(1, 9)}, {"norm", usage(3, 175)}, {"attention", usage(4, 304)}},
+      .total = {.rounds = 488}};
+  // The helper's chain catches up with the schedule's message, or in an operator in which it takes part.
+  for (const std::uint32_t embed_rounds : {8, 490}) {
+    const Readings helper = {.operators = {{"embed", usage(1, embed_rounds)},
+                                           {"norm", usage(0.1, 0)},
+                                           {"attention", usage(0.1, 0)},
+                                           {kOtherWork, usage(7, 490 - embed_rounds)}},
+                             .total = {.rounds = 490}};
+    std::vector<std::tuple<std::string, double, std::uint32_t>> rows;
+    for (const OperatorRow& row : break_down(8.5, {.rounds = 490}, std::vector{evaluator, evaluator, helper}))
+      rows.emplace_back(row.name, row.seconds, row.traffic.rounds);
+    using testing::FieldsAre;
+    EXPECT_THAT(rows, testing::ElementsAre(FieldsAre("attention", 4, 304), FieldsAre("norm", 3, 175),
+                                           FieldsAre("embed", 1, 9), FieldsAre("other", 0.5, 2)));
+  }
+}
+
 TEST(Breakdown, RefusesOperatorsThatExceedTheirTotal) {
   const Readings party = {.operators = {{"norm", {.traffic = {10, 4, 2}}}}, .total = {9, 4, 2}};
   EXPECT_THAT(

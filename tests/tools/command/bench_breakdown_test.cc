@@ -111,6 +111,7 @@ TEST_F(BenchBreakdown, ADecodersOperatorsAddUpForTheRequestAndForAToken) {
   EXPECT_EQ(step.at("sample").at("calls"), 1);
   EXPECT_GT(step.at("sample").at("bytes"), 0);
   EXPECT_FALSE(step.contains("padding"));
+  EXPECT_LT(step.at("other").at("rounds"), cost.at("per_token").at("rounds").get<int>() / 10);
   EXPECT_THAT(checked_trace(read_json(file)), IsSupersetOf({"sample", "rotate", "PagedScores"}));
 }
 

@@ -15,6 +15,17 @@ Usage usage_of(const Readings& party, const std::string& name) {
   return found == party.operators.end() ? Usage{} : found->second;
 }
 
+/// In how many operators a party's chain grew, and by how much. Its whole chain would not tell who sets the
+/// pace: a helper runs ahead, and its chain catches up all at once, wherever it next hears from the others.
+std::pair<std::size_t, std::uint64_t> involvement(const Readings& party) {
+  std::pair<std::size_t, std::uint64_t> sum;
+  for (const auto& [name, usage] : party.operators) {
+    if (name != kOtherWork && usage.traffic.rounds > 0)
+      sum = {sum.first + 1, sum.second + usage.traffic.rounds};
+  }
+  return sum;
+}
+
 Traffic less(const Traffic& whole, const Traffic& part) {
   if (part.bytes > whole.bytes || part.online_bytes > whole.online_bytes || part.rounds > whole.rounds)
     fail(ErrorKind::cheating, "a party's figures for its operators exceed those for the whole request");
@@ -30,7 +41,7 @@ Traffic divided(const Traffic& traffic, std::uint32_t steps) {
 std::vector<OperatorRow> break_down(double seconds, const Traffic& traffic,
                                     std::span<const Readings> parties) {
   if (parties.empty()) return {};
-  const auto longest = std::ranges::max_element(parties, {}, [](auto& party) { return party.total.rounds; });
+  const auto pacer = std::ranges::max_element(parties, {}, involvement);
   std::set<std::string> names;
   OperatorRow other = {kOtherWork, seconds, traffic};
   for (int party = 0; party < kParties; ++party) {
@@ -42,8 +53,8 @@ std::vector<OperatorRow> break_down(double seconds, const Traffic& traffic,
 
   std::vector<OperatorRow> rows;
   for (const std::string& name : names) {
-    const Usage slowest = usage_of(*longest, name);
-    OperatorRow row = {name, slowest.seconds, {.rounds = slowest.traffic.rounds}};
+    const Usage paced = usage_of(*pacer, name);
+    OperatorRow row = {name, paced.seconds, {.rounds = paced.traffic.rounds}};
     for (int party = 0; party < kParties; ++party) {
       const Traffic sent = (row.parties.at(party) = usage_of(parties[party], name)).traffic;
       row.traffic.bytes += sent.bytes;

@@ -19,7 +19,7 @@ struct OperatorRow {
 
 /// A request by operator, with kOtherWork last. The rows add up to the request's time and traffic, and their
 /// parties to what each of those sent. The parties work side by side, so a row has the seconds and rounds of
-/// the one with the longest chain. Empty without `parties`.
+/// the one that waits for messages in the most operators. Empty without `parties`.
 std::vector<OperatorRow> break_down(double seconds, const Traffic& traffic,
                                     std::span<const Readings> parties);
 
