@@ -1,12 +1,15 @@
 #include "core/machine.h"
 
 #include <malloc.h>
+#include <sched.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <fstream>
 #include <mutex>
 #include <sstream>
+#include <thread>
+#include <vector>
 
 namespace tercet {
 namespace {
@@ -37,14 +40,21 @@ std::optional<std::uint64_t> read_number(std::istream&& text) {
   return text >> number ? std::optional(number) : std::nullopt;
 }
 
-/// From lines such as "4:memory:/a/b".
-fs::path own_group(const fs::path& root, std::string_view controller) {
-  const std::string mark = ':' + std::string(controller) + ":/";
+/// This process's control group and those above it, since a limit may be on any. A container sees its own at
+/// the top.
+std::vector<fs::path> own_groups(const fs::path& root, const char* folder, std::string_view controller) {
+  std::vector<fs::path> groups = {root / folder};
   std::ifstream lines(root / "proc/self/cgroup");
-  for (std::string line; std::getline(lines, line);) {
-    if (const std::size_t at = line.find(mark); at != std::string::npos) return line.substr(at + mark.size());
+  for (std::string line; std::getline(lines, line);) {  // Such as "4:cpu,cpuacct:/a/b".
+    const std::size_t first = line.find(':') + 1;
+    const std::size_t end = line.find(":/", first);
+    if (end == std::string::npos) continue;
+    const std::string controllers = ',' + line.substr(first, end - first) + ',';
+    if (controllers.find(',' + std::string(controller) + ',') == std::string::npos) continue;
+    for (const fs::path& name : fs::path(line.substr(end + 2))) groups.push_back(groups.back() / name);
+    break;
   }
-  return {};
+  return groups;
 }
 
 void narrow(Memory& memory, const fs::path& group, const Hierarchy& files) {
@@ -75,10 +85,8 @@ Memory host_memory(const fs::path& root) {
   };
   Memory memory = {bytes("MemAvailable:"), bytes("MemTotal:")};
   for (const Hierarchy& files : {kVersionOne, kVersionTwo}) {
-    // A limit may be on any group above this one, and a container sees its own at the top.
-    fs::path group = root / files.folder;
-    narrow(memory, group, files);
-    for (const fs::path& name : own_group(root, files.controller)) narrow(memory, group /= name, files);
+    for (const fs::path& group : own_groups(root, files.folder, files.controller))
+      narrow(memory, group, files);
   }
   for (const auto& [resource, key] : {std::pair(RLIMIT_AS, "VmSize:"), std::pair(RLIMIT_DATA, "VmData:")}) {
     rlimit limit = {};
@@ -119,6 +127,30 @@ bool has_room_for(std::uint64_t bytes) {
   if (free < bytes) return false;
   allowance = std::min((free - bytes) / 4, std::uint64_t{64} << 20);
   return true;
+}
+
+std::size_t usable_cores(const fs::path& root) {
+  cpu_set_t allowed;
+  std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                           ? CPU_COUNT(&allowed)
+                           : std::thread::hardware_concurrency();
+  // No quota is written as "max" or as -1.
+  const auto limit = [&](std::istream& quotas, std::istream& periods) {
+    std::int64_t quota = 0;
+    std::int64_t period = 0;
+    if (quotas >> quota && periods >> period && quota > 0 && period > 0)
+      cores = std::min(cores, (quota - 1) / period + 1);
+  };
+  for (const fs::path& group : own_groups(root, kVersionTwo.folder, kVersionTwo.controller)) {
+    std::ifstream both(group / "cpu.max");
+    limit(both, both);
+  }
+  for (const fs::path& group : own_groups(root, "sys/fs/cgroup/cpu", "cpu")) {
+    std::ifstream quota(group / "cpu.cfs_quota_us");
+    std::ifstream period(group / "cpu.cfs_period_us");
+    limit(quota, period);
+  }
+  return std::max<std::int64_t>(cores, 1);
 }
 
 }  // namespace tercet

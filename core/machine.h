@@ -1,6 +1,6 @@
 #pragma once
 
-// What Linux says of this process and its memory.
+// What Linux says of this process and its memory and cores.
 
 #include <cstdint>
 #include <filesystem>
@@ -25,5 +25,8 @@ Memory memory_for_tensors();
 /// Whether memory_for_tensors() has `bytes` more, or else swap has, which the caller is about to take.
 /// Thread-safe.
 bool has_room_for(std::uint64_t bytes);
+
+/// The cores that this process may run on, or its control groups' quota of time, rounded up, if that is less.
+std::size_t usable_cores(const std::filesystem::path& root = "/");
 
 }  // namespace tercet

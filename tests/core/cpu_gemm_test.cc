@@ -55,14 +55,16 @@ void check_gemm(ThreadPool& threads, Sizes sizes, int kept_bits, int bits) {
 }
 
 TEST(CpuGemm, EqualsTheSchoolbookProductWithEveryInstructionSet) {
-  ThreadPool threads;
-  for (const Sizes& sizes : kAwkward) {
-    check_gemm<Word, Word>(threads, sizes, 64, 64);
-    check_gemm<Word, Word>(threads, sizes, 64, 52);
-    check_gemm<Word, Word>(threads, sizes, 43, 43);
-    check_gemm<Word, std::uint32_t>(threads, sizes, 32, 32);
-    check_gemm<Word, std::uint32_t>(threads, sizes, 23, 19);
-    check_gemm<float, float>(threads, sizes, 32, 32);
+  for (const std::size_t count : {1, 16}) {  // Which decides the size of a block.
+    ThreadPool threads(count);
+    for (const Sizes& sizes : kAwkward) {
+      check_gemm<Word, Word>(threads, sizes, 64, 64);
+      check_gemm<Word, Word>(threads, sizes, 64, 52);
+      check_gemm<Word, Word>(threads, sizes, 43, 43);
+      check_gemm<Word, std::uint32_t>(threads, sizes, 32, 32);
+      check_gemm<Word, std::uint32_t>(threads, sizes, 23, 19);
+      check_gemm<float, float>(threads, sizes, 32, 32);
+    }
   }
 }
 
