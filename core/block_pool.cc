@@ -29,9 +29,7 @@ BlockPool::~BlockPool() {
 
 void BlockPool::trim() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [size, block] : idle_) source_.release(block);
-  idle_.clear();
-  idle_bytes_ = 0;
+  release_beyond(0);
 }
 
 std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
@@ -41,9 +39,9 @@ std::shared_ptr<std::byte> BlockPool::take(std::size_t bytes) {
   void* block = nullptr;
   {
     const std::lock_guard lock(mutex_);
-    if (const auto found = idle_.find(size); found != idle_.end()) {
-      block = found->second;
-      idle_.erase(found);
+    if (std::vector<void*>& blocks = idle_[size]; !blocks.empty()) {
+      block = blocks.back();
+      blocks.pop_back();
       idle_bytes_ -= size;
     }
   }
@@ -63,13 +61,18 @@ void BlockPool::give_back(void* block, std::size_t size) {
   fence(block, size, 0);
   gauge_.remove(size);
   const std::lock_guard lock(mutex_);
-  idle_.emplace(size, block);
+  idle_[size].push_back(block);
   idle_bytes_ += size;
-  while (idle_bytes_ > source_.idle_limit) {
-    const auto largest = std::prev(idle_.end());
-    idle_bytes_ -= largest->first;
-    source_.release(largest->second);
-    idle_.erase(largest);
+  release_beyond(source_.idle_limit);
+}
+
+/// The largest first. The caller holds the lock.
+void BlockPool::release_beyond(std::size_t limit) {
+  for (auto sized = idle_.rbegin(); idle_bytes_ > limit; ++sized) {
+    for (auto& [size, blocks] = *sized; !blocks.empty() && idle_bytes_ > limit; blocks.pop_back()) {
+      source_.release(blocks.back());
+      idle_bytes_ -= size;
+    }
   }
 }
 

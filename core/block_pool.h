@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include "core/memory_gauge.h"
 
@@ -35,11 +36,12 @@ class BlockPool : public std::enable_shared_from_this<BlockPool> {
 
  private:
   void give_back(void* block, std::size_t size);
+  void release_beyond(std::size_t limit);
 
   Source source_;
   MemoryGauge gauge_;
   std::mutex mutex_;
-  std::multimap<std::size_t, void*> idle_;
+  std::map<std::size_t, std::vector<void*>> idle_;  // By size. The last is the likeliest to be in a cache.
   std::size_t idle_bytes_ = 0;
 };
 

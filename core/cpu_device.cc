@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "core/block_pool.h"
@@ -19,7 +20,12 @@ namespace {
 using WideGemm = CpuGemm<Word, Word>;
 using NarrowGemm = CpuGemm<Word, std::uint32_t>;
 
-constexpr std::size_t kWordsPerPiece = 1 << 15;
+constexpr std::size_t kBlockWords = 8;  // Of ChaCha20.
+
+/// Small pieces pay for waking a thread only where it finds an idle core.
+std::size_t words_per_piece(std::size_t threads) {
+  return (std::size_t{1} << 16) / std::bit_floor(std::clamp<std::size_t>(threads, 2, 8));
+}
 
 void* allocate_host(std::size_t bytes) {
   // Huge pages spare a large block most of its page faults. Where they are off, the advice does nothing.
@@ -45,11 +51,7 @@ class CpuDevice final : public GaugedDevice {
     return {{block, reinterpret_cast<Word*>(block.get())}, words};
   }
 
-  Buffer zeros(std::size_t words) override {
-    Buffer buffer = allocate(words);
-    std::fill_n(buffer.data(), words, 0);
-    return buffer;
-  }
+  Buffer zeros(std::size_t words) override { return fill_one({.words = words}); }
 
   Buffer upload(std::size_t bytes, const std::function<void(std::span<std::byte>)>& fill) override {
     Buffer buffer = allocate(divide_up(bytes, sizeof(Word)));
@@ -66,16 +68,37 @@ class CpuDevice final : public GaugedDevice {
   void wait() override {}
 
   Buffer keystream(const Key& key, std::uint64_t stream, std::size_t words) override {
-    Buffer buffer = allocate(words);
-    threads_->for_each(words, kWordsPerPiece, [&](std::size_t begin, std::size_t end) {
-      fill_keystream(key, stream, begin / 8, {buffer.data() + begin, end - begin});
+    return fill_one({&key, stream, words});
+  }
+
+  /// The threads share all the buffers as one job, in which each buffer starts at a block of the cipher.
+  std::vector<Buffer> fill(std::span<const Fill> fills) override {
+    std::vector<Buffer> buffers;
+    buffers.reserve(fills.size());
+    std::vector<std::size_t> starts(fills.size() + 1);
+    for (std::size_t i = 0; i < fills.size(); ++i) {
+      buffers.push_back(fills[i].words == 0 ? Buffer{} : allocate(fills[i].words));
+      starts[i + 1] = starts[i] + round_up(fills[i].words, kBlockWords);
+    }
+    threads_->for_each(starts.back(), words_per_piece_, [&](std::size_t begin, std::size_t end) {
+      for (std::size_t i = std::ranges::upper_bound(starts, begin) - starts.begin() - 1; starts[i] < end;
+           ++i) {
+        const auto& [key, stream, words] = fills[i];
+        const std::size_t first = std::max(begin, starts[i]) - starts[i];
+        const std::span<Word> part(buffers[i].data() + first, std::min(end - starts[i], words) - first);
+        if (key == nullptr) {
+          std::fill_n(part.data(), part.size(), 0);
+        } else if (!part.empty()) {
+          fill_keystream(*key, stream, first / kBlockWords, part);
+        }
+      }
     });
-    return buffer;
+    return buffers;
   }
 
   void launch(const Launch& launch) override {
     // Pieces of a multiple of 64 elements never share a word of packed bits.
-    const std::size_t grain = round_up(divide_up(kWordsPerPiece, launch.work), 64);
+    const std::size_t grain = round_up(divide_up(words_per_piece_, launch.work), 64);
     threads_->for_each(launch.count, grain, [&](std::size_t begin, std::size_t end) {
       launch.on_host(launch.arguments, begin, end);
     });
@@ -116,7 +139,10 @@ class CpuDevice final : public GaugedDevice {
   }
 
  private:
+  Buffer fill_one(const Fill& one) { return fill({&one, 1}).front(); }
+
   std::shared_ptr<ThreadPool> threads_ = std::make_shared<ThreadPool>();
+  std::size_t words_per_piece_ = words_per_piece(threads_->size());
   std::shared_ptr<BlockPool> blocks_ =
       std::make_shared<BlockPool>(BlockPool::Source{allocate_host, std::free, std::size_t{1} << 30});
 };

@@ -74,15 +74,17 @@ Buffer Device::multiply_field(const Buffer& left, std::size_t rows, const Buffer
 }
 
 Buffer Device::upload_words(std::span<const std::uint64_t> words) {
-  return upload(words.size_bytes(),
-                [&](std::span<std::byte> bytes) { std::ranges::copy(std::as_bytes(words), bytes.begin()); });
+  // std::ranges::copy would go byte by byte.
+  return upload(words.size_bytes(), [&](std::span<std::byte> bytes) {
+    std::copy_n(std::as_bytes(words).data(), bytes.size(), bytes.data());
+  });
 }
 
 std::vector<std::uint64_t> Device::download_words(const Buffer& buffer) {
   std::vector<std::uint64_t> words(buffer.size());
   const SharedBytes bytes = download(buffer, words.size() * sizeof(std::uint64_t));
   wait();
-  std::ranges::copy(bytes.view(), std::as_writable_bytes(std::span(words)).begin());
+  std::copy_n(bytes.view().data(), bytes.size, std::as_writable_bytes(std::span(words)).data());
   return words;
 }
 

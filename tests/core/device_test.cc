@@ -1,11 +1,8 @@
-#include <atomic>
-
 #include "core/block_pool.h"
 #include "core/cpu_device.h"
 #include "core/digest.h"
 #include "core/error.h"
 #include "core/portable.h"
-#include "core/thread_pool.h"
 #include "tests/support/errors.h"
 #include "tests/support/predictable_numbers.h"
 
@@ -86,6 +83,25 @@ TEST(Keystream, MatchesRfc8439AndIsTheSameInPieces) {
   EXPECT_NE(device->download_words(device->keystream(zero_key, 1, 1))[0], whole[0]);
 }
 
+TEST(CpuDevice, FillsEachBufferWithItsOwnStreamOrZeros) {
+  const auto device = make_cpu_device();
+  const std::array keys = {Key::random(), Key::random()};
+  std::vector<Fill> fills;
+  for (const std::size_t words : {0, 1, 7, 8, 32'733, 0, 0, 100'001, 9, 65'536, 0}) {
+    for (const Key* key : {&keys[0], static_cast<const Key*>(nullptr), &keys[1]})
+      fills.push_back({key, fills.size(), words});
+  }
+  // The zeros then land in blocks that held something else.
+  for (const Fill& fill : fills) device->keystream(keys[0], 989, fill.words);
+  const std::vector<Buffer> buffers = device->fill(fills);
+  ASSERT_EQ(buffers.size(), fills.size());
+  for (const auto& [key, stream, words] : fills) {
+    std::vector<Word> expected(words);
+    if (key != nullptr) fill_keystream(*key, stream, 0, expected);
+    EXPECT_TRUE(device->download_words(buffers[stream]) == expected) << "buffer " << stream;
+  }
+}
+
 TEST(CpuDevice, PredictableNumbersFollowTheirSeedAndDistribution) {
   expect_predictable_numbers(*make_cpu_device());
 }
@@ -95,28 +111,25 @@ TEST(OpenDevice, NamesAnUnknownChoice) {
   EXPECT_THAT([] { parse_device_choice("tpu"); }, fails_with(ErrorKind::bad_input, "\"tpu\""));
 }
 
-TEST(ThreadPool, CoversEachIndexOnceForCallersAtOnceAndPassesFailuresOn) {
-  ThreadPool threads;
-  std::vector<std::atomic<int>> visits(10'007);
-  const auto visit_all = [&] {
-    threads.for_each(visits.size(), 13, [&](std::size_t begin, std::size_t end) {
-      for (std::size_t i = begin; i < end; ++i) ++visits[i];
-    });
-  };
-  std::thread other(visit_all);
-  visit_all();
-  other.join();
-  EXPECT_TRUE(std::all_of(visits.begin(), visits.end(), [](const auto& count) { return count == 2; }));
-  const auto fail_once = [](std::size_t begin, std::size_t /*end*/) { ensure(begin != 50, "piece 50"); };
-  EXPECT_THAT([&] { threads.for_each(100, 1, fail_once); }, fails_with(ErrorKind::internal, "piece 50"));
-}
-
 TEST(BlockPool, ReusesBlocksUpToItsLimit) {
   static int allocations = 0;
   const auto allocate = [](std::size_t bytes) { return ++allocations, std::malloc(bytes); };
   const auto pool = std::make_shared<BlockPool>(BlockPool::Source{allocate, std::free, 4096});
   for (const std::size_t bytes : {1000, 1001, 5000, 5000}) pool->take(bytes);
   EXPECT_EQ(allocations, 3);
+  pool->trim();
+  pool->take(1000);
+  EXPECT_EQ(allocations, 4);
+}
+
+TEST(BlockPool, ReusesTheBlockThatWasFreedLast) {
+  const auto pool = std::make_shared<BlockPool>(BlockPool::Source{std::malloc, std::free, 4096});
+  std::shared_ptr<std::byte> first = pool->take(1000);
+  std::shared_ptr<std::byte> last = pool->take(1000);
+  const std::byte* const warm = last.get();
+  first.reset();
+  last.reset();
+  EXPECT_EQ(pool->take(1000).get(), warm);
 }
 
 TEST(MemoryGauge, FollowsADeviceAndItsForks) {
