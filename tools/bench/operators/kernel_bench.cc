@@ -1,16 +1,12 @@
 #include "tools/bench/operators/kernel_bench.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include <algorithm>
 #include <array>
 #include <chrono>
 
+#include "core/cpu_multipliers.h"
 #include "core/cuda_module.h"
 #include "core/error.h"
-#include "core/instruction_set.h"
 #include "core/portable.h"
 #include "core/thread_pool.h"
 #include "sharing/launch.h"
@@ -118,57 +114,39 @@ Job product_job(Device& device, const Key& key, std::optional<int> bits, Product
   return {&device, [multiply, turn = std::size_t{0}]() mutable { multiply(turn++); }};
 }
 
-constexpr std::size_t kSteps = 1 << 14;
-constexpr std::size_t kChains =
-    14;  // Enough to hide a multiplier's latency, and few enough for 16 registers.
-
-/// Multiplies in registers and does nothing else. Returns how many products that made.
-template <class Element, std::size_t VectorBytes>
-TERCET_INLINE std::size_t multiply_only() {
-  typedef Element Vector __attribute__((vector_size(VectorBytes)));
-  volatile Vector opaque = Vector{} + 3;
-  const Vector factor = opaque;
-  Vector chains[kChains];
-  for (Vector& chain : chains) chain = opaque;
-  for (std::size_t step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 14
-    for (Vector& chain : chains) chain *= factor;
-  }
-  for (const Vector& chain : chains) opaque = chain;
-  return kSteps * kChains * VectorBytes / sizeof(Element);
-}
-
-TERCET_AVX512 std::size_t multiply_only_avx512(bool wide) {
-  return wide ? multiply_only<Word, 64>() : multiply_only<std::uint32_t, 64>();
-}
-
-TERCET_AVX2 std::size_t multiply_only_avx2([[maybe_unused]] bool wide) {
-#ifdef __x86_64__
-  if (wide) {  // AVX2 has no 64-bit product. Four of them take one multiply of each of these kinds.
-    volatile __m256i opaque = _mm256_set1_epi32(3);
-    const __m256i factor = opaque;
-    __m256i low[kChains / 2] = {};
-    __m256i cross[kChains / 2] = {};
+/// Multiplies and adds in registers, as core/cpu_gemm.cc does for this ring, and does nothing else. Returns
+/// how many products that could make: two with each multiplication.
+template <class Lane>
+std::size_t multiply_only(int bits) {
+  constexpr std::size_t kSteps = 1 << 14;
+  std::size_t products = 0;
+  with_multiplier<Lane>(best_instruction_set(), bits, [&]<class M>(const M& /*multiplier*/) {
+    using Vector = typename M::Vector;
+    volatile Vector opaque = {};
+    M sums[M::kRows][M::kVectors];
     for (std::size_t step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 7
-      for (std::size_t i = 0; i < kChains / 2; ++i) {
-        low[i] = _mm256_mul_epu32(low[i], factor);
-        cross[i] = _mm256_mullo_epi32(cross[i], factor);
-        asm volatile("" : "+x"(low[i]), "+x"(cross[i]));  // Keeps them, and in registers.
+      Vector columns[M::kVectors];
+#pragma GCC unroll 4
+      for (Vector& column : columns) column = opaque;
+#pragma GCC unroll 4
+      for (auto& row : sums) {
+        const Vector factor = opaque;
+#pragma GCC unroll 4
+        for (std::size_t v = 0; v < M::kVectors; ++v) row[v].add_product(factor, columns[v]);
       }
     }
-    return kSteps * kChains / 2 * 4;
-  }
-#endif
-  return multiply_only<std::uint32_t, 32>();
+    Vector total = {};
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < M::kRows * M::kVectors; ++i)
+      sums[i / M::kVectors][i % M::kVectors].add_to(total);
+    opaque = total;
+    products = 2 * kSteps * M::kRows * M::kVectors * M::kLanes;
+  });
+  return products;
 }
 
-/// With the instructions that core/cpu_gemm.cc chooses for this ring.
 std::size_t multiply_only(int bits) {
-  const InstructionSet set = best_instruction_set();
-  if (set == InstructionSet::avx512) return multiply_only_avx512(bits > 32);
-  if (set == InstructionSet::avx2) return multiply_only_avx2(bits > 32);
-  return bits > 32 ? multiply_only<Word, 8>() : multiply_only<std::uint32_t, 16>();
+  return bits > 32 ? multiply_only<Word>(bits) : multiply_only<std::uint32_t>(bits);
 }
 
 /// The best sample, since a limit is wanted.

@@ -34,7 +34,7 @@ struct KernelReport {
   std::vector<ProductTiming> products;
   double copy_bytes_per_second = 0;  ///< Read plus written.
   std::optional<double>
-      multiply_limit;  ///< On a CPU, in a ring: products a second from its multiply instructions alone.
+      multiply_limit;  ///< On a CPU, in a ring: products a second, at two for each multiplication.
 };
 
 /// Times Device::multiply() on random words, and the device's limits. Without `bits`, it times
