@@ -13,14 +13,15 @@ namespace tercet {
 namespace {
 
 constexpr std::size_t kLineBytes = 64;
-constexpr std::size_t kLinesAhead = 16;    // How far ahead of its use a panel is fetched.
-constexpr std::size_t kWidestTile = 4;     // In panels.
-constexpr std::size_t kTallestTile = 8;    // In rows.
-constexpr std::size_t kDepthBlock = 256;   // A tile's part of its panels then stays in cache.
-constexpr std::size_t kPairedDepth = 128;  // Unpacked, they stay in the first-level cache,
-constexpr std::size_t kRowBlock = 128;     // and a block's rows
-constexpr std::size_t kColumnBlock = 256;  // and sums in the second.
-constexpr std::size_t kFewestRows = 32;    // Of a block that is cut to keep more threads busy.
+constexpr std::size_t kLinesAhead = 16;     // How far ahead of its use a panel is fetched.
+constexpr std::size_t kWidestTile = 4;      // In panels.
+constexpr std::size_t kTallestTile = 8;     // In rows.
+constexpr std::size_t kDepthBlock = 256;    // A tile's part of its panels then stays in cache.
+constexpr std::size_t kPairedDepth = 128;   // Unpacked, they stay in the first-level cache,
+constexpr std::size_t kRowBlock = 128;      // and a block's rows
+constexpr std::size_t kColumnBlock = 256;   // and sums in the second.
+constexpr std::size_t kFewRows = 4;         // Up to this many, memory sets the pace.
+constexpr std::size_t kShortestBlock = 32;  // In rows, once it is cut to keep more threads busy.
 
 template <class Element>
 constexpr std::size_t kPanel = kLineBytes / sizeof(Element);
@@ -46,8 +47,8 @@ struct Panels {
 
   /// Entry `k` of the first columns. Bits above those kept are arbitrary.
   template <class M, std::size_t Vectors>
-  void read(std::size_t k, typename M::Vector* entries) const {
-    using Vector = typename M::Vector;
+  void read(std::size_t k, typename M::InMemory* entries) const {
+    using InMemory = typename M::InMemory;
     const std::size_t bit = k * (std::is_integral_v<Element> ? kept : kBits);
     const Element* low = start + place(0, bit);
     [[maybe_unused]] const Element* high = start + place(0, bit + kept - 1);
@@ -56,11 +57,10 @@ struct Panels {
       const std::size_t column = place(v * M::kLanes, 0);
       if (v * M::kLanes % kPanel<Element> == 0)
         __builtin_prefetch(low + column + kLinesAhead * kPanel<Element>, 0, 2);
-      entries[v] = *reinterpret_cast<const Vector*>(low + column);
+      entries[v] = *reinterpret_cast<const InMemory*>(low + column);
       if constexpr (std::is_integral_v<Element>) {
-        if (kept < kBits)
-          entries[v] = entries[v] >> (bit % kBits) | *reinterpret_cast<const Vector*>(high + column)
-                                                         << (-bit % kBits);
+        const InMemory rest = *reinterpret_cast<const InMemory*>(high + column);
+        if (kept < kBits) entries[v] = entries[v] >> (bit % kBits) | rest << (-bit % kBits);
       }
     }
   }
@@ -93,6 +93,7 @@ struct alignas(kLineBytes) Scratch {
 template <class M, std::size_t Rows, std::size_t Vectors>
 struct Tile {
   using Vector = typename M::Vector;
+  using InMemory = typename M::InMemory;
 
   /// Adds the products of entries `first` to `end` of `left` and `right`.
   template <class Value, class Element>
@@ -114,15 +115,18 @@ struct Tile {
   ///     (a + b')(a' + b) = ab + a'b' + aa' + bb'.
   /// The excess aa' depends only on the row and bb' only on the column. Entry k is paired with k + `pairs`.
   template <class Element>
-  void multiply_pairs(const Element (*left)[kPairedDepth], const Vector* right, std::size_t pairs) {
+  void multiply_pairs(const Element (*left)[kPairedDepth], const InMemory* right, std::size_t pairs) {
     for (std::size_t k = 0; k < pairs; ++k) {
-      const Vector* first = right + k * Vectors;
-      const Vector* second = first + pairs * Vectors;
+      const InMemory* first = right + k * Vectors;
+      const InMemory* second = first + pairs * Vectors;
 #pragma GCC unroll 8
       for (std::size_t row = 0; row < Rows; ++row) {
 #pragma GCC unroll 8
-        for (std::size_t v = 0; v < Vectors; ++v)
-          sums[row][v].add_product(left[row][k] + second[v], left[row][k + pairs] + first[v]);
+        for (std::size_t v = 0; v < Vectors; ++v) {
+          const Vector a = left[row][k] + second[v];
+          const Vector b = left[row][k + pairs] + first[v];
+          sums[row][v].add_product(a, b);
+        }
       }
     }
   }
@@ -131,9 +135,9 @@ struct Tile {
   void add_to(Element* totals) const {
 #pragma GCC unroll 8
     for (std::size_t row = 0; row < Rows; ++row) {
-      auto* vectors = reinterpret_cast<Vector*>(totals + row * Scratch<Element>::kStride);
 #pragma GCC unroll 8
-      for (std::size_t v = 0; v < Vectors; ++v) sums[row][v].add_to(vectors[v]);
+      for (std::size_t v = 0; v < Vectors; ++v)
+        sums[row][v].add_to(totals + row * Scratch<Element>::kStride + v * M::kLanes);
     }
   }
 
@@ -240,7 +244,7 @@ struct Block {
     constexpr std::size_t kWidth = Vectors * M::kLanes;
     const std::size_t pairs = divide_up(count, 2);
     const Panels<Element> panels = right.from(column);
-    auto* entries = reinterpret_cast<typename M::Vector*>(scratch.right);
+    auto* entries = reinterpret_cast<typename M::InMemory*>(scratch.right);
     for (std::size_t k = 0; k < count; ++k)
       panels.template read<M, Vectors>(first + k, entries + k * Vectors);
     static constexpr Element kZeros[1][kPairedDepth] = {};
@@ -265,12 +269,15 @@ struct Block {
   }
 
   void finish(std::size_t row) const {
-    Value* __restrict out = result + row * result_stride;
+    Value* out = result + row * result_stride;
     const Element* sums = scratch.sums[row];
     if constexpr (std::is_integral_v<Element>) {
-      for (std::size_t column = 0; column < columns; ++column) {
-        const Element sum = sums[column] - scratch.row_excess[row] - scratch.column_excess[column];
-        out[column] = low_bits(sum + (addend != nullptr ? addend[column] * factor : 0), bits);
+      const Block block = *this;  // A copy, which no store can alias.
+      const Element excess = scratch.row_excess[row];
+      for (std::size_t column = 0; column < block.columns; ++column) {
+        const Element sum = sums[column] - excess - scratch.column_excess[column];
+        out[column] =
+            low_bits(sum + (block.addend != nullptr ? block.addend[column] * block.factor : 0), block.bits);
       }
     } else {
       std::copy_n(sums, columns, out);
@@ -285,12 +292,12 @@ struct BlockShape {
 
 /// Large blocks copy and unpack least, but each thread should have some.
 BlockShape block_shape(std::size_t rows, MatrixShape right, std::size_t tile_columns, std::size_t threads) {
-  if (rows <= 4) return {rows, tile_columns};  // Then each panel is read from end to end.
+  if (rows <= kFewRows) return {rows, tile_columns};  // Then each panel is read from end to end.
   BlockShape block = {kRowBlock, kColumnBlock};
   while (right.batch * divide_up(rows, block.rows) * divide_up(right.rows, block.columns) < 2 * threads) {
     if (block.columns > tile_columns && block.columns >= std::min(rows, block.rows)) {
       block.columns /= 2;
-    } else if (block.rows > kFewestRows) {
+    } else if (block.rows > kShortestBlock) {
       block.rows /= 2;
     } else {
       break;
@@ -335,10 +342,10 @@ void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, Matrix
       }
     }
   };
-  pool.for_each(shape.batch * panels, divide_up(1 << 15, kRows * shape.depth),
-                [&](std::size_t begin, std::size_t end) {
-                  for (std::size_t panel = begin; panel < end; ++panel) pack_panel(panel);
-                });
+  const std::size_t grain = divide_up(1 << 15, kRows * shape.depth);
+  pool.for_each(shape.batch * panels, grain, [&](std::size_t begin, std::size_t end) {
+    for (std::size_t panel = begin; panel < end; ++panel) pack_panel(panel);
+  });
 }
 
 template <class Value, class Element>

@@ -17,7 +17,8 @@ namespace tercet {
 /// A sum of products in each lane of a vector. A tile of `Rows` by `Vectors` of them fits the registers.
 template <class Lane, std::size_t Bytes, std::size_t Rows, std::size_t Vectors>
 struct Multiplier {
-  typedef Lane Vector __attribute__((vector_size(Bytes), aligned(4), may_alias));
+  typedef Lane Vector __attribute__((vector_size(Bytes)));
+  typedef Lane InMemory __attribute__((vector_size(Bytes), aligned(4), may_alias));  ///< Among lanes.
   static constexpr std::size_t kLanes = Bytes / sizeof(Lane);
   static constexpr std::size_t kRows = Rows;
   static constexpr std::size_t kVectors = Vectors;
@@ -28,7 +29,7 @@ struct Multiplier {
     sum += a * b;
   }
 
-  void add_to(Vector& total) const { total += sum; }
+  void add_to(Lane* totals) const { *reinterpret_cast<InMemory*>(totals) += sum; }
 
   Vector sum = {};
 };
@@ -67,7 +68,9 @@ struct Halves : Multiplier<Word, 32, 2, 2> {
     cross = both;
   }
 
-  void add_to(Vector& total) const { total += sum + ((cross + (cross >> 32)) << 32); }
+  void add_to(Word* totals) const {
+    *reinterpret_cast<InMemory*>(totals) += sum + ((cross + (cross >> 32)) << 32);
+  }
 
   Vector cross = {};
 };

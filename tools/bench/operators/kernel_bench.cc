@@ -135,11 +135,11 @@ std::size_t multiply_only(int bits) {
         for (std::size_t v = 0; v < M::kVectors; ++v) row[v].add_product(factor, columns[v]);
       }
     }
-    Vector total = {};
+    Lane totals[M::kLanes] = {};
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < M::kRows * M::kVectors; ++i)
-      sums[i / M::kVectors][i % M::kVectors].add_to(total);
-    opaque = total;
+      sums[i / M::kVectors][i % M::kVectors].add_to(totals);
+    opaque = Vector{} + totals[0];
     products = 2 * kSteps * M::kRows * M::kVectors * M::kLanes;
   });
   return products;
