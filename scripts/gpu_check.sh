@@ -57,8 +57,8 @@ check_sanitizer() {
   [[ $device == cuda ]] || return 0
   local tool skipped flags
   for tool in memcheck initcheck synccheck racecheck; do
-    # Running out of memory on purpose would count as an error. And racecheck slows the ring GEMM, the
-    # only code here with shared memory, too much for a whole model or for every size.
+    # Running out of memory on purpose would count as an error. And racecheck slows the ring GEMM
+    # too much for a whole model or for every size.
     skipped='*OutOfMemory:FloatEngine.*'
     [[ $tool != racecheck ]] || skipped+=':*WholeModel*:*.Large*:*/1:*/211'
     flags=()

@@ -47,8 +47,10 @@ constexpr auto list_steps() {
 
 template <class Domain>
 using ProofKernels =
-    KernelList<exact::TallyClaims<Domain>, exact::SortTallies<Domain>, exact::AddTallies<Domain>,
-               exact::WeighFactors<Domain>, exact::CrossColumns<Domain>, exact::FoldColumns<Domain>>;
+    KernelList<exact::TallyClaims<Domain>, exact::SortTallies<Domain>, exact::AddRows<Domain>,
+               exact::HideElements<Domain>, exact::WeighFactors<Domain>,
+               exact::CrossColumns<Domain, exact::FirstFactors>, exact::CrossColumns<Domain, exact::Factors>,
+               exact::FoldColumns<Domain, exact::FirstFactors>, exact::FoldColumns<Domain, exact::Factors>>;
 
 using ExactKernels = decltype(
     KernelList<exact::Combine, exact::Scale, exact::Shift, exact::TakeElements, exact::RunSums,

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "core/cpu_device.h"
 #include "protocols/exact/engine.h"
 #include "protocols/exact/maths/inputs.h"
 #include "protocols/exact/maths/norm.h"
@@ -22,6 +23,7 @@ struct ExactModel final : LoadedModel {
                                              expand(device, tensor.share, size, weight_modulus(*protocol)))
                               : Number{{{device.upload_words(tensor.share[0].words)}}};
     weights.add(device, tensor.name, {values, tensor.rows, tensor.columns}, use);
+    if (protocol && !host && !is_cpu(device)) host = make_cpu_device();
   }
 
   [[nodiscard]] std::unique_ptr<BackendRun> open(RunSetup setup) const override;
@@ -30,6 +32,7 @@ struct ExactModel final : LoadedModel {
   NumberPlan plan;
   SharedWeights weights;
   mutable Programs programs;
+  std::unique_ptr<Device> host;  ///< For small steps, where the weights are on a GPU.
 };
 
 /// Its words are numbers of the scheme's ring(). A sequence's cache is one block a layer.
@@ -41,9 +44,10 @@ class ExactRun final : public BackendRun, private Ranker {
   ExactRun(const ExactModel& model, RunSetup setup)
       : queue_(std::move(setup.queue)),
         meter_(setup.meter),
-        own_(model.protocol
-                 ? make_scheme(*model.protocol, *setup.peers, *queue_, setup.keys.value(), model.programs)
-                 : make_clear_scheme(*queue_, model.programs)),
+        host_(model.host ? Meter::watch(meter_, model.host->fork()) : queue_),
+        own_(model.protocol ? make_scheme(*model.protocol, *setup.peers, *queue_, *host_, setup.keys.value(),
+                                          model.programs)
+                            : make_clear_scheme(*queue_, model.programs)),
         scheme_(*own_),
         engine_(scheme_, model.weights, model.plan) {}
 
@@ -160,6 +164,7 @@ class ExactRun final : public BackendRun, private Ranker {
 
   std::shared_ptr<Device> queue_;
   Meter* meter_ = nullptr;
+  std::shared_ptr<Device> host_;
   std::unique_ptr<Scheme> own_;
   Scheme& scheme_;
   Scheme& ring_ = scheme_.ring();

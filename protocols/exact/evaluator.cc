@@ -4,13 +4,26 @@
 #include "sharing/launch.h"
 
 namespace tercet::exact {
+namespace {
+
+/// The host reads this many words of wires in about the time that a round's trip to a GPU takes.
+constexpr std::size_t kHostWordsPerLevel = std::size_t{1} << 15;
+
+std::size_t block_for(const Device& device) {
+  return is_cpu(device) ? kWordBlock : 1;
+}
+
+/// Each level waits for the GPU, but a circuit on the host does so only once.
+bool suits_host(const Program& program, std::size_t words) {
+  const std::size_t members = program.form_starts[2 * program.gates.elements()];
+  return program.levels.count() > 1 &&
+         (program.inputs + members) * words <= program.levels.count() * kHostWordsPerLevel;
+}
+
+}  // namespace
 
 Evaluator::Evaluator(Device& device, Programs& programs, Session* session, Verifier* verifier)
-    : device_(device),
-      programs_(programs),
-      session_(session),
-      verifier_(verifier),
-      block_(device.name() == "cpu" ? kWordBlock : 1) {}
+    : device_(device), programs_(programs), session_(session), verifier_(verifier) {}
 
 Both<Word> Evaluator::unit() const {
   // A constant goes into component 0.
@@ -50,34 +63,54 @@ Bits Evaluator::evaluate(const Function& function, std::span<const Bits> inputs)
     next += input.planes();
   }
 
-  const FormReader forms = {wires.parts.source(), words, tables.form_starts.data(),
-                            tables.form_members.data()};
-  for (std::size_t level = 0; level < program.levels.count(); ++level) {
-    const std::size_t first = program.levels.starts()[level];
-    const std::size_t gates = program.levels.length(level);
-    const Parts out = wires.slice(next + first, gates).parts;
-    const Neighbours<Buffer> pads =
-        session_ == nullptr ? Neighbours<Buffer>{} : session_->draw(out.size(), out.size());
-    const std::size_t members = program.form_starts[2 * program.gates.starts()[first + gates]] -
-                                program.form_starts[2 * program.gates.starts()[first]];
-    launch(device_,
-           GateTerms{forms, tables.term_starts.data() + first, pads.previous.data(), pads.next.data(), block_,
-                     out.words[0].data()},
-           gates * divide_up(words, block_), block_ * divide_up(members, gates));
-    if (session_ == nullptr) continue;
-    const std::size_t bytes = out.size() * sizeof(Word);
-    copy(device_, {{session_->pass(out.words[0], bytes, bytes)}}, {{out.words[1]}});
+  if (session_ != nullptr && &session_->device(Place::host) != &device_ && suits_host(program, words)) {
+    Device& host = session_->device(Place::host);
+    const Bits copied = {Parts::allocate(host, 2, wires.parts.size()), wires.count};
+    copy_between(device_, wires.slice(0, next).parts, host, copied.slice(0, next).parts);
+    run_gates(tables, copied, Place::host);
+    const std::size_t gates = program.gates.count();
+    copy_between(host, copied.slice(next, gates).parts, device_, wires.slice(next, gates).parts);
+  } else {
+    run_gates(tables, wires, Place::device);
   }
   if (verifier_ != nullptr && program.gates.count() > 0) claim(tables, wires);
   return {read_forms(tables, wires, 2 * program.gates.elements(), program.outputs), wires.count};
+}
+
+void Evaluator::run_gates(const Tables& tables, const Bits& wires, Place place) {
+  const Program& program = *tables.program;
+  const bool on_host = place == Place::host;
+  Device& device = on_host ? session_->device(place) : device_;
+  const FormReader forms = {wires.parts.source(), wires.words(),
+                            on_host ? program.form_starts.data() : tables.form_starts.data(),
+                            on_host ? program.form_members.data() : tables.form_members.data()};
+  const Word* term_starts = on_host ? program.gates.starts().data() : tables.term_starts.data();
+  const std::size_t block = block_for(device);
+  for (std::size_t level = 0; level < program.levels.count(); ++level) {
+    const std::size_t first = program.levels.starts()[level];
+    const std::size_t gates = program.levels.length(level);
+    const Parts out = wires.slice(1 + program.inputs + first, gates).parts;
+    const Neighbours<Buffer> pads =
+        session_ == nullptr ? Neighbours<Buffer>{} : session_->draw(out.size(), out.size(), place);
+    const std::size_t members = program.form_starts[2 * program.gates.starts()[first + gates]] -
+                                program.form_starts[2 * program.gates.starts()[first]];
+    launch(device,
+           GateTerms{forms, term_starts + first, pads.previous.data(), pads.next.data(), block,
+                     out.words[0].data()},
+           gates * divide_up(forms.words, block), block * divide_up(members, gates));
+    if (session_ == nullptr) continue;
+    const std::size_t bytes = out.size() * sizeof(Word);
+    copy(device, {{session_->pass(out.words[0], bytes, bytes, place)}}, {{out.words[1]}});
+  }
 }
 
 Parts Evaluator::read_forms(const Tables& tables, const Bits& wires, std::size_t first, std::size_t count) {
   Parts out = Parts::allocate(device_, wires.parts.count(), element_count({count, wires.words()}));
   const FormReader forms = {wires.parts.source(), wires.words(), tables.form_starts.data(),
                             tables.form_members.data()};
-  launch(device_, ReadForms{forms, first, block_, out.target()}, count * divide_up(wires.words(), block_),
-         8 * block_);
+  const std::size_t block = block_for(device_);
+  launch(device_, ReadForms{forms, first, block, out.target()}, count * divide_up(wires.words(), block),
+         8 * block);
   return out;
 }
 

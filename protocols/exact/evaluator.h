@@ -31,6 +31,7 @@ class Evaluator {
   };
 
   const Tables& tables_of(const Function& function, std::size_t inputs);
+  void run_gates(const Tables& tables, const Bits& wires, Place place);
   Parts read_forms(const Tables& tables, const Bits& wires, std::size_t first, std::size_t count);
   void claim(const Tables& tables, const Bits& wires);
 
@@ -38,7 +39,6 @@ class Evaluator {
   Programs& programs_;
   Session* session_;
   Verifier* verifier_;
-  std::size_t block_;
   std::map<std::pair<std::string, std::size_t>, Tables> tables_;
 };
 

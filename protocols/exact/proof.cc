@@ -21,9 +21,9 @@ std::size_t fold_width(std::size_t count) {
 template <class Thing>
 constexpr std::size_t kWordsOf = sizeof(Thing) / sizeof(Word);
 
-template <class To, class From>
-std::vector<To> recast(const std::vector<From>& from) {
-  std::vector<To> to(from.size() * sizeof(From) / sizeof(To));
+template <class To, class Range>
+std::vector<To> recast(const Range& from) {
+  std::vector<To> to(from.size() * sizeof from[0] / sizeof(To));
   std::memcpy(static_cast<void*>(to.data()), from.data(), to.size() * sizeof(To));
   return to;
 }
@@ -34,8 +34,9 @@ Thing* things_in(const Buffer& buffer) {
 }
 
 Neighbours<Indices> draw_on_host(Session& session, std::size_t words) {
-  const auto [previous, next] = session.draw(words, words);
-  return {session.device().download_words(previous), session.device().download_words(next)};
+  const auto [previous, next] = session.draw(words, words, Place::host);
+  Device& host = session.device(Place::host);
+  return {host.download_words(previous), host.download_words(next)};
 }
 
 Indices digest_of(const Indices& seed) {
@@ -64,8 +65,7 @@ class Proof {
     const Buffer coins = device_.keystream(coin, 0, count);
     weigh(claims, coins, share_buckets(claims, coins));
     claims.clear();
-    while (count_ > 1) fold();
-    finish();
+    finish(fold_all<FirstFactors>());
   }
 
  private:
@@ -98,52 +98,69 @@ class Proof {
     return recast<Element>(words);
   }
 
-  std::vector<Shared> reshare(const std::vector<Tally<Domain>>& tallies) {
-    const auto [previous, next] = draw_on_host(session_, tallies.size() * kWordsOf<Element>);
-    Elements own = recast<Element>(previous);
-    const Elements pads = recast<Element>(next);
-    for (std::size_t i = 0; i < own.size(); ++i)
-      own[i] = Domain::subtract(Domain::add(own[i], tallies[i].term), pads[i]);
-    const Elements received = recast<Element>(session_.exchange({recast<Word>(own), {}}).next);
-    std::vector<Shared> shared(own.size());
-    for (std::size_t i = 0; i < own.size(); ++i) shared[i] = {own[i], received[i]};
+  static Element* elements_in(const Buffer& buffer) { return things_in<Element>(buffer); }
+  Buffer allocate_elements(std::size_t count) { return device_.allocate(count * kWordsOf<Element>); }
+
+  std::vector<Shared> reshare(const Buffer& terms, Place place = Place::device) {
+    Device& device = session_.device(place);
+    const auto [previous, next] = session_.draw(terms.size(), terms.size(), place);
+    const Buffer hidden = device.allocate(terms.size());
+    std::vector<Shared> shared(terms.size() / kWordsOf<Element>);
+    launch(device,
+           HideElements<Domain>{elements_in(terms), elements_in(previous), elements_in(next),
+                                elements_in(hidden)},
+           shared.size(), 4 * kWordsOf<Element>);
+    const std::array<Indices, 2> words = session_.pass_to_host(hidden, place);
+    const std::array components = {recast<Element>(words[0]), recast<Element>(words[1])};
+    for (std::size_t i = 0; i < shared.size(); ++i) shared[i] = {components[0][i], components[1][i]};
     return shared;
   }
 
-  /// The sum of all the rows of `width` tallies.
-  std::vector<Tally<Domain>> total(Buffer rows, std::size_t width) {
-    const std::size_t row_words = width * kWordsOf<Tally<Domain>>;
-    while (rows.size() > row_words) {
-      const std::size_t count = rows.size() / row_words;
-      const Buffer sums = device_.allocate(divide_up(count, kRowsPerCall) * row_words);
-      launch(device_,
-             AddTallies<Domain>{things_in<Tally<Domain>>(rows), count, width, things_in<Tally<Domain>>(sums)},
-             divide_up(count, kRowsPerCall) * width, 4 * kRowsPerCall);
-      rows = sums;
-    }
-    return recast<Tally<Domain>>(device_.download_words(rows));
+  /// Adds up all the rows, each as long as `sum`.
+  void add_rows(const Buffer& rows, const Buffer& sum) {
+    const std::size_t count = rows.size() / sum.size();
+    const bool is_last = count <= kRowsPerCall;
+    const Buffer sums = is_last ? sum : device_.allocate(divide_up(count, kRowsPerCall) * sum.size());
+    launch(device_,
+           AddRows<Domain>{elements_in(rows), count, sum.size() / kWordsOf<Element>, elements_in(sums)},
+           sums.size() / kWordsOf<Element>, kWordsOf<Element> * std::min(count, kRowsPerCall));
+    if (!is_last) add_rows(sums, sum);
+  }
+
+  void tally(const Claims& claims, const Buffer& out) {
+    const std::size_t rows =
+        claims.term_starts.size() > 0 ? 1 : divide_up(claims.layout.terms, kTermsPerCall);
+    const Buffer partial = rows == 1 ? out : device_.allocate(rows * out.size());
+    const std::size_t calls = rows * claims.z.size();
+    launch(device_, TallyClaims<Domain>{reader(claims), things_in<Tally<Domain>>(partial)}, calls,
+           8 * Domain::kPieces * divide_up(claims.layout.terms * claims.layout.sums, calls));
+    if (rows > 1) add_rows(partial, out);
   }
 
   /// Shares each bucket's sum of lifted products, which should agree with the sum of its claims.
   std::vector<Shared> share_buckets(const std::vector<Claims>& claims, const Buffer& coins) {
     const Buffer tallies = device_.allocate(coins.size() * kWordsOf<Tally<Domain>>);
-    auto* next = things_in<Tally<Domain>>(tallies);
+    std::size_t next = 0;
     for (const Claims& each : claims) {
-      launch(device_, TallyClaims<Domain>{reader(each), next}, each.z.size(),
-             8 * Domain::kPieces * divide_up(each.layout.terms * each.layout.sums, each.z.size()));
-      next += each.z.size() * Domain::kPieces;
+      const std::size_t words = each.z.size() * Domain::kPieces * kWordsOf<Tally<Domain>>;
+      tally(each, tallies.slice(next, words));
+      next += words;
     }
-    const std::size_t stretches = divide_up(coins.size(), kClaimsPerCall);
-    const Buffer sorted = device_.allocate(stretches * kTallies * kWordsOf<Tally<Domain>>);
+    const std::size_t calls = divide_up(coins.size(), kClaimsPerCall) * SortTallies<Domain>::kCallsPerStretch;
+    const Buffer sorted = allocate_elements(calls * kBuckets);
     launch(device_,
-           SortTallies<Domain>{things_in<Tally<Domain>>(tallies), coins.data(), coins.size(),
-                               things_in<Tally<Domain>>(sorted)},
-           stretches * kSortings, 4 * kClaimsPerCall);
+           SortTallies<Domain>{elements_in(tallies), coins.data(), coins.size(), elements_in(sorted)}, calls,
+           2 * kClaimsPerCall);
+    constexpr std::size_t kWords = kTallies * kWordsOf<Element>;
+    const Buffer sums = device_.allocate(Tally<Domain>::kElements * kWords);
+    add_rows(sorted, sums);
 
-    const std::vector<Tally<Domain>> sums = total(sorted, kTallies);
-    std::vector<Shared> buckets = reshare(sums);
+    const SharedBytes download = device_.download(sums.slice(kWords, kWords), kWords * sizeof(Word));
+    std::vector<Shared> buckets = reshare(sums.slice(0, kWords));
+    const Elements claimed = recast<Element>(download.view());
     for (std::size_t i = 0; i < kTallies; ++i) {
-      const Shared gap = subtract(buckets[i], {Element{{sums[i].claimed[0]}}, Element{{sums[i].claimed[1]}}});
+      const Shared gap = subtract(buckets[i], {Element{{Domain::unpack_claimed(claimed[i], 0)}},
+                                               Element{{Domain::unpack_claimed(claimed[i], 1)}}});
       projected_.push_back({Element{{Domain::project(gap[0])}}, Element{{Domain::project(gap[1])}}});
     }
     return buckets;
@@ -162,30 +179,42 @@ class Proof {
     const Buffer table = device_.upload_words(recast<Word>(by_byte));
 
     for (const Claims& each : claims) count_ += each.layout.terms * each.layout.sums * Domain::kPieces;
-    factors_ = device_.allocate(count_ * kWordsOf<Factors<Domain>>);
-    auto* next = things_in<Factors<Domain>>(factors_);
+    factors_ = device_.allocate(count_ * kWordsOf<FirstFactors<Domain>>);
+    auto* next = things_in<FirstFactors<Domain>>(factors_);
     const Word* coin = coins.data();
+    const bool by_piece = !is_cpu(device_);
     for (const Claims& each : claims) {
       const std::size_t products = each.layout.terms * each.layout.sums;
-      launch(device_, WeighFactors<Domain>{domain_, reader(each), coin, things_in<Element>(table), next},
-             products, 32 * Domain::kPieces);
+      launch(device_, WeighFactors<Domain>{domain_, reader(each), coin, elements_in(table), by_piece, next},
+             products * (by_piece ? Domain::kPieces : 1), 32 * Domain::kPieces);
       next += products * Domain::kPieces;
       coin += each.z.size() * Domain::kPieces;
     }
   }
 
+  /// Folds until one product is left, and gives its factors.
+  template <template <class> class Stored>
+  Factors<Domain> fold_all() {
+    if (count_ == 1) return recast<Stored<Domain>>(device_.download_words(factors_)).front().whole();
+    fold<Stored>();
+    return fold_all<Factors>();
+  }
+
   /// Replaces the claim by one about a sum that is several times shorter.
+  template <template <class> class Stored>
   void fold() {
     const std::size_t width = fold_width(count_);
     const std::size_t rows = divide_up(count_, width);
     const std::size_t calls = divide_up(rows, kRowsPerCall) * width * width;
-    const auto* factors = things_in<Factors<Domain>>(factors_);
-    const Buffer partial = device_.allocate(calls * kWordsOf<Tally<Domain>>);
+    const auto* factors = things_in<Stored<Domain>>(factors_);
+    const Buffer partial = allocate_elements(calls);
     launch(device_,
-           CrossColumns<Domain>{domain_, factors, count_, static_cast<std::uint32_t>(width),
-                                things_in<Tally<Domain>>(partial)},
+           CrossColumns<Domain, Stored>{domain_, factors, count_, static_cast<std::uint32_t>(width),
+                                        elements_in(partial)},
            calls, 16 * kRowsPerCall);
-    const std::vector<Shared> cross = reshare(total(partial, width * width));
+    const Buffer terms = allocate_elements(width * width);
+    add_rows(partial, terms);
+    const std::vector<Shared> cross = reshare(terms);
     for (std::size_t a = 0; a < width; ++a) claim_ = subtract(claim_, cross[a * width + a]);
     zeros_.push_back(std::exchange(claim_, {}));
 
@@ -195,25 +224,25 @@ class Proof {
     const Buffer table = device_.upload_words(recast<Word>(coefficients));
     const Buffer folded = device_.allocate(rows * kWordsOf<Factors<Domain>>);
     launch(device_,
-           FoldColumns<Domain>{domain_, factors, count_, width, things_in<Element>(table),
-                               things_in<Factors<Domain>>(folded)},
+           FoldColumns<Domain, Stored>{domain_, factors, count_, width, elements_in(table),
+                                       things_in<Factors<Domain>>(folded)},
            rows, 32 * width);
     factors_ = folded;
     count_ = rows;
   }
 
   /// Folds the last product with a random one, which hides its factors, and opens it with all the zeros.
-  void finish() {
-    const auto last = recast<Factors<Domain>>(device_.download_words(factors_)).front();
+  void finish(const Factors<Domain>& last) {
     const auto [previous, next] = draw_on_host(session_, 2 * kWordsOf<Element>);
     const std::array random = {recast<Element>(previous), recast<Element>(next)};
     const Factors<Domain> mask = {{random[0][0], random[1][0]}, {random[0][1], random[1][1]}};
     const auto term = [&](const Factors<Domain>& a, const Factors<Domain>& b) {
       typename Domain::Sum sum;
       add_term(domain_, sum, a, b);
-      return Tally<Domain>{Domain::finish(sum)};
+      return Domain::finish(sum);
     };
-    const std::vector<Shared> cross = reshare({term(mask, mask), term(last, mask), term(mask, last)});
+    const Indices terms = recast<Word>(std::array{term(mask, mask), term(last, mask), term(mask, last)});
+    const std::vector<Shared> cross = reshare(session_.device(Place::host).upload_words(terms), Place::host);
 
     const Elements coefficients = challenges(2);
     Shared x = {mask.x[0], mask.x[1]};

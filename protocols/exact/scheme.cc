@@ -226,10 +226,10 @@ std::array<Indices, 2> Scheme::keep(const Number& x, int bits) {
   return components;
 }
 
-std::unique_ptr<Scheme> make_scheme(Protocol protocol, Peers& peers, Device& device, const PairKeys& keys,
-                                    Programs& programs) {
+std::unique_ptr<Scheme> make_scheme(Protocol protocol, Peers& peers, Device& device, Device& host,
+                                    const PairKeys& keys, Programs& programs) {
   ensure(protocol != Protocol::masked, "masked has an engine of its own");
-  const auto session = std::make_shared<Session>(peers, device, keys);
+  const auto session = std::make_shared<Session>(peers, device, host, keys);
   if (protocol == Protocol::bgw) return std::make_unique<Shamir>(session, programs);
   return std::make_unique<Replicated>(
       session, programs, protocol == Protocol::aby3 ? std::make_unique<Verifier>(*session) : nullptr);

@@ -167,9 +167,10 @@ class Scheme {
   Both<Word> unit_;
 };
 
-/// One party's scheme for one session of any protocol but `masked`. The keys must never serve another.
-std::unique_ptr<Scheme> make_scheme(Protocol protocol, Peers& peers, Device& device, const PairKeys& keys,
-                                    Programs& programs);
+/// One party's scheme for one session of any protocol but `masked`. The keys must never serve another. `host`
+/// is as for Session.
+std::unique_ptr<Scheme> make_scheme(Protocol protocol, Peers& peers, Device& device, Device& host,
+                                    const PairKeys& keys, Programs& programs);
 
 /// The same functions with no parties and no privacy. It throws `internal` if a number leaves its range.
 std::unique_ptr<Scheme> make_clear_scheme(Device& device, Programs& programs);

@@ -1,6 +1,7 @@
 #include "protocols/exact/session.h"
 
 #include <cstring>
+#include <utility>
 
 #include "core/error.h"
 #include "core/strands.h"
@@ -12,25 +13,34 @@ struct Session::Strand : tercet::Strand {
   using tercet::Strand::Strand;
 };
 
-Session::Session(Peers& peers, Device& device, PairKeys keys)
-    : peers_(peers), device_(device), keys_(std::move(keys)) {}
+Session::Session(Peers& peers, Device& device, Device& host, PairKeys keys)
+    : peers_(peers), device_(device), host_(host), keys_(std::move(keys)) {}
 
 Session::~Session() = default;
 
-Neighbours<Buffer> Session::draw(std::size_t previous_words, std::size_t next_words) {
+Neighbours<Buffer> Session::draw(std::size_t previous_words, std::size_t next_words, Place place) {
   const std::uint64_t stream = next_stream_++;
   if (previous_words + next_words == 0) return {};
-  const std::vector<Buffer> drawn = device_.fill(
+  const std::vector<Buffer> drawn = device(place).fill(
       std::array{Fill{&keys_.previous, stream, previous_words}, Fill{&keys_.next, stream, next_words}});
   return {drawn[0], drawn[1]};
 }
 
-Buffer Session::pass(const Buffer& message, std::size_t sent, std::size_t received) {
-  if (sent > 0) outgoing_.push_back({previous_party(party()), device_.download(message, sent)});
+Buffer Session::pass(const Buffer& message, std::size_t sent, std::size_t received, Place place) {
+  if (sent > 0) queue_for_previous(message, sent, place);
   await_sending();
   if (received == 0) return {};
-  return device_.upload(received,
-                        [&](std::span<std::byte> bytes) { peers_.receive(next_party(party()), bytes); });
+  return device(place).upload(
+      received, [&](std::span<std::byte> bytes) { peers_.receive(next_party(party()), bytes); });
+}
+
+std::array<Indices, 2> Session::pass_to_host(const Buffer& message, Place place) {
+  const SharedBytes sent = queue_for_previous(message, message.size() * sizeof(Word), place);
+  await_sending();
+  std::array words = {Indices(message.size()), Indices(message.size())};
+  std::memcpy(words[0].data(), sent.data.get(), sent.size);
+  peers_.receive(next_party(party()), std::as_writable_bytes(std::span(words[1])));
+  return words;
 }
 
 Buffer Session::pass_words(const Buffer& words, int bits, std::size_t received, int received_bits,
@@ -97,6 +107,12 @@ void Session::together(const Strands& strands) {
   });
 }
 
+SharedBytes Session::queue_for_previous(const Buffer& message, std::size_t bytes, Place place) {
+  downloading_ = downloading_ || &device(place) == &device_;
+  outgoing_.push_back({previous_party(party()), device(place).download(message, bytes)});
+  return outgoing_.back().message;
+}
+
 void Session::await_sending() {
   if (current_ == nullptr) return send_all();
   sending_.push_back(current_);
@@ -104,8 +120,7 @@ void Session::await_sending() {
 }
 
 void Session::send_all() {
-  if (outgoing_.empty()) return;
-  device_.wait();
+  if (std::exchange(downloading_, false)) device_.wait();
   for (Outgoing& each : outgoing_) peers_.send(each.to, std::move(each.message), Phase::online);
   outgoing_.clear();
 }

@@ -80,6 +80,20 @@ void copy(Device& device, const Parts& from, const Parts& to) {
   launch(device, Shift{from.source(), to.target()}, to.size());
 }
 
+void copy_between(Device& source, const Parts& from, Device& target, const Parts& to) {
+  std::array<SharedBytes, 2> bytes;
+  for (int part = 0; part < from.count(); ++part)
+    bytes.at(part) = source.download(from.words.at(part), from.size() * sizeof(Word));
+  source.wait();
+  Parts there;
+  for (int part = 0; part < from.count(); ++part) {
+    const std::span<const std::byte> view = bytes.at(part).view();
+    there.words.at(part) =
+        target.upload(view.size(), [&](std::span<std::byte> room) { std::ranges::copy(view, room.begin()); });
+  }
+  copy(target, there, to);
+}
+
 Bits take(Device& device, const Bits& x, const Indices& sources) {
   const Buffer list = upload_sources(device, sources, x.count);
   const std::size_t words = divide_up(sources.size(), 64);

@@ -14,6 +14,10 @@ namespace tercet::exact {
 using Integers = std::vector<std::int64_t>;
 using Indices = std::vector<Word>;
 
+inline bool is_cpu(const Device& device) {
+  return device.name() == "cpu";
+}
+
 /// A party's words of a secret, on its device: two replicated components, or one Shamir share or cleartext.
 struct Parts {
   std::array<Buffer, 2> words;
@@ -86,6 +90,8 @@ Parts gather(Device& device, const Parts& x, Axes axes);
 Parts take(Device& device, const Parts& x, const Indices& sources);
 Parts join(Device& device, std::span<const Parts> pieces);
 void copy(Device& device, const Parts& from, const Parts& to);
+void copy_between(Device& source, const Parts& from, Device& target,
+                  const Parts& to);  ///< Waits for `source`.
 Bits take(Device& device, const Bits& x, const Indices& sources);
 
 /// Planes of the low `width` bits of each part.

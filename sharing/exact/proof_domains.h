@@ -40,14 +40,24 @@ struct IntegerDomain {
   TERCET_INLINE static Element left(Word word, int /*piece*/) { return {{word}}; }
   TERCET_INLINE static Element right(Word word, int /*piece*/) { return {{word}}; }
 
+  /// A result of right(), from its first limb.
+  TERCET_INLINE static Element right_of_limb(Word limb) { return {{limb}}; }
+
   TERCET_INLINE static Element lifted_product(const Element& a, const Element& b) {
     return join(__uint128_t{a.limbs[0]} * b.limbs[0], 0);
   }
 
-  /// What a word says of one piece, and what a sum of lifted products says of it. Both are linear.
-  TERCET_INLINE static Word claimed(Word word, int /*piece*/) { return word; }
+  /// What a sum of lifted products says of one piece. It is linear.
   TERCET_INLINE static Word project(const Element& element) { return element.limbs[0]; }
-  TERCET_INLINE static Word add_claimed(Word a, Word b) { return a + b; }
+
+  /// What two words say of a piece, as one element. A sum of these unpacks to the sum for each word: the
+  /// middle limb takes the carries.
+  TERCET_INLINE static Element pack_claimed(Word first, Word second, int /*piece*/) {
+    return {{first, 0, second}};
+  }
+  TERCET_INLINE static Word unpack_claimed(const Element& sum, int part) {
+    return sum.limbs[part == 0 ? 0 : 2];
+  }
 
  private:
   TERCET_INLINE static __uint128_t low_limbs(const Element& a) {
@@ -112,6 +122,10 @@ struct BitDomain {
     return {{((claimed(word, piece) + 0x7F * kEachByte) >> 7) & kEachByte}};
   }
 
+  TERCET_INLINE static Element right_of_limb(Word limb) {
+    return {{limb & kEachByte}};
+  }
+
   /// No two lanes meet, so there is no carry.
   TERCET_INLINE static Element lifted_product(const Element& a, const Element& b) {
     return {{a.limbs[0] * b.limbs[0]}};
@@ -123,13 +137,26 @@ struct BitDomain {
   TERCET_INLINE static Word project(const Element& element) {
     return element.limbs[0] & kDiagonal;
   }
-  TERCET_INLINE static Word add_claimed(Word a, Word b) {
-    return a ^ b;
+  TERCET_INLINE static Element pack_claimed(Word first, Word second, int piece) {
+    return {{left(first, piece).limbs[0] | left(second, piece).limbs[0] << 8}};
+  }
+  TERCET_INLINE static Word unpack_claimed(const Element& sum, int part) {
+    return claimed(sum.limbs[0], part);
   }
 
  private:
   static constexpr Word kEachByte = 0x0101010101010101;
   static constexpr Word kDiagonal = 0x8040201008040201;
+
+  TERCET_INLINE static Word wide_product(std::uint32_t a, std::uint32_t b) {
+#ifdef __CUDA_ARCH__
+    Word product;  // By itself, nvcc follows each with an addition of zero.
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+#else
+    return Word{a} * b;
+#endif
+  }
 
   /// The carry-less product of the low halves. Among every fourth bit, at most eight products meet at one
   /// place, so their carries never reach the next.
@@ -139,8 +166,8 @@ struct BitDomain {
     for (int place = 0; place < 4; ++place) {
       Word sum = 0;
       for (int i = 0; i < 4; ++i) {
-        sum ^= Word{static_cast<std::uint32_t>(x) & (kFourths << i)} *
-               (static_cast<std::uint32_t>(y) & (kFourths << ((place - i) & 3)));
+        sum ^= wide_product(static_cast<std::uint32_t>(x) & (kFourths << i),
+                            static_cast<std::uint32_t>(y) & (kFourths << ((place - i) & 3)));
       }
       product |= sum & ((Word{kFourths} << 32 | kFourths) << place);
     }

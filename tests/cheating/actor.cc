@@ -18,6 +18,11 @@ constexpr std::size_t kSeedWords = 4;
 template <class Kernel>
 constexpr int kPlace = AllKernels::place_of<Kernel>();
 
+template <class... Kernels>
+bool is_one_of(int kernel) {
+  return ((kernel == kPlace<Kernels>) || ...);
+}
+
 template <class Kernel>
 const Kernel* as(const Launch& launch) {
   return launch.kernel == kPlace<Kernel> ? static_cast<const Kernel*>(launch.arguments) : nullptr;
@@ -109,8 +114,7 @@ void Actor::ran(const Launch& launch) {
     make(Kind::bit_products, square(launch.count, std::popcount(products->mask), true), products->out);
   } else if (const auto* noise = as<NoisedSum>(launch)) {
     hold(Kind::noise, std::span(noise->out, launch.count), privacy::kReleaseRing);
-  } else if (launch.kernel == kPlace<AddTallies<IntegerDomain>> ||
-             launch.kernel == kPlace<AddTallies<BitDomain>>) {
+  } else if (is_one_of<AddRows<IntegerDomain>, AddRows<BitDomain>>(launch.kernel)) {
     return;
   }
   last_kernel_ = launch.kernel;
@@ -125,9 +129,10 @@ void Actor::drew(const Buffer& previous, const Buffer& next) {
     } else if (last_kernel_ == kPlace<SortTallies<Domain>>) {
       form.row = kBuckets;
       make(proof.buckets, form, previous.data());
-    } else if (last_kernel_ == kPlace<CrossColumns<Domain>>) {
+    } else if (is_one_of<CrossColumns<Domain, FirstFactors>, CrossColumns<Domain, Factors>>(last_kernel_)) {
       make(proof.fold, form, previous.data());
-    } else if (last_kernel_ == kPlace<FoldColumns<Domain>> || last_kernel_ == kPlace<WeighFactors<Domain>>) {
+    } else if (is_one_of<FoldColumns<Domain, FirstFactors>, FoldColumns<Domain, Factors>,
+                         WeighFactors<Domain>>(last_kernel_)) {
       masking_ = &proof;
       for (const Buffer& factors : {previous, next}) hold(proof.mask_factors, form, factors.data());
     } else {

@@ -83,7 +83,8 @@ Seat::Seat(Peers& peers, Actor& actor, exact::Programs& programs, const Setting&
       setting_(setting) {}
 
 exact::Scheme& Seat::scheme() {
-  if (!scheme_) scheme_ = exact::make_scheme(protocol, peers, actor.device(), keys, programs_);
+  if (!scheme_)
+    scheme_ = exact::make_scheme(protocol, peers, actor.device(), actor.device(), keys, programs_);
   return *scheme_;
 }
 

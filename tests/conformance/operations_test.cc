@@ -99,7 +99,7 @@ std::array<std::vector<Call>, kParties> run_shared(const Model& model, Protocol 
   const WeightLoader weights_of = fixed_weight_shares(model, protocol);
   std::array<std::vector<Call>, kParties> calls;
   run_watched(
-      [&](Peers& peers, Device& device) {
+      [&](Peers& peers, Device& device, Device& /*host*/) {
         const auto loaded = weights_of(peers.self(), device);
         const auto run = loaded->open({&peers, {std::shared_ptr<void>(), &device}, keys_of(peers.self())});
         calls.at(peers.self()) = record_calls(model.card, *run, peers);

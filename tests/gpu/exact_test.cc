@@ -1,6 +1,7 @@
 // The exact engines send the same bits from a GPU as from the CPU.
 
 #include "privacy/exact/curator.h"
+#include "protocols/exact/maths/functions.h"
 #include "tests/gpu/fixture.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
@@ -36,8 +37,36 @@ TEST_P(ExactGpu, EveryPrimitiveSendsTheSameBits) {
   expect_same_cases(19, all());
 }
 
+/// Few launches on few elements, for compute-sanitizer.
+TEST_P(ExactGpu, ASmallRunOfEveryKernelSendsTheSameBits) {
+  const auto program = [](ExactParty& party) {
+    exact::Scheme& scheme = party.scheme;
+    const exact::Number x = party.number(numbers_below(100, 70));
+    const exact::Number y = scheme.times(scheme.add(x, x), std::array<std::int64_t, 1>{3}, each_row(1));
+    party.show(scheme.running_sums(scheme.take(y, {69, exact::kNowhere, 0}), exact::Runs(1, 3)));
+    party.show(scheme.dots(x, y, 35, 40));
+    party.show(scheme.multiply(x, y, {1, 5, 5, 14}, 40));
+    // A circuit of one level stays on the card, however small.
+    const exact::Function both = {"both", [](exact::Circuit& circuit, const exact::Wires& bits) {
+                                    return exact::Wires{circuit.both(bits[0], bits[1])};
+                                  }};
+    party.show(scheme.take(scheme.evaluate(both, {party.bits(Numbers(70, 3), 2)}), {69, 0}));
+    party.show(round(scheme, {x, {8, 2}}, {7, 0}, 20).number);
+  };
+  expect_same_views(program, mixed());
+}
+
 TEST_P(ExactGpu, LargePrimitivesSendTheSameBitsOnMixedDevices) {
   expect_same_cases(989, mixed());
+}
+
+/// Too many elements for its circuit to run on the host, and enough for a proof's narrowest fold.
+TEST_P(ExactGpu, LargeCircuitsSendTheSameBits) {
+  const auto program = [](ExactParty& party) {
+    const exact::Fixed x = {party.number(numbers_below(1 << 26, 30'001)), {32, 24}};
+    party.show(activate(party.scheme, x, Activation::gelu, {20, 12}, 40));
+  };
+  expect_same_views(program, mixed());
 }
 
 TEST_P(ExactGpu, LargeReleasesSendTheSameBits) {

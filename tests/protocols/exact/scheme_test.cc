@@ -4,7 +4,9 @@
 
 #include <random>
 
+#include "core/cpu_device.h"
 #include "core/instruction_set.h"
+#include "protocols/exact/maths/rounding.h"
 #include "sharing/exact/proof_domains.h"
 #include "tests/protocols/rig/exact_rig.h"
 #include "tests/support/errors.h"
@@ -82,6 +84,47 @@ TEST_P(EachScheme, StrandsShareRoundsAtAnyDepth) {
   const ExactRun run = run_exact(GetParam(), program);
   EXPECT_THAT(run.values, testing::ElementsAre(9, 4, 81, 16, 6561, 256));
   EXPECT_EQ(run.before_proofs.rounds, 3);
+}
+
+/// As on a GPU, party 1 has a host apart from its device.
+ExactRun run_beside_host(Protocol protocol, const ExactProgram& program) {
+  const std::unique_ptr<Device> device = make_cpu_device();
+  return run_exact(protocol, program, {.devices = {nullptr, device.get(), nullptr}});
+}
+
+TEST_P(EachScheme, StepsOnTheHostChangeNoMessageAndNoPad) {
+  for (const ExactCase& each : exact_cases(65)) {
+    EXPECT_TRUE(run_beside_host(GetParam(), each.program).views == run_exact(GetParam(), each.program).views)
+        << each.name;
+  }
+}
+
+TEST(Waits, ASmallCircuitTakesOneAndALargeOneTakesOneALevel) {
+  const auto split = [](std::size_t count) {
+    return run_beside_host(Protocol::replicated, [count](ExactParty& party) {
+      party.scheme.split(party.number(Numbers(count, 5)), {.width = 32}, exact::same_bits());
+    });
+  };
+  const ExactRun small = split(100);
+  const ExactRun large = split(100'000);
+  EXPECT_EQ(small.traffic.rounds, 6);
+  EXPECT_EQ(small.usage[1].waits, 1);
+  EXPECT_EQ(large.usage[1].waits, 6);
+}
+
+TEST(Waits, TheTwoProofsShareOneForTheBucketsAndForEachFold) {
+  const exact::Function both = {"both", [](exact::Circuit& circuit, const exact::Wires& bits) {
+                                  return exact::Wires{circuit.both(bits[0], bits[1])};
+                                }};
+  // Each proof has 32 · 32 products, and so two folds.
+  const auto program = [&](ExactParty& party) {
+    const exact::Number x = party.number(Numbers(1024, 3));
+    party.scheme.product(x, x, 64);
+    party.scheme.evaluate(both, {party.bits(Numbers(8192, 1), 2)});
+  };
+  const auto waits = [&](Protocol protocol) { return run_beside_host(protocol, program).usage[1].waits; };
+  // Each also fetches its last product.
+  EXPECT_EQ(waits(Protocol::aby3) - waits(Protocol::replicated), 1 + 2 + 2);
 }
 
 TEST(ClearScheme, EveryPrimitiveEqualsPlainIntegers) {
@@ -208,6 +251,7 @@ TEST(ProofDomains, ALiftedProductShowsTheAndOfEveryLane) {
     for (int lane = 0; lane < 8; ++lane) expected |= bit_at(x & y, 8 * piece + lane) << 9 * lane;
     ASSERT_EQ(BitDomain::project(product), expected);
     ASSERT_EQ(BitDomain::claimed(x & y, piece), expected);
+    ASSERT_EQ(BitDomain::right_of_limb(right.limbs[0]), right);
   }
 }
 

@@ -135,9 +135,9 @@ ExactRun run_exact(Protocol protocol, const ExactProgram& program, const RigOpti
   std::array<std::vector<Shown>, kParties> shown;
   std::array<Traffic, kParties> traffic;
   Cost declared;
-  const auto body = [&](Peers& peers, Device& device) {
+  const auto body = [&](Peers& peers, Device& device, Device& host) {
     const int self = peers.self();
-    const auto scheme = exact::make_scheme(protocol, peers, device, keys_of(self), programs());
+    const auto scheme = exact::make_scheme(protocol, peers, device, host, keys_of(self), programs());
     ExactParty party(*scheme, self);
     program(party);
     traffic.at(self) = peers.traffic();

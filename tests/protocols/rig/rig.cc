@@ -147,7 +147,7 @@ PairKeys keys_of(int party) {
   return {pair_key(previous_party(party)), pair_key(party)};
 }
 
-Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&)>& body,
+Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&, Device& host)>& body,
                        const RigOptions& options) {
   static const std::unique_ptr<Device> kCpu = make_cpu_device();
   Transcript transcript;
@@ -155,9 +155,12 @@ Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&)>& 
       [&](Peers& peers) {
         const int party = peers.self();
         View& view = transcript.views.at(party);
-        WatchedDevice device(options.devices.at(party) != nullptr ? *options.devices.at(party) : *kCpu, party,
-                             options, view, transcript.usage.at(party));
-        view.result = body(peers, device);
+        const Device* given = options.devices.at(party);
+        WatchedDevice device(given != nullptr ? *given : *kCpu, party, options, view,
+                             transcript.usage.at(party));
+        Usage uncounted;
+        WatchedDevice host(*kCpu, party, options, view, uncounted);
+        view.result = body(peers, device, given != nullptr ? host : device);
       },
       [&](int party, Channel& inner) {
         return std::make_unique<WatchedChannel>(inner, transcript.views.at(party));
@@ -167,7 +170,7 @@ Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&)>& 
 
 Transcript run_program(const Program& program, const RigOptions& options) {
   return run_watched(
-      [&](Peers& peers, Device& device) {
+      [&](Peers& peers, Device& device, Device& /*host*/) {
         masked::Session session(peers, device, keys_of(peers.self()), LinkKind::lan, options.tile_bytes);
         return program(session);
       },
