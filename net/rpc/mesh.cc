@@ -29,7 +29,7 @@ constexpr auto kLongestWrite = 5min;
 std::chrono::microseconds affordable_spin_time() {
   constexpr int kEnoughCores = 8;
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 1500us : 0us;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 3000us : 0us;
 }
 
 Mesh::Mesh(MeshOptions options)

@@ -96,7 +96,7 @@ bool MeshChannel::waits_in_a_circle(int peer, std::uint64_t message, const Inbox
 }
 
 template <class Ready>
-void MeshChannel::wait(int peer, std::optional<std::uint64_t> message, Ready ready) {
+void MeshChannel::wait(int peer, std::optional<std::uint64_t> message, bool spins, Ready ready) {
   const auto peer_ready = [&] {
     return inbox_->inspect([&](Inbox::Senders& senders) { return ready(senders.at(peer)); });
   };
@@ -104,7 +104,8 @@ void MeshChannel::wait(int peer, std::optional<std::uint64_t> message, Ready rea
   if (peer_ready()) return;
   const Mesh::Clock::time_point start = Mesh::Clock::now();
   if (const std::shared_ptr<SharedReader> express = mesh_.routes_.at(peer)->express()) {
-    const SharedReader::Patience patience = {start + mesh_.options_.spin_time, start + kCheckPeriod};
+    const SharedReader::Patience patience = {spins ? start + mesh_.options_.spin_time : start,
+                                             start + kCheckPeriod};
     if (express->await(inbox_->wakeup(peer), patience, std::ref(peer_ready))) return;
   }
   wait_long(peer, message, start, std::ref(peer_ready));
@@ -144,7 +145,7 @@ void MeshChannel::wait_long(int peer, std::optional<std::uint64_t> message, Mesh
 
 void MeshChannel::await_others(std::chrono::milliseconds patience) {
   for (const int peer : mesh_.peers()) {
-    wait(peer, std::nullopt, [&](const Inbox::Sender& sender) {
+    wait(peer, std::nullopt, /*spins=*/true, [&](const Inbox::Sender& sender) {
       require_joined(peer, sender, patience);
       return sender.joined;
     });
@@ -164,11 +165,12 @@ void MeshChannel::send(int to, SharedBytes message, std::uint32_t round) {
                   .payload = {std::move(message)}});
 }
 
-/// The frame at `offset` in the next message.
-Frame MeshChannel::take(int from, std::uint64_t offset) {
+/// The frame at `offset` in the next message, which should have `size` bytes.
+Frame MeshChannel::take(int from, std::size_t size, std::uint64_t offset) {
   const std::uint64_t sequence = counters_.at(from).taken_messages;
   Frame frame;
-  wait(from, sequence, [&](Inbox::Sender& sender) {
+  // Spinning would only slow the threads that bring a large message.
+  wait(from, sequence, /*spins=*/size <= kSmallFrame, [&](Inbox::Sender& sender) {
     if (sender.messages && sequence >= *sender.messages) {
       fail(ErrorKind::cheating, "party ", from, " finished without sending a message that was expected");
     }
@@ -186,7 +188,7 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
   std::uint32_t round = 0;
   std::size_t filled = 0;
   do {
-    const Frame frame = take(from, filled);
+    const Frame frame = take(from, message.size(), filled);
     const std::size_t size = total_size(frame.payload);
     if (frame.size != message.size() || size > message.size() - filled) {
       fail(ErrorKind::cheating, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
@@ -208,7 +210,7 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
 }
 
 void MeshChannel::throttle(int to) {
-  wait(to, std::nullopt, [&](const Inbox::Sender& peer) {
+  wait(to, std::nullopt, /*spins=*/false, [&](const Inbox::Sender& peer) {
     return peer.messages || counters_.at(to).sent_bytes <= peer.credit + mesh_.options_.backlog;
   });
 }

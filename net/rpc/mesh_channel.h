@@ -41,14 +41,14 @@ class MeshChannel final : public SessionChannel {
   };
 
   template <class Ready>
-  void wait(int peer, std::optional<std::uint64_t> message, Ready ready);
+  void wait(int peer, std::optional<std::uint64_t> message, bool spins, Ready ready);
   void wait_long(int peer, std::optional<std::uint64_t> message, Mesh::Clock::time_point start,
                  const std::function<bool()>& ready);
   void announce_wait(int peer, std::optional<std::uint64_t> message);
   void answer_waiters();
   void require_joined(int peer, const Inbox::Sender& sender, std::chrono::milliseconds patience) const;
   [[nodiscard]] bool waits_in_a_circle(int peer, std::uint64_t message, const Inbox::Senders& senders) const;
-  Frame take(int from, std::uint64_t offset);
+  Frame take(int from, std::size_t size, std::uint64_t offset);
 
   Mesh& mesh_;
   const std::string id_;

@@ -7,10 +7,9 @@
 namespace tercet::rpc {
 namespace {
 
-/// Up to this size, waking other threads costs more than they save.
-constexpr std::size_t kSmallFrame = 64 << 10;
 constexpr std::size_t kLeastPart = 32 << 10;
-constexpr std::size_t kLargestFrame = 512 << 10;
+/// A part is encrypted, decrypted and copied out as a whole, so smaller ones overlap better.
+constexpr std::size_t kLargestFrame = 256 << 10;
 
 /// Appends `whole`, which has one piece, as frames that give each lane the same load.
 void split(const Frame& whole, std::size_t lanes, std::deque<Frame>& queue) {

@@ -144,6 +144,8 @@ TEST(Shaper, HangsUpUntilThePartyListens) {
 TEST(LinkBench, NeverBeatsTheShaper) {
   const LinkFigures figures = bench_link({.link = LinkShape{20, 6}, .connections = 2});
   EXPECT_GE(figures.round_trip_ms, 6);
+  for (std::size_t index = 0; index < kExchangeKibibytes.size(); ++index)
+    EXPECT_GE(figures.exchange_ms.at(index), 3 + kExchangeKibibytes.at(index) * 8.192 / 20);
   for (const double megabits : {figures.one_way_megabits, figures.two_way_megabits})
     EXPECT_THAT(megabits, testing::AllOf(testing::Gt(0), testing::Le(20)));
 }

@@ -20,6 +20,7 @@ constexpr std::size_t kSmallMessage = 1 << 10;
 constexpr std::size_t kLargeMessage = 4 << 20;
 constexpr std::size_t kLargestTransfer = 256 << 20;
 constexpr std::size_t kFewestPings = 5;
+constexpr std::size_t kFewestExchanges = 4;
 constexpr double kPassSeconds = 0.5;
 
 /// Party 0's or party 1's part in the measurements, which party 0 times.
@@ -56,6 +57,22 @@ class Probe {
     }
     std::sort(times.begin(), times.end());
     return times;
+  }
+
+  /// The mean seconds of a round in which both send, and then both wait. One party may be a round ahead, so
+  /// long and short rounds can alternate, and a median or an odd number of them would mislead.
+  double exchange(std::size_t size, double seconds) {
+    const SharedBytes message = {large_.data, size};
+    const auto round = [&](bool more) {
+      channel_.send(other_, message, more ? 1 : 0);
+      const bool told = channel_.receive(other_, std::span(landing_).first(size)) == 1;
+      return leads_ ? more : told;
+    };
+    round(true);  // To start together.
+    const Stopwatch all;
+    std::size_t rounds = 1;
+    while (round(rounds < kFewestExchanges || rounds % 2 == 1 || all.seconds() < seconds)) ++rounds;
+    return all.seconds() / static_cast<double>(rounds);
   }
 
   /// The median rate of `repeat` transfers, after one to warm up.
@@ -104,7 +121,7 @@ struct BenchLink {
   void declare(Command command) {
     command.option(kLinkUsage, link, kLinkHelp);
     command.count("--connections N", connections,
-                  "Connections to each peer (default: 1, 2, 4 and 8 in turn)");
+                  "Connections for large messages (default: 1, 2, 4 and 8 in turn)");
     command.count("--repeat N", repeat, concat("Transfers to time (default: ", kDefaultRepeat, ")"));
     command.flag("--no-spin", no_spin, "Let a receiver sleep at once, even with cores to spare");
     command.flag("--json", json, "Print a JSON object for each number of connections");
@@ -116,6 +133,9 @@ struct BenchLink {
     LinkBenchOptions options = {.repeat = repeat.value_or(kDefaultRepeat), .may_spin = !no_spin};
     std::vector<std::vector<std::string>> table = {
         {"connections", "round trip, ms", "90th percentile", "one way, Mbit/s", "both ways, Mbit/s each"}};
+    std::vector<std::vector<std::string>> exchanges = {{"connections"}};
+    for (const std::size_t size : kExchangeKibibytes)
+      exchanges[0].push_back(concat(size, " KiB each way, ms"));
     if (link) {
       const LinkShape& shape = options.link.emplace(LinkShape::parse(*link));
       table.push_back({"the shaper", decimal(shape.round_trip_ms, 3), "", decimal(shape.megabits, 0),
@@ -130,13 +150,18 @@ struct BenchLink {
                      {"one_way_mbit", figures.one_way_megabits},
                      {"two_way_mbit", figures.two_way_megabits},
                      {"spin_us", figures.spin_microseconds}};
+      exchanges.push_back({concat(count)});
+      for (std::size_t index = 0; index < kExchangeKibibytes.size(); ++index) {
+        object[concat("exchange_", kExchangeKibibytes.at(index), "kib_ms")] = figures.exchange_ms.at(index);
+        exchanges.back().push_back(decimal(figures.exchange_ms.at(index), 3));
+      }
       if (options.link) object["link"] = link_json(*options.link);
       if (json) print(json_line(object));
       table.push_back({concat(count), decimal(figures.round_trip_ms, 3),
                        decimal(figures.slow_round_trip_ms, 3), decimal(figures.one_way_megabits, 0),
                        decimal(figures.two_way_megabits, 0)});
     }
-    if (!json) print(format_table(table));
+    if (!json) print(format_table(table) + "\n" + format_table(exchanges));
   }
 };
 
@@ -160,6 +185,11 @@ LinkFigures bench_link(const LinkBenchOptions& options) {
                            .one_way_megabits = probe.megabits(false, options.repeat),
                            .two_way_megabits = probe.megabits(true, options.repeat),
                            .spin_microseconds = static_cast<int>(mesh.spin_time.count())};
+      for (std::size_t index = 0; index < kExchangeKibibytes.size(); ++index) {
+        figures.at(party).exchange_ms.at(index) =
+            1e3 * probe.exchange(kExchangeKibibytes.at(index) << 10,
+                                 kPassSeconds * options.repeat / kExchangeKibibytes.size());
+      }
     }
     session.finish();
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "tools/bench/link/link_shape.h"
@@ -14,10 +15,14 @@ struct LinkBenchOptions {
   bool may_spin = true;
 };
 
+inline constexpr std::array<std::size_t, 4> kExchangeKibibytes = {1, 16, 64, 512};
+
 /// What two parties get from the transport.
 struct LinkFigures {
   double round_trip_ms = 0;       ///< The median, for a small message.
   double slow_round_trip_ms = 0;  ///< The 90th percentile.
+  /// The mean of a round in which both send a message of each size, and then wait for the other's.
+  std::array<double, kExchangeKibibytes.size()> exchange_ms{};
   double one_way_megabits = 0;
   double two_way_megabits = 0;  ///< In each direction, while both are busy.
   int spin_microseconds = 0;

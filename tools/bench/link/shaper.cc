@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "core/error.h"
+#include "net/rpc/mesh.h"
 
 namespace tercet {
 namespace {
@@ -33,9 +34,15 @@ constexpr std::size_t kLargestRing = 256 << 20;
 /// How far ahead of its link a connection reads, so that a thread that wakes late does not leave it idle.
 constexpr Clock::duration kLookahead = 2ms;
 
-/// A timer can be this late, so the end of a short message's delay is waited out awake.
-constexpr Clock::duration kTimerError = 150us;
-constexpr std::size_t kShortMessage = 64 << 10;
+/// A timer can be this late, so the end of a short message's delay is waited out awake. Without cores to
+/// spare, a longer wait would hold up the parties more than a late timer does.
+Clock::duration timer_error() {
+  return rpc::affordable_spin_time() > 0us ? 400us : 150us;
+}
+
+/// A connection with more than this in flight carries a stream, whose timing matters less than its rate.
+constexpr std::size_t kShortMessages = 4;
+constexpr std::size_t kShortBytes = 128 << 10;
 
 Clock::duration from_seconds(double seconds) {
   return std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(seconds));
@@ -134,7 +141,7 @@ class Pump {
       } else if (!may_read || !receive()) {
         Clock::time_point wake = has_room && !may_read ? read_after_ : Clock::time_point::max();
         if (!chunks_.empty())
-          wake = std::min(wake, chunks_.front().due - (is_streaming() ? 0us : kTimerError));
+          wake = std::min(wake, chunks_.front().due - (is_streaming() ? 0us : timer_error_));
         if (wake <= now) {
           std::this_thread::yield();
         } else {
@@ -144,7 +151,7 @@ class Pump {
     }
   }
 
-  [[nodiscard]] bool is_streaming() const { return held_ > kShortMessage || chunks_.size() > 2; }
+  [[nodiscard]] bool is_streaming() const { return held_ > kShortBytes || chunks_.size() > kShortMessages; }
 
   /// Blocks while the receiver does not read, which in turn holds up the sender. If the receiver has gone,
   /// the bytes are dropped, and the other direction tells the sender.
@@ -204,6 +211,7 @@ class Pump {
   tcp::socket source_{events_};
   asio::steady_timer timer_{events_};
   Wire& wire_;
+  const Clock::duration timer_error_ = timer_error();
   const std::size_t chunk_;
   const std::size_t capacity_;
   const std::unique_ptr<std::byte[]> ring_;
