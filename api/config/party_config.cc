@@ -21,13 +21,6 @@ std::vector<int> read_gpus(const Section& top, const toml::array* list) {
   return gpus;
 }
 
-LinkKind parse_link_kind(const std::string& name) {
-  for (const LinkKind link : {LinkKind::lan, LinkKind::wan}) {
-    if (name == link_name(link)) return link;
-  }
-  fail(ErrorKind::bad_input, "unknown link \"", name, "\". Choose lan or wan.");
-}
-
 auto limit_settings(PartyLimits& limits) {
   constexpr int kMost = 1 << 24;
   return std::array{
@@ -99,10 +92,11 @@ auto party_settings(PartyConfig& config) {
       Setting{"gpus", "A list of 0 to 255", "The first",
               "The GPUs to use, by CUDA's numbers after `CUDA_VISIBLE_DEVICES`. Each model lies on one of "
               "them. The device `cpu` ignores the list."},
-      text_setting("link", config.link, parse_link_kind, "lan, wan", concat(link_name(config.link)),
-                   "`lan` sends fewer bytes. `wan` sends more to save rounds, and suits a round trip of "
-                   "about 5 ms or more. Stored shares do not depend on it. Parties that differ in it refuse "
-                   "to run models (exit code 5), so change it at all three and restart them."),
+      text_setting("link", config.link, parse_link_kind, "lan, metro, wan", concat(link_name(config.link)),
+                   "`lan` sends the fewest bytes. `metro` sends more to save rounds, and suits a round trip "
+                   "of about 1 ms or more. `wan` goes further, and suits 5 ms or more. Stored shares do not "
+                   "depend on it. Parties that differ in it refuse to run models (exit code 5), so change it "
+                   "at all three and restart them."),
       text_setting("weakest_protocol", config.weakest_protocol, parse_protocol, protocol_names(kProtocols),
                    concat(protocol_name(config.weakest_protocol)),
                    "`aby3` makes the party refuse the other protocols, which are equally strong."),

@@ -42,6 +42,7 @@ TEST_F(ConfigTest, APartysFolderWorksWhereverItIsCopied) {
 
 TEST_F(ConfigTest, TheLinkIsLanUnlessItIsSet) {
   EXPECT_EQ(loading("link = \"lan\"", "")().link, LinkKind::lan);
+  EXPECT_EQ(loading("\"lan\"", "\"metro\"")().link, LinkKind::metro);
   init_cluster(folder.path() / "far", hosts, LinkKind::wan);
   EXPECT_EQ(load_party_config(folder.path() / "far/party2/party.toml").link, LinkKind::wan);
 }
@@ -76,7 +77,7 @@ TEST_F(ConfigTest, MistakesAreNamed) {
   const std::vector<std::array<std::string, 3>> cases = {
       {"device =", "devise =", "line 5: \"devise\" is not a known key"},
       {"\"auto\"", "\"tpu\"", "\"device\" cannot be used"},
-      {"\"lan\"", "\"wifi\"", "Choose lan or wan"},
+      {"\"lan\"", "\"wifi\"", "Choose lan, metro or wan"},
       {"version = 1", "version = 2", "Upgrade Tercet"},
       {"party = 1", "party = 3", "from 0 to 2"},
       {"party = 1", "party = 2", "is not one for party 2"},

@@ -81,9 +81,13 @@ class Shaped {
 
 TEST(LinkShape, ReadsNamesAndNumbers) {
   EXPECT_EQ(LinkShape::parse("lan").text(), "10000 Mbit/s, 0.2 ms round trip");
+  EXPECT_EQ(LinkShape::parse("metro").text(), "5000 Mbit/s, 2 ms round trip");
   EXPECT_EQ(LinkShape::parse("wan").text(), "400 Mbit/s, 40 ms round trip");
   EXPECT_EQ(LinkShape::parse("12.5, 80,2").text(), "12.5 Mbit/s, 80 ms round trip, 2 ms jitter");
-  EXPECT_EQ(LinkShape::parse("1000,4.9").kind(), LinkKind::lan);
+  for (const char* name : {"lan", "metro", "wan"}) EXPECT_EQ(link_name(LinkShape::parse(name).kind()), name);
+  EXPECT_EQ(LinkShape::parse("1000,0.9").kind(), LinkKind::lan);
+  EXPECT_EQ(LinkShape::parse("1000,1").kind(), LinkKind::metro);
+  EXPECT_EQ(LinkShape::parse("1000,4.9").kind(), LinkKind::metro);
   EXPECT_EQ(LinkShape::parse("1000,5").kind(), LinkKind::wan);
   EXPECT_DOUBLE_EQ(LinkShape::parse("wan").predict_seconds(100, 150'000'000), 2 + 3);
 }

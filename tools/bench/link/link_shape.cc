@@ -32,11 +32,12 @@ std::vector<double> read_numbers(std::string_view text) {
 
 LinkShape LinkShape::parse(const std::string& text) {
   if (text == "lan") return {10'000, 0.2};
+  if (text == "metro") return {5'000, 2};
   if (text == "wan") return {400, 40};
   std::vector<double> numbers = read_numbers(text);
   if (numbers.size() != 2 && numbers.size() != 3) {
     fail(ErrorKind::bad_input, "--link cannot be \"", text,
-         "\". Give lan, wan, or MBIT,RTT_MS[,JITTER_MS] such as 1000,10.");
+         "\". Give lan, metro, wan, or MBIT,RTT_MS[,JITTER_MS] such as 1000,10.");
   }
   numbers.resize(3);
   const auto within = [&](double value, double least, double most, const char* name, const char* unit) {

@@ -7,9 +7,10 @@
 
 namespace tercet {
 
-inline constexpr const char* kLinkUsage = "--link lan|wan|MBIT,RTT_MS[,JITTER_MS]";
+inline constexpr const char* kLinkUsage = "--link lan|metro|wan|MBIT,RTT_MS[,JITTER_MS]";
 inline constexpr const char* kLinkHelp =
-    "Shape every link: lan is 10000 Mbit/s with 0.2 ms round trip, wan is 400 with 40 (default: no shaper)";
+    "Shape every link: lan is 10000 Mbit/s with 0.2 ms round trip, metro is 5000 with 2, wan is 400 with 40 "
+    "(default: no shaper)";
 
 /// A network link to imitate.
 struct LinkShape {
@@ -25,7 +26,9 @@ struct LinkShape {
   [[nodiscard]] double one_way_seconds() const { return round_trip_ms / 2e3; }
 
   /// The setting that suits parties on such a link.
-  [[nodiscard]] LinkKind kind() const { return round_trip_ms >= 5 ? LinkKind::wan : LinkKind::lan; }
+  [[nodiscard]] LinkKind kind() const {
+    return round_trip_ms >= 5 ? LinkKind::wan : round_trip_ms >= 1 ? LinkKind::metro : LinkKind::lan;
+  }
 
   /// What a request takes if computing is free, and no sending overlaps a round's delay.
   [[nodiscard]] double predict_seconds(std::uint32_t rounds, std::uint64_t busiest_link_bytes) const {

@@ -42,13 +42,13 @@ struct WiringFlags {
   std::optional<std::string> weakest;
 
   void declare(Command command) {
-    command.choice("--link", link, {"lan", "wan"},
-                   "What joins the parties: wan sends more to save rounds (default: lan)");
+    command.choice("--link", link, {"lan", "metro", "wan"},
+                   "What joins the parties: metro and wan send more to save rounds (default: lan)");
     declare_weakest(command, weakest);
   }
 
   [[nodiscard]] Wiring read() const {
-    return {.link = link == "wan" ? LinkKind::wan : LinkKind::lan,
+    return {.link = parse_link_kind(link.value_or("lan")),
             .weakest_protocol = parse_protocol(weakest.value_or("masked"))};
   }
 };
