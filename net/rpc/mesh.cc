@@ -1,10 +1,9 @@
 #include "net/rpc/mesh.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "core/machine.h"
 #include "net/rpc/inbox.h"
 #include "net/rpc/link.pb.h"
 #include "net/rpc/outbox.h"
@@ -27,9 +26,8 @@ constexpr auto kLongestWrite = 5min;
 }  // namespace
 
 std::chrono::microseconds affordable_spin_time() {
-  constexpr int kEnoughCores = 8;
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) >= kEnoughCores ? 3000us : 0us;
+  constexpr std::size_t kEnoughCores = 8;
+  return usable_cores() >= kEnoughCores ? 3000us : 0us;
 }
 
 Mesh::Mesh(MeshOptions options)

@@ -17,6 +17,7 @@
 #include "net/rpc/call_table.h"
 #include "net/rpc/grpc_support.h"
 #include "net/rpc/listener.h"
+#include "net/rpc/polled_call.h"
 
 namespace tercet::rpc {
 namespace {
@@ -300,7 +301,7 @@ class Server::State {
 };
 
 Server::Server(ServerOptions options) {
-  prepare_grpc();
+  prefer_separate_polling(options.limits);
   check_can_listen(options.listen);
   state_ = std::make_unique<State>(std::move(options));
 }
