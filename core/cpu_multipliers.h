@@ -14,14 +14,21 @@
 
 namespace tercet {
 
-/// A sum of products in each lane of a vector. A tile of `Rows` by `Vectors` of them fits the registers.
+/// A multiplier's vectors. A tile of `Rows` by `Vectors` multipliers fits the registers.
 template <class Lane, std::size_t Bytes, std::size_t Rows, std::size_t Vectors>
-struct Multiplier {
+struct Lanes {
   typedef Lane Vector __attribute__((vector_size(Bytes)));
   typedef Lane InMemory __attribute__((vector_size(Bytes), aligned(4), may_alias));  ///< Among lanes.
   static constexpr std::size_t kLanes = Bytes / sizeof(Lane);
   static constexpr std::size_t kRows = Rows;
   static constexpr std::size_t kVectors = Vectors;
+};
+
+/// A sum of products in each lane of a vector.
+template <class Lane, std::size_t Bytes, std::size_t Rows, std::size_t Vectors>
+struct Multiplier : Lanes<Lane, Bytes, Rows, Vectors> {
+  using Vector = typename Multiplier::Lanes::Vector;
+  using InMemory = typename Multiplier::Lanes::InMemory;
 
   /// `a` is a vector, or one number for all lanes.
   template <class Factor>
@@ -56,7 +63,7 @@ TERCET_AVX512 __attribute__((flatten)) void avx512(const Work& work) {
 #ifdef __x86_64__
 /// AVX2 has no 64-bit product. One multiply gives low × low, and a second both cross terms, which are
 /// summed in 32-bit lanes and shifted up once at the end.
-struct Halves : Multiplier<Word, 32, 2, 2> {
+struct Halves : Lanes<Word, 32, 2, 2> {
   template <class Factor>
   TERCET_AVX2 void add_product(const Factor& a, const Vector& b) {
     const auto x = __m256i(a + Vector{});
@@ -72,6 +79,7 @@ struct Halves : Multiplier<Word, 32, 2, 2> {
     *reinterpret_cast<InMemory*>(totals) += sum + ((cross + (cross >> 32)) << 32);
   }
 
+  Vector sum = {};
   Vector cross = {};
 };
 
