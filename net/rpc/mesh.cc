@@ -165,6 +165,8 @@ void Mesh::serve(ServerCall& call) {
   call.expect(request);
   call.limit_reads(kEndlessPatience);
   call.limit_writes(kLongestWrite);
+  // Asking also makes gRPC open the call's descriptor now, and not when a write first has to wait.
+  if (call.cancelled()) return;
   Outbox& outbox = *outboxes_.at(from);
   const Pieces greeting = encode_frame({.kind = Frame::Kind::accepted, .sequence = instance_});
   if (request.purpose() != v1::LaneCall::CONTROL) {

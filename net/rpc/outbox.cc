@@ -168,11 +168,12 @@ bool Outbox::close(const std::shared_ptr<Lane>& lane, bool handed_over) {
 void Outbox::feed(Stream& call, std::uint64_t lane, bool express, const Pieces& greeting,
                   const std::function<void()>& opened) {
   std::unique_lock lock(mutex_);
-  const auto found =
-      std::ranges::find_if(lanes_, [&](const auto& each) { return each->id == lane && !each->fed; });
-  if (found == lanes_.end()) fail(ErrorKind::unavailable, "the link was closed while it was being opened");
+  std::shared_ptr<Lane> own;  // close() may take it off the list at any time.
+  for (const std::shared_ptr<Lane>& each : lanes_) {
+    if (each->id == lane && !each->fed) own = each;
+  }
+  if (!own) fail(ErrorKind::unavailable, "the link was closed while it was being opened");
   // The lane counts before its caller hears so, and may hand an older one over.
-  const std::shared_ptr<Lane> own = *found;
   own->call = &call;
   own->express = express;
   own->fed = own->busy = true;

@@ -17,6 +17,7 @@ extern "C" const char* __tsan_default_suppressions() {
          "called_from_lib:libabsl_status.so\n"
          "called_from_lib:libabsl_time_zone.so\n"
          "called_from_lib:libabsl_cord.so\n"
+         "called_from_lib:libabsl_cord_internal.so\n"
          "called_from_lib:libabsl_strings.so\n"
          "called_from_lib:libabsl_random_internal_pool_urbg.so\n"
          // Copies of a slice, and of an exception's message, are counted out of the sanitizer's sight.
