@@ -2,7 +2,7 @@
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
 #   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]
-#   [floats] [float_commands] [float_kernels] [float_sanitizer] [baselines]   (all by default)
+#   [floats] [float_commands] [float_kernels] [float_sanitizer] [baselines] [sweep]   (all by default)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -186,6 +186,12 @@ check_search() {
     "$tercet" bench search --model "$bundle/minilm" --records "${sizes[0]}" --protocol aby3 --device $device --json
 }
 
+check_sweep() {
+  local flags=(--encoder "$bundle/minilm" --decoder "$bundle/stories/stories260K.gguf")
+  [[ $device == cuda ]] || flags+=(--quick)
+  TERCET_BUILD=$bundle record sweep python3 scripts/sweep/sweep.py "${flags[@]}" --device $device --json
+}
+
 check_stories() {
   python3 scripts/check_generation.py stories "$tercet" "$bundle/stories" --device $device
 }
@@ -217,7 +223,7 @@ check_llama() {
 }
 
 (($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
-  search llama sanitizer floats float_commands float_kernels float_sanitizer baselines
+  search llama sanitizer floats float_commands float_kernels float_sanitizer baselines sweep
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"

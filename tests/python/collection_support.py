@@ -3,9 +3,8 @@
 import contextlib
 import json
 import sqlite3
-import urllib.request
 
-from support import TINY, free_ports, results, tercet
+from support import TINY, free_ports, read_metrics, results, tercet
 
 MODEL = TINY / "bert-classifier"
 LABELS = "--statistic", "labels", "--epsilon", 1, "--delta", 1e-5
@@ -66,15 +65,10 @@ class Notes:
 
     def monitor(self, party):
         """Gives a function that reads one of the party's metrics."""
-        address = f"127.0.0.1:{free_ports(1)[0]}"
+        port = free_ports(1)[0]
         with self.stopped(party), open(self.trio.folder / f"party{party}/party.toml", "a") as config:
-            config.write(f'\n[monitoring]\nlisten = "{address}"\n')
-
-        def read(name):
-            with urllib.request.urlopen(f"http://{address}/metrics") as page:
-                return float(dict(line.rsplit(" ", 1) for line in page.read().decode().splitlines())[name])
-
-        return read
+            config.write(f'\n[monitoring]\nlisten = "127.0.0.1:{port}"\n')
+        return lambda name: read_metrics(port)[name]
 
 
 def text_file(folder, texts, name="texts.txt"):

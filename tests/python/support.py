@@ -41,6 +41,15 @@ def free_ports(count):
         ]
 
 
+def read_metrics(port):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/metrics")
+        reply = connection.getresponse()
+        assert reply.status == 200
+        lines = reply.read().decode().splitlines()
+    return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines if line[0] != "#")}
+
+
 def rewrite_tensors(folder, change):
     """`change` takes a tensor's name and number of rows, and gives new ones. Rows are cut off or repeat."""
     whole = (folder / "model.safetensors").read_bytes()
