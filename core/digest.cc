@@ -8,7 +8,9 @@
 namespace tercet {
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  ensure(context_ && EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) == 1,
+  // EVP_sha256() would be looked up each time, which takes longer than hashing a short text.
+  static const EVP_MD* const kDigest = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  ensure(context_ && kDigest != nullptr && EVP_DigestInit_ex(context_.get(), kDigest, nullptr) == 1,
          "OpenSSL could not start SHA-256");
 }
 

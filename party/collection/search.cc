@@ -17,14 +17,18 @@ namespace {
 /// Puts the rows in the order of their ids, which says nothing of subjects. Returns those ids, a line each.
 std::string order_by_id(Store& store, const Settings& collection, std::vector<std::int64_t>& rows) {
   std::ranges::sort(rows);
-  std::vector<std::int64_t> ordered;
-  std::string ids;
-  store.each_after(collection, "", privacy::kMostRecords, [&](std::int64_t row, const Record& record) {
-    if (!std::ranges::binary_search(rows, row)) return;
-    ordered.push_back(row);
-    ids.append(record.id).push_back('\n');
+  std::vector<std::pair<std::string, std::int64_t>> listed;
+  // This listing needs only an index. One in order of id would read a page of every record.
+  store.each_record(collection, [&](std::int64_t row, const Record& record) {
+    if (std::ranges::binary_search(rows, row)) listed.emplace_back(record.id, row);
   });
-  rows = std::move(ordered);
+  std::ranges::sort(listed);
+  rows.clear();
+  std::string ids;
+  for (const auto& [id, row] : listed) {
+    rows.push_back(row);
+    ids.append(id).push_back('\n');
+  }
   return ids;
 }
 

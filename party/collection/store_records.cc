@@ -1,6 +1,7 @@
 // Store's records: listing, writing, erasing and reading them.
 
 #include <algorithm>
+#include <cstring>
 
 #include "api/privacy_wire.h"
 #include "core/error.h"
@@ -12,6 +13,7 @@ namespace {
 
 using Row = privacy::Database::Row;
 using Bytes = std::span<const std::byte>;
+using Words = std::span<const std::uint64_t>;
 
 constexpr const char* kIsClear = "id NOT GLOB 'keyed:*'";
 static_assert(kKeyedPrefix == "keyed:");
@@ -33,14 +35,64 @@ Record read_record(const Row& row) {
 }
 
 /// It also ties the shares to their place, so that those of another party or record do not pass.
-Digest checksum(std::int64_t party, const Settings& collection, const HeldRecord& held) {
+Digest checksum(std::int64_t party, const Settings& collection, const Record& record,
+                const std::array<Words, 2>& components, const std::optional<Seal>& seal) {
   return Sha256()
-      .add(concat(kRecordScheme, ' ', party, ' ', collection.id, ' '))
-      .add(held.record.mark())
-      .add(std::as_bytes(std::span(held.components[0])))
-      .add(std::as_bytes(std::span(held.components[1])))
-      .add(bytes_of(held.seal))
+      .add(std::string(kRecordScheme) + ' ' + std::to_string(party) + ' ' + collection.id + ' ')
+      .add(record.mark())
+      .add(std::as_bytes(components[0]))
+      .add(std::as_bytes(components[1]))
+      .add(bytes_of(seal))
       .finish();
+}
+
+/// Empty unless the bytes are just those of a value.
+template <class Value>
+std::optional<Value> value_of(Bytes bytes) {
+  if (bytes.size() != sizeof(Value)) return std::nullopt;
+  Value value{};
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+/// A row as it was read, but for its shares.
+struct Unchecked {
+  Record record;
+  std::optional<Digest> sum;
+  std::optional<Seal> seal;
+  std::array<std::size_t, 2> words{};
+
+  [[nodiscard]] bool fits(std::int64_t party, const Settings& collection,
+                          const std::array<Words, 2>& components) const {
+    return sum == checksum(party, collection, record, components, seal);
+  }
+};
+
+/// Appends the rows' components to `shares`. It is one statement, because each locks the file anew.
+std::vector<Unchecked> read_rows(privacy::Database& database, const std::filesystem::path& file,
+                                 const Settings& collection, std::span<const std::int64_t> rows,
+                                 RecordShares& shares) {
+  std::string list;
+  for (const std::int64_t row : rows) list.append(list.empty() ? "" : ",").append(std::to_string(row));
+  std::vector<Unchecked> found;
+  found.reserve(rows.size());
+  const auto take = [&](const Row& columns) {
+    Unchecked each = {read_record(columns), value_of<Digest>(columns.bytes(4)),
+                      value_of<Seal>(columns.bytes(7))};
+    for (int side = 0; side < 2; ++side) {
+      const std::vector<std::uint64_t> words = to_words(columns.bytes(5 + side));
+      shares.at(side).insert(shares.at(side).end(), words.begin(), words.end());
+      each.words.at(side) = words.size();
+    }
+    if (columns.integer(8) == std::ssize(found)) found.push_back(std::move(each));
+  };
+  database.run(
+      "SELECT records.id, subject, contributor, tag, checksum, first_component, second_component, seal, "
+      "list.key FROM json_each(?) AS list CROSS JOIN records ON number = list.value",
+      {'[' + list + ']'}, take);
+  if (found.size() != rows.size())
+    fail(ErrorKind::internal, file.string(), " has just lost a record of ", collection.title());
+  return found;
 }
 
 }  // namespace
@@ -98,13 +150,13 @@ std::uint64_t Store::bytes_except(const Settings& collection, const std::string&
 
 void Store::insert(const Settings& collection, const std::string& place,
                    std::span<const HeldRecord> records) {
-  for (const HeldRecord& held : records) {
-    const auto& [record, components, seal] = held;
-    const Digest sum = checksum(party_, collection, held);
+  std::int64_t page_bytes = 0;
+  database_.run("PRAGMA page_size", {}, [&](const Row& row) { page_bytes = row.integer(0); });
+  for (const auto& [record, components, seal] : records) {
+    const Digest sum = checksum(party_, collection, record, {components[0], components[1]}, seal);
     database_.run(
-        "INSERT OR REPLACE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, "
-        "zeroblob((SELECT page_size FROM pragma_page_size)), ?, ?, ?)",
-        {place, record.id, record.subject, record.contributor, record.tag, Bytes(sum),
+        "INSERT OR REPLACE INTO records VALUES (NULL, ?, ?, ?, ?, ?, ?, zeroblob(?), ?, ?, ?)",
+        {place, record.id, record.subject, record.contributor, record.tag, Bytes(sum), page_bytes,
          std::as_bytes(std::span(components[0])), std::as_bytes(std::span(components[1])), bytes_of(seal)});
   }
 }
@@ -204,34 +256,22 @@ void Store::damaged(const Settings& collection, const Record& record) const {
 }
 
 HeldRecord Store::read(const Settings& collection, std::int64_t row) {
-  std::optional<HeldRecord> found;
-  const auto take = [&](const Row& columns) {
-    HeldRecord held = {read_record(columns)};
-    for (int side = 0; side < 2; ++side) held.components.at(side) = to_words(columns.bytes(5 + side));
-    if (const Bytes seal = columns.bytes(7); seal.size() == sizeof(Seal))
-      std::ranges::copy(seal, reinterpret_cast<std::byte*>(&held.seal.emplace()));
-    if (!std::ranges::equal(columns.bytes(4), checksum(party_, collection, held)))
-      damaged(collection, held.record);
-    found = std::move(held);
-  };
-  database_.run(
-      "SELECT id, subject, contributor, tag, checksum, first_component, second_component, seal FROM records "
-      "WHERE number = ?",
-      {row}, take);
-  if (!found) fail(ErrorKind::internal, file_.string(), " has just lost a record of ", collection.title());
-  return std::move(*found);
+  RecordShares shares;
+  Unchecked found = std::move(read_rows(database_, file_, collection, std::span(&row, 1), shares).front());
+  if (!found.fits(party_, collection, {shares[0], shares[1]})) damaged(collection, found.record);
+  return {std::move(found.record), std::move(shares), found.seal};
 }
 
 RecordShares Store::read(const Settings& collection, std::span<const std::int64_t> rows, std::size_t words) {
   RecordShares shares;
   for (std::vector<std::uint64_t>& component : shares) component.reserve(rows.size() * words);
-  for (const std::int64_t row : rows) {
-    const HeldRecord held = read(collection, row);
-    for (std::size_t side = 0; side < 2; ++side) {
-      const std::vector<std::uint64_t>& component = held.components.at(side);
-      if (component.size() != words) damaged(collection, held.record);
-      shares.at(side).insert(shares.at(side).end(), component.begin(), component.end());
-    }
+  std::size_t first = 0;
+  const auto part = [&](std::size_t side) { return Words(shares.at(side)).subspan(first, words); };
+  // The file is free for another thread while these are checked.
+  for (const Unchecked& each : read_rows(database_, file_, collection, rows, shares)) {
+    if (each.words != std::array{words, words} || !each.fits(party_, collection, {part(0), part(1)}))
+      damaged(collection, each.record);
+    first += words;
   }
   return shares;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <map>
 #include <mutex>
 #include <system_error>
 
@@ -51,9 +52,17 @@ struct Binder {
   }
 };
 
+/// Leaves a statement with no lock, no row and no pointer to its parameters.
+void rewind(sqlite3_stmt* statement) {
+  sqlite3_reset(statement);
+  sqlite3_clear_bindings(statement);
+}
+
 }  // namespace
 
 struct Database::State {
+  using Statement = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
+
   std::string name;
   int version = 0;
   std::string schema;
@@ -61,6 +70,9 @@ struct Database::State {
   std::string damage;
   std::recursive_mutex mutex;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection{nullptr, sqlite3_close};
+
+  /// By their texts, which are constants of the program. Parsing one takes longer than reading a row.
+  std::multimap<std::string, Statement, std::less<>> statements;
 
   [[noreturn]] void damaged(std::string_view cause) {
     const std::string fault = concat(name, " is damaged or is not Tercet's (", cause, "). ");
@@ -109,6 +121,17 @@ struct Database::State {
   void execute(const std::string& statements) {
     require_sound();
     check(sqlite3_exec(connection.get(), statements.c_str(), nullptr, nullptr, nullptr));
+  }
+
+  /// One that is not running, since a row's callback may run the same text.
+  sqlite3_stmt* prepare(std::string_view sql) {
+    for (auto [each, end] = statements.equal_range(sql); each != end; ++each) {
+      if (sqlite3_stmt_busy(each->second.get()) == 0) return each->second.get();
+    }
+    sqlite3_stmt* statement = nullptr;
+    check(
+        sqlite3_prepare_v2(connection.get(), sql.data(), static_cast<int>(sql.size()), &statement, nullptr));
+    return statements.emplace(sql, Statement(statement, sqlite3_finalize))->second.get();
   }
 };
 
@@ -199,6 +222,7 @@ void Database::replace_if_damaged(const std::filesystem::path& aside) {
   const std::lock_guard lock(state_->mutex);
   state_->noting_damage([&] { check_whole(); });
   if (state_->damage.empty()) return;
+  state_->statements.clear();
   state_->connection.reset();
   std::error_code error;
   std::filesystem::rename(state_->name, aside, error);
@@ -214,11 +238,8 @@ std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter
                            const std::function<void(const Row&)>& each_row) {
   const std::lock_guard lock(state_->mutex);
   state_->require_sound();
-  sqlite3* connection = state_->connection.get();
-  sqlite3_stmt* statement = nullptr;
-  state_->check(
-      sqlite3_prepare_v2(connection, sql.data(), static_cast<int>(sql.size()), &statement, nullptr));
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
+  sqlite3_stmt* statement = state_->prepare(sql);
+  const std::unique_ptr<sqlite3_stmt, void (*)(sqlite3_stmt*)> running(statement, rewind);
   ensure(sqlite3_bind_parameter_count(statement) == static_cast<int>(parameters.size()),
          "wrong number of parameters for ", sql);
   int index = 0;
@@ -234,7 +255,7 @@ std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter
     state_->damaged(fault.what());
   }
   state_->check(code);
-  return sqlite3_stmt_readonly(statement) != 0 ? 0 : sqlite3_changes64(connection);
+  return sqlite3_stmt_readonly(statement) != 0 ? 0 : sqlite3_changes64(state_->connection.get());
 }
 
 void Database::transaction(const std::function<void()>& body) {

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "privacy/formats.h"
 #include "protocols/backend.h"
+#include "runtime/collect/pieces.h"
 
 namespace tercet {
 namespace {
@@ -48,6 +49,7 @@ Ranker& ranker_of(BackendRun& run) {
 /// `width` words of each record of `words`, from its `first`. No other word reaches the device.
 SharedWords columns(BackendRun& run, const RecordShares& records, std::size_t words, std::size_t first,
                     std::size_t width) {
+  if (width == words) return run.stored(records);
   RecordShares chosen;
   for (std::size_t side = 0; side < 2; ++side) {
     chosen.at(side).reserve(records[0].size() / words * width);
@@ -72,12 +74,10 @@ SharedWords cosines(BackendRun& run, const StoredRecords& records, const RecordS
   const SharedWords towards = directions(run, card, query_layout(records.layout), query);
   const std::size_t at_once = divide_up(kWordsAtOnce, record_words(card, records.layout));
   std::vector<SharedWords> pieces;
-  for (std::size_t first = 0; first < records.count; first += at_once) {
-    const std::size_t count = std::min(at_once, records.count - first);
-    pieces.push_back(
-        ranker_of(run).dots(directions(run, card, records.layout, records.read(first, count)), towards));
+  each_piece(records, at_once, [&](const RecordShares& piece, std::size_t /*count*/) {
+    pieces.push_back(ranker_of(run).dots(directions(run, card, records.layout, piece), towards));
     if (pieces.size() % kPiecesToVerify == 0) run.verify();
-  }
+  });
   return run.join(pieces);
 }
 

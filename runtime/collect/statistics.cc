@@ -1,9 +1,10 @@
 #include "runtime/collect/statistics.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "core/error.h"
 #include "privacy/curator.h"
+#include "runtime/collect/pieces.h"
 #include "runtime/encode/requests.h"
 
 namespace tercet {
@@ -11,11 +12,11 @@ namespace {
 
 using privacy::Statistic;
 
-/// The columns that a statistic reads, of `count` records from the `first`.
+/// The columns that a statistic reads, of the `count` records in `shares`.
 privacy::RecordColumns read_columns(BackendRun& run, const StoredRecords& stored,
-                                    const privacy::ReleasePlan& plan, std::size_t first, std::size_t count) {
+                                    const privacy::ReleasePlan& plan, const RecordShares& shares,
+                                    std::size_t count) {
   const std::size_t width = record_words(stored.card, stored.layout);
-  const RecordShares shares = stored.read(first, count);
   ensure(shares[0].size() == count * width, "stored records have the wrong size");
   const SharedWords rows = run.stored(shares);
   const auto columns = [&](std::size_t start, std::size_t size) {
@@ -34,15 +35,14 @@ ResultShare noised_sums(BackendRun& run, const privacy::ReleaseKeys& keys, const
   const std::unique_ptr<privacy::Curator> curator = privacy::make_curator(run, keys, plan);
   const SharedWords query =
       text.model ? kept_result(run, text.model->card(), Task::embed, text.tokens) : SharedWords{};
-  SharedWords total;
-  for (std::size_t first = 0; first < stored.count; first += plan.records_at_once()) {
-    privacy::RecordColumns some =
-        read_columns(run, stored, plan, first, std::min(plan.records_at_once(), stored.count - first));
+  std::optional<SharedWords> total;
+  each_piece(stored, plan.records_at_once(), [&](const RecordShares& piece, std::size_t count) {
+    privacy::RecordColumns some = read_columns(run, stored, plan, piece, count);
     some.query = query;
     const SharedWords sums = curator->sums(some, 1);
-    total = first == 0 ? sums : run.add(total, sums, {});
-  }
-  return curator->noised(total);
+    total = total ? run.add(*total, sums, {}) : sums;
+  });
+  return curator->noised(total.value_or(SharedWords{}));
 }
 
 }  // namespace

@@ -280,5 +280,22 @@ TEST(Database, ATransactionOnAFullDiskChangesNothing) {
   EXPECT_THAT(names, ElementsAre("", "later"));
 }
 
+TEST(Database, AStatementRunsWithinItselfAndHoldsNoLockOnceItHasFailed) {
+  const test::TemporaryFolder folder;
+  const char* schema = "CREATE TABLE things (n INTEGER); INSERT INTO things VALUES (1), (2)";
+  Database database(folder.path() / "file", 1, schema);
+  const auto each_from = [&](std::int64_t least, const std::function<void(std::int64_t)>& visit) {
+    database.run("SELECT n FROM things WHERE n >= ?", {least},
+                 [&](const Database::Row& row) { visit(row.integer(0)); });
+  };
+  EXPECT_THAT([&] { each_from(1, [](std::int64_t) { fail(ErrorKind::refused, "no"); }); },
+              fails_with(ErrorKind::refused, "no"));
+  Database(folder.path() / "file", 1, schema).run("INSERT INTO things VALUES (3)");
+
+  std::vector<std::int64_t> pairs;
+  each_from(2, [&](std::int64_t a) { each_from(a, [&](std::int64_t b) { pairs.push_back(10 * a + b); }); });
+  EXPECT_THAT(pairs, ElementsAre(22, 23, 33));
+}
+
 }  // namespace
 }  // namespace tercet::privacy
