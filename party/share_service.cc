@@ -6,6 +6,7 @@
 #include "party/collection/agreement.h"
 #include "party/serve/bounded_request.h"
 #include "party/store/same_model.h"
+#include "party/store/seal_check.h"
 
 namespace tercet {
 namespace {
@@ -55,7 +56,8 @@ class ShareService::Upload {
     // Under --local, another command may have shared it meanwhile.
     const std::shared_ptr<const ShareFile> old = find_readable(store_, name());
     require_name(context_, call_, name(), "replace");
-    check_consistent(joint, draft_->read());
+    seal_check_.finish(joint, name());
+    check_schemes(joint, draft_->read());
     const Comparison found =
         compare_models(joint, old.get(), draft_->read(),
                        {.may_grow = may_grow(old.get()), .is_trial = context_.access.is_trial()});
@@ -114,6 +116,7 @@ class ShareService::Upload {
       fail(ErrorKind::bad_input, "the upload ends without its seal");
     room_.take(part.ByteSizeLong());
     draft_->append(part);
+    seal_check_.add(part);
     if (old == nullptr || !part.has_card() || card_digest(part.card()) == old->header().card_digest()) return;
     const std::optional<ModelCard> card = card_in(*old);
     if (card && !is_same_card(*card, card_from_json(part.card()), may_grow(old))) allow_replacing(old);
@@ -167,6 +170,7 @@ class ShareService::Upload {
   v1::ModelHeader header_;
   const bool may_replace_;
   bool is_sealed_ = false;  ///< Whether the last part was the seal.
+  SealCheck seal_check_;
   const std::optional<std::string> given_tag_;
   std::unique_ptr<ShareDraft> draft_;
 };

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/mersenne.h"
-#include "party/upkeep/tensor_stream.h"
 
 namespace tercet {
 namespace {
@@ -158,24 +157,6 @@ bool all_pass(JointCall& joint, const std::vector<int>& judges, const PairKeys& 
   return equal;
 }
 
-/// Two holders whose copies of a component open one commitment have the same.
-void check_seal(JointCall& joint, const ShareFile& file) {
-  const PartSource parts = file.parts();
-  const ModelCard card = card_from_json(read_card_json(file.header(), parts));
-  std::array<ComponentDigest, 2> components;
-  const std::optional<Seal> seal =
-      upkeep::each_tensor(file.header(), card, parts, [&](Modulus /*modulus*/, const TensorShare& tensor) {
-        joint.check();
-        for (const std::size_t side : {0, 1}) components.at(side).add(tensor.share.at(side));
-      });
-  const int self = joint.peers().self();
-  if (seal && seal->holds(self, 0, components[0].finish()) && seal->holds(self, 1, components[1].finish()) &&
-      joint.all_say(to_hex(std::as_bytes(std::span(seal->commitments)))))
-    return;
-  fail(ErrorKind::bad_input, "the shares that were sent for model \"", file.header().name(),
-       "\" do not fit together, so nothing was changed. Share it again.");
-}
-
 }  // namespace
 
 bool are_all_zero(JointCall& joint, std::span<const std::uint64_t> minuends,
@@ -196,8 +177,7 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow) {
   return card_to_json(old) == card_to_json(fresh);
 }
 
-void check_consistent(JointCall& joint, const ShareFile& fresh) {
-  check_seal(joint, fresh);
+void check_schemes(JointCall& joint, const ShareFile& fresh) {
   const std::vector<Modulus> moduli = moduli_for(read_protocols(fresh.header()));
   if (moduli.size() == 1) return;
   SchemeReader first(fresh, moduli.front());

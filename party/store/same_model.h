@@ -18,8 +18,8 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow);
 bool are_all_zero(JointCall& joint, std::span<const std::uint64_t> minuends,
                   std::span<const std::uint64_t> subtrahends);
 
-/// Throws bad_input unless the three parties' files are one sharing of one set of weights, under a true seal.
-void check_consistent(JointCall& joint, const ShareFile& fresh);
+/// Throws bad_input unless all the schemes in the three parties' files have the same weights.
+void check_schemes(JointCall& joint, const ShareFile& fresh);
 
 struct ComparisonOptions {
   bool may_grow = false;

@@ -1,5 +1,8 @@
 #include "runtime/encode/shared_model.h"
 
+#include <future>
+#include <utility>
+
 #include "core/error.h"
 #include "protocols/meter/meter.h"
 #include "runtime/collect/search.h"
@@ -22,17 +25,24 @@ SharedModel::SharedModel(ModelCard card, int party, const Device& device,
   ensure(party >= 0 && party < traits_of(protocol).parties, protocol_name(protocol), " has no party ", party);
   check_protocol_fits(card_, protocol);
   ComponentHasher hasher;
+  std::future<void> hashing;
   for (const TensorInfo& expected : list_tensors(card_)) {
-    const std::optional<TensorShare> tensor = next_tensor();
+    std::optional<TensorShare> tensor = next_tensor();
+    if (hashing.valid()) hashing.get();
     if (!tensor || tensor->name != expected.name || tensor->rows != expected.rows ||
         tensor->columns != expected.columns) {
       fail(ErrorKind::bad_input, "the model's shares do not match its card: ", expected.name, " of ",
            expected.rows, " by ", expected.columns, " should come next");
     }
     loaded_->add(party, *device_, *tensor, expected.use);
-    hasher.add(tensor->share);
     device_->wait();
+    // It is hashed while the next is read, or on this thread if no other can be started.
+    const auto hash = [&hasher, share = std::make_shared<ReplicatedShare>(std::move(tensor->share))] {
+      hasher.add(std::exchange(*share, {}));
+    };
+    hashing = std::async(std::launch::async | std::launch::deferred, hash);
   }
+  if (hashing.valid()) hashing.get();
   if (next_tensor()) fail(ErrorKind::bad_input, "the model has more shares than its card names");
   card_digest_ = to_hex(Sha256().add(card_to_json(card_)).finish());
   weight_digests_ = hasher.finish();

@@ -53,6 +53,13 @@ class ModelIdentity : public PrivacyCluster {
       const std::string card = read_card_json(file->header(), parts);
       upload.emplace_back().set_card(card);
       ComponentDigest digest;
+      const auto keep = [&](v1::ModelPart part) {
+        if (part.has_words()) {  // A part may end within a word.
+          upload.emplace_back().set_words(part.words().substr(0, 3));
+          part.mutable_words()->erase(0, 3);
+        }
+        upload.push_back(std::move(part));
+      };
       Modulus current = Modulus::ring;
       upkeep::each_tensor(file->header(), card_from_json(card), parts,
                           [&](Modulus modulus, TensorShare tensor) {
@@ -61,7 +68,7 @@ class ModelIdentity : public PrivacyCluster {
                             if (modulus == scheme && altered.contains(party))
                               tensor.share.at(1 - party).words.at(0) ^= 1;
                             digest.add(tensor.share[0]);
-                            write_tensor(tensor, [&](const v1::ModelPart& part) { upload.push_back(part); });
+                            write_tensor(tensor, keep);
                           });
       components.at(party) = digest.finish();
     }
