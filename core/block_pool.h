@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,17 +11,17 @@
 
 namespace tercet {
 
-/// Recycles blocks of host memory, as fresh pages (and pinned ones above all) cost more than the work
+/// Recycles blocks of memory, as fresh pages (and pinned ones above all) cost more than the work
 /// done on them. Thread-safe. Create it with std::make_shared: its blocks keep it alive.
 class BlockPool : public std::enable_shared_from_this<BlockPool> {
  public:
   struct Source {
-    void* (*allocate)(std::size_t bytes);  ///< Throws on failure.
-    void (*release)(void* block);
+    std::function<void*(std::size_t bytes)> allocate;  ///< Throws on failure.
+    std::function<void(void* block)> release;
     std::size_t idle_limit;  ///< The most bytes kept for reuse.
   };
 
-  explicit BlockPool(Source source) : source_(source) {}
+  explicit BlockPool(Source source) : source_(std::move(source)) {}
   BlockPool(const BlockPool&) = delete;
   BlockPool& operator=(const BlockPool&) = delete;
   ~BlockPool();

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "core/cuda_module.h"
+#include "gpu/chores.cuh"
 #include "gpu/event_stamp.cuh"
 #include "gpu/field_gemm.cuh"
 #include "gpu/fused_gemm.cuh"
@@ -12,7 +14,6 @@
 #include "gpu/ring_gemm.cuh"
 #include "gpu/runtime.cuh"
 #include "gpu/simulation.cuh"
-#include "gpu/small_copies.cuh"
 
 namespace tercet::gpu {
 namespace {
@@ -20,17 +21,21 @@ namespace {
 class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCard {
  public:
   CudaDevice(std::shared_ptr<Card> card, std::optional<FusedGemm> fused)
-      : card_(std::move(card)), queue_(card_->take_queue()), fused_(fused) {}
+      : card_(std::move(card)), queue_(card_->take_queue()), blocks_(card_->recycle(queue_)), fused_(fused) {}
 
   /// Copies still queued use `in_flight_`, and kernels may read other queues' buffers.
   ~CudaDevice() override {
     cudaSetDevice(card_->number());
     cudaStreamSynchronize(queue_->stream.get());
+    blocks_->trim();
   }
 
   [[nodiscard]] std::string name() const override { return "cuda (" + card_->name() + ")"; }
   [[nodiscard]] MemoryGauge& gauge() const override { return card_->gauge(); }
-  void trim() const override { card_->trim(); }
+  void trim() const override {
+    blocks_->trim();
+    card_->trim();
+  }
   [[nodiscard]] int number() const override { return card_->number(); }
   [[nodiscard]] std::string bus_id() const override { return card_->bus_id(); }
   [[nodiscard]] Memory memory() const override { return card_->memory(); }
@@ -46,7 +51,12 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
     return other;
   }
 
-  Buffer allocate(std::size_t words) override { return card_->allocate(queue_, words); }
+  Buffer allocate(std::size_t words) override {
+    // compute-sanitizer can follow only what the driver hands out.
+    static const bool kRecycles = std::getenv("TERCET_EXACT_GPU_BUFFERS") == nullptr;
+    return kRecycles && words <= kMostRecycledWords ? card_->allocate(*blocks_, words)
+                                                    : card_->allocate(queue_, words);
+  }
 
   Buffer zeros(std::size_t words) override {
     Buffer buffer = allocate(words);
@@ -60,8 +70,8 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
     std::byte* host = in_flight_.emplace_back(card_->pinned(padded)).get();
     std::fill(host + bytes, host + padded, std::byte{0});
     fill({host, bytes});
-    if (bytes <= SmallCopies::kMostBytes) {
-      uploads_.add(reinterpret_cast<const Word*>(host), buffer.data(), buffer.size(), buffer);
+    if (bytes <= Chores::kMostCopyBytes) {
+      ahead_.copy(stream(), reinterpret_cast<const Word*>(host), buffer.data(), buffer.size(), buffer);
       return buffer;
     }
     check(cudaMemcpyAsync(buffer.data(), host, padded, cudaMemcpyHostToDevice, stream()),
@@ -73,19 +83,19 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
     ensure(bytes <= buffer.size() * sizeof(Word), "a download is larger than its buffer");
     const std::shared_ptr<std::byte>& host =
         in_flight_.emplace_back(card_->pinned(round_up(bytes, sizeof(Word))));
-    if (bytes <= SmallCopies::kMostBytes) {
-      downloads_.add(buffer.data(), reinterpret_cast<Word*>(host.get()), divide_up(bytes, sizeof(Word)),
-                     buffer);
+    ahead_.flush(stream());
+    if (bytes <= Chores::kMostCopyBytes) {
+      downloads_.copy(stream(), buffer.data(), reinterpret_cast<Word*>(host.get()),
+                      divide_up(bytes, sizeof(Word)), buffer);
       return {host, bytes};
     }
-    uploads_.flush(stream());
     check(cudaMemcpyAsync(host.get(), buffer.data(), bytes, cudaMemcpyDeviceToHost, stream()),
           "copying from the GPU");
     return {host, bytes};
   }
 
   void wait() override {
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     downloads_.flush(stream());
     check(cudaStreamSynchronize(stream()), "running kernels");
     in_flight_.clear();
@@ -98,33 +108,33 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
 
   std::vector<Buffer> fill(std::span<const Fill> fills) override {
     std::size_t words = 0;
-    for (const Fill& each : fills) words += round_up(each.words, kBlockWords);
+    for (const Fill& each : fills) words += round_up(each.words, Chores::kBlockWords);
     const Buffer all = allocate(words);
-    launch_fills(stream(), fills, all.data());
     std::vector<Buffer> buffers;
     words = 0;
     for (const Fill& each : fills) {
       buffers.push_back(each.words == 0 ? Buffer{} : all.slice(words, each.words));
-      words += round_up(each.words, kBlockWords);
+      if (each.words > 0) ahead_.fill(stream(), each, buffers.back());
+      words += round_up(each.words, Chores::kBlockWords);
     }
     return buffers;
   }
 
   void launch(const Launch& launch) override {
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     launch_kernel(stream(), launch);
   }
 
   PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
     check_pack(form, matrix, shape, bits);
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     return pack_digits(*this, *queue_, form, matrix, shape, bits);
   }
 
   Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
                      int bits) override {
     check_multiply(form, left, rows, right, bits);
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     if (fused_ && FusedGemm::beats_cublas(rows, right.shape))
       return fused_->multiply(*this, stream(), form, left, rows, right, bits);
     return multiply_digits(*this, *queue_, form, left, rows, right, bits);
@@ -133,7 +143,7 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
   Buffer multiply_field(const Buffer& left, std::size_t rows, const Buffer& right,
                         MatrixShape right_shape) override {
     Buffer result = allocate(check_multiply_field(left, rows, right, right_shape));
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     multiply_field_on_gpu(*this, *queue_, {left.data(), rows, right.data(), right_shape, result.data()});
     return result;
   }
@@ -146,7 +156,7 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
   }
 
   std::unique_ptr<QueueStamp> stamp() override {
-    uploads_.flush(stream());
+    ahead_.flush(stream());
     downloads_.flush(stream());
     return std::make_unique<EventStamp>(stream());
   }
@@ -158,12 +168,15 @@ class CudaDevice final : public GaugedDevice, public StampedQueue, public GpuCar
   }
 
  private:
+  static constexpr std::size_t kMostRecycledWords = 1 << 17;
+
   std::shared_ptr<Card> card_;
   std::shared_ptr<Queue> queue_;
+  std::shared_ptr<BlockPool> blocks_;
   std::optional<FusedGemm> fused_;
   std::vector<std::shared_ptr<std::byte>> in_flight_;  // Host memory that queued copies use.
-  SmallCopies uploads_;
-  SmallCopies downloads_;
+  Chores ahead_;                                       // What the next kernel may read.
+  Chores downloads_;
   std::optional<SimulationGenerator> simulation_;
 };
 

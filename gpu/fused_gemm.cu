@@ -24,6 +24,7 @@ Kernel kernel_for(int bits) {
     if (bits <= 8 * (Digits - 1)) return kernel_for<Form, Digits - 1>(bits);
   }
   using Chosen = Form<Digits>;
+  static_assert(sizeof(typename Chosen::Shared) <= 99 << 10, "the most that a block may have on Ada");
   return {.function = fused_product<Chosen>,
           .rows = Chosen::kRows,
           .columns = Chosen::kColumns,
@@ -87,9 +88,11 @@ Buffer FusedGemm::multiply(Device& device, cudaStream_t stream, const ProductFor
   const std::size_t words = right.shape.batch * rows * right.shape.rows;
   const Buffer result = product.shares_words() ? device.zeros(words) : device.allocate(words);
   product.out = result.data();
-  check(
-      cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize, kernel.shared_bytes),
-      "reserving shared memory");
+  if (kernel.shared_bytes > 48 << 10) {  // Which every kernel may have unasked.
+    check(cudaFuncSetAttribute(kernel.function, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                               kernel.shared_bytes),
+          "reserving shared memory");
+  }
   kernel.function<<<tiles * product.splits, kernel.threads, kernel.shared_bytes, stream>>>(product);
   check(cudaGetLastError(), "launching a product");
   return result;

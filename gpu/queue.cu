@@ -41,7 +41,9 @@ Card::Card(int number)
 }
 
 void Card::select() const {
-  check(cudaSetDevice(number_), "choosing a GPU");
+  int current = -1;
+  cudaGetDevice(&current);
+  if (current != number_) check(cudaSetDevice(number_), "choosing a GPU");
 }
 
 std::string Card::bus_id() const {
@@ -93,20 +95,42 @@ std::shared_ptr<Queue> Card::take_queue() {
           }};
 }
 
-Buffer Card::allocate(const std::shared_ptr<Queue>& queue, std::size_t words) {
-  ensure(words <= SIZE_MAX / sizeof(Word), "a buffer of ", words, " words is too large");
+void* Card::take(const Queue& queue, std::size_t bytes) {
   select();
   void* block = nullptr;
-  const cudaError_t status = cudaMallocFromPoolAsync(&block, std::max<std::size_t>(words, 1) * sizeof(Word),
-                                                     memory_.get(), queue->stream.get());
-  check(status, "allocating GPU memory");
+  check(cudaMallocFromPoolAsync(&block, bytes, memory_.get(), queue.stream.get()), "allocating GPU memory");
+  return block;
+}
+
+void Card::release(const Queue& queue, void* block) const {
+  cudaSetDevice(number_);
+  cudaFreeAsync(block, queue.stream.get());
+}
+
+// In each of these, the queue keeps its card alive.
+Buffer Card::allocate(const std::shared_ptr<Queue>& queue, std::size_t words) {
+  ensure(words <= SIZE_MAX / sizeof(Word), "a buffer of ", words, " words is too large");
+  void* block = take(*queue, std::max<std::size_t>(words, 1) * sizeof(Word));
   gauge_.add(words * sizeof(Word));
-  const auto release = [this, queue, words](Word* used) {  // The queue keeps its card alive.
-    cudaSetDevice(number_);
-    cudaFreeAsync(used, queue->stream.get());
+  const auto give_back = [this, queue, words](Word* used) {
+    release(*queue, used);
     gauge_.remove(words * sizeof(Word));
   };
-  return {{static_cast<Word*>(block), release}, words};
+  return {{static_cast<Word*>(block), give_back}, words};
+}
+
+Buffer Card::allocate(BlockPool& blocks, std::size_t words) {
+  const std::shared_ptr<std::byte> block = blocks.take(words * sizeof(Word));
+  gauge_.add(words * sizeof(Word));
+  return {{reinterpret_cast<Word*>(block.get()),
+           [this, block, words](Word*) { gauge_.remove(words * sizeof(Word)); }},
+          words};
+}
+
+std::shared_ptr<BlockPool> Card::recycle(const std::shared_ptr<Queue>& queue) {
+  return std::make_shared<BlockPool>(
+      BlockPool::Source{[this, queue](std::size_t bytes) { return take(*queue, bytes); },
+                        [this, queue](void* block) { release(*queue, block); }, std::size_t{32} << 20});
 }
 
 }  // namespace tercet::gpu

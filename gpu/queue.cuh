@@ -48,7 +48,16 @@ class Card : public std::enable_shared_from_this<Card> {
   /// Card memory from a pool, valid from now on in `queue`'s order and released in that order too.
   Buffer allocate(const std::shared_ptr<Queue>& queue, std::size_t words);
 
+  /// The same from `blocks`, which recycle() made for that queue.
+  Buffer allocate(BlockPool& blocks, std::size_t words);
+
+  /// Blocks that only `queue` uses again, which takes no call to the driver.
+  std::shared_ptr<BlockPool> recycle(const std::shared_ptr<Queue>& queue);
+
  private:
+  void* take(const Queue& queue, std::size_t bytes);
+  void release(const Queue& queue, void* block) const;
+
   const int number_;
   std::string name_;
   MemoryGauge gauge_;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 
 #include "core/bytes.h"
@@ -18,6 +19,9 @@ class Channel {
 
   /// Queues a message and returns at once. `round` travels with it.
   virtual void send(int to, SharedBytes message, std::uint32_t round) = 0;
+
+  /// Runs `sends`, which must only call send(). Their small messages may then travel as one.
+  virtual void bundle(const std::function<void()>& sends) { sends(); }
 
   /// Waits for the next message from `from`, and returns its round. Throws `cheating` unless it fills
   /// `message` exactly.

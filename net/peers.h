@@ -37,6 +37,7 @@ class Peers {
     traffic_.rounds = std::max(traffic_.rounds, channel_.receive(from, message));
   }
 
+  void bundle(const std::function<void()>& sends) { channel_.bundle(sends); }
   void throttle(int to) { channel_.throttle(to); }
 
  private:

@@ -21,7 +21,7 @@ Columns<Share> as(const RecordColumns& x) {
 class OnMasked final : public Curator {
  public:
   OnMasked(MaskedEngine& engine, const ReleaseKeys& keys, const ReleasePlan& plan)
-      : curator_(engine.session(), keys, plan), fraction_(plan.source().format.fraction) {}
+      : engine_(engine), curator_(engine.session(), keys, plan), fraction_(plan.source().format.fraction) {}
 
   SharedWords sums(const RecordColumns& x, std::size_t groups) override {
     Records records = as<Terms>(x);
@@ -32,10 +32,11 @@ class OnMasked final : public Curator {
   ResultShare noised(const SharedWords& sums) override { return curator_.noised(sums.as<Terms>()); }
 
   Value cut(const Value& state) override {
-    return MaskedEngine::replace(state, [&](const masked::Operand& rows) { return curator_.cut(rows); });
+    return engine_.replace(state, [&](const masked::Operand& rows) { return curator_.cut(rows); });
   }
 
  private:
+  MaskedEngine& engine_;
   MaskedCurator curator_;
   int fraction_;
 };

@@ -60,7 +60,7 @@ Answer rehearse(const ReleasePlan& plan, const KnownRecords& records, const Devi
   run_three_parties([&](Peers& peers) {
     const PairKeys keys = agree_on_keys(peers, {.request = plan.fingerprint()});
     const std::unique_ptr<Device> queue = device.fork();
-    Session session(peers, *queue, keys);
+    Session session(peers, Places(*queue), keys);
     MaskedCurator curator(session, keys, plan);
     ResultShare& share = shares.at(peers.self());
     if (statistic == Statistic::state) {

@@ -12,6 +12,7 @@
 #include "protocols/handshake.h"
 #include "protocols/link_kind.h"
 #include "protocols/plan.h"
+#include "protocols/readers.h"
 #include "protocols/weights.h"
 #include "sharing/layout.h"
 
@@ -187,6 +188,9 @@ class LoadedModel {
   /// `tensor` is a share under the backend's modulus.
   virtual void add(int party, Device& device, const TensorShare& tensor, WeightUse use) = 0;
 
+  /// Lets it send and hold less. It comes before add(), and all three parties must be told the same.
+  virtual void foresee(const Readers& /*readers*/) {}
+
   /// The run must not outlive this.
   [[nodiscard]] virtual std::unique_ptr<BackendRun> open(RunSetup setup) const = 0;
 };
@@ -201,10 +205,10 @@ class Backend {
   /// Throws bad_input, naming the tensor, if the plan is too wide.
   virtual void check_plan(const NumberPlan& /*plan*/) const {}
 
-  /// What a party keeps for each number of a weight.
-  [[nodiscard]] virtual std::size_t weight_words(const NumberPlan& /*plan*/, const std::string& /*name*/,
-                                                 WeightUse /*use*/) const {
-    return traits_.share_words;
+  /// The bytes that a party keeps for each number of a weight, if it has been told of these readers.
+  [[nodiscard]] virtual std::size_t weight_bytes(const NumberPlan& /*plan*/, const Readers& /*readers*/,
+                                                 const std::string& /*name*/, WeightUse /*use*/) const {
+    return traits_.share_words * sizeof(Word);
   }
 
   /// A model with no weights yet. Work on stored records needs none, and an empty plan.

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "protocols/operations.h"
 
@@ -108,6 +110,11 @@ struct CausalOptions {
 class Engine {
  public:
   virtual ~Engine() = default;
+
+  /// Runs tasks that need nothing of each other. On shares, they may take the same rounds.
+  virtual void together(const std::vector<std::function<void()>>& tasks) {
+    for (const auto& task : tasks) task();
+  }
 
   /// The rows of `name`.weight that `ids` select.
   virtual Value embed(const Value& ids, const std::string& name) = 0;

@@ -27,8 +27,8 @@ inline LinkKind parse_link_kind(std::string_view name) {
 /// helper's, which travel ahead of the evaluators or were prepared.
 inline std::size_t round_worth(LinkKind link) {
   return std::size_t{8} * (link == LinkKind::wan     ? 32'000'000
-                           : link == LinkKind::metro ? 8'000'000
-                                                     : 2'000'000);
+                           : link == LinkKind::metro ? 3'000'000
+                                                     : 1'000'000);
 }
 
 }  // namespace tercet

@@ -24,7 +24,7 @@ inline constexpr double kActivationError = 0.005;  ///< Absolute.
 inline constexpr double kInverseError = 0.001;     ///< Relative, of 1/x and 1/sqrt(x).
 
 /// An attention weight is 2^(score − max), where max is within 1 of the row's largest score. So weights
-/// are below 2, and their sum above 1/2, but for rounding.
+/// are below 2, and their sum above 1/2, but for an error of 0.05% and this many units.
 inline constexpr double kWeightError = 4;
 
 /// Scores keep this far inside their format, so that adding its whole range outweighs any other score.

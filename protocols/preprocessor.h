@@ -53,6 +53,7 @@ class RelayChannel : public Channel {
     return 0;
   }
 
+  void bundle(const std::function<void()>& sends) override { peers_.bundle(sends); }
   void throttle(int to) override { peers_.throttle(to); }
 
  private:

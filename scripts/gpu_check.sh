@@ -45,7 +45,9 @@ time_model() {
 }
 
 check_tests() {
+  # From PTX, any card runs the forms of the ring GEMM that the cards without Hopper's instructions get.
   "$bundle/tests/core_test" --gtest_brief=1 &&
+    CUDA_FORCE_PTX_JIT=1 "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter='RingGemm.*-*Large*' &&
     "$bundle/tests/gpu_test" --gtest_filter='-FloatEngine.*' &&
     "$bundle/tests/party_test" --gtest_filter='Cluster.*:*SeveralDevices*' --gtest_brief=1
 }
@@ -55,18 +57,18 @@ memcheck_flags=(--padding 4096 --track-stream-ordered-races all)
 
 check_sanitizer() {
   [[ $device == cuda ]] || return 0
-  local tool skipped flags
+  local tool flags status=0
+  # Small cases that between them launch every kernel. The float kernels have their own check.
+  local small='*GpuRows*/1:*ExactGpu.ASmallRun*:Gpu.ManyFills*:Gpu.FieldGemm*:Gpu.TheSharingLibrary*'
+  small+=':RingGemm.EveryForm*:RingGemm.Heads*'
   for tool in memcheck initcheck synccheck racecheck; do
-    # Running out of memory on purpose would count as an error. And racecheck slows the ring GEMM
-    # too much for a whole model or for every size.
-    skipped='*OutOfMemory:FloatEngine.*'
-    [[ $tool != racecheck ]] || skipped+=':*WholeModel*:*.Large*:*/1:*/211'
     flags=()
     [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
     echo "$tool (at $SECONDS s)"
-    timeout 300 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
-      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="-$skipped" || return
+    TERCET_EXACT_GPU_BUFFERS=1 timeout 200 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
+      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="$small" || status=1
   done
+  return $status
 }
 
 check_floats() {
@@ -120,7 +122,7 @@ check_bench() {
 }
 
 check_growth() {
-  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 && time_model bert-base 128 10 3
+  time_model bert-base 128 1 9 --threads && time_model bert-base 512 1 3 && time_model bert-base 128 16 3
 }
 
 check_kernels() {
@@ -197,7 +199,8 @@ check_stories() {
 }
 
 check_decoding() {
-  time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 16 32 2 --new-tokens 9
+  time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 128 1 3 --new-tokens 9 --threads &&
+    time_model gpt2 128 1 1 --new-tokens 5 --threads --link metro && time_model gpt2 16 32 1 --new-tokens 33 --threads
 }
 
 check_smollm2() {
@@ -214,7 +217,7 @@ check_billion() {
 check_baselines() {
   time_model bert-base 128 1 5 --baseline && time_model bert-large 128 1 3 --baseline &&
     time_model gpt2 128 1 3 --new-tokens 9 --baseline && time_model smollm2 128 1 2 --new-tokens 5 --baseline &&
-    check_billion --baseline && time_model bert-base 128 10 3 --baseline
+    check_billion --baseline && time_model bert-base 128 16 3 --baseline
 }
 
 # Needs transformers, 25 GB of disk and 32 GB on the GPU. A rehearsal has one layer.

@@ -84,7 +84,7 @@ def cost(result: Result) -> dict[str, str]:
 
 
 def request(result: Result) -> dict[str, str]:
-    where = ", ".join([machine(result), *arrangement(result)])
+    where = ", ".join([machine(result), *([link(result)] if "link" in result else arrangement(result))])
     return {"Model": TITLES[result["name"]], "Machine": where, "Tokens × batch": shape(result)}
 
 

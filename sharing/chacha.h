@@ -37,8 +37,14 @@ TERCET_INLINE ChaChaBlock chacha20(const ChaChaKey& key, Word nonce, Word counte
     mix(c, d, b, 7);
   };
   for (int pair = 0; pair < 10; ++pair) {
-    for (int i = 0; i < 4; ++i) quarter_round(i, 4 + i, 8 + i, 12 + i);
-    for (int i = 0; i < 4; ++i) quarter_round(i, 4 + (i + 1) % 4, 8 + (i + 2) % 4, 12 + (i + 3) % 4);
+    quarter_round(0, 4, 8, 12);
+    quarter_round(1, 5, 9, 13);
+    quarter_round(2, 6, 10, 14);
+    quarter_round(3, 7, 11, 15);
+    quarter_round(0, 5, 10, 15);
+    quarter_round(1, 6, 11, 12);
+    quarter_round(2, 7, 8, 13);
+    quarter_round(3, 4, 9, 14);
   }
   for (int i = 0; i < 16; ++i) block.words[i] += start.words[i];
   return block;

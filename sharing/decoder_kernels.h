@@ -84,33 +84,41 @@ struct PagedScores {
   }
 };
 
-/// For each of those rows, its slots' values times their weights. One call does a few columns of a head.
+/// For each of those rows, its slots' values times their weights. One call does a few columns of a head, over
+/// one in `parts` of the pages. Each column's parts lie together.
 struct PagedMix {
   static constexpr std::uint32_t kColumns = 4;
   const Word* weights;
   PagedHeads values;
   RowMap rows;
   std::uint32_t heads;
+  std::uint32_t parts;
   Word* out;
 
   TERCET_INLINE void operator()(std::size_t i) const {
     const std::uint32_t width = values.head_width;
     const auto calls = static_cast<std::uint32_t>(divide_up(width, kColumns));
-    const std::uint32_t row = static_cast<std::uint32_t>(i) / calls;
+    const std::uint32_t row = static_cast<std::uint32_t>(i) / calls / parts;
+    const std::uint32_t part = static_cast<std::uint32_t>(i) / calls % parts;
     const std::uint32_t first = static_cast<std::uint32_t>(i) % calls * kColumns;
     const std::uint32_t token = row / heads;
     const std::uint32_t key_head = row % heads / (heads / values.key_heads);
     const Word* weight = weights + rows.start(row);
     Word sums[kColumns] = {};
-    for (std::uint32_t slot = 0, last = values.tokens[token].slot; slot <= last; ++slot) {
-      const Word* value = values.at(token, key_head, slot) + first;
+    const std::uint32_t end = values.tokens[token].slot + 1;
+    for (std::uint32_t start = part * kPageSlots; start < end; start += parts * kPageSlots) {
+      const Word* value = values.at(token, key_head, start) + first;
+      const std::uint32_t stop = start + kPageSlots < end ? start + kPageSlots : end;
+      for (std::uint32_t slot = start; slot < stop; ++slot, value += width) {
 #ifndef __CUDACC__
 #pragma GCC unroll 4
 #endif
-      for (std::uint32_t j = 0; j < kColumns; ++j) sums[j] += first + j < width ? weight[slot] * value[j] : 0;
+        for (std::uint32_t j = 0; j < kColumns; ++j)
+          sums[j] += first + j < width ? weight[slot] * value[j] : 0;
+      }
     }
     for (std::uint32_t j = 0; j < kColumns; ++j) {
-      if (first + j < width) out[std::size_t{row} * width + first + j] = sums[j];
+      if (first + j < width) out[(std::size_t{row} * width + first + j) * parts + part] = sums[j];
     }
   }
 };

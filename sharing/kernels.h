@@ -13,8 +13,10 @@
 #include "sharing/masked/conversion_steps.h"
 #include "sharing/masked/function_steps.h"
 #include "sharing/masked/input_steps.h"
+#include "sharing/masked/inverse_steps.h"
 #include "sharing/masked/lane.h"
 #include "sharing/masked/privacy_steps.h"
+#include "sharing/masked/product_steps.h"
 #include "sharing/residue_kernels.h"
 #include "sharing/row_kernels.h"
 
@@ -59,19 +61,21 @@ using ExactKernels = decltype(
                exact::HideBitProducts, exact::BitFactors>{} +
     ProofKernels<exact::IntegerDomain>{} + ProofKernels<exact::BitDomain>{});
 
-using AllKernels =
-    decltype(KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
-             KernelList<GroupRows, SubtractPerRow, ScaleRows, RowSum, PrefixSums, Differences,
-                        PairDifferences, Ranks>{} +
-             KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} + ExactKernels{} +
-             list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
-                        masked::RescaleStep>() +
-             list_steps<masked::SignStep, masked::WideSignStep, masked::MaxStep<3>, masked::MaxStep<4>>() +
-             list_steps<masked::SquareStep, masked::ReluStep, masked::CurveStep, masked::ExpStep,
-                        masked::InverseStep>() +
-             list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>() +
-             KernelList<NoisedSum, EarlierSums, masked::TurnRows>{} +
-             list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>() +
-             KernelList<sharing::DrawElements, sharing::SumTerms>{});
+using AllKernels = decltype(
+    KernelList<Sum, Product, RowDot, Gather, TakeRows, SelectRows>{} +
+    KernelList<GroupRows, SubtractPerRow, ScaleRows, RowSum, PrefixSums, Differences, PairDifferences,
+               Ranks>{} +
+    KernelList<Rotate, StoreInPages, PagedScores, PagedMix>{} + ExactKernels{} +
+    list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
+               masked::LiftStep, masked::PairRefreshStep, masked::RescaleStep>() +
+    list_steps<masked::SignStep, masked::WideSignStep, masked::PairStep<1>, masked::PairStep<2>,
+               masked::WinnerStep<true>, masked::WinnerStep<false>, masked::RunSumStep>() +
+    list_steps<masked::ReluStep, masked::CurveStep, masked::ExpStep>() +
+    KernelList<masked::PartSums, masked::TreeTerms>{} + list_steps<masked::TreeStep, masked::InverseStep>() +
+    list_steps<masked::FactorStep, masked::ScaleStep, masked::ProductStep>() +
+    list_steps<masked::PresenceStep, masked::OneHotStep, masked::UnsignStep>() +
+    KernelList<NoisedSum, EarlierSums, masked::TurnRows>{} +
+    list_steps<masked::NoisedOpenStep, masked::MaskOneHotStep>() +
+    KernelList<sharing::DrawElements, sharing::SumTerms>{});
 
 }  // namespace tercet

@@ -1,11 +1,12 @@
 #pragma once
 
-// Fields of 1 to 64 bits at any bit position of an array of words.
+// Fields of 1 to 128 bits at any bit position of an array of words.
 
 #include "core/portable.h"
 
 namespace tercet {
 
+/// Of up to 64 bits.
 TERCET_INLINE Word read_field(const Word* words, std::size_t position, int bits) {
   const int offset = static_cast<int>(position % 64);
   const Word spill = words[(position + bits - 1) / 64] << 1 << (63 - offset);
@@ -26,5 +27,41 @@ TERCET_INLINE void write_field(Word* words, std::size_t position, int bits, Word
   words[(position + bits - 1) / 64] |= spill;
 #endif
 }
+
+/// An element of a ring of at most 128 bits.
+using Wide = __uint128_t;
+
+/// low_bits() for a Word or a Wide, and at least one bit.
+template <class Number>
+TERCET_INLINE Number low_part_of(Number number, int bits) {
+  return number & (~Number{0} >> (8 * static_cast<int>(sizeof(Number)) - bits));
+}
+
+/// read_field() and write_field() for a Word or a Wide.
+template <class Number>
+TERCET_INLINE Number read_number(const Word* words, std::size_t position, int bits) {
+  if constexpr (sizeof(Number) > sizeof(Word)) {
+    if (bits > 64)
+      return Number{read_field(words, position + 64, bits - 64)} << 64 | read_field(words, position, 64);
+  }
+  return read_field(words, position, bits);
+}
+
+template <class Number>
+TERCET_INLINE void write_number(Word* words, std::size_t position, int bits, Number value) {
+  if constexpr (sizeof(Number) > sizeof(Word)) {
+    if (bits > 64) write_field(words, position + 64, bits - 64, static_cast<Word>(value >> 64));
+    bits = bits < 64 ? bits : 64;
+  }
+  write_field(words, position, bits, static_cast<Word>(value));
+}
+
+/// Wide numbers whose upper words lie `stride` after their lower ones.
+struct WideWords {
+  const Word* words = nullptr;
+  std::size_t stride = 0;
+
+  TERCET_INLINE Wide operator[](std::size_t i) const { return Wide{words[stride + i]} << 64 | words[i]; }
+};
 
 }  // namespace tercet

@@ -74,9 +74,10 @@ struct Pass {
     const std::vector<Node>& nodes = graph_of(card).nodes;
     ensure(card.decoder.has_value() == (step != nullptr), "an encoder was run as a decoder, or the reverse");
     const std::size_t cut_at = cut != nullptr ? find_cut(card, cut->layer) : nodes.size();
+    look_up(nodes);
     for (std::size_t i = 0; i < nodes.size(); ++i) {
       if (nodes[i].op == Op::wanted_tokens && step != nullptr && step->wanted.empty()) return {};
-      if (schedule.needs[i] == Schedule::Need::nothing) continue;
+      if (schedule.needs[i] == Schedule::Need::nothing || nodes[i].inputs.empty()) continue;
       Value result = apply(nodes[i], i);
       if (i == cut_at && batch) {
         result = cut->replace(result);
@@ -88,6 +89,16 @@ struct Pass {
     results.reserve(schedule.outputs.size());
     for (const std::size_t output : schedule.outputs) results.push_back(held.at(output));
     return results;
+  }
+
+  /// Runs the nodes that read only the request.
+  void look_up(const std::vector<Node>& nodes) {
+    std::vector<std::function<void()>> tasks;
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (schedule.needs[i] != Schedule::Need::nothing && nodes[i].inputs.empty())
+        tasks.emplace_back([&, i] { held.emplace(i, apply(nodes[i], i)); });
+    }
+    engine.together(tasks);
   }
 
   Value apply(const Node& node, std::size_t index) {

@@ -26,6 +26,18 @@ std::vector<bool> Graph::leading_to(std::span<const std::size_t> outputs) const 
   return leads;
 }
 
+Readers Graph::readers() const {
+  Readers readers;
+  for (const Node& node : nodes) {
+    Reader::Kind kind = Reader::Kind::other;
+    if (node.op == Op::linear || node.op == Op::scale) kind = Reader::Kind::weights;
+    if (node.op == Op::add) kind = Reader::Kind::sum;
+    if (node.op == Op::activate) kind = Reader::Kind::activation;
+    for (const std::size_t input : node.inputs) readers[nodes[input].name].push_back({kind, node.name});
+  }
+  return readers;
+}
+
 std::string output_name(Task task) {
   if (task == Task::generate) return "logits";
   return concat(task == Task::score ? "logits" : task_name(task), ".result");

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/card.h"
+#include "protocols/readers.h"
 
 namespace tercet {
 
@@ -63,6 +64,8 @@ struct Graph {
 
   /// For each node, whether it is one of `outputs` or leads to one.
   [[nodiscard]] std::vector<bool> leading_to(std::span<const std::size_t> outputs) const;
+
+  [[nodiscard]] Readers readers() const;
 };
 
 /// The names that all graphs give to the nodes that code outside them must find.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "net/rpc/link.pb.h"
 
@@ -36,6 +37,21 @@ void drop_front(Pieces& pieces, std::size_t bytes) {
 
 }  // namespace
 
+std::vector<Frame> Frame::unbundled() const {
+  std::vector<Frame> frames;
+  frames.reserve(parts.size());
+  Pieces rest = payload;
+  for (const std::size_t part : parts) {
+    Frame& frame = frames.emplace_back(
+        Frame{.kind = kind, .sequence = sequence + frames.size(), .size = part, .round = round});
+    std::size_t left = part;
+    for (auto piece = rest.begin(); left > 0; left -= frame.payload.back().size, ++piece)
+      frame.payload.push_back({piece->data, std::min(left, piece->size)});
+    drop_front(rest, part);
+  }
+  return frames;
+}
+
 Pieces encode_frame(const Frame& frame) {
   v1::FrameHeader header;
   header.set_kind(static_cast<v1::FrameHeader::Kind>(frame.kind));
@@ -44,6 +60,7 @@ Pieces encode_frame(const Frame& frame) {
   header.set_size(frame.size);
   header.set_offset(frame.offset);
   header.set_round(frame.round);
+  header.mutable_parts()->Add(frame.parts.begin(), frame.parts.end());
   if (frame.error) {
     header.set_error(static_cast<std::uint32_t>(frame.error->kind()));
     header.set_reason(static_cast<std::uint32_t>(frame.error->reason()));
@@ -83,8 +100,11 @@ Frame decode_frame(Pieces pieces) {
       header.ParseFromArray(start.data() + input.CurrentPosition() - header_size, header_size) &&
       (!input.ExpectTag(tag(v1::Frame::kPayloadFieldNumber)) || input.ReadVarint64(&payload_size));
   drop_front(pieces, input.CurrentPosition());
-  if (!parsed || total_size(pieces) != payload_size || !v1::FrameHeader::Kind_IsValid(header.kind()) ||
-      header.session().size() > kLongestSession) {
+  const bool parts_fit =
+      header.parts().empty() ||
+      std::accumulate(header.parts().begin(), header.parts().end(), std::uint64_t{0}) == payload_size;
+  if (!parsed || !parts_fit || total_size(pieces) != payload_size ||
+      !v1::FrameHeader::Kind_IsValid(header.kind()) || header.session().size() > kLongestSession) {
     fail(ErrorKind::cheating, "received a malformed frame");
   }
   return {.kind = static_cast<Frame::Kind>(header.kind()),
@@ -96,6 +116,7 @@ Frame decode_frame(Pieces pieces) {
           .error = header.kind() == v1::FrameHeader::ABORT
                        ? std::optional(received_error(header.error(), header.reason(), header.message()))
                        : std::nullopt,
+          .parts = {header.parts().begin(), header.parts().end()},
           .payload = std::move(pieces)};
 }
 

@@ -22,6 +22,7 @@ struct Frame {
   std::uint64_t offset = 0;
   std::uint32_t round = 0;
   std::optional<Error> error{};  ///< Of an abort.
+  std::vector<std::uint32_t> parts{};
   Pieces payload;
 
   static Frame abort(std::string session, const Error& error) {
@@ -30,8 +31,11 @@ struct Frame {
 
   /// Roughly the memory that it takes to hold this frame.
   [[nodiscard]] std::size_t footprint() const {
-    return total_size(payload) + (error ? std::strlen(error->what()) : 0) + 512;
+    return total_size(payload) + (error ? std::strlen(error->what()) : 0) + 512 * (1 + parts.size());
   }
+
+  /// A frame for each of its `parts`.
+  [[nodiscard]] std::vector<Frame> unbundled() const;
 };
 
 /// Neither of these copies the payload. decode_frame() throws bad_input.

@@ -17,10 +17,14 @@ std::size_t Inbox::put(int from, Frame frame) {
   }
   if (frame.kind == Frame::Kind::credit) sender.credit = std::max(sender.credit, frame.size);
   if (frame.kind == Frame::Kind::close) sender.messages = frame.sequence;
+  const auto hold = [&](Frame& data) {
+    const std::pair place(data.sequence, data.offset);
+    sender.held += data.footprint();
+    sender.data.emplace(place, std::move(data));
+  };
   if (frame.kind == Frame::Kind::data) {
-    const std::pair place(frame.sequence, frame.offset);
-    sender.held += frame.footprint();
-    sender.data.emplace(place, std::move(frame));
+    for (Frame& part : frame.unbundled()) hold(part);
+    if (frame.parts.empty()) hold(frame);
   }
   const std::size_t held = sender.held;
   lock.unlock();

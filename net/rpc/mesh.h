@@ -8,6 +8,7 @@
 #include <memory>
 #include <thread>
 
+#include "core/thread_pool.h"
 #include "net/rpc/connection.h"
 #include "net/rpc/server.h"
 
@@ -141,6 +142,7 @@ class Mesh {
   std::array<std::string, kParties> reported_;
   std::array<std::unique_ptr<Outbox>, kParties> outboxes_;
   std::array<std::unique_ptr<Route>, kParties> routes_;
+  ThreadPool copiers_;  ///< For large messages, as they are taken.
   std::jthread sweeper_;
 };
 

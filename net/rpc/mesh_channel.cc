@@ -18,6 +18,23 @@ constexpr std::chrono::milliseconds kLinkPatience = 2s;
 
 constexpr std::chrono::milliseconds kSignPeriod = 1s;
 
+/// So that a frame's header stays short.
+constexpr std::size_t kMostParts = 256;
+
+/// Each thread copies about this much of a large message.
+constexpr std::size_t kCopyBytes = 128 << 10;
+
+void copy_pieces(ThreadPool& threads, const Pieces& pieces, std::span<std::byte> to) {
+  threads.for_each(to.size(), kCopyBytes, [&](std::size_t begin, std::size_t end) {
+    std::size_t start = 0;
+    for (auto piece = pieces.begin(); start < end; start += piece++->size) {
+      const std::size_t first = std::max(begin, start);
+      const std::size_t last = std::min(end, start + piece->size);
+      if (first < last) std::copy_n(piece->data.get() + (first - start), last - first, to.data() + first);
+    }
+  });
+}
+
 int third_party(int one, int other) {
   return 0 + 1 + 2 - one - other;
 }
@@ -157,12 +174,30 @@ void MeshChannel::send(int to, SharedBytes message, std::uint32_t round) {
   check();
   Counters& counters = counters_.at(to);
   counters.sent_bytes += message.size;
-  mesh_.send(to, {.kind = Frame::Kind::data,
-                  .session = id_,
-                  .sequence = counters.sent_messages++,
-                  .size = message.size,
-                  .round = round,
-                  .payload = {std::move(message)}});
+  Frame& bundle = bundles_.at(to);
+  if (bundle.size + message.size > kSmallFrame || bundle.round != round || bundle.parts.size() == kMostParts)
+    send_bundle(to);
+  if (bundle.parts.empty())
+    bundle = {.kind = Frame::Kind::data, .session = id_, .sequence = counters.sent_messages, .round = round};
+  ++counters.sent_messages;
+  bundle.size += message.size;
+  bundle.parts.push_back(static_cast<std::uint32_t>(message.size));
+  bundle.payload.push_back(std::move(message));
+  if (!bundling_ || bundle.size > kSmallFrame) send_bundle(to);
+}
+
+void MeshChannel::bundle(const std::function<void()>& sends) {
+  bundling_ = true;
+  sends();
+  bundling_ = false;
+  for (const int peer : mesh_.peers()) send_bundle(peer);
+}
+
+void MeshChannel::send_bundle(int to) {
+  Frame frame = std::exchange(bundles_.at(to), {});
+  if (frame.parts.empty()) return;
+  if (frame.parts.size() == 1) frame.parts.clear();
+  mesh_.send(to, std::move(frame));
 }
 
 /// The frame at `offset` in the next message, which should have `size` bytes.
@@ -187,6 +222,7 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
   Counters& counters = counters_.at(from);
   std::uint32_t round = 0;
   std::size_t filled = 0;
+  Pieces pieces;
   do {
     const Frame frame = take(from, message.size(), filled);
     const std::size_t size = total_size(frame.payload);
@@ -194,10 +230,8 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
       fail(ErrorKind::cheating, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
            " were expected");
     }
-    for (const SharedBytes& piece : frame.payload) {
-      std::copy_n(piece.data.get(), piece.size, message.data() + filled);
-      filled += piece.size;
-    }
+    pieces.insert(pieces.end(), frame.payload.begin(), frame.payload.end());
+    filled += size;
     round = frame.round;
     counters.taken_bytes += size;
     if (counters.taken_bytes - counters.credited_bytes > mesh_.options_.backlog / 8) {
@@ -205,6 +239,7 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
       mesh_.send(from, {.kind = Frame::Kind::credit, .session = id_, .size = counters.taken_bytes});
     }
   } while (filled < message.size());
+  copy_pieces(mesh_.copiers_, pieces, message);
   ++counters.taken_messages;
   return round;
 }

@@ -26,6 +26,7 @@ class MeshChannel final : public SessionChannel {
 
   void send(int to, SharedBytes message, std::uint32_t round) override;
   std::uint32_t receive(int from, std::span<std::byte> message) override;
+  void bundle(const std::function<void()>& sends) override;
   void throttle(int to) override;
   void check() override;
   void finish() override;
@@ -48,6 +49,7 @@ class MeshChannel final : public SessionChannel {
   void answer_waiters();
   void require_joined(int peer, const Inbox::Sender& sender, std::chrono::milliseconds patience) const;
   [[nodiscard]] bool waits_in_a_circle(int peer, std::uint64_t message, const Inbox::Senders& senders) const;
+  void send_bundle(int to);
   Frame take(int from, std::size_t size, std::uint64_t offset);
 
   Mesh& mesh_;
@@ -57,6 +59,8 @@ class MeshChannel final : public SessionChannel {
   Mesh::Clock::time_point next_check_;
   std::shared_ptr<Inbox> inbox_;
   std::array<Counters, kParties> counters_;
+  std::array<Frame, kParties> bundles_;  ///< Small messages that are not yet sent.
+  bool bundling_ = false;
   bool over_ = false;
 };
 

@@ -23,6 +23,7 @@ class CountedChannel final : public SessionChannel {
   std::uint32_t receive(int from, std::span<std::byte> message) override {
     return inner_->receive(from, message);
   }
+  void bundle(const std::function<void()>& sends) override { inner_->bundle(sends); }
   void throttle(int to) override { inner_->throttle(to); }
   void check() override { inner_->check(); }
   void finish() override { inner_->finish(); }

@@ -12,6 +12,8 @@
 
 #include "core/error.h"
 
+#include "core/machine.h"
+
 namespace tercet {
 namespace {
 
@@ -22,9 +24,10 @@ void die_without_dump(int signal) {
 }
 
 /// Every round frees megabytes that the next one needs again. Handing them back to the system would cost a
-/// page fault for every 4 KiB received. Each arena keeps the most that it ever held, so there are few.
+/// page fault for every 4 KiB received. Each arena keeps the most that it ever held, so there are few, unless
+/// there are cores enough for the lanes' threads to queue for them.
 void keep_freed_memory() {
-  mallopt(M_ARENA_MAX, 2);
+  mallopt(M_ARENA_MAX, usable_cores() >= 8 ? 32 : 2);
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 256 << 20);
   mallopt(M_TOP_PAD, 64 << 20);

@@ -1,6 +1,7 @@
 #include "party/store/model_loader.h"
 
 #include "core/error.h"
+#include "models/graph/graph.h"
 #include "core/memory_gauge.h"
 #include "protocols/backend.h"
 #include "runtime/encode/shared_model.h"
@@ -25,19 +26,21 @@ void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const Pa
 }
 
 /// What a tensor takes once it is loaded, before a device pads it.
-std::uint64_t resident_bytes(const ModelCard& card, const TensorInfo& tensor, Protocol protocol) {
-  return element_count({tensor.rows, tensor.columns}) * sizeof(std::uint64_t) *
-         backend_of(protocol).weight_words(card.plan, tensor.name, tensor.use);
+std::uint64_t resident_bytes(const ModelCard& card, const Readers& readers, const TensorInfo& tensor,
+                             Protocol protocol) {
+  return element_count({tensor.rows, tensor.columns}) *
+         backend_of(protocol).weight_bytes(card.plan, readers, tensor.name, tensor.use);
 }
 
 }  // namespace
 
 std::uint64_t memory_to_load(const ModelCard& card, Protocol protocol) {
   constexpr std::uint64_t kWorkingCopies = 3;  // A tensor's two components, and one being rearranged.
+  const Readers readers = graph_of(card).readers();
   std::uint64_t loaded = 0;
   std::uint64_t most = 0;
   for (const TensorInfo& tensor : list_tensors(card)) {
-    loaded += resident_bytes(card, tensor, protocol);
+    loaded += resident_bytes(card, readers, tensor, protocol);
     most = std::max(most, loaded + kWorkingCopies * tensor.rows * tensor.columns * sizeof(std::uint64_t));
   }
   return most + most / 8;  // Blocks come in eight sizes an octave.
@@ -63,9 +66,10 @@ std::shared_ptr<const SharedModel> ModelLoader::load(const v1::ModelHeader& head
   std::shared_ptr<const SharedModel> model;
   read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
     if (modulus != weight_modulus(protocol)) return;
+    const Readers readers = graph_of(card).readers();
     std::size_t asked = 0;
     const auto next = [&] {
-      if (asked++ > 0) room.fill(resident_bytes(card, tensors.at(asked - 2), protocol));
+      if (asked++ > 0) room.fill(resident_bytes(card, readers, tensors.at(asked - 2), protocol));
       return reader.next();
     };
     model = std::make_shared<const SharedModel>(card, party_, room.device(), next, link_, protocol);

@@ -1,12 +1,13 @@
 #include "privacy/masked/clipping.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/error.h"
 #include "core/fixed_point.h"
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
-#include "protocols/masked/functions.h"
+#include "protocols/masked/inverse.h"
 
 namespace tercet::privacy {
 namespace {
@@ -22,8 +23,8 @@ struct ClipFormats {
         inverse{.square_root = true,
                 .factor = plan.margin,
                 .fraction = kSquaresFraction,
-                .least_log2 = kSquaresFraction,
-                .most_log2 = squares_ring - 1} {}
+                .least = std::ldexp(1, kSquaresFraction),
+                .most = std::ldexp(1, squares_ring - 1)} {}
 
   Format mapped;
   int squares_ring;

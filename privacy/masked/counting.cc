@@ -6,7 +6,6 @@
 #include "privacy/release_plan.h"
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
-#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/inputs.h"
 #include "protocols/masked/run_step.h"
 #include "protocols/masked/sampling.h"
@@ -90,7 +89,7 @@ Terms one_hots(Session& session, const Masked& places, int ring) {
 }
 
 Cost one_hots_cost(int place_bits, int ring) {
-  return deal_cost(ring) * (std::size_t{1} << place_bits);
+  return cost_of(MaskOneHotStep{.ring = ring}) * (std::size_t{1} << place_bits);
 }
 
 Terms top_labels(Session& session, const Terms& logits, const Format& format, std::size_t labels) {

@@ -31,7 +31,7 @@ Operand likeness(Session& session, const Terms& vectors, const Terms& query, con
   const Word factor = to_fixed(-std::numbers::log2e / plan.query().temperature, kFactorFraction);
   const Terms distances = local.times(cosines.plus(-to_fixed(plan.query().saturation, cosines.fraction)),
                                       factor, kFactorFraction);
-  const Terms shortfalls = as_terms(activate(session, distances, Activation::relu, kExponentFormat));
+  const Terms shortfalls = activate(session, distances, Activation::relu, kExponentFormat);
   const Masked exponents = narrow(session, local.times(shortfalls.plus(kExponentMargin), -Word{1}, 0),
                                   kActivationFraction, narrow_ring(kExponentFormat));
   return rescale(session, exponential(session, exponents, kExponential), kGridFormat, kFullRing);

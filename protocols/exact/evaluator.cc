@@ -1,5 +1,6 @@
 #include "protocols/exact/evaluator.h"
 
+#include "core/cpu_device.h"
 #include "core/error.h"
 #include "sharing/launch.h"
 

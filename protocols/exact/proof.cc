@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "core/cpu_device.h"
 #include "core/error.h"
 #include "sharing/launch.h"
 

@@ -14,10 +14,6 @@ namespace tercet::exact {
 using Integers = std::vector<std::int64_t>;
 using Indices = std::vector<Word>;
 
-inline bool is_cpu(const Device& device) {
-  return device.name() == "cpu";
-}
-
 /// A party's words of a secret, on its device: two replicated components, or one Shamir share or cleartext.
 struct Parts {
   std::array<Buffer, 2> words;

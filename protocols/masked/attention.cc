@@ -1,46 +1,51 @@
 #include "protocols/masked/attention.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "core/fixed_point.h"
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
+#include "protocols/masked/products.h"
+#include "protocols/numerics.h"
 
 namespace tercet::masked {
 namespace {
 
 /// For a weighted mean over `count` values. The division comes last, once for each output.
 struct MeanRings {
-  MeanRings(std::size_t count, const Format& weights, int least_sum_log2, const Format& values,
-            const Format& output)
-      : weights(weights),
-        total{output.bits + weights.integer_bits() + index_bits(count) + 2, output.fraction + 2},
-        output(output),
-        inverse{.fraction = weights.fraction,
-                .least_log2 = weights.fraction + least_sum_log2,
-                .most_log2 = weights.bits - 1 + index_bits(count)},
-        input(ring_at(total, weights.fraction + values.fraction)),
-        product(ring_at(output, total.fraction + inverse.result_fraction())) {}
+  MeanRings(std::size_t count, const Format& weights, const Inverse& inverse, const Format& values,
+            const Format& output, int ring)
+      : inverse(inverse),
+        totals{{output.bits + weights.integer_bits() + index_bits(count) + 2, output.fraction + 2},
+               inverse.result_fraction(),
+               {output.fraction, ring}},
+        input(ring_at(totals.format, weights.fraction + values.fraction)) {}
 
-  Format weights;
-  Format total;  // Of the weighted sum.
-  Format output;
-  Inverse inverse;
-  int input;    // Of the weights and values.
-  int product;  // Of the totals and reciprocals.
+  Inverse inverse;  // Of the weights' sum.
+  Scaling totals;   // The weighted sums.
+  int input;        // Of the weights and values.
 };
 
+/// A row's largest weight is between 1/2 and 2, and each errs by a few units.
+Inverse weights_inverse(std::size_t keys, int fraction) {
+  const auto count = static_cast<double>(keys);
+  return {.fraction = fraction,
+          .least = std::ldexp(0.499, fraction) - kWeightError * count,
+          .most = (std::ldexp(2.001, fraction) + kWeightError) * count};
+}
+
 struct AttentionRings {
-  AttentionRings(std::size_t keys, const AttentionFormats& formats)
+  AttentionRings(std::size_t keys, const AttentionFormats& formats, int ring = kFullRing)
       // Real keys' scores are raised by the whole range of a score, and differences double that again.
       : scores(formats.scores.bits + 2),
         product(scores - formats.scores.fraction + formats.query.fraction + formats.key.fraction),
-        mean(keys, formats.weights, -2, formats.value, formats.output),
-        // The weights' sum is taken before they are opened. More fraction bits mean a longer context, in
-        // which smaller weights add up.
-        exponential{formats.weights.fraction, mean.inverse.input_ring(),
+        mean(keys, formats.weights, weights_inverse(keys, formats.weights.fraction), formats.value,
+             formats.output, ring),
+        // More fraction bits mean a longer context, in which smaller weights add up.
+        exponential{formats.weights.fraction, formats.weights.fraction + 3,
                     formats.weights.fraction > 15 ? 30 : 15} {}
 
   int scores;
@@ -49,12 +54,11 @@ struct AttentionRings {
   Exponential exponential;
 };
 
-MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output) {
-  return {tokens, {.bits = 2, .fraction = 0}, 0, input, output};
+MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output, int ring) {
+  return {
+      tokens, {.bits = 2, .fraction = 0}, {.least = 1, .most = static_cast<double>(tokens)}, input, output,
+      ring};
 }
-
-/// Gives, for each row of weights, the sum of its values times those weights.
-using Mixer = std::function<Terms(const Operand& weights)>;
 
 /// `values` has `shape`, and the weights are [records, rows, heads, tokens].
 Terms mix_dense(Local local, const Operand& weights, const Operand& values, const Shape& shape,
@@ -65,27 +69,23 @@ Terms mix_dense(Local local, const Operand& weights, const Operand& values, cons
   return local.multiply(weights, columns, values.fraction, {.heads = heads});
 }
 
-Masked weighted_mean(Session& session, const Terms& weights, const Rows& rows, const Mixer& mix,
-                     const MeanRings& rings) {
-  const Local local = session.local();
-  Operand numerators;
-  Operand reciprocals;
-  session.together(
-      {[&] { reciprocals = invert(session, row_sums(local, weights, rows), rings.inverse, rings.product); },
-       [&] {
-         const Terms totals = mix(to_operand(session, weights, rings.weights, rings.input));
-         numerators = rescale(session, totals, rings.total, rings.product);
-       }});
-  return narrow(session,
-                local.multiply(numerators, reciprocals, each_column(numerators.size() / rows.count())),
-                rings.output.fraction, narrow_ring(rings.output));
+/// `mix` gives, for each row of weights, the sum of its values times those weights.
+Operand weighted_mean(Session& session, const Terms& weights, const Rows& rows,
+                      const std::function<Terms()>& mix, const MeanRings& rings) {
+  Scalable totals;
+  RowFactors reciprocals;
+  session.together({[&] {
+                      reciprocals =
+                          invert_sums(session, {weights}, rows, rings.inverse, rings.totals.factor_ring());
+                    },
+                    [&] { totals = open_for_scaling(session, mix(), rings.totals); }});
+  return scale(session, totals, reciprocals, rings.totals);
 }
 
-/// For one row of weights that are operands already.
+/// For one row, where mixing takes at most a round.
 Cost weighted_mean_cost(std::size_t width, const MeanRings& rings) {
-  const Cost each = rescale_cost(narrow_ring(rings.total), rings.product).overlapped() +
-                    narrow_cost(narrow_ring(rings.output));
-  return invert_cost(rings.inverse, rings.product) + each * width;
+  return invert_cost(rings.inverse, rings.totals.factor_ring()) +
+         (open_for_scaling_cost(rings.totals).overlapped() + scale_cost(rings.totals)) * width;
 }
 
 /// What differs between an encoder's attention and a decoder's.
@@ -97,10 +97,10 @@ struct Attender {
   std::function<Terms(const Operand& weights, const Operand& value)> mix;
 };
 
-Masked attend(Session& session, const Terms& q, const Terms& k, const Terms& v, const Attender& attender,
-              const AttentionFormats& formats) {
+Operand attend(Session& session, const Terms& q, const Terms& k, const Terms& v, const Attender& attender,
+               const AttentionFormats& formats, int ring) {
   const Rows& rows = attender.rows;
-  const AttentionRings rings(rows.longest(), formats);
+  const AttentionRings rings(rows.longest(), formats, ring);
   Operand query;
   Operand key;
   Operand value;
@@ -121,18 +121,21 @@ Masked attend(Session& session, const Terms& q, const Terms& k, const Terms& v, 
   scores =
       subtract_per_row(session.local(), scores, rows,
                        row_max(session, scores, rows, round_worth(session.link()) / attender.rows_of_one));
-  const Terms weights = exponential(session, scores, rings.exponential);
+  const Pair weights = lift(session, exponential(session, scores, rings.exponential), rings.exponential.ring,
+                            -(std::int64_t{1} << formats.weights.fraction), rings.mean.input);
   scores = {};
   return weighted_mean(
-      session, weights, rows, [&](const Operand& opened) { return attender.mix(opened, value); }, rings.mean);
+      session, as_terms(weights), rows, [&] { return attender.mix(refresh(session, weights), value); },
+      rings.mean);
 }
 
 /// For one row, with its query's refresh.
 Cost attend_cost(std::size_t keys, std::size_t longest, std::size_t head_width,
-                 const AttentionFormats& formats, std::size_t round_worth) {
-  const AttentionRings rings(longest, formats);
+                 const AttentionFormats& formats, std::size_t round_worth, int ring) {
+  const AttentionRings rings(longest, formats, ring);
   const Cost score = narrow_cost(rings.scores) + exponential_cost(rings.scores, rings.exponential) +
-                     rescale_cost(narrow_ring(formats.weights), rings.mean.input).overlapped();
+                     lift_cost(rings.exponential.ring, rings.mean.input) +
+                     pair_refresh_cost(rings.mean.input).overlapped();
   return refresh_cost(rings.product) * head_width + score * keys +
          largest_cost(keys, longest, rings.scores - formats.scores.fraction, {.round_worth = round_worth}) +
          weighted_mean_cost(head_width, rings.mean);
@@ -150,8 +153,9 @@ int raise_log2(const AttentionFormats& formats) {
 
 }  // namespace
 
-Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
-                 const AttentionShape& shape, const AttentionFormats& formats, const Operand& bias) {
+Operand attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
+                  const AttentionShape& shape, const AttentionFormats& formats, int ring,
+                  const Operand& bias) {
   const std::size_t records = shape.records;
   const std::size_t heads = shape.heads;
   const std::size_t queries = shape.queries;
@@ -171,50 +175,55 @@ Masked attention(Session& session, const Terms& q, const Terms& k, const Terms& 
     return mix_dense(local, weights, value, {records, keys, width}, heads);
   };
   return attend(session, q, k, v,
-                {Rows(records * heads * queries, keys), heads * queries, keys, products, mix}, formats);
+                {Rows(records * heads * queries, keys), heads * queries, keys, products, mix}, formats, ring);
 }
 
-Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats, LinkKind link) {
+Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats, int ring, LinkKind link) {
   const Cost head = attend_cost(shape.keys, shape.keys, shape.head_width, formats,
-                                round_worth(link) / (shape.heads * shape.queries)) *
+                                round_worth(link) / (shape.heads * shape.queries), ring) *
                         shape.queries +
                     key_and_value_cost(shape.keys, formats) * (shape.keys * shape.head_width);
   return head * (shape.records * shape.heads);
 }
 
-Masked causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
-                        const PagedLayer& cache, const AttentionFormats& formats) {
+Operand causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
+                         const PagedLayer& cache, const AttentionFormats& formats, int ring) {
+  const Places& places = session.places();
   const auto products = [&](const Operand& query, const Operand& key) {
-    return cache.scores(query, key, raise_log2(formats));
+    return places.from_device(
+        cache.scores(places.on_device(query), places.on_device(key), raise_log2(formats)));
   };
-  const auto mix = [&](const Operand& weights, const Operand& value) { return cache.mix(weights, value); };
+  const auto mix = [&](const Operand& weights, const Operand& value) {
+    return places.from_device(cache.mix(places.on_device(weights), places.on_device(value)));
+  };
+  const Rows rows = places.on_host() ? cache.rows().grouped(session.device(), 1) : cache.rows();
   // A later step may read these values beside a longer sequence than any here.
-  return attend(session, q, k, v,
-                {cache.rows(), cache.most_rows_of_one(), cache.shape().most_slots, products, mix}, formats);
+  return attend(session, q, k, v, {rows, cache.most_rows_of_one(), cache.shape().most_slots, products, mix},
+                formats, ring);
 }
 
 Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,
-                           const AttentionFormats& formats, LinkKind link) {
+                           const AttentionFormats& formats, int ring, LinkKind link) {
   const std::size_t longest = *std::max_element(slots.begin(), slots.end()) + 1;
   Cost cost =
       key_and_value_cost(cache.most_slots, formats) * (slots.size() * cache.key_heads * cache.head_width);
   for (const std::size_t slot : slots)
     cost = cost.overlapped() + attend_cost(slot + 1, longest, cache.head_width, formats,
-                                           round_worth(link) / (heads * slots.size())) *
+                                           round_worth(link) / (heads * slots.size()), ring) *
                                    heads;
   return cost;
 }
 
-Masked mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
-            const Format& input, const Format& output) {
+Operand mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
+             const Format& input, const Format& output, int ring) {
   return weighted_mean(
       session, as_terms(present), Rows(shape.records, shape.tokens),
-      [&](const Operand& weights) { return mix_dense(session.local(), weights, x, shape, 1); },
-      pooling_rings(shape.tokens, input, output));
+      [&] { return mix_dense(session.local(), present, x, shape, 1); },
+      pooling_rings(shape.tokens, input, output, ring));
 }
 
-Cost mean_cost(const Shape& shape, const Format& input, const Format& output) {
-  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output)) * shape.records;
+Cost mean_cost(const Shape& shape, const Format& input, const Format& output, int ring) {
+  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output, ring)) * shape.records;
 }
 
 }  // namespace tercet::masked

@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "core/cpu_device.h"
 #include "protocols/masked/masked_engine.h"
 #include "protocols/masked/sampling.h"
 #include "protocols/meter/meter.h"
@@ -16,27 +17,33 @@ struct MaskedModel final : LoadedModel {
   explicit MaskedModel(NumberPlan plan) : plan(std::move(plan)) {}
 
   void add(int party, Device& device, const TensorShare& tensor, WeightUse use) override {
-    weights.add(party, device, plan, tensor, use);
+    weights.add(party, device, plan, rings, tensor, use);
+    if (!host && !is_cpu(device)) host = make_cpu_device();
   }
+
+  void foresee(const Readers& readers) override { rings = {plan, readers}; }
 
   [[nodiscard]] std::unique_ptr<BackendRun> open(RunSetup setup) const override;
 
   NumberPlan plan;
   SharedWeights weights;
+  ResultRings rings;
+  std::unique_ptr<Device> host;  ///< For small steps, where the weights are on a GPU.
 };
 
 /// Its words are Terms. A party's first replicated component is its additive term.
 class MaskedRun final : public BackendRun {
  public:
   MaskedRun(const MaskedModel& model, Session& session)
-      : session_(session), engine_(session, model.weights, model.plan) {}
+      : session_(session), engine_(session, model.weights, model.plan, model.rings) {}
 
   MaskedRun(const MaskedModel& model, RunSetup setup)
       : queue_(std::move(setup.queue)),
         meter_(setup.meter),
-        own_(std::in_place, *setup.peers, *queue_, setup.keys.value(), setup.link),
+        host_(model.host ? Meter::watch(meter_, model.host->fork()) : nullptr),
+        own_(std::in_place, *setup.peers, Places(*queue_, host_.get()), setup.keys.value(), setup.link),
         session_(*own_),
-        engine_(session_, model.weights, model.plan) {}
+        engine_(session_, model.weights, model.plan, model.rings) {}
 
   Engine& engine() override { return engine_; }
 
@@ -56,7 +63,7 @@ class MaskedRun final : public BackendRun {
     return engine_.input(terms(x).words, {records, tokens, 1});
   }
 
-  Value ids(const SharedWords& x) override { return MaskedEngine::ids(terms(x)); }
+  Value ids(const SharedWords& x) override { return engine_.ids(terms(x)); }
   Value all_present(const Shape& shape) override { return engine_.all_present(shape); }
 
   SharedWords slice(const SharedWords& x, std::size_t first, std::size_t count) override {
@@ -133,6 +140,7 @@ class MaskedRun final : public BackendRun {
 
   std::shared_ptr<Device> queue_;
   Meter* meter_ = nullptr;
+  std::unique_ptr<Device> host_;
   std::optional<Session> own_;
   Session& session_;
   const Local local_ = session_.local();
@@ -148,10 +156,12 @@ class MaskedBackend final : public Backend {
  public:
   using Backend::Backend;
 
-  /// Both components of a table are kept, in half words where its ring allows.
-  [[nodiscard]] std::size_t weight_words(const NumberPlan& plan, const std::string& name,
-                                         WeightUse use) const override {
-    return use == WeightUse::table && plan.tensor(name.substr(0, name.rfind('.'))).bits >= 32 ? 2 : 1;
+  /// Both components of a table are kept. Tables and matrices have only the bytes of their rings.
+  [[nodiscard]] std::size_t weight_bytes(const NumberPlan& plan, const Readers& readers,
+                                         const std::string& name, WeightUse use) const override {
+    const std::string layer = name.substr(0, name.rfind('.'));
+    if (use == WeightUse::table) return 2 * divide_up(plan.tensor(layer).bits + 1, 8);
+    return use == WeightUse::matrix ? divide_up(layer_ring(plan, readers, layer) + 1, 8) : sizeof(Word);
   }
 
   [[nodiscard]] std::unique_ptr<LoadedModel> load(NumberPlan plan) const override {

@@ -18,6 +18,9 @@ Cost sign_bits_cost(int bits, int ring);  ///< For one element.
 Terms wide_sign_bits(Session& session, const Masked& x, int ring);
 Cost wide_sign_bits_cost(int bits, int ring);
 
+/// One level of a tournament. level_cost() gives the cost.
+Masked largest_of_groups(Session& session, const Masked& x, Level level, int carried);
+
 /// The largest of each row. Values need only differ from one another by less than half the ring. The rounds
 /// depend on the longest row, and not on how many there are.
 Masked largest(Session& session, const Masked& x, const Rows& rows, const Tournament& tournament);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/run_step.h"
 
 namespace tercet::masked {
@@ -32,7 +31,7 @@ Masked narrow(Session& session, const Terms& x, int fraction, int ring, std::opt
 }
 
 Cost narrow_cost(int ring) {
-  return open_cost(ring);
+  return cost_of(NarrowStep{.bits = ring});
 }
 
 Operand refresh(Session& session, const Terms& x, int fraction, int ring) {
@@ -41,12 +40,40 @@ Operand refresh(Session& session, const Terms& x, int fraction, int ring) {
 }
 
 Cost refresh_cost(int ring) {
-  return open_cost(ring) + deal_cost(ring);
+  return cost_of(RefreshStep{.ring = ring});
 }
 
 Masked extend(Session& session, const Masked& x, int ring) {
   check_widening(x.ring, ring);
   return {run_step(session, ExtendStep{x.words.data(), x.ring, ring}, x.size(), {x.words}), ring, x.fraction};
+}
+
+Cost extend_cost(int bits, int ring) {
+  return cost_of(ExtendStep{.bits = bits, .ring = ring});
+}
+
+Pair lift(Session& session, const Terms& x, int bits, std::int64_t lowest, int ring) {
+  check_widening(bits, ring);
+  const LiftStep step = {plan_rounding(session, x, x.fraction, bits).in, -static_cast<Word>(lowest), bits,
+                         ring};
+  return {run_step(session, step, x.size(), {x.words}), ring, x.fraction};
+}
+
+Pair lift(Session& session, const Terms& x, const Format& format, int ring) {
+  return lift(session, x, narrow_ring(format), -(std::int64_t{1} << (format.bits - 1)), ring);
+}
+
+Cost lift_cost(int bits, int ring) {
+  return cost_of(LiftStep{.bits = bits, .ring = ring});
+}
+
+Operand refresh(Session& session, const Pair& x) {
+  return {run_step(session, PairRefreshStep{x.words.data(), x.ring}, x.size(), {x.words}), x.ring,
+          x.fraction};
+}
+
+Cost pair_refresh_cost(int ring) {
+  return cost_of(PairRefreshStep{.ring = ring});
 }
 
 Operand widen(Session& session, const Masked& x, int ring) {
@@ -55,7 +82,7 @@ Operand widen(Session& session, const Masked& x, int ring) {
 }
 
 Cost widen_cost(int bits, int ring) {
-  return extend_cost(bits, ring) + deal_cost(ring);
+  return cost_of(WidenStep{.bits = bits, .ring = ring});
 }
 
 Operand rescale(Session& session, const Terms& x, const Format& format, int ring) {
@@ -73,9 +100,7 @@ Operand to_operand(Session& session, const Terms& x, const Format& format, int r
   const bool as_it_is = x.fraction == format.fraction && x.shift == 0 && x.constant == 0;
   if (as_it_is && x.form == Form::operand && x.ring >= ring) return {x.words, x.ring, x.fraction};
   if (ring_after_rounding(x, format.fraction) >= ring) return refresh(session, x, format.fraction, ring);
-  if (as_it_is && x.form == Form::masked && x.ring >= narrow_ring(format)) {
-    return widen(session, {x.words, narrow_ring(format), x.fraction}, ring);
-  }
+  if (x.fraction == format.fraction) return refresh(session, lift(session, x, format, ring));
   return rescale(session, x, format, ring);
 }
 

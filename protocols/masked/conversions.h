@@ -35,8 +35,18 @@ Cost narrow_cost(int ring);
 Operand refresh(Session& session, const Terms& x, int fraction, int ring);
 Cost refresh_cost(int ring);
 
-/// The same value in a wider ring. Needs one spare bit in `x`. extend_cost() gives the cost.
+/// The same value in a wider ring. Needs one spare bit in `x`.
 Masked extend(Session& session, const Masked& x, int ring);
+Cost extend_cost(int bits, int ring);
+
+/// The same for terms that are right in `bits`, of a value from `lowest` to under 2^(bits − 1) above that.
+Pair lift(Session& session, const Terms& x, int bits, std::int64_t lowest, int ring);
+Pair lift(Session& session, const Terms& x, const Format& format, int ring);
+Cost lift_cost(int bits, int ring);
+
+/// refresh() with nothing to round, and so nothing to deal.
+Operand refresh(Session& session, const Pair& x);
+Cost pair_refresh_cost(int ring);
 
 /// As extend(), but gives an operand.
 Operand widen(Session& session, const Masked& x, int ring);

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/fixed_point.h"
+#include "protocols/masked/chunks.h"
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
-#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/run_step.h"
 
 namespace tercet::masked {
@@ -13,6 +13,11 @@ namespace {
 
 int length_bits(std::size_t tokens) {
   return std::max(2, index_bits(tokens));
+}
+
+PresenceStep presence_step(const Word* lengths, std::size_t tokens) {
+  const int bits = length_bits(tokens);
+  return {lengths, bits, static_cast<std::uint32_t>(tokens), comparison_chunks(bits + 1), kFullRing};
 }
 
 std::size_t one_hot_words(std::size_t rows) {
@@ -53,17 +58,14 @@ Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids,
 }  // namespace
 
 Operand presence(Session& session, const Terms& lengths, std::size_t tokens) {
-  const int bits = length_bits(tokens);
-  const Masked masked = narrow(session, lengths, 0, bits);
-  const PresenceStep step = {masked.words.data(), bits, static_cast<std::uint32_t>(tokens),
-                             comparison_chunks(bits + 1), kFullRing};
-  return {run_step(session, step, lengths.size() * tokens, {masked.words}), kFullRing, 0};
+  const Masked masked = narrow(session, lengths, 0, length_bits(tokens));
+  return {
+      run_step(session, presence_step(masked.words.data(), tokens), lengths.size() * tokens, {masked.words}),
+      kFullRing, 0};
 }
 
 Cost presence_cost(std::size_t tokens) {
-  const int bits = length_bits(tokens);
-  return narrow_cost(bits) +
-         (comparison_cost(bits + 1) * 2 + deal_cost(kFullRing) + refresh_cost(kFullRing)) * tokens;
+  return narrow_cost(length_bits(tokens)) + cost_of(presence_step(nullptr, tokens)) * tokens;
 }
 
 Operand low_part(Session& session, const Terms& words, int bits) {
@@ -79,12 +81,11 @@ Cost low_part_cost(int bits) {
   return narrow_cost(bits) + sign_bits_cost(bits + 1, kFullRing - bits) + refresh_cost(kFullRing);
 }
 
-Table pack_table(Local local, Device& device, const std::array<Buffer, 2>& components, std::size_t rows,
-                 int fraction, int ring) {
+Table pack_table(Device& device, const std::array<Buffer, 2>& components, std::size_t rows, int fraction,
+                 int ring) {
   const std::size_t width = components[0].size() / rows;
   const auto pack = [&](const Buffer& component) {
-    const Terms transposed = local.gather(Terms{component}, {{width, 1}, {rows, width}});
-    return device.pack(transposed.words, {1, width, rows}, ring);
+    return device.pack_as({.transposed = true}, component, {1, width, rows}, ring);
   };
   return {{pack(components[0]), pack(components[1])}, fraction};
 }
@@ -121,8 +122,8 @@ Terms look_up_rows(Session& session, const Terms& ids, const Table& table) {
 Cost look_up_rows_cost(std::size_t rows, std::size_t width, int ring) {
   // Everyone waits for a helper here, so each of the two dealings is a round too.
   const Cost dealings = {.rounds = 2};
-  const Cost pair = narrow_cost(index_bits(rows)) + deal_cost(64) * one_hot_words(rows) +
-                    (open_cost(ring) + deal_cost(ring)) * width;
+  const Cost pair = narrow_cost(index_bits(rows)) + cost_of(OneHotStep{.words = 1}) * one_hot_words(rows) +
+                    cost_of(UnsignStep{.words = 1, .width = 1, .ring = ring}) * width;
   return pair * kParties + dealings;
 }
 

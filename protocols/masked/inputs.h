@@ -25,8 +25,8 @@ struct Table {
 };
 
 /// Packs components of a [rows, width] table for lookups modulo 2^ring.
-Table pack_table(Local local, Device& device, const std::array<Buffer, 2>& components, std::size_t rows,
-                 int fraction, int ring);
+Table pack_table(Device& device, const std::array<Buffer, 2>& components, std::size_t rows, int fraction,
+                 int ring);
 
 /// The rows of `table` that `ids` select. Each pair of parties looks up the component that it has in
 /// common, with the third as helper. So here every party receives values, all under fresh pads.

@@ -8,6 +8,7 @@
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
 #include "protocols/masked/norm.h"
+#include "protocols/masked/products.h"
 #include "protocols/masked/sampling.h"
 #include "protocols/numerics.h"
 #include "protocols/pooled_tokens.h"
@@ -20,20 +21,34 @@ namespace {
 struct Tensor {
   Terms share;
   Format format;
+  bool on_host = false;
+  SharedBytes coming;  // From the device, where the host is likely to want them.
 };
 
-Value wrap(const Shape& shape, Terms share, const Format& format) {
-  ensure(
-      share.size() == shape.size() && share.fraction == format.fraction && share.ring >= narrow_ring(format),
-      "a share does not have the shape or the format that the number plan gives it");
-  return Value::of(shape, Tensor{std::move(share), format});
-}
-
-const Terms& share_of(const Value& x) {
-  return x.as<Tensor>().share;
+const Format& format_of(const Value& x) {
+  return x.as<Tensor>().format;
 }
 
 }  // namespace
+
+Value MaskedEngine::wrap(const Shape& shape, Terms share, const Format& format, SharedBytes coming) const {
+  ensure(
+      share.size() == shape.size() && share.fraction == format.fraction && share.ring >= narrow_ring(format),
+      "a share does not have the shape or the format that the number plan gives it");
+  return Value::of(shape, Tensor{std::move(share), format, session_.places().on_host(), std::move(coming)});
+}
+
+/// At the current place.
+Terms MaskedEngine::share_of(const Value& x) const {
+  const auto& tensor = x.as<Tensor>();
+  Terms share = tensor.share;
+  share.words = session_.places().bring(share.words, tensor.on_host, tensor.coming);
+  return share;
+}
+
+Session::OnHost MaskedEngine::place_for(std::size_t size) const {
+  return {session_, session_.places().suits_host(size)};
+}
 
 Inputs MaskedEngine::input(const Buffer& words, const Shape& shape) {
   const auto part = [&](std::size_t index, std::size_t size) {
@@ -86,13 +101,13 @@ Inputs MaskedEngine::resume(HeldInputs held) {
                {.bits = 2, .fraction = 0})};
 }
 
-Value MaskedEngine::ids(const Terms& words) {
+Value MaskedEngine::ids(const Terms& words) const {
   return wrap({1, words.size(), 1}, words, {.bits = words.ring - 1, .fraction = 0});
 }
 
 Masked MaskedEngine::sample(const Value& logits, const Sampling& sampling, const Terms& draws) {
-  const auto& [share, format] = logits.as<Tensor>();
-  return masked::sample(session_, share, {format, logits.shape().width, sampling}, draws);
+  return masked::sample(session_, share_of(logits), {format_of(logits), logits.shape().width, sampling},
+                        draws);
 }
 
 Value MaskedEngine::all_present(const Shape& shape) {
@@ -101,20 +116,17 @@ Value MaskedEngine::all_present(const Shape& shape) {
 }
 
 Value MaskedEngine::replace(const Value& normed, const std::function<Operand(const Operand&)>& change) {
-  const auto& [share, format] = normed.as<Tensor>();
-  ensure(share.form == Form::operand, "only a norm's rows may be replaced");
-  return wrap(normed.shape(), as_terms(change({share.words, share.ring, share.fraction})), format);
+  return wrap(normed.shape(), as_terms(change(operand(normed, kFullRing))), format_of(normed));
 }
 
 Terms MaskedEngine::keep(const Value& finished) {
-  const Terms& share = share_of(finished);
+  const Terms share = share_of(finished);
   ensure(share.form == Form::masked, "only a finished value may be kept");
   return as_terms(extend(session_, {share.words, share.ring, share.fraction}, kFullRing));
 }
 
 ResultShare MaskedEngine::deliver(const Value& finished) {
-  const auto& [share, format] = finished.as<Tensor>();
-  return deliver(share, format.bits);
+  return deliver(share_of(finished), format_of(finished).bits);
 }
 
 ResultShare MaskedEngine::deliver(const Terms& opened, int bits) {
@@ -126,12 +138,13 @@ ResultShare MaskedEngine::deliver(const Terms& opened, int bits) {
 }
 
 Operand MaskedEngine::operand(const Value& x, int ring) {
-  return to_operand(session_, share_of(x), x.as<Tensor>().format, ring);
+  return to_operand(session_, share_of(x), format_of(x), ring);
 }
 
 Terms MaskedEngine::reaching(const Value& x, int fraction, int ring) {
-  if (ring_after_rounding(share_of(x), fraction) >= ring) return share_of(x);
-  return as_terms(operand(x, ring - fraction + share_of(x).fraction));
+  Terms share = share_of(x);
+  if (ring_after_rounding(share, fraction) >= ring) return share;
+  return as_terms(lift(session_, share, format_of(x), ring - fraction + share.fraction));
 }
 
 Terms MaskedEngine::reaching(const Value& x, const Format& format) {
@@ -159,9 +172,17 @@ Value MaskedEngine::linear(const Value& x, const std::string& name) {
   Fusion fusion;
   if (const auto bias = weights_.plain.find(name + ".bias"); bias != weights_.plain.end())
     fusion.addend = bias->second.values;
-  const Terms y = session_.local().multiply(operand(x, narrow_ring(format)), weight,
-                                            plan_.weight(name + ".weight").fraction, fusion);
-  return wrap(x.shape().with_width(weight.shape.rows), y, format);
+  const Places& places = session_.places();
+  Operand rows;
+  {
+    const Session::OnHost where_it_is(session_, x.as<Tensor>().on_host);
+    rows = places.on_device(operand(x, narrow_ring(format)));
+  }
+  const Terms y = session_.local().multiply(rows, weight, plan_.weight(name + ".weight").fraction, fusion);
+  // Layers that read the same tensor then share one wait for the device.
+  return wrap(x.shape().with_width(weight.shape.rows), y, format,
+              places.suits_host(y.size()) ? places.device().download(y.words, y.size() * sizeof(Word))
+                                          : SharedBytes{});
 }
 
 Value MaskedEngine::scale(const Value& x, const std::string& name) {
@@ -179,6 +200,7 @@ Value MaskedEngine::scale(const Value& x, const std::string& name) {
 
 Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name) {
   const Format& format = plan_.tensor(name);
+  const Session::OnHost here = place_for(a.shape().size());
   Terms left;
   Terms right;
   session_.together({[&] { left = reaching(a, format); }, [&] { right = reaching(b, format); }});
@@ -186,17 +208,20 @@ Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name)
 }
 
 Value MaskedEngine::norm(const Value& x, const NormOptions& options, const std::string& name) {
+  const Session::OnHost here = place_for(x.shape().size());
   const NormFormats formats = norm_formats(plan_, name);
   const Terms rows = reaching(x, formats.input);
   return wrap(x.shape(),
-              as_terms(masked::norm(session_, rows, x.shape().width / options.parts, options, formats)),
+              as_terms(masked::norm(session_, rows, x.shape().width / options.parts, options, formats,
+                                    rings_.of(name))),
               formats.output);
 }
 
 Value MaskedEngine::activate(const Value& x, Activation activation, const std::string& name) {
+  const Session::OnHost here = place_for(x.shape().size());
   const Format& input = plan_.tensor(name + ".input");
   const Terms terms = reaching(x, input.fraction, activation_ring(activation, input));
-  return wrap(x.shape(), as_terms(masked::activate(session_, terms, activation, input)), plan_.tensor(name));
+  return wrap(x.shape(), masked::activate(session_, terms, activation, input), plan_.tensor(name));
 }
 
 Value MaskedEngine::attention(const Value& q, const Value& k, const Value& v, const AttentionOptions& options,
@@ -213,31 +238,26 @@ Value MaskedEngine::attention(const Value& q, const Value& k, const Value& v, co
         session_.local().take(weights_.plain.at(name + ".bias").values,
                               bias_indices(options, shape.queries, shape.keys, ScoreOrder::queries_first), 1);
   }
-  const Masked context = masked::attention(session_, query, key, value, operand(options.present, kFullRing),
-                                           shape, formats, bias);
+  const Operand context = masked::attention(session_, query, key, value, operand(options.present, kFullRing),
+                                            shape, formats, rings_.of(name), bias);
   return wrap(q.shape(), as_terms(context), formats.output);
 }
 
 Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& name) {
   const Format& format = plan_.tensor(name);
   const Format& factor = plan_.tensor(name + ".factor");
-  // No narrower than either factor, so that each can be widened to it.
-  const int ring = std::max({ring_at(format, share_of(a).fraction + factor.fraction),
-                             std::min(kFullRing, share_of(a).ring + 1), narrow_ring(factor) + 1});
-  Operand left;
-  Operand right;
-  session_.together({[&] { left = operand(a, ring); },
-                     [&] { right = to_operand(session_, reaching(b, factor), factor, ring); }});
-  return wrap(a.shape(),
-              as_terms(narrow(session_, session_.local().multiply(left, right), format.fraction,
-                              narrow_ring(format))),
+  const Session::OnHost here = place_for(a.shape().size());
+  const Factor left = {share_of(a), format_of(a)};
+  const Factor right = {reaching(b, factor), factor};
+  return wrap(a.shape(), as_terms(product(session_, left, right, {format.fraction, rings_.of(name)})),
               format);
 }
 
 Value MaskedEngine::rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
                            const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const Terms heads = reaching(x, share_of(x).fraction, narrow_ring(format));
+  const Session::OnHost here = place_for(x.shape().size());
+  const Terms heads = reaching(x, format_of(x).fraction, narrow_ring(format));
   const int fraction = format.fraction - heads.fraction;
   std::vector<Word> factors;
   for (const Stretch& stretch : stretches) {
@@ -260,24 +280,25 @@ Value MaskedEngine::causal_attention(const Value& q, const Value& k, const Value
     stretches.push_back({&sequence.pages, &sequence.present, first, count});
   }
   const PagedLayer cache(session_.local(), stretches, options.layer, options.heads);
+  const Session::OnHost here = place_for(std::max(q.shape().size(), cache.rows().size()));
   const Terms query = reaching(q, formats.query);
   const Terms key = reaching(k, formats.key);
   const Terms value = reaching(v, formats.value);
-  return wrap(q.shape(), as_terms(masked::causal_attention(session_, query, key, value, cache, formats)),
-              formats.output);
+  return wrap(
+      q.shape(),
+      as_terms(masked::causal_attention(session_, query, key, value, cache, formats, rings_.of(name))),
+      formats.output);
 }
 
 Value MaskedEngine::take_tokens(const Value& x, std::span<const std::size_t> tokens) {
   const std::size_t width = x.shape().width;
-  return wrap({1, tokens.size(), width}, session_.local().take(share_of(x), tokens, width),
-              x.as<Tensor>().format);
+  return wrap({1, tokens.size(), width}, session_.local().take(share_of(x), tokens, width), format_of(x));
 }
 
 Value MaskedEngine::first_token(const Value& x) {
   const auto [records, tokens, width] = x.shape();
   return wrap(x.shape().pooled(),
-              session_.local().gather(share_of(x), {{records, tokens * width}, {width, 1}}),
-              x.as<Tensor>().format);
+              session_.local().gather(share_of(x), {{records, tokens * width}, {width, 1}}), format_of(x));
 }
 
 Value MaskedEngine::mean(const Value& x, const Value& present, std::size_t first, const std::string& name) {
@@ -286,7 +307,8 @@ Value MaskedEngine::mean(const Value& x, const Value& present, std::size_t first
   const Local local = session_.local();
   const Operand rows = local.take(operand(x, kFullRing), pooled.rows, x.shape().width);
   const Operand counted = local.take(operand(present, kFullRing), pooled.flags, 1);
-  const Masked means = masked::mean(session_, rows, counted, pooled.shape, x.as<Tensor>().format, format);
+  const Operand means =
+      masked::mean(session_, rows, counted, pooled.shape, format_of(x), format, rings_.of(name));
   return wrap(x.shape().pooled(), as_terms(means), format);
 }
 

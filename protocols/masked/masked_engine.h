@@ -4,6 +4,7 @@
 
 #include "protocols/batch_share.h"
 #include "protocols/engine.h"
+#include "protocols/masked/result_rings.h"
 #include "protocols/masked/session.h"
 #include "protocols/masked/weights.h"
 #include "sharing/masked/pages.h"
@@ -29,8 +30,9 @@ struct HeldInputs {
 /// One party's engine under the masked protocol.
 class MaskedEngine final : public Engine {
  public:
-  MaskedEngine(Session& session, const SharedWeights& weights, const NumberPlan& plan)
-      : session_(session), weights_(weights), plan_(plan) {}
+  MaskedEngine(Session& session, const SharedWeights& weights, const NumberPlan& plan,
+               const ResultRings& rings)
+      : session_(session), weights_(weights), plan_(plan), rings_(rings) {}
 
   [[nodiscard]] Session& session() const { return session_; }
 
@@ -47,7 +49,7 @@ class MaskedEngine final : public Engine {
   Inputs resume(HeldInputs held);
 
   /// Shared words as the ids of one step.
-  static Value ids(const Terms& words);
+  [[nodiscard]] Value ids(const Terms& words) const;
 
   /// The next token for each row of `logits`. See masked::sample().
   Masked sample(const Value& logits, const Sampling& sampling, const Terms& draws);
@@ -56,7 +58,7 @@ class MaskedEngine final : public Engine {
   Value all_present(const Shape& shape);
 
   /// What `change` makes of a norm's rows, which must be such rows again.
-  static Value replace(const Value& normed, const std::function<Operand(const Operand&)>& change);
+  Value replace(const Value& normed, const std::function<Operand(const Operand&)>& change);
 
   /// A finished value in the full ring, to be stored or noised. It stays shared.
   Terms keep(const Value& finished);
@@ -66,6 +68,7 @@ class MaskedEngine final : public Engine {
   ResultShare deliver(const Value& finished);
   ResultShare deliver(const Terms& opened, int bits);
 
+  void together(const std::vector<std::function<void()>>& tasks) override { session_.together(tasks); }
   Value embed(const Value& ids, const std::string& name) override;
   Value positions(const Value& ids, const std::string& name) override;
   Value linear(const Value& x, const std::string& name) override;
@@ -87,6 +90,10 @@ class MaskedEngine final : public Engine {
   Value finish(const Value& x, const std::string& name) override;
 
  private:
+  [[nodiscard]] Value wrap(const Shape& shape, Terms share, const Format& format,
+                           SharedBytes coming = {}) const;
+  [[nodiscard]] Terms share_of(const Value& x) const;
+  [[nodiscard]] Session::OnHost place_for(std::size_t size) const;
   Operand operand(const Value& x, int ring);
   Terms reaching(const Value& x, int fraction, int ring);
   Terms reaching(const Value& x, const Format& format);
@@ -94,6 +101,7 @@ class MaskedEngine final : public Engine {
   Session& session_;
   const SharedWeights& weights_;
   const NumberPlan& plan_;
+  const ResultRings& rings_;
   std::map<std::string, Terms> held_rows_;
 };
 

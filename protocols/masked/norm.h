@@ -1,7 +1,7 @@
 #pragma once
 
-// LayerNorm and RMSNorm, once their gain, bias and centring are folded away. Built from the functions and
-// conversions, so it sends nothing of its own.
+// LayerNorm and RMSNorm, once their gain, bias and centring are folded away. Built from the products and the
+// inverse, so it sends nothing of its own.
 
 #include "protocols/cost.h"
 #include "protocols/engine.h"
@@ -10,12 +10,13 @@
 
 namespace tercet::masked {
 
-/// Engine::norm() on rows of `width`. The result is an operand in the full ring, as several layers read it.
-///
-/// With a fine tier, every row is normed in both. A comparison zeroes the factor of the tier that does not
-/// suit the row, so whatever overflowed there adds nothing, and no party learns which it was.
+/// Engine::norm() on rows of `width`, in four rounds. Squares have up to 128 bits here, so where the plan has
+/// two tiers, one format has the range of the first and the fraction and the floor of the second.
 Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
-             const NormFormats& formats);
-Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats);  ///< For one row.
+             const NormFormats& formats, int ring = kFullRing);
+
+/// For one row.
+Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats,
+               int ring = kFullRing);
 
 }  // namespace tercet::masked

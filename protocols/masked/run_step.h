@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "protocols/cost.h"
 #include "protocols/masked/session.h"
 #include "sharing/launch.h"
 
@@ -19,24 +20,47 @@ void launch_pass(Device& device, const Step& step, int pass, const Wires& wires,
   }
 }
 
-/// Runs `step` on `count` elements, and returns the buffer that it gives the step as `out`. `inputs` are
-/// the buffers that the step reads.
+/// The bits that one element of `step` takes in each round. Its pointers are not followed.
+template <class Step>
+std::array<RoundLayout, kMaxRounds + 1> layout_of(const Step& step) {
+  const Wires no_wires;
+  LaneOf<Step, kMeasuringPass> lane(no_wires, 0);
+  step.run(lane, 0);
+  std::array<RoundLayout, kMaxRounds + 1> layout;
+  for (int round = 0; round <= kMaxRounds; ++round) layout.at(round) = lane.measured(round);
+  return layout;
+}
+
+/// For one element.
+template <class Step>
+Cost cost_of(const Step& step) {
+  Cost cost = {.rounds = Step::kRounds};
+  for (const RoundLayout& each : layout_of(step))
+    cost = cost + Cost{2 * each.opened, (kStepShows<Step> ? 2 : 1) * each.dealt};
+  return cost;
+}
+
+/// Runs `step` on `count` elements, and returns the buffer that it gives the step as `out`: a word for each
+/// element, unless the step has words_each(). A step's `stride` is set to `count`. `inputs` are the buffers
+/// that the step reads.
 template <class Step>
 Buffer run_step(Session& session, Step step, std::size_t count, std::vector<Buffer> inputs,
                 std::optional<Roles> roles = std::nullopt) {
-  Buffer out = session.device().allocate(element_count({count}));
+  std::size_t words = element_count({count});
+  if constexpr (requires { step.words_each(); }) words *= step.words_each();
+  if constexpr (requires { step.stride; }) step.stride = count;
+  Buffer out = session.device().allocate(words);
   step.out = out.data();
   inputs.push_back(out);
-  Job job = {.count = count, .rounds = Step::kRounds, .buffers = std::move(inputs), .roles = roles};
+  Job job = {.count = count,
+             .rounds = Step::kRounds,
+             .shows = kStepShows<Step>,
+             .layout = layout_of(step),
+             .buffers = std::move(inputs),
+             .roles = roles};
 
-  const Wires no_wires;
-  Lane<kMeasuringPass, Step::kRounds> lane(no_wires, 0);
-  step.run(lane, 0);
   std::size_t bits = 0;
-  for (int round = 0; round <= kMaxRounds; ++round) {
-    job.layout.at(round) = lane.measured(round);
-    bits += job.layout.at(round).dealt + job.layout.at(round).pad;
-  }
+  for (const RoundLayout& each : job.layout) bits += each.dealt + each.pad;
   job.launch = [step, work = divide_up(bits, 32)](Device& device, int pass, const Wires& wires,
                                                   std::size_t elements) {
     launch_pass(device, step, pass, wires, elements, work);

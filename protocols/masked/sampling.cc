@@ -9,7 +9,6 @@
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
-#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/inputs.h"
 #include "protocols/masked/top_k.h"
 #include "protocols/numerics.h"
@@ -20,7 +19,7 @@ namespace {
 constexpr int kGreedyFraction = 10;
 constexpr int kFactorBits = 13;
 
-/// The least weight kept is 16 units, which no error makes negative. So cumulative weights never fall.
+/// The least weight kept is 8 units, which no error makes negative. So cumulative weights never fall.
 constexpr Exponential kWeights = {.fraction = 29, .ring = 33, .reach = 25};
 
 struct SamplingPlan {

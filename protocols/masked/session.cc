@@ -33,6 +33,10 @@ struct Session::Tile {
     return {each.dealt * count, each.pad * count, each.opened * count};
   }
 
+  /// How many of those come from the first evaluator's keystream.
+  [[nodiscard]] std::size_t drawn_dealt(int round) const { return job.shows ? 0 : total(round).dealt; }
+  [[nodiscard]] bool is_sent_dealt() const { return job.shows || !wires.is_first; }
+
   [[nodiscard]] bool is_whole_job() const { return count == job.count; }
   /// A job of many tiles draws each pass's pads just before it, which costs launches and saves memory.
   [[nodiscard]] bool draws_pads_late() const { return job.count > 4 * count; }
@@ -46,7 +50,7 @@ struct Session::Tile {
 
 namespace {
 
-/// A helper first holds back little, so that the evaluators can start, and then twice as much each time.
+/// A helper first holds back little, so that the evaluators can start, and then a quarter more each time.
 constexpr std::size_t kLeastBulk = 32 << 10;
 constexpr std::size_t kMostBulk = 4 << 20;
 
@@ -68,8 +72,8 @@ Fill zeros(std::size_t bits) {
 
 }  // namespace
 
-Session::Session(Peers& peers, Device& device, PairKeys keys, LinkKind link, std::size_t tile_bytes)
-    : peers_(peers), device_(device), keys_(std::move(keys)), link_(link), tile_bytes_(tile_bytes) {}
+Session::Session(Peers& peers, Places places, PairKeys keys, LinkKind link, std::size_t tile_bytes)
+    : peers_(peers), places_(places), keys_(std::move(keys)), link_(link), tile_bytes_(tile_bytes) {}
 
 Session::~Session() = default;
 
@@ -93,6 +97,7 @@ void Session::for_each(std::size_t count, const std::function<void(std::size_t)>
 }
 
 void Session::in_bulk(const std::function<void()>& body) {
+  dealt_bits_ = {};  // So that the same evaluator waits for the first dealing, whatever came before.
   bulk_bytes_ = kLeastBulk;
   body();
   send_dealt();
@@ -113,7 +118,7 @@ std::array<std::vector<Word>, 2> Session::replicate(const Terms& x) {
   ensure(current_ == nullptr && x.ring == kFullRing, "only a whole share in the full ring can be replicated");
   send_dealt();
   std::array<std::vector<Word>, 2> components = {
-      device_.download_words(local().add(x, zero_terms(x.size(), x.fraction)).words),
+      device().download_words(local().add(x, zero_terms(x.size(), x.fraction)).words),
       std::vector<Word>(x.size())};
   peers_.send(previous_party(party()), SharedBytes::copy_of(std::as_bytes(std::span(components[0]))),
               Phase::online);
@@ -148,7 +153,7 @@ void Session::add_tile(const Job& job, std::size_t first, std::size_t count) {
   tile.wires.first_is_a = roles.first == 0;
   for (int round = 0; round <= kMaxRounds; ++round) {
     tile.wires.rounds[round].layout = job.layout.at(round);
-    if (roles.helper == kHelper) dealt_bits_.at(roles.second) += tile.total(round).dealt;
+    if (roles.helper == kHelper) dealt_bits_.at(roles.second) += tile.drawn_dealt(round);
   }
 }
 
@@ -166,7 +171,7 @@ void Session::start_tiles() {
   const bool may_send = no_job_ends();
   for (Tile& tile : starting_) {
     if (helps(tile)) continue;
-    if (!tile.wires.is_first) receive_dealt(tile);
+    if (tile.is_sent_dealt()) receive_dealt(tile);
     make_due(tile, may_send);
   }
   running_.splice(running_.end(), starting_);
@@ -177,33 +182,45 @@ void Session::help(Tile& tile) {
   std::vector<Fill> fills;
   for (int round = 0; round <= tile.job.rounds; ++round) {
     const RoundLayout bits = tile.total(round);
-    fills.insert(fills.end(), {stream(first, tile.pad_stream(round), bits.pad),
-                               stream(second, tile.pad_stream(round), bits.pad),
-                               stream(first, tile.dealt_stream(round), bits.dealt), zeros(bits.dealt)});
+    fills.insert(
+        fills.end(),
+        {stream(first, tile.pad_stream(round), bits.pad), stream(second, tile.pad_stream(round), bits.pad),
+         stream(first, tile.dealt_stream(round), tile.drawn_dealt(round)), zeros(bits.dealt)});
   }
-  const std::vector<Buffer> buffers = device_.fill(fills);
+  const std::vector<Buffer> buffers = device().fill(fills);
   for (int round = 0; round <= tile.job.rounds; ++round) {
     const Buffer* own = &buffers.at(4 * round);
     tile.wires.rounds[round] = {tile.job.layout.at(round), own[2].data(), own[0].data(), own[1].data(),
                                 own[3].data()};
   }
-  tile.job.launch(device_, kHelperPass, tile.wires, tile.count);
+  tile.job.launch(device(), kHelperPass, tile.wires, tile.count);
   for (int round = 0; round <= tile.job.rounds; ++round) {
     const std::size_t bytes = divide_up(tile.total(round).dealt, 8);
-    if (bytes > 0) dealt_.push_back({second, device_.download(buffers.at(4 * round + 3), bytes)});
+    if (bytes == 0) continue;
+    dealt_.push_back({second, device().download(buffers.at(4 * round + 3), bytes)});
+    if (tile.job.shows) dealt_.push_back({first, dealt_.back().message});
     dealt_bytes_ += bytes;
+    dealt_on_device_ = dealt_on_device_ || !places_.on_host();
   }
 }
 
 void Session::send_dealt() {
   if (dealt_.empty()) return;
-  device_.wait();
+  const bool waits = std::exchange(dealt_on_device_, false);
+  if (waits) places_.device().wait();
   // Every wait comes before any send, so that it is only ever on messages of finished steps.
   for (const Outgoing& each : dealt_) peers_.throttle(each.to);
-  for (Outgoing& each : dealt_) peers_.send(each.to, std::move(each.message), Phase::offline);
-  dealt_.clear();
+  send_all(dealt_, Phase::offline);
   dealt_bytes_ = 0;
-  bulk_bytes_ = std::min(2 * bulk_bytes_, kMostBulk);
+  bulk_bytes_ =
+      waits ? std::min(bulk_bytes_ + bulk_bytes_ / 4, kMostBulk) : std::min(bulk_bytes_, kLeastBulk);
+}
+
+void Session::send_all(std::vector<Outgoing>& messages, Phase phase) {
+  peers_.bundle([&] {
+    for (Outgoing& each : messages) peers_.send(each.to, std::move(each.message), phase);
+  });
+  messages.clear();
 }
 
 /// The messages of all the rounds cross to the device together, each from the start of a word.
@@ -212,14 +229,16 @@ void Session::receive_dealt(Tile& tile) {
   for (int round = 0; round <= kMaxRounds; ++round)
     starts.at(round + 1) = starts.at(round) + divide_up(tile.total(round).dealt, 64);
   if (starts.back() == 0) return;
-  const Word* words = tile.keep(device_.upload(starts.back() * sizeof(Word), [&](std::span<std::byte> bytes) {
-    for (int round = 0; round <= kMaxRounds; ++round) {
-      const std::size_t size = divide_up(tile.total(round).dealt, 8);
-      if (size == 0) continue;
-      std::ranges::fill(bytes.first(starts.at(round + 1) * sizeof(Word)).last(sizeof(Word)), std::byte{0});
-      peers_.receive(tile.roles.helper, bytes.subspan(starts.at(round) * sizeof(Word), size));
-    }
-  }));
+  const Word* words =
+      tile.keep(device().upload(starts.back() * sizeof(Word), [&](std::span<std::byte> bytes) {
+        for (int round = 0; round <= kMaxRounds; ++round) {
+          const std::size_t size = divide_up(tile.total(round).dealt, 8);
+          if (size == 0) continue;
+          std::ranges::fill(bytes.first(starts.at(round + 1) * sizeof(Word)).last(sizeof(Word)),
+                            std::byte{0});
+          peers_.receive(tile.roles.helper, bytes.subspan(starts.at(round) * sizeof(Word), size));
+        }
+      }));
   for (int round = 0; round <= kMaxRounds; ++round) tile.wires.rounds[round].dealt = words + starts.at(round);
 }
 
@@ -247,18 +266,18 @@ void Session::draw_for_due() {
       fills.insert(fills.end(),
                    {stream(helper, tile->pad_stream(round), tile->draws_pads_late() ? 0 : bits.pad),
                     zeros(bits.opened),
-                    stream(helper, tile->dealt_stream(round), tile->wires.is_first ? bits.dealt : 0)});
+                    stream(helper, tile->dealt_stream(round), tile->is_sent_dealt() ? 0 : bits.dealt)});
     }
   }
   if (std::ranges::all_of(fills, [](const Fill& fill) { return fill.words == 0; })) return;
-  const std::vector<Buffer> buffers = device_.fill(fills);
+  const std::vector<Buffer> buffers = device().fill(fills);
   auto next = buffers.begin();
   for (Tile* tile : due_) {
     for (int round = 0; tile->round == 0 && round <= tile->job.rounds; ++round, next += 3) {
       RoundWires& wires = tile->wires.rounds[round];
       wires.pad = tile->keep(next[0]);
       wires.sent = (tile->sent.at(round) = next[1]).data();
-      if (tile->wires.is_first) wires.dealt = tile->keep(next[2]);
+      if (!tile->is_sent_dealt()) wires.dealt = tile->keep(next[2]);
     }
   }
 }
@@ -272,7 +291,7 @@ void Session::run_due() {
       pads = draw(tile->roles.helper, tile->pad_stream(round), divide_up(tile->total(round).pad, 64));
       tile->wires.rounds[round].pad = pads.data();
     }
-    tile->job.launch(device_, round, tile->wires, tile->count);
+    tile->job.launch(device(), round, tile->wires, tile->count);
     if (tile->has_ended()) {
       tile->sent = {};
       tile->kept.clear();
@@ -290,10 +309,10 @@ void Session::send_opened() {
   outgoing.reserve(unsent_.size());
   for (const Tile* tile : unsent_)
     outgoing.push_back(
-        {tile->other_evaluator(), device_.download(tile->sent.at(tile->round), tile->message_bytes())});
+        {tile->other_evaluator(), device().download(tile->sent.at(tile->round), tile->message_bytes())});
   send_dealt();
-  device_.wait();
-  for (Outgoing& each : outgoing) peers_.send(each.to, std::move(each.message), Phase::online);
+  device().wait();
+  send_all(outgoing, Phase::online);
   unsent_.clear();
   unsent_bytes_ = 0;
 }
@@ -318,7 +337,7 @@ void Session::exchange_round() {
     if (tile.roles.helper == party()) continue;
     const int round = tile.round - 1;
     tile.wires.rounds[round].received =
-        tile.keep(device_.upload(divide_up(tile.total(round).opened, 8), [&](std::span<std::byte> bytes) {
+        tile.keep(device().upload(divide_up(tile.total(round).opened, 8), [&](std::span<std::byte> bytes) {
           peers_.receive(tile.other_evaluator(), bytes);
         }));
     make_due(tile, may_send);
@@ -330,7 +349,7 @@ Fill Session::stream(int with, std::uint64_t number, std::size_t bits) const {
 }
 
 Buffer Session::draw(int with, std::uint64_t number, std::size_t words) {
-  return device_.keystream(*stream(with, number, 0).key, number, words);
+  return device().keystream(*stream(with, number, 0).key, number, words);
 }
 
 }  // namespace tercet::masked

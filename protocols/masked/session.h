@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,8 @@
 #include "net/peers.h"
 #include "protocols/handshake.h"
 #include "protocols/link_kind.h"
+#include "protocols/masked/places.h"
+#include "protocols/operations.h"
 #include "sharing/masked/lane.h"
 #include "sharing/masked/shared.h"
 
@@ -28,6 +31,7 @@ struct Roles {
 struct Job {
   std::size_t count = 0;
   int rounds = 0;
+  bool shows = false;  ///< What the helper sends has no pad of this session, and goes to both evaluators.
   std::array<RoundLayout, kMaxRounds + 1> layout;
   std::function<void(Device&, int pass, const Wires&, std::size_t count)> launch;  ///< On one tile.
   std::vector<Buffer> buffers;  ///< Those that the step points into, kept alive until it has run.
@@ -43,14 +47,34 @@ inline constexpr std::size_t kTileBytes = std::size_t{8} << 20;
 class Session {
  public:
   /// The keys must never serve another session.
-  Session(Peers& peers, Device& device, PairKeys keys, LinkKind link = LinkKind::lan,
+  Session(Peers& peers, Places places, PairKeys keys, LinkKind link = LinkKind::lan,
           std::size_t tile_bytes = kTileBytes);
   ~Session();
 
   [[nodiscard]] int party() const { return peers_.self(); }
-  [[nodiscard]] Device& device() const { return device_; }
+  [[nodiscard]] const Places& places() const { return places_; }
+  [[nodiscard]] Device& device() const { return places_.current(); }
   [[nodiscard]] LinkKind link() const { return link_; }
-  [[nodiscard]] Local local() const { return {party(), device_}; }
+  [[nodiscard]] Local local() const { return {party(), device()}; }
+
+  /// Public tables at the current place, for whoever made them to use again.
+  std::map<Activation, Buffer>& tables() { return tables_.at(places_.on_host() ? 1 : 0); }
+
+  /// While this lives, steps run on the host if that is `wanted`. Strands share their launches, so within one
+  /// it does nothing.
+  class OnHost {
+   public:
+    OnHost(Session& session, bool wanted)
+        : places_(session.places_),
+          before_(places_.move(session.current_ != nullptr ? places_.on_host() : wanted)) {}
+    OnHost(const OnHost&) = delete;
+    OnHost& operator=(const OnHost&) = delete;
+    ~OnHost() { places_.move(before_); }
+
+   private:
+    Places& places_;
+    bool before_;
+  };
 
   /// Returns once the job has run. Its tiles share its rounds, and one is computed while others travel.
   void run(const Job& job);
@@ -91,6 +115,7 @@ class Session {
   void start_tiles();
   void help(Tile& tile);
   void send_dealt();
+  void send_all(std::vector<Outgoing>& messages, Phase phase);
   void receive_dealt(Tile& tile);
   [[nodiscard]] bool no_job_ends() const;
   void make_due(Tile& tile, bool may_send);
@@ -103,16 +128,18 @@ class Session {
   Buffer draw(int with, std::uint64_t number, std::size_t words);
 
   Peers& peers_;
-  Device& device_;
+  Places places_;
   PairKeys keys_;
   LinkKind link_;
   std::size_t tile_bytes_;
+  std::array<std::map<Activation, Buffer>, 2> tables_;
   std::uint64_t next_stream_ = 0;  // Only ever counts up, so no pad is drawn twice.
   std::array<std::size_t, 2> dealt_bits_{};
 
   std::vector<Outgoing> dealt_;  // Not yet sent.
   std::size_t dealt_bytes_ = 0;
-  std::size_t bulk_bytes_ = 0;  // How many may be held back.
+  std::size_t bulk_bytes_ = 0;    // How many may be held back.
+  bool dealt_on_device_ = false;  // Some of them are downloads that may not have ended.
 
   std::vector<Tile*> due_;     // These have all that their next pass reads.
   std::vector<Tile*> unsent_;  // These have written a message, in the order in which it is read.

@@ -1,45 +1,29 @@
 #include "protocols/masked/tournament.h"
 
-#include <algorithm>
 #include <map>
 
-#include "protocols/masked/gadget_costs.h"
-#include "sharing/masked/comparison_steps.h"
+#include "protocols/masked/run_step.h"
 
 namespace tercet::masked {
 namespace {
 
-/// The most bits in one AND, and the most that one Select reads.
+/// The most bits in one AND, and the most ANDs that choose a winner.
 constexpr int kMostInPart = 7;
-constexpr int kMostFlags = 4;
+constexpr int kMostParts = 3;
 
-/// The first level has most of the work, and groups of four cost few bits for each round saved. Later ones
-/// grow to eight where that saves a level.
-std::vector<Level> frugal_levels(std::size_t width) {
-  constexpr std::size_t kLeast = 4;
-  constexpr std::size_t kMost = kMostInPart + 1;
-  std::size_t later = width <= kMost ? 1 : kMost;  // What the levels after this one can reduce to one.
-  while (later > 1 && kLeast * later < width) later *= kMost;
-  std::vector<Level> levels;
-  for (; later > 1; later /= kMost) {
-    levels.push_back({static_cast<int>(std::max(kLeast, divide_up(width, later))), 1});
-    width = divide_up(width, levels.back().radix);
-  }
-  levels.push_back({std::max(2, static_cast<int>(width)), 1});
-  return levels;
-}
+/// The bits that each element may send to save a round, by default.
+constexpr std::size_t kWorthOfEach = 32;
 
-/// Finds the levels whose bits and rounds are worth the least.
 class Search {
  public:
-  Search(int bits, const Tournament& tournament) : round_worth_(tournament.round_worth) {
+  Search(int bits, int carried, std::size_t round_worth) : round_worth_(round_worth) {
     for (int radix = 2; radix <= kMaxRadix; ++radix) {
       const auto add = [&](int parts) {
-        kinds_.push_back({{radix, parts}, level_cost({radix, parts}, bits, tournament.carried)});
+        kinds_.push_back({{radix, parts}, level_cost({radix, parts}, bits, carried)});
       };
-      if (radix - 1 <= kMostFlags) add(0);
+      add(0);
       for (int parts = static_cast<int>(divide_up(radix - 1, kMostInPart));
-           parts < std::min(radix - 1, kMostFlags); ++parts)
+           parts < radix - 1 && parts <= kMostParts; ++parts)
         add(parts);
     }
   }
@@ -70,8 +54,14 @@ class Search {
 }  // namespace
 
 std::vector<Level> plan_levels(std::size_t width, int bits, const Tournament& tournament) {
-  if (tournament.round_worth == 0) return frugal_levels(width);
-  Search search(bits, tournament);
+  // A decoder asks the same for every layer of every step, and a search takes as long as a round.
+  constexpr std::size_t kMostSearches = 32;
+  thread_local std::map<std::tuple<int, int, std::size_t>, Search> searches;
+  if (searches.size() > kMostSearches) searches.clear();
+  const std::size_t worth =
+      tournament.round_worth > 0 ? tournament.round_worth : kWorthOfEach * (width + kMaxRadix);
+  Search& search =
+      searches.try_emplace({bits, tournament.carried, worth}, bits, tournament.carried, worth).first->second;
   std::vector<Level> levels;
   do {
     levels.push_back(search.best(width).first);
@@ -81,12 +71,10 @@ std::vector<Level> plan_levels(std::size_t width, int bits, const Tournament& to
 }
 
 Cost level_cost(Level level, int bits, int carried) {
-  const auto [radix, parts] = level;
-  const int flags = parts == 0 ? radix - 1 : parts;
-  Cost choice = deal_cost(flags == 1 ? 2 * bits : 2 * bits << flags);
-  for (int part = 0; part < parts; ++part)
-    choice = choice.overlapped() + deal_cost(1 << (radix - 1 + part) / parts) + open_cost(1);
-  return comparison_cost(bits - carried) * (radix * (radix - 1) / 2) + choice * (radix - 1) + open_cost(bits);
+  return level.with_steps(nullptr, bits, carried, [&](const auto& pair, const auto& winner) {
+    return cost_of(pair) * pair.groups.pairs() + cost_of(winner) * (level.radix - 1) +
+           cost_of(RunSumStep{.ring = bits});
+  });
 }
 
 }  // namespace tercet::masked

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "protocols/masked/inputs.h"
+#include "protocols/masked/result_rings.h"
 #include "protocols/plan.h"
 #include "protocols/weights.h"
 #include "sharing/replicated.h"
@@ -22,7 +23,8 @@ struct SharedWeights {
   std::map<std::string, Table> tables;
   std::map<std::string, Plain> plain;
 
-  void add(int party, Device& device, const NumberPlan& plan, const TensorShare& tensor, WeightUse use);
+  void add(int party, Device& device, const NumberPlan& plan, const ResultRings& rings,
+           const TensorShare& tensor, WeightUse use);
 };
 
 }  // namespace tercet::masked

@@ -56,6 +56,7 @@ class Meter final : private Channel {
 
   void send(int to, SharedBytes message, std::uint32_t round) override;
   std::uint32_t receive(int from, std::span<std::byte> message) override;
+  void bundle(const std::function<void()>& sends) override { peers_.bundle(sends); }
   void throttle(int to) override;
 
   [[nodiscard]] std::int64_t now() const;

@@ -21,7 +21,14 @@ class WrappedEngine final : public Engine {
       : WrappedEngine(inner, [meter](const char* operation, const std::string& name, const auto& call) {
           const Meter::Operation metered(meter, operation, name);
           return call();
-        }) {}
+        }) {
+    overlaps_ = true;
+  }
+
+  /// A meter books operations that overlap under the first. Other wrappers see one at a time.
+  void together(const std::vector<std::function<void()>>& tasks) override {
+    overlaps_ ? inner_.together(tasks) : Engine::together(tasks);
+  }
 
   Value embed(const Value& ids, const std::string& name) override {
     return wrap_("embed", name, [&] { return inner_.embed(ids, name); });
@@ -78,6 +85,7 @@ class WrappedEngine final : public Engine {
  private:
   Engine& inner_;
   Wrapper wrap_;
+  bool overlaps_ = false;
 };
 
 }  // namespace tercet

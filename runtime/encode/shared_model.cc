@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "models/graph/graph.h"
 #include "protocols/meter/meter.h"
 #include "runtime/collect/search.h"
 #include "runtime/encode/requests.h"
@@ -24,6 +25,7 @@ SharedModel::SharedModel(ModelCard card, int party, const Device& device,
       loaded_(backend_of(protocol).load(card_.plan)) {
   ensure(party >= 0 && party < traits_of(protocol).parties, protocol_name(protocol), " has no party ", party);
   check_protocol_fits(card_, protocol);
+  loaded_->foresee(graph_of(card_).readers());
   ComponentHasher hasher;
   std::future<void> hashing;
   for (const TensorInfo& expected : list_tensors(card_)) {

@@ -3,6 +3,7 @@
 // Steps that compare. protocols/masked/comparisons.h describes each.
 
 #include "sharing/masked/gadgets.h"
+#include "sharing/masked/sign.h"
 
 namespace tercet::masked {
 
@@ -15,7 +16,7 @@ struct SignStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    lane.store(out, i, bit_terms<2>(lane, is_negative<0>(lane, lane.load(in, i), chunks), ring));
+    lane.store(out, i, bit_terms<2>(lane, is_negative<0>(lane, {lane.load(in, i)}, chunks), ring));
   }
 };
 
@@ -32,56 +33,114 @@ struct WideSignStep {
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
     const Word x = lane.load(in, i);
-    const Word borrow = is_negative<0>(lane, low_bits(x, split), low);
+    const Word borrow = is_negative<0>(lane, {low_bits(x, split)}, low);
     const Word borrow_share = lane.template deal_bits<2>(borrow, 1) ^ lane.once(borrow);
-    lane.store(out, i, bit_terms<4>(lane, is_negative<2, true>(lane, x >> split, high, borrow_share), ring));
+    lane.store(out, i,
+               bit_terms<4>(lane, is_negative<2>(lane, with_borrow(x >> split, borrow_share), high), ring));
   }
 };
 
 inline constexpr int kMaxRadix = 16;
 
-/// One level of a tournament: the largest of each `radix` neighbours, by comparing all pairs. A candidate is
-/// chosen by the AND of its wins. With four rounds, one round first reduces them to `parts` bits.
+/// One level of a tournament finds the largest of each `radix` neighbours, by comparing all pairs. The pairs
+/// of a group lie by their distance round a circle, and then by the member from which it is counted.
+struct Groups {
+  const Word* members;
+  std::uint32_t radix;
+  int ring;
+  int count_bits;  ///< If not 0, wins are counted modulo 2 to this power.
+
+  [[nodiscard]] TERCET_INLINE std::uint32_t pairs() const { return radix * (radix - 1) / 2; }
+
+  [[nodiscard]] TERCET_INLINE std::uint32_t after(std::uint32_t member, std::uint32_t distance) const {
+    return member + distance - (member + distance < radix ? 0 : radix);
+  }
+
+  [[nodiscard]] TERCET_INLINE std::uint32_t pair_at(std::uint32_t member, std::uint32_t distance) const {
+    const std::uint32_t forward = (distance - 1) * radix + member;
+    return forward < pairs() ? forward : (radix - distance - 1) * radix + after(member, distance);
+  }
+};
+
+/// For each pair, whether the later is larger: as terms after one round, or as a masked bit after two.
 template <int Rounds>
-struct MaxStep {
+struct PairStep {
   static constexpr int kRounds = Rounds;
-  const Word* in;
-  int radix;
-  int parts;
-  int bits;
+  Groups groups;
   int carried;  ///< Low bits that go with the winner, but are not compared.
   Chunks chunks;
   Word* out;
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    // Each candidate has a masked bit for each rival. The earlier one wins a tie.
-    const std::size_t group = i * radix;
-    std::uint16_t wins[kMaxRadix] = {};
-    for (int a = 0; a < radix; ++a) {
-      for (int b = a + 1; b < radix; ++b) {
-        const Word lead = (lane.load(in, group + a) >> carried) - (lane.load(in, group + b) >> carried);
-        const Word b_wins = is_negative<0>(lane, lead, chunks);
-        wins[b] |= b_wins << a;
-        wins[a] |= (b_wins ^ lane.constant(1)) << (b - 1);
+    const std::uint32_t pair = static_cast<std::uint32_t>(i) % groups.pairs();
+    const std::size_t first = std::size_t{static_cast<std::uint32_t>(i) / groups.pairs()} * groups.radix;
+    const std::uint32_t a = pair % groups.radix;
+    const std::uint32_t b = groups.after(a, pair / groups.radix + 1);
+    const Word lead = (lane.load(groups.members, first + (a < b ? a : b)) >> carried) -
+                      (lane.load(groups.members, first + (a < b ? b : a)) >> carried);
+    if constexpr (Rounds == 1) {
+      lane.store(out, i, sign_terms<0>(lane, lead, chunks, groups.count_bits));
+    } else {
+      lane.store(out, i, is_negative<0>(lane, {lead}, chunks));
+    }
+  }
+};
+
+/// For each member but the first, terms of its lead over the first if it beat all its rivals, and else of 0.
+/// The second member's terms include the first, so a group's add up to its largest. It opens the member's
+/// number of losses, or the ANDs of `parts` runs of its wins.
+template <bool Counts>
+struct WinnerStep {
+  static constexpr int kRounds = 1;
+  Groups groups;
+  const Word* later_wins;
+  int parts;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    const std::uint32_t rivals = groups.radix - 1;
+    const std::size_t group = static_cast<std::uint32_t>(i) / rivals;
+    const std::uint32_t member = static_cast<std::uint32_t>(i) % rivals + 1;
+    Word results = 0;
+    for (std::uint32_t distance = 1; distance <= rivals; ++distance) {
+      const Word result = lane.load(later_wins, group * groups.pairs() + groups.pair_at(member, distance));
+      const bool is_later = member + distance > rivals;
+      results += Counts ? (is_later ? lane.once(1) - result : result)
+                        : (result ^ lane.constant(is_later ? 0 : 1)) << (distance - 1);
+    }
+    Word key = 0;
+    if constexpr (Counts) {
+      key = lane.template open<0>(results, groups.count_bits);
+    } else {
+      for (int part = 0, start = 0; part < parts; ++part) {
+        const int count = (static_cast<int>(rivals) + part) / parts;
+        key |= (all_set<0>(lane, results >> start, count) ^ lane.constant(1)) << part;
+        start += count;
       }
     }
-    const Word first = lane.load(in, group);
-    Word best = lane.term(first);
-    for (int a = 1; a < radix; ++a) {
-      Word flags = wins[a];
-      if constexpr (Rounds == 4) {
-        flags = 0;
-        for (int part = 0, start = 0; part < parts; ++part) {
-          const int count = (radix - 1 + part) / parts;
-          flags |= all_set<2>(lane, wins[a] >> start, count) << part;
-          start += count;
-        }
-      }
-      best += select_all<Rounds - 1>(lane, flags, Rounds == 4 ? parts : radix - 1,
-                                     lane.load(in, group + a) - first, bits);
-    }
-    lane.store(out, i, lane.template open<Rounds - 1>(best, bits));
+    const Word first = lane.load(groups.members, group * groups.radix);
+    const Word lead = lane.load(groups.members, group * groups.radix + member) - first;
+    lane.store(out, i,
+               select_if_equal<1>(lane, key, Counts ? groups.count_bits : parts, lead, groups.ring) +
+                   (member == 1 ? lane.term(first) : 0));
+  }
+};
+
+/// Opens the sum of each `length` neighbours.
+struct RunSumStep {
+  static constexpr int kRounds = 1;
+  const Word* in;
+  std::uint32_t length;
+  int ring;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    Word sum = 0;
+    for (std::uint32_t j = 0; j < length; ++j) sum += lane.load(in, i * length + j);
+    lane.store(out, i, lane.template open<0>(sum, ring));
   }
 };
 

@@ -60,6 +60,32 @@ struct WidenStep {
   }
 };
 
+struct LiftStep {
+  static constexpr int kRounds = 1;
+  TermReader in;
+  Word offset;  ///< Which brings the value into the lower half of its ring.
+  int bits;
+  int ring;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    lane.store(out, i, lift<0>(lane, lane.load(in, i) + lane.once(offset), bits, ring) - lane.once(offset));
+  }
+};
+
+struct PairRefreshStep {
+  static constexpr int kRounds = 1;
+  const Word* in;
+  int ring;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    lane.store(out, i, open_pair<0>(lane, lane.load(in, i), ring).operand);
+  }
+};
+
 struct RescaleStep {
   static constexpr int kRounds = 2;
   TermReader in;

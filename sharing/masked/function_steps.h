@@ -5,24 +5,12 @@
 #include "sharing/local_kernels.h"
 #include "sharing/masked/gadgets.h"
 #include "sharing/masked/line_table.h"
+#include "sharing/masked/sign.h"
 
 namespace tercet::masked {
 
-struct SquareStep {
-  static constexpr int kRounds = 0;
-  const Word* in;
-  int bits;
-  int ring;
-  Word* out;
-
-  template <class Lane>
-  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    lane.store(out, i, square<0>(lane, lane.load(in, i), bits, ring));
-  }
-};
-
 struct ReluStep {
-  static constexpr int kRounds = 4;
+  static constexpr int kRounds = 3;
   TermReader in;
   int bits;
   int drop;
@@ -32,15 +20,15 @@ struct ReluStep {
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
     const Word x = lane.template open<0>(lane.load(in, i), bits, drop);
-    const Word positive = is_negative<1>(lane, x, chunks) ^ lane.constant(1);
-    lane.store(out, i, lane.template open<3>(select<3>(lane, positive, x, bits), bits));
+    const Word positive = is_negative<1>(lane, {x}, chunks) ^ lane.constant(1);
+    lane.store(out, i, select<3>(lane, positive, x, bits));
   }
 };
 
 /// `lowest` below the table, `lowest` plus the table within it, and x or `highest` above it. The table
 /// is centred on zero.
 struct CurveStep {
-  static constexpr int kRounds = 4;
+  static constexpr int kRounds = 3;
   TermReader in;
   int bits;
   int drop;
@@ -57,71 +45,64 @@ struct CurveStep {
     const Word x = lane.template open<0>(lane.load(in, i), bits, drop);
     const Word shifted = x + lane.constant(Word{1} << (table_bits - 1));
     const LineValue line = look_up<1>(lane, table, shifted, bits);
-    const Word top = shifted >> table_bits;
-    const Word below = is_negative<1, true>(lane, top, chunks, line.borrow);
-    const Word not_above = is_negative<1, true>(lane, top - lane.constant(1), chunks, line.borrow);
+    ChunkResults from_start = with_borrow(shifted >> table_bits, line.borrow);
+    ChunkResults from_end = with_borrow(from_start.rest - lane.constant(1), line.borrow);
+    compare_chunks<1>(lane, chunks, from_start, from_end);
+    const Word below = sign_of<1>(lane, from_start);
+    const Word not_above = sign_of<1>(lane, from_end);
     const Word tail = (saturates ? lane.constant(highest) : x) - lane.constant(lowest);
     Word y = lane.once(lowest) + select<3>(lane, not_above ^ lane.constant(1), tail, bits);
     y += select<3>(lane, below ^ not_above, line.value, bits);
-    lane.store(out, i, lane.template open<3>(y, bits));
+    lane.store(out, i, y);
   }
 };
 
-/// Terms of the table at x + `start`, and of zero where that is negative.
+/// 2^(x / 2^12) with 30 fraction bits, for x from 0 to 2^12. The relative error is under 5e-6.
+TERCET_INLINE Word power_of_two(Word x) {
+  Word sum = 14'555'644;
+  sum = (sum * x >> 12) + 55'868'935;
+  sum = (sum * x >> 12) + 259'179'801;
+  sum = (sum * x >> 12) + 744'137'444;
+  return (sum * x >> 12) + (Word{1} << 30);
+}
+
+/// Terms of 2^x, and of zero from `reach` whole numbers down. With x = e + z − u, the evaluators know the
+/// fraction z and the helper u, so 2^x is the product of 2^e, 2^z and 2^−u. A one-hot at e, read as a number,
+/// is the first.
 struct ExpStep {
   static constexpr int kRounds = 2;
+  static constexpr int kFraction = 12;   ///< Of x, and of the helper's factor.
+  static constexpr int kGuardBits = 16;  ///< The fraction of the evaluators' factor.
   const Word* in;
-  Word start;
-  LineTable table;
-  Chunks chunks;  ///< Of the bits above the table's.
-  int ring;
-  Word* out;
-
-  template <class Lane>
-  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Word x = lane.load(in, i) + lane.constant(start);
-    const LineValue line = look_up<0>(lane, table, x, ring);
-    const Word below = is_negative<0, true>(lane, x >> (table.shift + table.index_bits), chunks, line.borrow);
-    lane.store(out, i, select<2>(lane, below ^ lane.constant(1), line.value, ring));
-  }
-};
-
-/// A negative power over many octaves. Each window of two octaves reads the same table at its own bits
-/// of x, and comparisons keep the one window that x is in.
-struct InverseStep {
-  static constexpr int kRounds = 3;
-  static constexpr int kMaxWindows = 20;
-  static constexpr Word kFirstPiece = 32;  ///< A window uses the pieces from here to 127.
-  static constexpr int kTableBits = 21;
-  const Word* in;
-  LineTable table;
-  int windows;
-  int window_shift;            ///< The result falls by this many bits from one window to the next.
-  Chunks chunks[kMaxWindows];  ///< For the comparison with each window's upper end.
-  const Word* gate;            ///< If there is one, the result is zero unless its sign bit is `open_sign`.
-  Chunks gate_chunks;
-  Word open_sign;
+  int reach;
+  int index_bits;
+  Chunks chunks;  ///< Of the bits above the one-hot's.
+  int raise;      ///< What brings 2^(e + reach + z) to the result's fraction: bits to gain,
+  int drop;       ///< or to lose.
   int ring;
   Word* out;
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
     const Word x = lane.load(in, i);
-    const bool gated = gate != nullptr;
-    const Word is_open =
-        gated ? is_negative<0>(lane, lane.load(gate, i), gate_chunks) ^ lane.constant(open_sign ^ 1) : 0;
-    Word sum = 0;
-    Word below_start = 0;
-    for (int window = 0; window < windows; ++window) {
-      const Word next_piece = (x >> (2 * window + 2 + table.shift)) - lane.constant(kFirstPiece);
-      const Word below_end =
-          window + 1 < windows ? is_negative<0>(lane, next_piece, chunks[window]) : lane.constant(1);
-      const LineValue line = look_up<0>(lane, table, x >> (2 * window), kTableBits);
-      const Word flags = (below_start ^ below_end) | is_open << 1;
-      sum = (sum << window_shift) + select_wide<2>(lane, flags, gated ? 2 : 1, line.value, kTableBits, ring);
-      below_start = below_end;
-    }
-    lane.store(out, i, lane.template operand<3>(lane.template open<2>(sum, ring), ring));
+    const Word whole = (x >> kFraction) + lane.constant(reach);
+    const Word fraction = low_bits(x, kFraction);
+    const int length = 1 << index_bits;
+    const int place = static_cast<int>(low_bits(~whole, index_bits));
+    const Word one_hot = lane.template deal_bits<0>(Word{1} << place, length);
+    const Word below =
+        is_negative<0>(lane, with_borrow(whole >> index_bits, parity(low_bits(one_hot, place))), chunks);
+
+    // As numbers, the first evaluator's bits less the second's are a power of two times a sign.
+    const Word rotated = low_bits((one_hot << length | one_hot) >> place, length);
+    const Word power = rotated * (power_of_two(fraction) >> (30 - kGuardBits)) << raise;
+    const Word most =
+        lane.template open<0>(Lane::kHelper ? 0 : (lane.is_first() ? power : -power), ring + kFraction, drop);
+    const Word rest = (2 * bit_at(one_hot, place) - 1) *
+                      (((power_of_two((1 << kFraction) - fraction) >> (30 - kFraction)) + 1) >> 1);
+    const Word part = lane.template deal<1>(rest, ring + kFraction);
+    const Word value = lane.template open<1>(most * (Lane::kHelper ? -rest : part), ring, kFraction);
+    lane.store(out, i, select<2>(lane, below ^ lane.constant(1), value, ring));
   }
 };
 

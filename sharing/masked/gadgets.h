@@ -3,39 +3,106 @@
 // Small protocols on one element, from which the steps are built. `Round` is the first round that a
 // gadget uses, so gadgets called with the same one run side by side. docs/protocols.md has the algebra.
 
-#include "core/portable.h"
+#include "sharing/masked/lane.h"
 
 namespace tercet::masked {
 
-using Wide = __uint128_t;
+/// A masked x with |x| < 2^(bits − 2), as whole numbers: x = seen − λ + 2^bits·b·t. With an offset x is
+/// non-negative and its top bit clear, so m − λ wraps just when λ has its top bit set and m has not.
+template <class Number>
+struct Small {
+  template <class Lane>
+  TERCET_INLINE Small(const Lane& lane, Word x, int bits) : bits(bits) {
+    const Word offset = lane.constant(Word{1} << (bits - 2));
+    const Word shifted = low_bits(x + offset, bits);
+    seen = Number{shifted} - offset;
+    top = (shifted >> (bits - 1)) ^ lane.constant(1);
+  }
+
+  Number seen;  ///< At the helper, λ.
+  Word top;     ///< The evaluators' b, or the helper's t.
+  int bits;
+
+  /// b times `number`, moved above the bits of x.
+  [[nodiscard]] TERCET_INLINE Number if_wrapped(Number number) const {
+    return (number & -Number{top}) << bits;
+  }
+};
 
 /// Widens masked `x` from `bits` to `ring` bits, exactly. Needs |x| < 2^(bits − 2). One round.
 template <int Round, class Lane>
 TERCET_INLINE Word extend(Lane& lane, Word x, int bits, int ring) {
-  // With the offset x is non-negative and its top bit clear, so m − λ wraps just when λ has its top bit
-  // set and m has not.
-  const Word offset = lane.constant(Word{1} << (bits - 2));
-  const Word shifted = low_bits(x + offset, bits);
-  const Word top = shifted >> (bits - 1);
-  const Word mask_top = lane.template deal<Round>(top, ring - bits);
-  const Word wrap = lane.template open<Round>((1 - top) * mask_top, ring - bits);
-  return shifted - offset + (wrap << bits);
+  const Small<Word> small(lane, x, bits);
+  const Word mask_top = lane.template deal<Round>(small.top, ring - bits);
+  return small.seen + (lane.template open<Round>(small.top * mask_top, ring - bits) << bits);
 }
 
-/// Terms, modulo 2^ring, of the square of masked `x`. Needs |x| < 2^(bits − 2), and a ring of at least two
-/// more bits. No round: x is m − λ, plus 2^bits where extend() would find a wrap, and the helper deals what
-/// the square of that needs of λ.
+/// From terms modulo 2^bits of a number from 0 to 2^(bits − 1) − 1, terms of it modulo 2^ring, of which the
+/// helper's is 0. One round, of one bit: two such terms wrap just when either has its top bit set.
 template <int Round, class Lane>
-TERCET_INLINE Word square(Lane& lane, Word x, int bits, int ring) {
-  const Word offset = lane.constant(Word{1} << (bits - 2));
-  const Word shifted = low_bits(x + offset, bits);
-  const Word top = shifted >> (bits - 1);
-  const Word mask = lane.template deal<Round>(shifted, ring - 1);
-  const Word mask_top = lane.template deal<Round>(top, ring - bits - 1);
-  const Word mask_rest = lane.template deal<Round>(top * ((top << (bits - 1)) - shifted), ring - bits - 1);
-  if (Lane::kHelper) return shifted * shifted;
-  const Word seen = shifted - offset;
-  return lane.once(seen * seen) - 2 * seen * mask + ((1 - top) * (seen * mask_top + mask_rest) << (bits + 1));
+TERCET_INLINE Word lift(Lane& lane, Word term, int bits, int ring) {
+  const Word own = low_bits(term + lane.template deal<Round>(term, bits), bits);
+  const Word top = own >> (bits - 1);
+  const Both<Word> tops = lane.template swap<Round>(top, 1);
+  const Word pads = lane.template deal<Round + 1>(tops.own & tops.other, ring - bits);
+  const Word both =
+      top * tops.other - lane.once(tops.own & tops.other) + (1 - 2 * (tops.own ^ tops.other)) * pads;
+  return Lane::kHelper ? 0 : own - ((top - both) << bits);
+}
+
+template <class Number>
+struct Opened {
+  Number masked;
+  Number operand;
+};
+
+/// Opens terms of which the helper's is 0. The two pads are then the halves of the mask, so the operand needs
+/// no dealing. One round.
+template <int Round, class Number, class Lane>
+TERCET_INLINE Opened<Number> open_pair(Lane& lane, Number term, int bits) {
+  const Both<Number> both = lane.template swap<Round, Number>(term, bits);
+  const Number masked = both.own + both.other;
+  return {masked, Lane::kHelper ? lane.b_less_a(both) : masked - 2 * (both.own - term)};
+}
+
+/// The evaluators' terms of a Small, and their parts of λ and t, from which those are made.
+template <class Number>
+struct SmallTerms {
+  Number term;
+  Number mask;
+  Number top;
+};
+
+/// Modulo 2^ring, for a ring wider than `x`. The helper's term is 0. No round.
+template <int Round, class Number, class Lane>
+TERCET_INLINE SmallTerms<Number> small_terms(Lane& lane, const Small<Number>& x, int ring) {
+  const Number mask = lane.template deal<Round, Number>(x.seen, ring);
+  const Number top = lane.template deal<Round, Number>(x.top, ring - x.bits);
+  return {lane.template once<Number>(x.seen) - mask + x.if_wrapped(top), mask, top};
+}
+
+/// Terms of the square of `x`, modulo 2^ring, given its `terms` in at least that ring. No round.
+template <int Round, class Number, class Lane>
+TERCET_INLINE Number square(Lane& lane, const Small<Number>& x, const SmallTerms<Number>& terms, int ring) {
+  const Number rest = lane.template deal<Round, Number>(
+      ((Number{1} << (x.bits - 1)) - x.seen) & -Number{x.top}, ring - x.bits - 1);
+  if (Lane::kHelper) return x.seen * x.seen;
+  return x.seen * (lane.template once<Number>(x.seen) - 2 * terms.mask) +
+         2 * x.if_wrapped(x.seen * terms.top + rest);
+}
+
+/// Terms of `x` times a `factor` that the helper knows, and has dealt as `part`, modulo 2^ring. No round.
+template <int Round, class Number, class Lane>
+TERCET_INLINE Number times_dealt(Lane& lane, const Small<Number>& x, Number factor, Number part, int ring) {
+  const Number wrap = lane.template deal<Round, Number>(factor & -Number{x.top}, ring - x.bits);
+  return Lane::kHelper ? -factor * x.seen : part * x.seen + x.if_wrapped(wrap);
+}
+
+/// The same, and deals the factor.
+template <int Round, class Number, class Lane>
+TERCET_INLINE Number times_known(Lane& lane, const Small<Number>& x, Number factor, int ring) {
+  const Number part = lane.template deal<Round, Number>(factor, ring);
+  return times_dealt<Round>(lane, x, factor, part, ring);
 }
 
 /// Terms, modulo 2^ring, of a masked bit. No round.
@@ -53,19 +120,18 @@ TERCET_INLINE Word select(Lane& lane, Word bit, Word x, int ring) {
   return Lane::kHelper ? -x * bit : x * chosen - bit * correction;
 }
 
-/// As select(), by the AND of `count` masked `flags`. No round: the helper deals an answer for each value of
-/// the bits that the evaluators will see.
+/// Terms of masked `x` where the evaluators' `key` equals the helper's, and of 0 elsewhere. Keys have `bits`
+/// bits. No round: the helper deals an answer for each key.
 template <int Round, class Lane>
-TERCET_INLINE Word select_all(Lane& lane, Word flags, int count, Word x, int ring) {
-  if (count == 1) return select<Round>(lane, flags, x, ring);
-  Word term = 0;
-  for (Word seen = 0; seen <= ones(count); ++seen) {
-    const Word chosen = (seen ^ flags) == ones(count) ? 1 : 0;
-    const Word chosen_part = lane.template deal<Round>(chosen, ring);
-    const Word mask_part = lane.template deal<Round>(chosen * x, ring);
-    if (seen == flags) term = chosen_part * x - mask_part;
-  }
-  return term;
+TERCET_INLINE Word select_if_equal(Lane& lane, Word key, int bits, Word x, int ring) {
+  if (bits == 1) return select<Round>(lane, key ^ lane.constant(1), x, ring);
+  const auto is_key = [key](Word seen) -> Word { return seen == key ? 1 : 0; };
+  const Word chosen = lane.template deal_table<Round>(1 << bits, key, ring, is_key);
+  // The helper's own term is the answer for the last key, and the others are dealt less that.
+  const Word last = is_key(ones(bits));
+  const Word mask = lane.template deal_table<Round>(static_cast<int>(ones(bits)), key & (last - 1), ring,
+                                                    [&](Word seen) { return (is_key(seen) - last) * x; });
+  return Lane::kHelper ? -last * x : chosen * x - (mask & (last - 1));
 }
 
 /// A masked value that is still to be multiplied by a sign, +1 or −1, that the helper alone knows.
@@ -77,100 +143,10 @@ struct Signed {
 /// As select(), and removes the sign.
 template <int Round, class Lane>
 TERCET_INLINE Word select(Lane& lane, Word bit, Signed x, int ring) {
-  const Word if_clear = lane.template deal<Round>(x.sign * bit, ring);
-  const Word if_set = lane.template deal<Round>(x.sign * (1 - bit), ring);
+  const Word chosen =
+      lane.template deal_table<Round>(2, bit, ring, [&](Word seen) { return x.sign * (seen ^ bit); });
   const Word correction = lane.template deal<Round>(x.masked * x.sign * (1 - 2 * bit), ring);
-  if (Lane::kHelper) return -x.masked * x.sign * bit;
-  return x.masked * (if_clear + bit * (if_set - if_clear)) - bit * correction;
-}
-
-/// As the signed select() by the AND of `count` masked `flags`, and widens from `bits` to `ring` bits too.
-/// Needs |x| < 2^(bits − 2). No round: the helper deals an answer for each value of the bits that the
-/// evaluators will see.
-template <int Round, class Lane>
-TERCET_INLINE Word select_wide(Lane& lane, Word flags, int count, Signed x, int bits, int ring) {
-  const Word offset = lane.constant(Word{1} << (bits - 2));
-  const Word shifted = low_bits(x.masked + offset, bits);
-  const Word top = shifted >> (bits - 1);
-  Word term = 0;
-  for (Word seen = 0; seen <= ones(count); ++seen) {
-    const Word factor = (seen ^ flags) == ones(count) ? x.sign : 0;
-    const Word factor_part = lane.template deal<Round>(factor, ring);
-    const Word if_top_clear = lane.template deal<Round>(factor * ((top << bits) - shifted), ring);
-    const Word if_top_set = lane.template deal<Round>(-factor * shifted, ring);
-    if (seen == flags) term = factor_part * (shifted - offset) + (top != 0 ? if_top_set : if_top_clear);
-  }
-  return term;
-}
-
-/// How a comparison cuts the bits below the sign into chunks, lowest first.
-struct Chunks {
-  static constexpr int kMost = 7;    ///< With a borrow from below, which counts as a chunk.
-  static constexpr int kWidest = 6;  ///< So that a one-hot fits a word.
-
-  int count = 0;
-  int width = 0;
-  int wider = 0;  ///< This many chunks have one bit more.
-
-  [[nodiscard]] TERCET_INLINE int width_of(int chunk) const { return width + (chunk < wider ? 1 : 0); }
-};
-
-/// A bit for each index of `count` bits: the parity of those chunks in `less` above which the index
-/// agrees with `equal`.
-TERCET_INLINE Word deciding_indices(Word less, Word equal, int count) {
-  Word indices = 0;
-  for (int chunk = 0; chunk < count; ++chunk) {
-    indices ^= (ones(1 << chunk) * bit_at(less, chunk)) << (equal >> chunk << chunk);
-  }
-  return indices;
-}
-
-/// The masked sign bit of m − λ − borrow, exactly. `borrow` is an XOR share, read if `Borrows`. Two rounds.
-template <int Round, bool Borrows = false, class Lane>
-TERCET_INLINE Word is_negative(Lane& lane, Word x, const Chunks& chunks, Word borrow = 0) {
-  // For each chunk, XOR shares of "m's chunk is less than λ's" and of "they are equal".
-  Word less = borrow;
-  Word equal = 0;
-  int count = Borrows ? 1 : 0;
-  for (int chunk = 0; chunk < chunks.count; ++chunk, ++count) {
-    const int width = chunks.width_of(chunk);
-    const int place = static_cast<int>(low_bits(~x, width));
-    const Word one_hot = lane.template deal_bits<Round>(Word{1} << place, 1 << width);
-    less |= parity(low_bits(one_hot, place)) << count;
-    equal |= bit_at(one_hot, place) << count;
-    x >>= width;
-  }
-
-  // The highest unequal chunk decides. The top chunk's "less" and the lowest's "equal" need no opening.
-  const int below = count - 1;
-  const Word own = low_bits(less, below) | (equal >> 1 << below);
-  const Word opened = lane.template open_bits<Round>(Lane::kHelper ? 0 : own, 2 * below);
-  const Word index = low_bits(Lane::kHelper ? ~opened >> below : opened >> below, below);
-  const Word deciding = deciding_indices(opened, index, below);
-  const Word all_equal = lane.template deal_bits<Round + 1>(Word{1} << index, 1 << below);
-  const Word mask_part = lane.template deal_bits<Round + 1>(deciding, 1 << below);
-  const Word borrowed =
-      bit_at(less, below) ^ parity(all_equal & deciding) ^ bit_at(mask_part, static_cast<int>(index));
-  return lane.template open_bits<Round + 1>(Lane::kHelper ? x : borrowed ^ lane.once(x), 1);
-}
-
-/// Deals a one-hot of 2^index_bits bits, for up to 7, by XOR. One of 64 bits or fewer is repeated in the
-/// upper word, so that 64 bits rotate as 128 do.
-template <int Round, class Lane>
-TERCET_INLINE Wide deal_one_hot(Lane& lane, int place, int index_bits) {
-  const Wide unit = Wide{1} << place;
-  const Word low =
-      lane.template deal_bits<Round>(static_cast<Word>(unit), index_bits < 7 ? 1 << index_bits : 64);
-  const Word high = index_bits < 7 ? low : lane.template deal_bits<Round>(static_cast<Word>(unit >> 64), 64);
-  return Wide{high} << 64 | low;
-}
-
-/// The masked AND of `count` masked bits, for up to 7. One round.
-template <int Round, class Lane>
-TERCET_INLINE Word all_set(Lane& lane, Word bits, int count) {
-  const Wide one_hot = deal_one_hot<Round>(lane, static_cast<int>(low_bits(~bits, count)), count);
-  return lane.template open_bits<Round>(
-      Lane::kHelper ? 0 : static_cast<Word>(one_hot >> low_bits(bits, count)), 1);
+  return Lane::kHelper ? -x.masked * x.sign * bit : x.masked * chosen - bit * correction;
 }
 
 }  // namespace tercet::masked

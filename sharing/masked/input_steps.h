@@ -3,6 +3,7 @@
 // Steps that turn a client's ids and lengths into tensors. protocols/masked/inputs.h describes them.
 
 #include "sharing/masked/gadgets.h"
+#include "sharing/masked/sign.h"
 
 namespace tercet::masked {
 
@@ -23,8 +24,8 @@ struct PresenceStep {
     // With zeros above both m and λ, the sign of m − λ says whether it wraps. Subtracting the position
     // changes the number of wraps just when it exceeds the value.
     const Word last = low_bits(length - lane.constant(1), length_bits);
-    Word present = lane.constant(last < position ? 0 : 1) ^ is_negative<0>(lane, last, chunks);
-    present ^= is_negative<0>(lane, low_bits(last - position, length_bits), chunks);
+    Word present = lane.constant(last < position ? 0 : 1) ^ is_negative<0>(lane, {last}, chunks);
+    present ^= is_negative<0>(lane, {low_bits(last - position, length_bits)}, chunks);
     const Word value = lane.template open<2>(bit_terms<2>(lane, present, ring), ring);
     lane.store(out, i, lane.template operand<3>(value, ring));
   }

@@ -5,6 +5,7 @@
 
 #include "core/portable.h"
 #include "sharing/masked/gadgets.h"
+#include "sharing/masked/sign.h"
 
 namespace tercet::masked {
 
@@ -14,9 +15,12 @@ namespace tercet::masked {
 /// Piece h holds a quadratic in z. Its value and slope at z give the line that fits the function best
 /// over all u, so the error is at most |F″|·length²/12. A curved table evaluates the quadratic at z − u
 /// instead, which costs a third opening and errs by at most |F‴|·length³/24.
+///
+/// Slopes must stay within ±1.9, and the coefficient of z² within ±2^−12.1.
 struct LineTable {
   static constexpr int kGuardBits = 24;  ///< Extra fraction bits of the coefficients.
   static constexpr int kCurveBits = 20;  ///< Extra fraction bits of an opened curvature.
+  static constexpr int kCurveRing = 10;  ///< In which that is opened.
 
   const Word* sums = nullptr;  ///< From tabulate(), on the device.
   int index_bits = 0;
@@ -65,16 +69,16 @@ TERCET_INLINE LineValue look_up(Lane& lane, const LineTable& table, Word x, int 
   const Word direction = lane.is_first() ? 1 : ~Word{0};
 
   const int drop = LineTable::kGuardBits - table.slope_bits();
-  const int slope_bits = bits + table.slope_bits();
-  const Word slope = lane.template open<Round>(direction * (c1 + 2 * c2 * centred), slope_bits, drop);
-  const Word u = lane.template deal<Round + 1>(centred, slope_bits);
-  Word term = Lane::kHelper ? slope * centred << drop
-                            : direction * (c0 + (c1 + c2 * centred) * centred) - (slope * u << drop);
+  const int slope_ring = table.slope_bits() + 3;
+  const Small<Word> slope(
+      lane, lane.template open<Round>(direction * (c1 + 2 * c2 * centred), slope_ring, drop), slope_ring);
+  Word term = direction * (c0 + (c1 + c2 * centred) * centred) -
+              (times_known<Round + 1>(lane, slope, centred, bits + table.slope_bits()) << drop);
   if (table.curved) {
     constexpr int kDrop = LineTable::kGuardBits - LineTable::kCurveBits;
-    const Word curve = lane.template open<Round>(direction * c2, bits + LineTable::kCurveBits, kDrop);
-    const Word u_squared = lane.template deal<Round + 1>(centred * centred, bits + LineTable::kCurveBits);
-    term += curve * (Lane::kHelper ? -centred * centred : u_squared) << kDrop;
+    const Small<Word> curve(lane, lane.template open<Round>(direction * c2, LineTable::kCurveRing, kDrop),
+                            LineTable::kCurveRing);
+    term += times_known<Round + 1>(lane, curve, centred * centred, bits + LineTable::kCurveBits) << kDrop;
   }
   return {
       {lane.template open<Round + 1>(term, bits, LineTable::kGuardBits), 2 * Word{(one_hot & unit) != 0} - 1},

@@ -95,12 +95,17 @@ Terms PagedLayer::scores(const Operand& queries, const Operand& keys, int raise_
 
 Terms PagedLayer::mix(const Operand& weights, const Operand& values) const {
   ensure(weights.size() == rows_.size(), "weights do not match their cache");
-  const Buffer out = local_.device().allocate(rows_.count() * shape_.head_width);
+  // A few long rows are cut up, or most of a GPU would have nothing to do.
+  constexpr std::size_t kEnoughCalls = 1 << 14;
+  const std::size_t size = rows_.count() * shape_.head_width;
+  const std::size_t calls = rows_.count() * divide_up(shape_.head_width, PagedMix::kColumns);
+  const std::size_t parts = std::min(divide_up(kEnoughCalls, calls), divide_up(rows_.longest(), kPageSlots));
+  Buffer out = local_.device().allocate(size * parts);
   launch(local_.device(),
          PagedMix{weights.words.data(), store(values, 2 * layer_ + 1), rows_.map(),
-                  static_cast<std::uint32_t>(heads_), out.data()},
-         rows_.count() * divide_up(shape_.head_width, PagedMix::kColumns),
-         PagedMix::kColumns * rows_.longest());
+                  static_cast<std::uint32_t>(heads_), static_cast<std::uint32_t>(parts), out.data()},
+         calls * parts, PagedMix::kColumns * rows_.longest() / parts);
+  if (parts > 1) out = row_sums(local_, {out}, Rows(size, parts)).words;
   return {out, std::min(weights.ring, values.ring), weights.fraction + values.fraction, Form::product};
 }
 

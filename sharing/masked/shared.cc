@@ -26,7 +26,7 @@ Terms Terms::plus(Word units) const {
 TermReader Local::reader(const Terms& x) const {
   TermReader reader = {
       .words = x.words.data(), .factor = Word{1} << x.shift, .constant = party_ == 0 ? x.constant : 0};
-  if (x.form == Form::terms) return reader;
+  if (x.form == Form::terms || x.form == Form::pair) return reader;
   if (party_ == kHelper) {
     reader.factor = x.form == Form::operand ? 0 : -reader.factor;
   } else if (x.form == Form::masked) {

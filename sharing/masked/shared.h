@@ -17,6 +17,7 @@ inline constexpr int kFullRing = 63;
 /// What the three parties' words are, for a secret x.
 enum class Form {
   terms,    ///< Three summands of x.
+  pair,     ///< The same, where the helper's is 0.
   masked,   ///< m, m and λ, where x = m − λ.
   operand,  ///< x + δ, x − δ and δ. Multiplying two of these word by word gives a product.
   product,  ///< TA, TB and TH, where x = (TA + TB) / 2 − TH.
@@ -32,6 +33,7 @@ struct Shared {
   [[nodiscard]] std::size_t size() const { return words.size(); }
 };
 
+using Pair = Shared<Form::pair>;
 using Masked = Shared<Form::masked>;
 using Operand = Shared<Form::operand>;
 

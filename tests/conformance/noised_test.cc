@@ -7,6 +7,7 @@
 #include "privacy/masked/curator.h"
 #include "privacy/release.h"
 #include "protocols/clear/clear_engine.h"
+#include "protocols/masked/conversions.h"
 #include "runtime/collect/statistics.h"
 #include "runtime/encode/clear_model.h"
 #include "tests/models/fixtures/shared_trio.h"
@@ -196,7 +197,10 @@ TEST_F(Noised, ACutCostsWhatItDeclaresAndIsChargedOnceARecord) {
   trio->run(Task::embed, batch);
   request(Task::embed, batch, query);
   const privacy::ReleasePlan plan = plan_release(card, Task::embed, 8, query);
-  const Cost cost = privacy::cut_cost(plan) * 8;
+  // The state is first brought from the ring of its readers into the full one.
+  const Cost widening = masked::lift_cost(masked::narrow_ring(plan.source().format), masked::kFullRing) +
+                        masked::pair_refresh_cost(masked::kFullRing);
+  const Cost cost = (widening * plan.outputs() + privacy::cut_cost(plan)) * 8;
   // Each party greets the others with three hashes, and confirms the answer with one.
   EXPECT_EQ(traffic.bytes - trio->traffic.bytes, (cost.online_bits + cost.offline_bits) / 8 + 6 * 4 * 32);
   EXPECT_EQ(traffic.rounds - trio->traffic.rounds, cost.rounds + 2);

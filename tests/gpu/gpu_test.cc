@@ -301,9 +301,12 @@ TEST_F(Gpu, AWholeModelGeneratesWithTheSameBitsInABatchOfEveryKind) {
                                                         prompt_to_continue(ids, 2, {0.7, 5}),
                                                         {prompt_to_continue(ids, 1, {1, 0}), 1},
                                                         {prompt_to_score(tiny.ids), 2}});
-    EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
-                run_program(program).views)
-        << name;
+    const Transcript expected = run_program(program);
+    for (const bool uses_host : {false, true}) {
+      EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}, .uses_host = uses_host})
+                      .views == expected.views)
+          << name;
+    }
     EXPECT_THAT(run_batch(SharedTrio(*tiny.model, *gpu), {prompt_to_score(tiny.ids)}).logits[0],
                 testing::Pointwise(testing::FloatNear(0.03), tiny.logits));
   }

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "core/cpu_device.h"
 #include "core/fixed_point.h"
 #include "models/graph/forward.h"
 #include "models/graph/usual_graph.h"
@@ -100,8 +101,19 @@ TEST(Masked, AnEvaluatorWaitsOnceARoundAndLaunchesAFewKernels) {
   for (const int party : {0, 1}) {
     // The last wait is for the result.
     EXPECT_LE(run.usage.at(party).waits, run.traffic.rounds + 1);
-    EXPECT_LE(run.usage.at(party).launches - loading.usage.at(party).launches, run.traffic.rounds * 18 / 5);
+    EXPECT_LE(run.usage.at(party).launches - loading.usage.at(party).launches, 307);
   }
+}
+
+TEST(Masked, SmallStepsOnTheHostSendTheSameBitsAndLeaveTheDeviceAlone) {
+  const TinyModel tiny = load_tiny("bert-classifier");
+  const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
+  const std::unique_ptr<Device> card = make_cpu_device();
+  const Transcript whole = run_program(program);
+  const Transcript split =
+      run_program(program, {.devices = {card.get(), nullptr, card.get()}, .uses_host = true});
+  EXPECT_TRUE(split.views == whole.views);
+  EXPECT_LT(split.usage[0].launches, whole.usage[0].launches * 3 / 4);
 }
 
 TEST(Masked, AClientGetsNothingAboutItsPadding) {

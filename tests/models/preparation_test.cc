@@ -77,7 +77,7 @@ TEST_P(PreparedArchitecture, MatchesTransformers) {
 
 TEST_P(Prepared, CostsWhatItDeclares) {
   // Eight records make every message whole bytes.
-  const TokenBatch batch = {8, 8, std::vector(64, 5), std::vector(64, 0), std::vector(8, 8)};
+  const TokenBatch batch = {8, 4, std::vector(32, 5), std::vector(32, 0), std::vector(8, 4)};
   tiny.batch = batch;
   tiny.logits = trio.run(Task::classify, batch);
   expect_right_answer(Task::classify, prepare(Task::classify), true);
@@ -89,8 +89,8 @@ TEST_P(Prepared, CostsWhatItDeclares) {
   for (const auto& [name, rows] : {std::pair{"embeddings.words", card.config.vocabulary},
                                    {"embeddings.types", card.config.token_types}}) {
     const int ring = card.plan.tensor(name).bits + 1;
-    lookups_dealt += (masked::look_up_rows_cost(rows, card.config.width, ring) * 64).offline_bits / 8;
-    const Cost hand_over = masked::hand_over_cost(ring) * 64 * card.config.width;
+    lookups_dealt += (masked::look_up_rows_cost(rows, card.config.width, ring) * 32).offline_bits / 8;
+    const Cost hand_over = masked::hand_over_cost(ring) * 32 * card.config.width;
     hand_overs += (hand_over.online_bits + hand_over.offline_bits) / 8;
   }
   constexpr std::size_t kOffersAndAnswers = 2 * kHandshakeBytes + 6;
@@ -101,8 +101,8 @@ TEST_P(Prepared, CostsWhatItDeclares) {
   ASSERT_LT(dealt, kDealingBlockBytes);
   EXPECT_EQ(ahead.bytes, 6 * kHandshakeBytes + dealt + 2 * sizeof(Word));
 
-  // The answers take a round and the hand-over two, but the two lookups run side by side.
-  EXPECT_EQ(sent.rounds, trio.traffic.rounds + 3 - masked::look_up_rows_cost(2, 1, 8).rounds);
+  // The answers take a round and the hand-over two.
+  EXPECT_EQ(sent.rounds, trio.traffic.rounds + 3);
 }
 
 TEST_P(Prepared, ARequestThatPartyZeroOffersNothingSendsWhatAnyOtherDoes) {

@@ -44,6 +44,37 @@ TEST(MeshChannel, KeepsOrderAndContentAtOddSizesOverAnyNumberOfConnections) {
   }
 }
 
+TEST(MeshChannel, BundlesKeepEachMessagesOrderContentAndRound) {
+  // More than one bundle holds, by number and by size, around one that travels alone.
+  std::vector<std::size_t> sizes = {0, 19, 0, 40'000, 30'000, 1, 300'001, 7};
+  sizes.resize(600, 3);
+  const auto round_of = [](std::size_t i) { return i < 500 ? 5U : 6U; };
+  Trio trio;
+  trio.run("bundles", [&](int self, MeshChannel& session) {
+    session.bundle([&] {
+      for (std::size_t i = 0; i < sizes.size(); ++i) {
+        for (const int step : {1, 2})
+          session.send((self + step) % 3, SharedBytes::copy_of(pattern(sizes[i], i)), round_of(i));
+      }
+    });
+    for (const int from : {(self + 1) % 3, (self + 2) % 3}) {
+      for (std::size_t i = 0; i < sizes.size(); ++i) {
+        std::vector<std::byte> got(sizes[i]);
+        EXPECT_EQ(session.receive(from, got), round_of(i));
+        EXPECT_TRUE(got == pattern(sizes[i], i)) << i;
+      }
+    }
+  });
+}
+
+TEST(Frame, IsMalformedUnlessItsPartsFillItsPayload) {
+  Frame frame = {
+      .kind = Frame::Kind::data, .parts = {2, 3}, .payload = {SharedBytes::copy_of(pattern(5, 0))}};
+  EXPECT_EQ(decode_frame(encode_frame(frame)).unbundled().at(1).size, 3);
+  frame.parts.back() = 4;
+  EXPECT_THAT([&] { decode_frame(encode_frame(frame)); }, fails_with(ErrorKind::cheating, "malformed"));
+}
+
 TEST(MeshChannel, SeesFramesAndFailuresWhetherItSpinsOrSleeps) {
   for (const std::chrono::microseconds spin_time : {0us, 50us, 60'000'000us}) {
     Trio trio({.spin_time = spin_time});

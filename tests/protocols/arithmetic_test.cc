@@ -92,8 +92,7 @@ TEST(LookUpRows, GivesAValidRowWhateverTheId) {
       expected.insert(expected.end(), row, row + kWidth);
     }
     const Program program = [&, rows = rows](Session& session) {
-      const Table packed =
-          pack_table(session.local(), session.device(), components_of(session, table), rows, 0, 22);
+      const Table packed = pack_table(session.device(), components_of(session, table), rows, 0, 22);
       return result_of(session, look_up_rows(session, terms_of(session, ids, 0), packed));
     };
     EXPECT_EQ(run_program(program).reveal(22), expected) << rows << " rows";

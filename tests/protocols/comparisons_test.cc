@@ -59,7 +59,7 @@ TEST(Largest, ServesRowsOfEveryLengthAtOnce) {
   std::shuffle(lengths.begin(), lengths.end(), std::mt19937(1));
   const Numbers x = numbers_below(1 << 12, std::reduce(lengths.begin(), lengths.end()));
   int rounds = INT_MAX;
-  for (const std::size_t worth : {0, 3'000, 30'000, 1'000'000}) {
+  for (const std::size_t worth : {1, 3'000, 30'000, 1'000'000}) {
     const Transcript transcript = run_program([&](Session& session) {
       return result_of(session, largest(session, masked_of(session, x, 14, 0),
                                         Rows(session.device(), lengths), {.round_worth = worth}));
@@ -80,12 +80,15 @@ TEST(Largest, EveryKindOfLevelFindsEachWinnerAndBreaksTies) {
     for (std::size_t winner = 0; winner < width; ++winner) x[winner * width + winner] = 8;
     Numbers expected(width, 8);
     expected.push_back(7);
-    const Transcript transcript = run_program([&](Session& session) {
-      return result_of(session, largest(session, masked_of(session, x, 6, 0), Rows(width + 1, width),
-                                        {.round_worth = 1 << 30}));
-    });
-    EXPECT_EQ(transcript.reveal(6), expected) << width;
-    EXPECT_EQ(transcript.traffic.rounds - 1, width <= 5 ? 3 : 4) << width;
+    for (int parts = 0; parts <= 3 && parts < static_cast<int>(width); ++parts) {
+      if (parts > 0 && static_cast<int>(width) - 1 > 7 * parts) continue;
+      const Transcript transcript = run_program([&](Session& session) {
+        return result_of(session, largest_of_groups(session, masked_of(session, x, 6, 0),
+                                                    {static_cast<int>(width), parts}, 0));
+      });
+      EXPECT_EQ(transcript.reveal(6), expected) << width << " in " << parts;
+      EXPECT_EQ(transcript.traffic.rounds - 1, parts == 0 ? 3 : 4) << width;
+    }
   }
 }
 

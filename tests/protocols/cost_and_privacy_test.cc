@@ -4,6 +4,8 @@
 
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/inputs.h"
+#include "sharing/kernel_names.h"
+#include "sharing/kernels.h"
 #include "tests/protocols/rig/audit.h"
 #include "tests/protocols/rig/cases.h"
 #include "tests/support/paths.h"
@@ -43,6 +45,21 @@ TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
             GetParam().name != "look_up_rows");
 }
 
+/// The cases run on a GPU under compute-sanitizer too.
+TEST(Cases, LaunchEveryKernelOfMasked) {
+  std::set<int> launched = {AllKernels::place_of<sharing::DrawElements>(),
+                            AllKernels::place_of<sharing::SumTerms>()};
+  for (const Case& each : all_cases(1)) {
+    for (const Usage& usage : run_program(each.program).usage)
+      launched.insert(usage.kernels.begin(), usage.kernels.end());
+  }
+  [&]<class... Exact>(KernelList<Exact...>) {
+    (launched.insert(AllKernels::place_of<Exact>()), ...);
+  }(ExactKernels{});
+  const int count = []<class... All>(KernelList<All...>) { return sizeof...(All); }(AllKernels{});
+  for (int place = 0; place < count; ++place) EXPECT_TRUE(launched.contains(place)) << kernel_name(place);
+}
+
 TEST(HandOver, KeepsTheNumbersAndLeavesTheHelperZeros) {
   const Numbers numbers = numbers_below(1 << 22, 19);
   const Transcript transcript = run_program([&](masked::Session& session) {
@@ -54,9 +71,9 @@ TEST(HandOver, KeepsTheNumbersAndLeavesTheHelperZeros) {
 
 TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
   const std::set<std::string> chosen = {
-      "rescale",  "gelu",         "look_up_rows", "squares",         "wide_sign_bits", "exponential_30",
-      "extend",   "sign_bits",    "low_part",     "row_max_7",       "silu",           "reciprocal",
-      "one_hots", "noised_state", "hand_over",    "quick_row_max_3", "quick_row_max_9"};
+      "rescale",        "gelu",     "look_up_rows", "lift",      "product",         "wide_sign_bits",
+      "exponential_30", "extend",   "sign_bits",    "low_part",  "row_max_7",       "silu",
+      "reciprocal",     "one_hots", "noised_state", "hand_over", "quick_row_max_3", "quick_row_max_9"};
   int removals = 0;
   for (const Case& each : all_cases(8)) {
     if (!chosen.contains(each.name)) continue;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "core/fixed_point.h"
+#include "protocols/masked/products.h"
 #include "protocols/numerics.h"
 #include "tests/protocols/rig/rig.h"
 
@@ -51,29 +52,61 @@ TEST(Squares, AreExactToBothEndsOfTheRange) {
   for (const auto& [bits, ring] : {std::pair{4, 6}, {22, 45}, {32, 62}}) {
     const Numbers x = numbers_below(std::int64_t{1} << (bits - 2), 2000);
     const Program program = [&, bits = bits, ring = ring](Session& session) {
-      return result_of(session, squares(session, masked_of(session, x, bits, 0), ring));
+      const Scaling scaling = {.format = {bits - 1, 0}, .target = {0, 8}, .squares_ring = ring};
+      return result_of(session, open_for_scaling(session, terms_of(session, x, 0), scaling).squares.low);
     };
     const Numbers y = run_program(program).reveal(ring);
     for (std::size_t i = 0; i < x.size(); ++i) ASSERT_EQ(y[i], x[i] * x[i]) << bits << " bits";
   }
 }
 
-TEST(Exponential, KeepsItsErrorBoundFromFarBelowToJustUnderOne) {
-  Numbers x = {4095, -(1 << 24) + 1};
-  for (std::int64_t gap = 4095; gap > -(32 << 12); gap -= 3) x.push_back(gap);
-  for (const std::int64_t far : numbers_below(1 << 24, 2000)) x.push_back(-std::abs(far));
-  for (const Exponential& settings : {Exponential{15, 19, 15}, {20, 40, 30}, {29, 33, 25}}) {
-    const Program program = [&](Session& session) {
-      return result_of(session, exponential(session, masked_of(session, x, 25, 12), settings));
+TEST(Product, IsRoundedOnceAndRightInTheWholeRingToBothEndsOfItsFactors) {
+  for (const auto& [bits, drop, ring] :
+       {std::tuple{3, 0, 63}, {20, 10, 53}, {30, 1, 63}, {40, 30, 63}, {12, 20, 5}}) {
+    const Format format = {bits, 15};
+    const Numbers a = numbers_below(std::int64_t{1} << (bits - 1), 2000, 1);
+    const Numbers b = numbers_below(std::int64_t{1} << (bits - 1), 2000, 2);
+    const Program program = [&, drop = drop, ring = ring](Session& session) {
+      return result_of(session, product(session, {terms_of(session, a, 15, 1), format},
+                                        {terms_of(session, b, 15, 2), format}, {30 - drop, ring}));
     };
-    const Numbers y = run_program(program).reveal(settings.ring);
-    for (std::size_t i = 0; i < x.size(); ++i) {
-      const double expected = std::exp2(from_fixed(x[i], 12) + settings.fraction);
-      const double lowest = -settings.reach * 4096.0;
-      if (x[i] < lowest - 1024) {
+    const Numbers y = run_program(program).reveal(ring);
+    for (std::size_t i = 0; i < a.size(); ++i) {
+      const __int128_t error = y[i] * (__int128_t{1} << drop) - __int128_t{a[i]} * b[i];
+      ASSERT_LE(std::abs(static_cast<double>(error)), drop == 0 ? 0 : std::ldexp(kRoundingError, drop))
+          << bits << " bits";
+    }
+  }
+}
+
+TEST(Exponential, KeepsItsErrorBoundFromFarBelowToJustUnderOne) {
+  Numbers x = {0, -(1 << 24) + (1 << 13)};
+  for (std::int64_t gap = 0; gap > -(34 << 12); gap -= 3) x.push_back(gap);
+  for (const std::int64_t far : numbers_below((1 << 24) - (1 << 13), 2000)) x.push_back(-std::abs(far));
+  // Each of the rest is the largest of its row, which row_max() leaves within 1 of zero on either side.
+  const std::size_t gaps = x.size();
+  for (const std::int64_t score : numbers_below(1 << 20, 8000)) x.push_back(score);
+  for (const Exponential& settings : {Exponential{15, 18, 15}, {20, 26, 30}, {29, 33, 25}, {33, 40, 15}}) {
+    const auto inputs = [&](Session& session) {
+      const Masked all = masked_of(session, x, 25, 12);
+      Masked wholes = session.local().drop_bits(all, 12);
+      std::vector<Word> is_score(x.size(), 1);
+      std::fill_n(is_score.begin(), gaps, 0);
+      wholes.words = session.local().times(Operand{wholes.words}, is_score, {}, 0).words;
+      return subtract_per_row(session.local(), all, Rows(x.size(), 1), wholes);
+    };
+    const Numbers z =
+        run_program([&](Session& session) { return result_of(session, inputs(session)); }).reveal(25);
+    const Numbers y = run_program([&](Session& session) {
+                        return result_of(session, exponential(session, inputs(session), settings));
+                      }).reveal(settings.ring);
+    ASSERT_GT(std::ranges::max(z), 3900);
+    for (std::size_t i = 0; i < z.size(); ++i) {
+      const double expected = std::exp2(from_fixed(z[i], 12) + settings.fraction);
+      if (z[i] <= -(settings.reach + 1) * 4096) {
         ASSERT_EQ(y[i], 0);
-      } else if (x[i] >= lowest || y[i] != 0) {
-        ASSERT_NEAR(static_cast<double>(y[i]), expected, 0.0007 * expected + kWeightError) << "at " << x[i];
+      } else if (z[i] >= -settings.reach * 4096 || y[i] != 0) {
+        ASSERT_NEAR(static_cast<double>(y[i]), expected, 0.0003 * expected + 3) << "at " << z[i];
       }
     }
   }
@@ -97,18 +130,19 @@ TEST(Invert, KeepsItsRelativeErrorOverEveryOctave) {
        .factor = 27.7,
        .fraction = 24,
        .addend = 1 << 17,
-       .least_log2 = 17,
-       .most_log2 = 55},
-      {.square_root = true, .fraction = 40, .addend = 9000, .least_log2 = 13, .most_log2 = 50},
-      {.fraction = 15, .least_log2 = 13, .most_log2 = 26},
-      {.fraction = 0, .least_log2 = 0, .most_log2 = 10},
-      {.fraction = 0, .least_log2 = 0, .most_log2 = 1}};
+       .least = 1 << 17,
+       .most = 0x1p55},
+      {.square_root = true, .fraction = 40, .addend = 9000, .least = 9000, .most = 0x1p50},
+      {.square_root = true, .least = 3, .most = 0x1.7f8p61},
+      {.fraction = 15, .least = 0x1.81p13, .most = 0x1.7f8p26},
+      {.fraction = 0, .least = 1, .most = 1000},
+      {.fraction = 0, .least = 1, .most = 1}};
   for (const Inverse& inverse : inverses) {
     const auto addend = static_cast<std::int64_t>(inverse.addend);
-    Numbers x = {(std::int64_t{1} << inverse.most_log2) - 1 - addend};
-    for (int step = 100 * inverse.least_log2; step < 100 * inverse.most_log2; ++step) {
-      x.push_back(std::max<std::int64_t>(0, static_cast<std::int64_t>(std::exp2(step / 100.0)) - addend));
-    }
+    Numbers x(50, static_cast<std::int64_t>(inverse.most) - addend);
+    x.resize(100, static_cast<std::int64_t>(inverse.least) - addend);
+    for (int step = 0; inverse.least * std::exp2(step / 100.0) < inverse.most; ++step)
+      x.push_back(static_cast<std::int64_t>(inverse.least * std::exp2(step / 100.0)) - addend);
     const Program program = [&](Session& session) {
       return result_of(session, invert(session, terms_of(session, x, inverse.fraction), inverse, 55));
     };
@@ -118,7 +152,7 @@ TEST(Invert, KeepsItsRelativeErrorOverEveryOctave) {
                                                         inverse.square_root ? -0.5 : -1);
       ASSERT_NEAR(std::ldexp(static_cast<double>(y[i]), -inverse.result_fraction()) / expected, 1,
                   kInverseError / 2)
-          << "up to 2^" << inverse.most_log2 << ", at " << x[i];
+          << "up to " << inverse.most << ", at " << x[i];
     }
   }
 }

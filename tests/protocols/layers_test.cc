@@ -116,7 +116,7 @@ TEST_P(Layers, PaddingLosesEvenWithTheHighestScoreAgainstTheLowest) {
   const Program program = [&](Session& session) {
     return result_of(session, attention(session, terms_of(session, q, 12, 1), terms_of(session, k, 12, 2),
                                         terms_of(session, v, 12, 3), operand_of(session, {1, 1, 0, 0}, 0),
-                                        {1, 1, 3, 4, 1}, formats));
+                                        {1, 1, 3, 4, 1}, formats, 20));
   };
   const auto exact_program = [&](ExactParty& party) {
     const exact::Heads head = {{1, 3, 4, 1},

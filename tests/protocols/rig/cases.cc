@@ -6,9 +6,9 @@
 #include "protocols/masked/comparisons.h"
 #include "protocols/masked/conversions.h"
 #include "protocols/masked/functions.h"
-#include "protocols/masked/gadget_costs.h"
 #include "protocols/masked/inputs.h"
 #include "protocols/masked/norm.h"
+#include "protocols/masked/products.h"
 #include "protocols/masked/sampling.h"
 #include "protocols/masked/top_k.h"
 
@@ -45,18 +45,28 @@ std::vector<Case> all_cases(std::size_t rows) {
     add(name, activate_cost(kind, format),
         [=, kind = kind](Session& session) { return activate(session, terms(session), kind, format); });
   }
-  add("squares", squares_cost(25, 51),
-      [=](Session& session) { return squares(session, scores(session, 1), 51); });
+  add("lift", lift_cost(25, 50) + pair_refresh_cost(50), [=](Session& session) {
+    return refresh(session, lift(session, as_terms(scores(session, 1)), 25, -(1 << 23), 50));
+  });
+  add("product", product_cost(format, format, {14, 60}), [=](Session& session) {
+    return product(session, {terms(session), format}, {terms(session, 1, 2), format}, {14, 60});
+  });
+  add("scale_rows", refresh_cost(41) * 3, [=](Session& session) {
+    const Operand gain =
+        session.local().take(operand_of(session, {1, -2, 3}, 0), std::array<Word, 3>{2, 0, 1}, 1);
+    const Operand x = refresh(session, terms(session, 3), 12, 41);
+    return scale_rows(session.local(), x, gain, as_terms(gain), session.local().row_dots(x, gain, 3));
+  });
   add("sign_bits", sign_bits_cost(25, 9),
       [=](Session& session) { return sign_bits(session, scores(session, 1), 9); });
   add("wide_sign_bits", wide_sign_bits_cost(25, 9),
       [=](Session& session) { return wide_sign_bits(session, scores(session, 1), 9); });
   for (const std::size_t width : {1, 7, 19}) {
-    add("row_max_" + std::to_string(width), largest_cost(width, width, 13),
-        [=](Session& session) { return row_max(session, scores(session, width), Rows(rows, width)); });
+    add("row_max_" + std::to_string(width), largest_cost(width, width, 13, {.round_worth = 300}),
+        [=](Session& session) { return row_max(session, scores(session, width), Rows(rows, width), 300); });
   }
-  // In one level of three rounds, and in one whose wins are two parts.
-  for (const std::size_t width : {3, 9}) {
+  // In one level that counts losses.
+  for (const std::size_t width : {2, 3, 9}) {
     constexpr std::size_t kWorth = 1 << 20;
     add("quick_row_max_" + std::to_string(width), largest_cost(width, width, 13, {.round_worth = kWorth}),
         [=](Session& session) {
@@ -68,13 +78,13 @@ std::vector<Case> all_cases(std::size_t rows) {
   });
   const Format weights = {.bits = 18, .fraction = 15};
   for (const int reach : {15, 30}) {
-    add("exponential_" + std::to_string(reach), exponential_cost(25, {15, 26, reach}), [=](Session& session) {
-      return exponential(session, scores(session, 1), {15, 26, reach});
+    add("exponential_" + std::to_string(reach), exponential_cost(25, {15, 20, reach}), [=](Session& session) {
+      return exponential(session, scores(session, 1), {15, 20, reach});
     });
   }
   for (const bool root : {false, true}) {
     const Inverse inverse = {
-        .square_root = root, .fraction = 28, .addend = 1 << 30, .least_log2 = 0, .most_log2 = 32};
+        .square_root = root, .fraction = 28, .addend = 1 << 30, .least = 1 << 26, .most = 1U << 31};
     add(root ? "inverse_square_root" : "reciprocal", invert_cost(inverse, 60),
         [=](Session& session) { return invert(session, terms(session), inverse, 60); });
   }
@@ -84,8 +94,8 @@ std::vector<Case> all_cases(std::size_t rows) {
     return low_part(session, terms_of(session, numbers_below(1 << 30, rows), 0), 22);
   });
   add("look_up_rows", look_up_rows_cost(111, 5, 23), [=](Session& session) {
-    const Table table = pack_table(session.local(), session.device(),
-                                   components_of(session, numbers_below(999, 555)), 111, 0, 23);
+    const Table table =
+        pack_table(session.device(), components_of(session, numbers_below(999, 555)), 111, 0, 23);
     return look_up_rows(session, terms_of(session, numbers_below(111, rows), 0), table);
   });
   add("hand_over", hand_over_cost(23), [=](Session& session) {
@@ -101,15 +111,17 @@ std::vector<Case> all_cases(std::size_t rows) {
                              {.bits = 61, .fraction = 12},
                              norm_formats.output,
                              NormTier{{.bits = 31, .fraction = 15}, {.bits = 61, .fraction = 30}}};
+  add("long_norm", norm_cost(33, options, norm_formats, 40),
+      [=](Session& session) { return norm(session, terms(session, 33), 33, options, norm_formats, 40); });
   add("norm_in_two_tiers", norm_cost(3, options, tiers),
       [=](Session& session) { return norm(session, terms(session, 3), 3, options, tiers); });
   const AttentionFormats formats = {format, format, format, {.bits = 23, .fraction = 12}, weights, format};
-  add("attention", attention_cost({1, 2, 3, 5, 3}, formats), [=](Session& session) {
+  add("attention", attention_cost({1, 2, 3, 5, 3}, formats, 40), [=](Session& session) {
     return attention(session, terms(session, 18, 1), terms(session, 30, 2), terms(session, 30, 3),
-                     operand_of(session, Numbers(rows * 5, 1), 0), {rows, 2, 3, 5, 3}, formats);
+                     operand_of(session, Numbers(rows * 5, 1), 0), {rows, 2, 3, 5, 3}, formats, 40);
   });
   const CacheShape cache = {.layers = 1, .key_heads = 1, .head_width = 2, .most_slots = 64};
-  add("causal_attention", causal_attention_cost(std::vector<std::size_t>{0, 1, 2}, 2, cache, formats),
+  add("causal_attention", causal_attention_cost(std::vector<std::size_t>{0, 1, 2}, 2, cache, formats, 63),
       [=](Session& session) {
         PagePool pool(session.device(), cache, rows);
         const Operand present = operand_of(session, {0, 1}, 0);
@@ -119,7 +131,7 @@ std::vector<Case> all_cases(std::size_t rows) {
         const PagedLayer layer(session.local(), stretches, 0, 2);
         const Terms q =
             rotate(session.local(), terms(session, 12, 1), 4, std::vector<Word>(6 * rows, 1), 0, 1);
-        return causal_attention(session, q, terms(session, 6, 2), terms(session, 6, 3), layer, formats);
+        return causal_attention(session, q, terms(session, 6, 2), terms(session, 6, 3), layer, formats, 63);
       });
   for (const auto& [name, sampling] :
        {std::pair{"greedy", Sampling{}}, {"temperature", Sampling{0.7}}, {"top_k", Sampling{0.7, 2}}}) {
@@ -128,9 +140,9 @@ std::vector<Case> all_cases(std::size_t rows) {
       return sample(session, terms(session, 3), shape, terms_of(session, numbers_below(1 << 30, rows), 0));
     });
   }
-  add("mean", mean_cost({1, 5, 3}, format, format), [=](Session& session) {
+  add("mean", mean_cost({1, 5, 3}, format, format, 22), [=](Session& session) {
     return mean(session, operand_of(session, numbers_below(1 << 20, rows * 15), 12),
-                operand_of(session, Numbers(rows * 5, 1), 0), {rows, 5, 3}, format, format);
+                operand_of(session, Numbers(rows * 5, 1), 0), {rows, 5, 3}, format, format, 22);
   });
   for (Case& each : privacy_cases(rows)) cases.push_back(std::move(each));
   return cases;

@@ -67,6 +67,7 @@ class WatchedDevice final : public Device {
   }
   void launch(const Launch& launch) override {
     ++usage_.launches;
+    usage_.kernels.insert(launch.kernel);
     inner_->launch(launch);
   }
   PackedMatrix pack_as(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) override {
@@ -170,8 +171,9 @@ Transcript run_watched(const std::function<std::vector<Word>(Peers&, Device&, De
 
 Transcript run_program(const Program& program, const RigOptions& options) {
   return run_watched(
-      [&](Peers& peers, Device& device, Device& /*host*/) {
-        masked::Session session(peers, device, keys_of(peers.self()), LinkKind::lan, options.tile_bytes);
+      [&](Peers& peers, Device& device, Device& host) {
+        masked::Session session(peers, masked::Places(device, options.uses_host ? &host : nullptr),
+                                keys_of(peers.self()), LinkKind::lan, options.tile_bytes);
         return program(session);
       },
       options);

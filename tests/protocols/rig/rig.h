@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "protocols/masked/session.h"
@@ -31,6 +32,7 @@ struct RigOptions {
   std::optional<Stream> redrawn;                     ///< This one comes from another key,
   int trial = 0;                                     ///< which this picks.
   std::size_t tile_bytes = masked::kTileBytes;
+  bool uses_host = false;  ///< Under `masked`, for small steps, beside each device that is given.
 };
 
 struct View {
@@ -45,6 +47,7 @@ struct View {
 struct Usage {
   std::size_t launches = 0;  ///< Of kernels, fills, packs and products. Copies are not counted.
   std::size_t waits = 0;
+  std::set<int> kernels;  ///< Places in AllKernels.
 };
 
 struct Transcript {

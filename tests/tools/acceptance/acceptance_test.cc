@@ -179,8 +179,8 @@ TEST_F(Acceptance, BertAt128TokensStaysWithinItsBudget) {
                                "128", "--repeat", "1"})
                           .at(0);
   std::cout << report << '\n';
-  EXPECT_LE(report.at("bytes"), 1'500'000'000);
-  EXPECT_LE(report.at("rounds"), 700);
+  EXPECT_LE(report.at("bytes"), 750'000'000);
+  EXPECT_LE(report.at("rounds"), 392);
   EXPECT_GE(report.at("cosine"), kLeastCosine);
 }
 

@@ -118,13 +118,13 @@ TEST_F(PublishedDecoder, SmolLm2NamesTheCapitalOfFrance) {
   EXPECT_THAT(reply.at("text").get<std::string>(), testing::HasSubstr("Paris"));
 }
 
-TEST_F(PublishedDecoder, Gpt2TokenCostsAtMost16MegabytesAnd550Rounds) {
+TEST_F(PublishedDecoder, Gpt2TokenCostsAtMost16MegabytesAnd360Rounds) {
   const json report =
       run({"bench", "model", "--tokens", "128", "--new-tokens", "4", "--repeat", "1"}, reference("gpt2"))
           .at(0);
   EXPECT_EQ(report.at("checked"), true);
   EXPECT_LE(report.at("per_token").at("bytes"), 16'000'000);
-  EXPECT_LE(report.at("per_token").at("rounds"), 550);
+  EXPECT_LE(report.at("per_token").at("rounds"), 360);
 }
 
 }  // namespace

@@ -23,7 +23,7 @@ void time_parts(const privacy::ReleasePlan& plan, std::size_t records, const Cut
   run_three_parties([&](Peers& peers) {
     const std::unique_ptr<Device> queue = device->fork();
     const PairKeys keys = agree_on_keys(peers, {});
-    masked::Session session(peers, *queue, keys);
+    masked::Session session(peers, masked::Places(*queue), keys);
     privacy::MaskedCurator curator(session, keys, plan);
     // The work does not depend on the values.
     const masked::Operand rows = {queue->zeros(records * plan.outputs()), masked::kFullRing,

@@ -1,0 +1,43 @@
+#include "protocols/masked/result_rings.h"
+
+#include <algorithm>
+
+#include "protocols/masked/conversions.h"
+#include "protocols/masked/functions.h"
+
+namespace tercet::masked {
+
+int layer_ring(const NumberPlan& plan, const Readers& readers, const std::string& name) {
+  const auto next = readers.find(name);
+  const auto format = plan.tensors.find(name);
+  if (next == readers.end() || format == plan.tensors.end()) return kFullRing;
+  int ring = narrow_ring(format->second);  // The planner has widened a summand's format to suit its sums.
+  for (const auto& [kind, reader] : next->second) {
+    if (kind == Reader::Kind::sum) continue;
+    const auto input = plan.tensors.find(reader + ".input");
+    if (kind != Reader::Kind::activation || input == plan.tensors.end()) return kFullRing;
+    // SiLU's table is the longest.
+    ring = std::max(ring, activation_ring(Activation::silu, input->second) + format->second.fraction -
+                              input->second.fraction);
+  }
+  return std::min(ring, kFullRing);
+}
+
+ResultRings::ResultRings(const NumberPlan& plan, const Readers& readers) {
+  for (const auto& [name, layers] : readers) {
+    const auto format = plan.tensors.find(name);
+    if (format == plan.tensors.end()) continue;
+    int ring = narrow_ring(format->second);
+    for (const auto& [kind, layer] : layers)
+      ring = std::max(ring, kind == Reader::Kind::weights ? layers_[layer] = layer_ring(plan, readers, layer)
+                                                          : kFullRing);
+    operands_[name] = ring;
+  }
+}
+
+int ResultRings::find(const Rings& rings, const std::string& name) {
+  const auto found = rings.find(name);
+  return found == rings.end() ? kFullRing : found->second;
+}
+
+}  // namespace tercet::masked

@@ -1,0 +1,107 @@
+#pragma once
+
+// Products that are rounded straight into the ring of the next matrix product. protocols/masked/products.h
+// describes each.
+
+#include "sharing/local_kernels.h"
+#include "sharing/masked/gadgets.h"
+
+namespace tercet::masked {
+
+/// How a step opens one of its inputs.
+struct Opening {
+  TermReader in;
+  int drop = 0;
+  int bits = 0;
+
+  template <class Lane>
+  TERCET_INLINE Word run(Lane& lane, std::size_t i) const {
+    return lane.template open<0>(lane.load(in, i), bits, drop);
+  }
+};
+
+/// How a step turns the wide terms of a product into an operand.
+struct Landing {
+  int drop = 0;
+  int ring = 0;
+
+  [[nodiscard]] TERCET_INLINE int wide_ring() const { return ring + drop; }
+
+  template <int Round, class Lane>
+  TERCET_INLINE Word run(Lane& lane, Wide term) const {
+    const auto masked = static_cast<Word>(lane.template open<Round, Wide>(term, ring, drop));
+    return lane.template operand<Round + 1>(masked, ring);
+  }
+};
+
+/// Stores the opened value, its wide terms, and with a `squares_ring` those of its square.
+struct FactorStep {
+  static constexpr int kRounds = 1;
+  Opening opening;
+  int ring;
+  int squares_ring;
+  std::size_t stride;
+  Word* out;
+
+  [[nodiscard]] std::size_t words_each() const { return squares_ring > 0 ? 5 : 3; }
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    const Word masked = opening.run(lane, i);
+    const Small<Wide> x(lane, masked, opening.bits);
+    const SmallTerms<Wide> terms = small_terms<1>(lane, x, ring);
+    lane.store(out, i, masked);
+    if (!Lane::kHelper) lane.store_wide(out + stride, stride, i, terms.term);
+    if (squares_ring > 0)
+      lane.store_wide(out + 3 * stride, stride, i, square<1>(lane, x, terms, squares_ring));
+  }
+};
+
+/// What a FactorStep stored, times what an InverseStep stored for its row.
+struct ScaleStep {
+  static constexpr int kRounds = 1;
+  const Word* masked;
+  WideWords terms;
+  int bits;
+  WideWords factor_operands;
+  WideWords factors;
+  std::uint32_t width;
+  int ring;  ///< Of the product.
+  Landing landing;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    const Small<Wide> x(lane, lane.load(masked, i), bits);
+    const std::uint32_t row = static_cast<std::uint32_t>(i) / width;
+    const Wide factor = lane.load(factors, row);
+    const Wide mask_part = (factor - lane.load(factor_operands, row)) >> 1;
+    const Wide by_mask = times_dealt<0>(lane, x, factor, mask_part, ring);
+    lane.store(out, i, landing.run<0>(lane, (Lane::kHelper ? 0 : factor * lane.load(terms, i)) - by_mask));
+  }
+};
+
+struct ProductStep {
+  static constexpr int kRounds = 2;
+  Opening left;
+  Opening right;
+  int ring;  ///< Of the product. It is wider than the two factors together.
+  Landing landing;
+  Word* out;
+
+  template <class Lane>
+  TERCET_INLINE void run(Lane& lane, std::size_t i) const {
+    const Small<Wide> x(lane, left.run(lane, i), left.bits);
+    const Small<Wide> y(lane, right.run(lane, i), right.bits);
+    const Wide by_seen = y.seen * small_terms<1>(lane, x, ring).term;
+    const Wide by_mask = times_known<1>(lane, x, y.seen, ring);
+    // The evaluators will multiply this by a bit of their own, so the helper keeps no term of it.
+    const Wide by_top = times_known<1>(lane, x, Wide{y.top}, ring - y.bits);
+    const Wide dealt = lane.template deal<1, Wide>(by_top, ring - y.bits);
+    lane.store(
+        out, i,
+        landing.run<1>(lane, Lane::kHelper ? -by_mask : by_seen - by_mask + y.if_wrapped(by_top + dealt)));
+  }
+};
+
+}  // namespace tercet::masked
