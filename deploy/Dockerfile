@@ -16,7 +16,7 @@ ENV PATH=/usr/local/cuda/bin:$PATH
 
 FROM tools-${DEVICE} AS build
 ARG DEVICE
-ARG CUDAARCHS="75-virtual;90-real"
+ARG CUDAARCHS="75-virtual;80;90-real;100-real;120-real"
 WORKDIR /src
 COPY . .
 RUN bash -ec 'source scripts/common.sh; build programs -DTERCET_TESTS=OFF'

@@ -9,9 +9,15 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# Machine code for Hopper, and PTX that the driver compiles for every other card from Turing on.
+# Machine code for Ampere and Ada, Hopper, and both kinds of Blackwell, which nvcc knows from 12.8. The driver
+# compiles PTX for any other card from Turing on.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "CUDA architectures")
+  set(architectures 75-virtual 80 90-real)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known_cards)
+  if(known_cards MATCHES "sm_120")
+    list(APPEND architectures 100-real 120-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${architectures}" CACHE STRING "CUDA architectures")
 endif()
 enable_language(CUDA)
 # Machine code for 9.0 runs on Hopper alone, so it may as well have Hopper's own instructions.
@@ -48,6 +54,9 @@ file(GLOB tiled_sources CONFIGURE_DEPENDS tiled/*.cu)
 gpu_library(tercet_tiled STATIC ${tiled_sources})
 target_compile_options(tercet_tiled PRIVATE --use_fast_math)
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^75-virtual$" "80-virtual" OUTPUT_VARIABLE tiled_architectures)
+if("80" IN_LIST tiled_architectures)
+  list(REMOVE_ITEM tiled_architectures 80-virtual)
+endif()
 set_target_properties(tercet_tiled PROPERTIES CUDA_ARCHITECTURES "${tiled_architectures}")
 
 file(GLOB module_sources CONFIGURE_DEPENDS *.cu)
