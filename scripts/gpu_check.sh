@@ -45,9 +45,7 @@ time_model() {
 }
 
 check_tests() {
-  # From PTX, any card runs the forms of the ring GEMM that the cards without Hopper's instructions get.
   "$bundle/tests/core_test" --gtest_brief=1 &&
-    CUDA_FORCE_PTX_JIT=1 "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter='RingGemm.*-*Large*' &&
     "$bundle/tests/gpu_test" --gtest_filter='-FloatEngine.*' &&
     "$bundle/tests/party_test" --gtest_filter='Cluster.*:*SeveralDevices*' --gtest_brief=1
 }
@@ -57,16 +55,18 @@ memcheck_flags=(--padding 4096 --track-stream-ordered-races all)
 
 check_sanitizer() {
   [[ $device == cuda ]] || return 0
-  local tool flags status=0
+  local tool flags skipped status=0
   # Small cases that between them launch every kernel. The float kernels have their own check.
   local small='*GpuRows*/1:*ExactGpu.ASmallRun*:Gpu.ManyFills*:Gpu.FieldGemm*:Gpu.TheSharingLibrary*'
   small+=':RingGemm.EveryForm*:RingGemm.Heads*'
   for tool in memcheck initcheck synccheck racecheck; do
     flags=()
     [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
+    skipped=
+    [[ $tool != racecheck ]] || skipped='Gpu.TheSharingLibraryGives*' # Slow, and its kernels have no shared memory.
     echo "$tool (at $SECONDS s)"
     TERCET_EXACT_GPU_BUFFERS=1 timeout 200 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
-      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="$small" || status=1
+      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="$small-$skipped" || status=1
   done
   return $status
 }

@@ -101,8 +101,8 @@ TEST_P(Prepared, CostsWhatItDeclares) {
   ASSERT_LT(dealt, kDealingBlockBytes);
   EXPECT_EQ(ahead.bytes, 6 * kHandshakeBytes + dealt + 2 * sizeof(Word));
 
-  // The answers take a round and the hand-over two.
-  EXPECT_EQ(sent.rounds, trio.traffic.rounds + 3);
+  // The answers take a round and the hand-over two, but nobody waits for the first dealing after it.
+  EXPECT_EQ(sent.rounds, trio.traffic.rounds + 2);
 }
 
 TEST_P(Prepared, ARequestThatPartyZeroOffersNothingSendsWhatAnyOtherDoes) {

@@ -84,7 +84,7 @@ TEST_F(Local, BenchGivesTheSameCountsForAModelAndItsPlan) {
   EXPECT_LT(prepared.at("worst_error"), kTolerance);
   EXPECT_GT(prepared.at("bytes"), real.at("bytes"));
   EXPECT_LT(prepared.at("online_bytes"), real.at("bytes"));
-  // The hand-over and the offer of a preparation cost rounds, and the wait for the helper saves one.
+  // For the offer of a preparation, and the hand-over of the rows.
   EXPECT_EQ(prepared.at("rounds"), real.at("rounds").get<int>() + 2);
   expect_failure(2, bench + Words{"--model", tiny(), "--prepared", "--cut-layer", "0"}, "--prepared");
 }
