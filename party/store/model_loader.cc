@@ -1,8 +1,8 @@
 #include "party/store/model_loader.h"
 
 #include "core/error.h"
-#include "models/graph/graph.h"
 #include "core/memory_gauge.h"
+#include "models/graph/graph.h"
 #include "protocols/backend.h"
 #include "runtime/encode/shared_model.h"
 

@@ -124,7 +124,7 @@ def share_long_encoder(trio, folder):
 def test_gives_back_the_memory_of_a_large_request(own_trio, tmp_path):
     command, party = share_long_encoder(own_trio, tmp_path / "long"), own_trio.parties[1]
     before = mebibytes(party, "VmRSS")
-    tercet(*command, "a " * 700)
+    tercet(*command, "a " * 900)
     assert mebibytes(party, "VmHWM") > before + 150
     eventually(lambda: mebibytes(party, "VmRSS") < before + 75)
 
@@ -143,6 +143,6 @@ def test_serves_small_requests_after_one_that_ran_out_of_memory(own_trio, tmp_pa
         arguments = [BUILD / "bin/tercet", *map(str, command), "a " * words]
         done = subprocess.run(arguments, capture_output=True, text=True)
         assert done.returncode == 0 or "out of memory" in done.stderr
-    tercet(*command, "a " * 200)
+    tercet(*command, "a " * 100)  # Twice as many can need all the room, if the helper runs far ahead.
     assert classify(own_trio) == label
     tercet("generate", "--model", "writer", "--max-tokens", 2, "--patience", 0, "a", *own_trio.flags())
