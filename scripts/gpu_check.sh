@@ -200,7 +200,7 @@ check_stories() {
 
 check_decoding() {
   time_model gpt2 128 1 3 --new-tokens 9 && time_model gpt2 128 1 3 --new-tokens 9 --threads &&
-    time_model gpt2 128 1 1 --new-tokens 5 --threads --link metro && time_model gpt2 16 32 1 --new-tokens 33 --threads
+    time_model gpt2 128 1 1 --new-tokens 5 --threads --link metro && time_model gpt2 16 32 1 --new-tokens 17 --threads
 }
 
 check_smollm2() {

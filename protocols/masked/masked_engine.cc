@@ -116,6 +116,7 @@ Value MaskedEngine::all_present(const Shape& shape) {
 }
 
 Value MaskedEngine::replace(const Value& normed, const std::function<Operand(const Operand&)>& change) {
+  ensure(normed.as<Tensor>().share.form == Form::operand, "only a norm's rows may be replaced");
   return wrap(normed.shape(), as_terms(change(operand(normed, kFullRing))), format_of(normed));
 }
 
