@@ -268,14 +268,23 @@ class GpuRows : public Gpu, public testing::WithParamInterface<std::size_t> {};
 
 INSTANTIATE_TEST_SUITE_P(Awkward, GpuRows, testing::Values(1, 19, 211), testing::PrintToStringParamName());
 
-TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsOnGpusAndMixedDevices) {
-  const Device* card = gpu.get();
-  for (const Case& each : all_cases(GetParam())) {
-    const Transcript expected = run_program(each.program);
-    for (const auto& devices : {std::array<const Device*, 3>{card, card, card}, {nullptr, card, nullptr}}) {
-      EXPECT_TRUE(run_program(each.program, {.devices = devices}).views == expected.views) << each.name;
-    }
+void expect_same_views(std::size_t rows, const std::array<const Device*, 3>& devices) {
+  for (const Case& each : all_cases(rows)) {
+    EXPECT_TRUE(run_program(each.program, {.devices = devices}).views == run_program(each.program).views)
+        << each.name;
   }
+}
+
+TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsOnThreeQueues) {
+  expect_same_views(GetParam(), {gpu.get(), gpu.get(), gpu.get()});
+}
+
+TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsWithOneEvaluatorOnTheGpu) {
+  expect_same_views(GetParam(), {nullptr, gpu.get(), nullptr});
+}
+
+TEST_P(GpuRows, EverySubProtocolSendsTheSameBitsWithOneHelperOnTheGpu) {
+  expect_same_views(GetParam(), {nullptr, nullptr, gpu.get()});
 }
 
 TEST_F(Gpu, AWholeModelSendsTheSameBitsAndMatchesTransformers) {
