@@ -50,25 +50,37 @@ check_tests() {
     "$bundle/tests/party_test" --gtest_filter='Cluster.*:*SeveralDevices*' --gtest_brief=1
 }
 
-# Tensors come from pools, in which an overrun would otherwise land in a neighbour.
-memcheck_flags=(--padding 4096 --track-stream-ordered-races all)
+# sanitize TOOL TEST FILTER
+sanitize() {
+  local flags=()
+  # Tensors come from pools, in which an overrun would otherwise land in a neighbour.
+  [[ $1 != memcheck ]] || flags=(--padding 4096 --track-stream-ordered-races all)
+  TERCET_EXACT_GPU_BUFFERS=1 timeout 200 compute-sanitizer --tool "$1" "${flags[@]}" --error-exitcode 1 --print-limit 3 \
+    "$bundle/tests/$2" --gtest_brief=1 --gtest_filter="$3" | sed "s/^/$1: /"
+}
+
+# with_each_tool FUNCTION: calls it with each of compute-sanitizer's tools, all at once.
+with_each_tool() {
+  [[ $device == cuda ]] || return 0
+  local tool job jobs=() status=0
+  for tool in memcheck initcheck synccheck racecheck; do
+    "$1" $tool &
+    jobs+=($!)
+  done
+  for job in "${jobs[@]}"; do wait "$job" || status=1; done
+  return $status
+}
+
+# Small cases that between them launch every kernel but the float ones.
+sanitize_shares() {
+  local small='*GpuRows*WithOne*/1:*ExactGpu.ASmallRun*:Gpu.ManyFills*:Gpu.FieldGemm*:Gpu.TheSharingLibrary*'
+  small+=':RingGemm.EveryForm*:RingGemm.Heads*:RingGemm.Shorts*'
+  [[ $1 != racecheck ]] || small+='-Gpu.TheSharingLibraryGives*' # Slow, and its kernels have no shared memory.
+  sanitize "$1" gpu_test "$small"
+}
 
 check_sanitizer() {
-  [[ $device == cuda ]] || return 0
-  local tool flags skipped status=0
-  # Small cases that between them launch every kernel. The float kernels have their own check.
-  local small='*GpuRows*/1:*ExactGpu.ASmallRun*:Gpu.ManyFills*:Gpu.FieldGemm*:Gpu.TheSharingLibrary*'
-  small+=':RingGemm.EveryForm*:RingGemm.Heads*'
-  for tool in memcheck initcheck synccheck racecheck; do
-    flags=()
-    [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
-    skipped=
-    [[ $tool != racecheck ]] || skipped='Gpu.TheSharingLibraryGives*' # Slow, and its kernels have no shared memory.
-    echo "$tool (at $SECONDS s)"
-    TERCET_EXACT_GPU_BUFFERS=1 timeout 200 compute-sanitizer --tool $tool "${flags[@]}" --error-exitcode 1 --print-limit 3 \
-      "$bundle/tests/gpu_test" --gtest_brief=1 --gtest_filter="$small-$skipped" || status=1
-  done
-  return $status
+  with_each_tool sanitize_shares
 }
 
 check_floats() {
@@ -94,23 +106,13 @@ check_float_kernels() {
   record float_kernel python3 scripts/bench_kernels.py "$bundle/lib/libtercet_kernels.so.1" --bert --device $device
 }
 
+sanitize_floats() {
+  sanitize "$1" kernels_test '-*Large*' && sanitize "$1" gpu_test 'FloatEngine.GivesTransformers*' &&
+    CUDA_FORCE_PTX_JIT=1 sanitize "$1" kernels_test 'Tiled.*Fp16-*Large*'
+}
+
 check_float_sanitizer() {
-  [[ $device == cuda ]] || return 0
-  local tool flags status=0
-  # sanitize TEST FILTER
-  sanitize() {
-    timeout 100 compute-sanitizer --tool "$tool" "${flags[@]}" --error-exitcode 1 --print-limit 3 \
-      "$bundle/tests/$1" --gtest_brief=1 --gtest_filter="$2" || status=1
-  }
-  for tool in memcheck initcheck synccheck racecheck; do
-    flags=()
-    [[ $tool != memcheck ]] || flags=("${memcheck_flags[@]}")
-    echo "$tool (at $SECONDS s)"
-    sanitize kernels_test '-*Large*'
-    CUDA_FORCE_PTX_JIT=1 sanitize kernels_test 'Tiled.*Fp16-*Large*'
-    sanitize gpu_test 'FloatEngine.GivesTransformers*'
-  done
-  return $status
+  with_each_tool sanitize_floats
 }
 
 check_checkpoint() {

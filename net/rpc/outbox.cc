@@ -7,7 +7,6 @@
 namespace tercet::rpc {
 namespace {
 
-constexpr std::size_t kLeastPart = 32 << 10;
 /// A part is encrypted, decrypted and copied out as a whole, so smaller ones overlap better.
 constexpr std::size_t kLargestFrame = 256 << 10;
 

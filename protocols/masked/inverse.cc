@@ -37,7 +37,7 @@ double value_at(const Inverse& inverse, double y) {
 
 TreeStep tree_step(const Inverse& inverse, int ring) {
   ensure(inverse.least > 0 && inverse.least <= inverse.most && inverse.input_ring() <= 128 &&
-             value_at(inverse, inverse.least) < std::ldexp(1, 61 - inverse.result_fraction()) &&
+             value_at(inverse, inverse.least) < std::ldexp(1, 60 - inverse.result_fraction()) &&
              ring + InverseTree::kWeightBits <= 128,
          "an inverse cannot span ", inverse.least, " to ", inverse.most, " in ", ring, " bits");
   const Cover cover(inverse);

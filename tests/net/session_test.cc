@@ -172,6 +172,20 @@ TEST(MeshChannel, DataThatNobodyTakesIsBounded) {
   EXPECT_THAT([&] { expect(flood, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
 }
 
+TEST(MeshChannel, RefusesAMessageInEmptyOrTinyFrames) {
+  Trio trio;
+  for (const std::size_t size : {0, 1}) {
+    const std::string id = std::to_string(size);
+    MeshChannel receiver(trio[0], id);
+    const MeshChannel sender(trio[1], id);
+    trio[1].send(0, {.kind = Frame::Kind::data,
+                     .session = id,
+                     .size = 8,
+                     .payload = {SharedBytes::copy_of(pattern(size, 0))}});
+    EXPECT_THAT([&] { expect(receiver, 1, 8); }, fails_with(ErrorKind::cheating, "too small"));
+  }
+}
+
 TEST(MeshChannel, GivesUpOnAPeerThatNeverJoins) {
   Trio trio({.join_time = 200ms});
   MeshChannel lonely(trio[1], "lonely");
