@@ -5,6 +5,7 @@
 
 #include "core/digest.h"
 #include "core/error.h"
+#include "protocols/public_weight.h"
 #include "sharing/packed_bits.h"
 
 namespace tercet {
@@ -32,6 +33,14 @@ ReplicatedShare read_share(const Input& input) {
     return Component{read_seed(given.seed()), {given.words().begin(), given.words().end()}};
   };
   return {read(input[0]), read(input[1])};
+}
+
+std::vector<Modulus> moduli_for(std::span<const Protocol> protocols) {
+  std::vector<Modulus> moduli;
+  for (const Modulus modulus : {Modulus::ring, Modulus::mersenne}) {
+    if (std::ranges::count(protocols, modulus, weight_modulus) > 0) moduli.push_back(modulus);
+  }
+  return moduli;
 }
 
 std::string schemes_for(std::span<const Protocol> protocols) {
@@ -75,16 +84,12 @@ std::string protocol_suffix(Protocol protocol) {
   return protocol == Protocol::masked ? "" : concat(" under ", protocol_name(protocol));
 }
 
-std::vector<Modulus> moduli_for(std::span<const Protocol> protocols) {
-  std::vector<Modulus> moduli;
-  for (const Modulus modulus : {Modulus::ring, Modulus::mersenne}) {
-    if (std::ranges::count(protocols, modulus, weight_modulus) > 0) moduli.push_back(modulus);
-  }
-  return moduli;
+std::vector<Modulus> moduli_of(const v1::ModelHeader& header) {
+  return header.scheme() == kPublicScheme ? std::vector{Modulus::ring} : moduli_for(read_protocols(header));
 }
 
-void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header) {
-  header.set_scheme(schemes_for(protocols));
+void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header, WeightKind kind) {
+  header.set_scheme(kind == WeightKind::published ? kPublicScheme : schemes_for(protocols));
   header.clear_protocols();
   for (const Protocol each : kProtocols) {
     if (std::ranges::count(protocols, each) > 0) header.add_protocols(std::string(protocol_name(each)));
@@ -96,7 +101,7 @@ std::vector<Protocol> read_protocols(const v1::ModelHeader& header) {
   std::vector<Protocol> protocols;
   for (const std::string& name : header.protocols()) protocols.push_back(parse_protocol(name));
   if (protocols.empty()) protocols = {Protocol::masked};
-  if (header.scheme() != schemes_for(protocols)) {
+  if (header.scheme() != kPublicScheme && header.scheme() != schemes_for(protocols)) {
     fail(ErrorKind::bad_input, "for ", protocol_names(protocols),
          ", a party stores only shares of the scheme ", schemes_for(protocols));
   }
@@ -225,6 +230,10 @@ void write_tensor(const TensorShare& tensor, const PartSink& sink) {
   header.set_name(tensor.name);
   header.set_rows(tensor.rows);
   header.set_columns(tensor.columns);
+  if (tensor.clear) {
+    sink(part);
+    return write_words(*tensor.clear, sink);
+  }
   for (const Component& component : tensor.share) header.add_seeds(seed_bytes(component));
   sink(part);
 
@@ -270,23 +279,35 @@ std::optional<TensorShare> TensorReader::next() {
   const TensorInfo& info = expected_[next_++];
   const v1::TensorHeader header = part_.tensor();
   if (header.name() != info.name || header.rows() != info.rows || header.columns() != info.columns ||
-      header.seeds_size() != 2) {
+      header.seeds_size() != (info.digest.empty() ? 2 : 0)) {
     fail(ErrorKind::bad_input, "the model's card calls for tensor ", info.name, " of ", info.rows, " by ",
          info.columns, " next, but something else came");
   }
   TensorShare tensor = {info.name, info.rows, info.columns};
-  for (int index = 0; index < 2; ++index) {
+  if (!info.digest.empty()) {
+    tensor.clear = std::make_shared<const std::vector<Word>>(
+        read_words(public_words(info.rows, info.columns, info.use), info.name));
+    if (digest_of_public(*tensor.clear) != info.digest)
+      fail(ErrorKind::bad_input, "public weight ", info.name,
+           " does not have the digest that the model's card gives it");
+  }
+  for (int index = 0; index < header.seeds_size(); ++index) {
     Component& component = tensor.share.at(index);
     component.seed = read_seed(header.seeds(index));
-    if (component.seed) continue;
-    for (std::vector<Word>& words = component.words; words.size() < info.rows * info.columns;) {
-      const std::size_t filled = words.size();
-      words.resize(next_size(filled, info.rows * info.columns));
-      read_words(std::as_writable_bytes(std::span(words).subspan(filled)), info.name);
-    }
-    if (!part_.words().empty()) wrong_number_of_words(info.name);
+    if (!component.seed) component.words = read_words(info.rows * info.columns, info.name);
   }
   return tensor;
+}
+
+std::vector<Word> TensorReader::read_words(std::size_t count, const std::string& tensor) {
+  std::vector<Word> words;
+  while (words.size() < count) {
+    const std::size_t filled = words.size();
+    words.resize(next_size(filled, count));
+    read_words(std::as_writable_bytes(std::span(words).subspan(filled)), tensor);
+  }
+  if (!part_.words().empty()) wrong_number_of_words(tensor);
+  return words;
 }
 
 /// What it does not take of a part stays in `part_`.

@@ -24,11 +24,16 @@ Protocol parse_wire_protocol(std::string_view name);
 /// was in the releases that had no other.
 std::string protocol_suffix(Protocol protocol);
 
-/// The moduli that weights must be shared under for these protocols, in the order of their parts.
-std::vector<Modulus> moduli_for(std::span<const Protocol> protocols);
+/// In a header, for weights that every party has as they are. One copy serves every protocol.
+inline constexpr const char* kPublicScheme = "public";
+
+/// The moduli that a model's tensors come under, in the order of their parts. Public ones count as the
+/// ring's.
+std::vector<Modulus> moduli_of(const v1::ModelHeader& header);
 
 /// Sets a header's protocols and scheme.
-void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header);
+void write_protocols(std::span<const Protocol> protocols, v1::ModelHeader& header,
+                     WeightKind kind = WeightKind::secret);
 
 /// Throws bad_input if a protocol is unknown, or the header's scheme is not what they need.
 std::vector<Protocol> read_protocols(const v1::ModelHeader& header);
@@ -109,7 +114,8 @@ void write_words(std::span<const std::uint64_t> words, const PartSink& sink);
 /// Reads the part after `header`. Throws bad_input unless it is the card that the header describes.
 std::string read_card_json(const v1::ModelHeader& header, const PartSource& source);
 
-/// Reads the parts after the card, and checks them against `expected` before it allocates.
+/// Reads the parts after the card, and checks them against `expected` before it allocates. A public tensor
+/// must have its digest.
 class TensorReader {
  public:
   TensorReader(std::vector<TensorInfo> expected, PartSource source);
@@ -124,6 +130,7 @@ class TensorReader {
   [[nodiscard]] const std::optional<Seal>& seal() const { return seal_; }
 
  private:
+  std::vector<std::uint64_t> read_words(std::size_t count, const std::string& tensor);
   void read_words(std::span<std::byte> words, const std::string& tensor);
 
   std::vector<TensorInfo> expected_;

@@ -20,10 +20,10 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
                                     .before_weights = check});
 }
 
-Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter) {
+Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter, WeightKind kind) {
   Model model = load_model(path);
   reporter.notice("proving the number plan from the weights");
-  prove_plan(model);
+  prove_plan(model, kind);
   return model;
 }
 

@@ -16,7 +16,8 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
                                       Fetch fetch = Fetch::everything);
 
 /// The weights at `path`, with their plan proven.
-Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter);
+Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter,
+                     WeightKind kind = WeightKind::secret);
 
 /// Shares `model`, reporting progress, and returns the bytes uploaded.
 std::uint64_t upload_model(Cluster& cluster, const std::string& name, const Model& model,

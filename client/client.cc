@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "api/wire.h"
 #include "client/checkpoint.h"
 #include "client/checks.h"
 #include "client/full_status.h"
@@ -52,8 +53,8 @@ Trios& Client::State::trios() const {
 std::unique_ptr<Runner> Client::State::make_runner(const std::string& model) const {
   if (is_remote()) return make_remote_runner(parties, model, protocol(), reporter);
   const std::filesystem::path path = find_checkpoint(model, reporter);
-  return parties ? make_local_runner(parties, path, protocol(), reporter)
-                 : make_clear_runner(path, engine, clear_device, reporter);
+  return parties ? make_local_runner(parties, path, protocol(), weights, reporter)
+                 : make_clear_runner(path, engine, clear_device, weights, reporter);
 }
 
 std::string Client::State::name_at_parties(const std::string& model, bool for_noise) const {
@@ -83,19 +84,22 @@ Client Client::local(const LocalOptions& local, const ClientOptions& options) {
                                            to_choice(local.device));
   return Client(std::make_shared<State>(State{.reporter = Reporter(options),
                                               .parties = std::move(parties),
-                                              .chosen_protocol = chosen_protocol(options)}));
+                                              .chosen_protocol = chosen_protocol(options),
+                                              .weights = weight_kind(options.public_weights)}));
 }
 
 Client Client::clear(ClearEngine engine, const ClientOptions& options) {
   const auto chosen = engine == ClearEngine::exact   ? tercet::ClearEngine::exact
                       : engine == ClearEngine::fixed ? tercet::ClearEngine::fixed
                                                      : tercet::ClearEngine::floating;
-  return Client(std::make_shared<State>(State{Reporter(options), nullptr, chosen}));
+  return Client(std::make_shared<State>(State{
+      .reporter = Reporter(options), .engine = chosen, .weights = weight_kind(options.public_weights)}));
 }
 
 Client Client::clear_on(Device device, const ClientOptions& options) {
-  return Client(
-      std::make_shared<State>(State{.reporter = Reporter(options), .clear_device = to_choice(device)}));
+  return Client(std::make_shared<State>(State{.reporter = Reporter(options),
+                                              .clear_device = to_choice(device),
+                                              .weights = weight_kind(options.public_weights)}));
 }
 
 Model Client::open(const std::string& model) const {
@@ -104,7 +108,8 @@ Model Client::open(const std::string& model) const {
 
 ModelInfo Client::inspect(const std::string& model) const {
   if (state_->is_remote()) return describe(state_->make_runner(model)->card());
-  return describe(load_with_plan(find_checkpoint(model, state_->reporter), state_->reporter).card);
+  return describe(
+      load_with_plan(find_checkpoint(model, state_->reporter), state_->reporter, state_->weights).card);
 }
 
 std::vector<PartyInfo> Client::status() const {
@@ -141,7 +146,8 @@ std::vector<ModelEntry> Client::list_models() const {
                         model.stored_bytes,
                         model.problem,
                         {},
-                        trios.file(attempt.trio)});
+                        trios.file(attempt.trio),
+                        model.scheme == kPublicScheme});
       for (const tercet::Protocol each : model.protocols) models.back().protocols.push_back(to_sdk(each));
     }
   });

@@ -5,6 +5,7 @@
 #include "client/encode/scores.h"
 #include "client/model_state.h"
 #include "core/error.h"
+#include "models/publishing.h"
 
 namespace tercet::sdk {
 namespace {
@@ -34,6 +35,8 @@ ModelInfo describe(const ModelCard& card) {
                     .heads = card.config.heads,
                     .json = card_to_json(card, /*with_tokenizer=*/false),
                     .embedding_width = card.config.embedding_width()};
+  info.public_weights = card.plan.has_public_weights();
+  if (info.public_weights) info.public_digest = public_digest(card);
   if (card.decoder) {
     info.decoder = true;
     info.key_heads = card.decoder->key_heads;

@@ -16,6 +16,7 @@ struct Client::State {
   tercet::ClearEngine engine = tercet::ClearEngine::floating;
   std::optional<tercet::Protocol> chosen_protocol;
   DeviceChoice clear_device = DeviceChoice::cpu;
+  WeightKind weights = WeightKind::secret;  ///< Of the checkpoints that it opens.
 
   [[nodiscard]] tercet::Protocol protocol() const {
     return chosen_protocol.value_or(tercet::Protocol::masked);
@@ -48,6 +49,10 @@ struct Internals {
 /// The first throws bad_input for a value that is none of the enumeration's.
 tercet::Protocol from_sdk(Protocol protocol);
 Protocol to_sdk(tercet::Protocol protocol);
+
+inline WeightKind weight_kind(bool is_public) {
+  return is_public ? WeightKind::published : WeightKind::secret;
+}
 
 /// A card in the SDK's terms.
 ModelInfo describe(const ModelCard& card);

@@ -16,10 +16,12 @@ namespace fs = std::filesystem;
 
 class ClearRunner final : public Runner {
  public:
-  ClearRunner(const fs::path& path, ClearEngine engine, DeviceChoice device, Reporter reporter)
+  ClearRunner(const fs::path& path, ClearEngine engine, DeviceChoice device, WeightKind weights,
+              Reporter reporter)
       : path_(path),
         engine_(engine),
         device_(device),
+        weights_(weights),
         reporter_(std::move(reporter)),
         card_(read_card(path)) {}
 
@@ -29,7 +31,8 @@ class ClearRunner final : public Runner {
   void prepare() override {
     const std::lock_guard lock(preparing_);
     if (model_) return;
-    Model model = engine_ == ClearEngine::floating ? load_model(path_) : load_with_plan(path_, reporter_);
+    Model model =
+        engine_ == ClearEngine::floating ? load_model(path_) : load_with_plan(path_, reporter_, weights_);
     model_ = std::make_unique<ClearModel>(std::make_shared<const Model>(std::move(model)), engine_, device_);
     if (!model_->notice().empty()) reporter_.notice(model_->notice());
   }
@@ -57,6 +60,7 @@ class ClearRunner final : public Runner {
   fs::path path_;
   ClearEngine engine_;
   DeviceChoice device_;
+  WeightKind weights_;
   Reporter reporter_;
   ModelCard card_;
 
@@ -110,10 +114,12 @@ class RemoteRunner final : public PartyRunner {
 
 class LocalRunner final : public PartyRunner {
  public:
-  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Protocol protocol, Reporter reporter)
+  LocalRunner(std::shared_ptr<Parties> parties, const fs::path& path, Protocol protocol, WeightKind weights,
+              Reporter reporter)
       : PartyRunner(std::move(parties), std::move(reporter)),
         path_(path),
         protocol_(protocol),
+        weights_(weights),
         card_(read_card(path)) {}
 
   [[nodiscard]] const ModelCard& card() const override { return card_; }
@@ -123,8 +129,8 @@ class LocalRunner final : public PartyRunner {
   std::shared_ptr<ServedModel> model() override {
     const std::lock_guard lock(preparing_);
     if (!model_) {
-      const std::string name =
-          share_locally(parties_->cluster(reporter_), path_, card_, protocol_, parties_->folder(), reporter_);
+      const std::string name = share_locally(parties_->cluster(reporter_), path_, card_, protocol_, weights_,
+                                             parties_->folder(), reporter_);
       model_ = std::make_shared<ServedModel>(parties_->trios(reporter_), name, protocol_);
     }
     return model_;
@@ -132,6 +138,7 @@ class LocalRunner final : public PartyRunner {
 
   fs::path path_;
   Protocol protocol_;
+  WeightKind weights_;
   ModelCard card_;
 
   std::mutex preparing_;
@@ -141,8 +148,8 @@ class LocalRunner final : public PartyRunner {
 }  // namespace
 
 std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engine, DeviceChoice device,
-                                          const Reporter& reporter) {
-  return std::make_unique<ClearRunner>(path, engine, device, reporter);
+                                          WeightKind weights, const Reporter& reporter) {
+  return std::make_unique<ClearRunner>(path, engine, device, weights, reporter);
 }
 
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
@@ -151,8 +158,8 @@ std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, con
 }
 
 std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const fs::path& path,
-                                          Protocol protocol, const Reporter& reporter) {
-  return std::make_unique<LocalRunner>(std::move(parties), path, protocol, reporter);
+                                          Protocol protocol, WeightKind weights, const Reporter& reporter) {
+  return std::make_unique<LocalRunner>(std::move(parties), path, protocol, weights, reporter);
 }
 
 }  // namespace tercet

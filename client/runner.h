@@ -37,7 +37,7 @@ class Runner {
 };
 
 std::unique_ptr<Runner> make_clear_runner(const std::filesystem::path& path, ClearEngine engine,
-                                          DeviceChoice device, const Reporter& reporter);
+                                          DeviceChoice device, WeightKind weights, const Reporter& reporter);
 
 /// For the model that running clusters have under `name`.
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
@@ -45,6 +45,6 @@ std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, con
 
 /// For a checkpoint, which it shares with local parties unless they hold a sound sharing of it.
 std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const std::filesystem::path& path,
-                                          Protocol protocol, const Reporter& reporter);
+                                          Protocol protocol, WeightKind weights, const Reporter& reporter);
 
 }  // namespace tercet

@@ -86,7 +86,7 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
     if (chosen_protocol || offer.protocols.empty()) offer.protocols.push_back(protocol());
   }
 
-  tercet::Model model = load_with_plan(path, reporter);
+  tercet::Model model = load_with_plan(path, reporter, weight_kind(options.public_weights));
   model.card.tasks = offer.tasks;
   ShareReport report = {.model = describe(model.card)};
   for (const tercet::Protocol each : kProtocols) {

@@ -112,9 +112,10 @@ class CpuDevice final : public GaugedDevice {
                        bits);
       return {words, shape, bits};
     }
-    const Buffer words = allocate(WideGemm::packed_elements(shape, bits));
-    WideGemm::pack(*threads_, matrix.data(), shape, words.data(), form, bits);
-    return {words, shape, bits};
+    PackedMatrix packed = {{}, shape, bits, form.shorts};
+    packed.words = allocate(WideGemm::packed_elements(shape, packed.stored_bits()));
+    WideGemm::pack(*threads_, matrix.data(), shape, packed.words.data(), form, packed.stored_bits());
+    return packed;
   }
 
   Buffer multiply_as(const ProductForm& form, const Buffer& left, std::size_t rows, const PackedMatrix& right,
@@ -126,7 +127,7 @@ class CpuDevice final : public GaugedDevice {
                            result.data(), best_instruction_set(), form, bits, right.bits);
     } else {
       WideGemm::multiply(*threads_, left.data(), rows, right.words.data(), right.shape, result.data(),
-                         best_instruction_set(), form, bits, right.bits);
+                         best_instruction_set(), form, bits, right.stored_bits());
     }
     return result;
   }

@@ -45,7 +45,7 @@ struct Panels {
     return later;
   }
 
-  /// Entry `k` of the first columns. Bits above those kept are arbitrary.
+  /// Entry `k` of the first columns. Bits above those kept are arbitrary, unless there is a `sign`.
   template <class M, std::size_t Vectors>
   void read(std::size_t k, typename M::InMemory* entries) const {
     using InMemory = typename M::InMemory;
@@ -61,6 +61,7 @@ struct Panels {
       if constexpr (std::is_integral_v<Element>) {
         const InMemory rest = *reinterpret_cast<const InMemory*>(high + column);
         if (kept < kBits) entries[v] = entries[v] >> (bit % kBits) | rest << (-bit % kBits);
+        if (sign != 0) entries[v] = ((entries[v] & (2 * sign - 1)) ^ sign) - sign;
       }
     }
   }
@@ -68,6 +69,7 @@ struct Panels {
   const Element* start;
   std::size_t kept;
   std::size_t stride;
+  Element sign = 0;  ///< The top bit of those kept, where it must be extended.
 };
 
 /// A thread's working memory, which is too large for a fiber's stack. A tile may reach past a block's last
@@ -324,7 +326,7 @@ void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, Matrix
   const auto pack_panel = [=](std::size_t panel) {
     const std::size_t first = panel % panels * kRows;
     const std::size_t rows = std::min(kRows, shape.rows - first);
-    const Value* in = matrix + source.row_start(panel / panels, first);
+    std::size_t in = source.row_start(panel / panels, first);
     Element* out = packed + panel * layout.stride;
     std::fill_n(out, layout.stride, Element{});
     for (std::size_t k = 0; k < shape.depth; ++k, in += source.depth_stride) {
@@ -333,11 +335,12 @@ void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, Matrix
       Element* high = out + layout.place(0, bit + layout.kept - 1);
       for (std::size_t row = 0; row < rows; ++row) {
         if constexpr (std::is_integral_v<Element>) {
-          const auto entry = static_cast<Element>(low_bits(in[row * source.row_stride], kept_bits));
+          const auto entry =
+              static_cast<Element>(low_bits(source.entry(matrix, in + row * source.row_stride), kept_bits));
           low[row] |= entry << (bit % kElementBits);
           if (high != low) high[row] = entry >> (-bit % kElementBits);
         } else {
-          low[row] = in[row * source.row_stride];
+          low[row] = matrix[in + row * source.row_stride];
         }
       }
     }
@@ -354,7 +357,8 @@ void CpuGemm<Value, Element>::multiply(ThreadPool& pool, const Value* left, std:
                                        InstructionSet set, const ProductForm& form, int bits, int kept_bits) {
   const Heads lefts = {form.heads, rows, shape.depth};
   const Heads results = {form.heads, rows, shape.rows};
-  const Panels<Element> panels(right, shape.depth, kept_bits);
+  Panels<Element> panels(right, shape.depth, kept_bits);
+  if (kept_bits < bits) panels.sign = static_cast<Element>(Word{1} << (kept_bits - 1));
   const BlockShape most = block_shape(rows, shape, kWidestTile * kPanel<Element>, pool.size());
   const std::size_t row_blocks = divide_up(rows, most.rows);
   const std::size_t column_blocks = divide_up(shape.rows, most.columns);

@@ -24,7 +24,8 @@ struct CpuGemm {
                    PackForm form = {}, int kept_bits = kElementBits);
 
   /// result = left · rightᵀ, where `left` is [batch, rows, depth] and `right` was packed from `shape` with
-  /// `kept_bits`. Only words take an addend, and keep only their low `bits`.
+  /// `kept_bits`. Only words take an addend, and keep only their low `bits`. If those are more than were
+  /// kept, the entries are read as signed.
   static void multiply(ThreadPool& pool, const Value* left, std::size_t rows, const Element* right,
                        MatrixShape shape, Value* result, InstructionSet set = best_instruction_set(),
                        const ProductForm& form = {}, int bits = kElementBits, int kept_bits = kElementBits);

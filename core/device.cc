@@ -90,7 +90,9 @@ std::vector<std::uint64_t> Device::download_words(const Buffer& buffer) {
 
 void Device::check_pack(PackForm form, const Buffer& matrix, MatrixShape shape, int bits) {
   ensure(bits >= 1 && bits <= 64, "a ring cannot have ", bits, " bits");
-  ensure(element_count({shape.batch, shape.rows, shape.depth}) == matrix.size(),
+  ensure(divide_up(element_count({shape.batch, shape.rows, shape.depth}), form.shorts ? 4 : 1) ==
+                 matrix.size() &&
+             (!form.shorts || bits == 64),
          "a matrix does not have the size of its shape");
   check_heads(shape.batch, form.heads);
 }

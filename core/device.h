@@ -49,13 +49,23 @@ struct MatrixShape {
 struct PackedMatrix {
   Buffer words;
   MatrixShape shape;
-  int bits = 64;  ///< Only this many low bits of each entry were kept.
+  int bits = 64;        ///< Only this many low bits of each entry were kept.
+  bool shorts = false;  ///< As in PackForm.
+
+  /// What each entry takes.
+  [[nodiscard]] int stored_bits() const { return shorts ? 16 : bits; }
 };
+
+/// The largest magnitude that two signed digits of base 256 can have.
+inline constexpr int kLargestShort = 127 * 257;
 
 /// How the matrices that are packed lie in their buffer: as [batch / heads, rows, heads, depth].
 struct PackForm {
   std::size_t heads = 1;
   bool transposed = false;  ///< Rows and depth change places.
+  /// The entries are signed 16-bit numbers, four to a word, up to kLargestShort. They serve every ring, and
+  /// still take 16 bits once packed.
+  bool shorts = false;
 };
 
 /// What a product does as it reads and writes, so that no other kernel need pass over its words.

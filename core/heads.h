@@ -28,7 +28,13 @@ struct PackSource {
       : heads(form.transposed ? Heads{form.heads, shape.depth, shape.rows}
                               : Heads{form.heads, shape.rows, shape.depth}),
         row_stride(form.transposed ? 1 : heads.row_stride()),
-        depth_stride(form.transposed ? heads.row_stride() : 1) {}
+        depth_stride(form.transposed ? heads.row_stride() : 1),
+        shorts(form.shorts) {}
+
+  [[nodiscard]] TERCET_INLINE Word entry(const Word* matrices, std::size_t place) const {
+    return shorts ? static_cast<Word>(static_cast<std::int16_t>(matrices[place / 4] >> (place % 4 * 16)))
+                  : matrices[place];
+  }
 
   [[nodiscard]] TERCET_INLINE std::size_t row_start(std::size_t matrix, std::size_t row) const {
     return heads.at(matrix, 0, 0) + row * row_stride;
@@ -37,6 +43,7 @@ struct PackSource {
   Heads heads;
   std::size_t row_stride;
   std::size_t depth_stride;
+  bool shorts;
 };
 
 }  // namespace tercet

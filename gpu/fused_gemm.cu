@@ -18,12 +18,8 @@ struct Kernel {
   unsigned shared_bytes;
 };
 
-template <template <int> class Form, int Digits = 8>
-Kernel kernel_for(int bits) {
-  if constexpr (Digits > 1) {
-    if (bits <= 8 * (Digits - 1)) return kernel_for<Form, Digits - 1>(bits);
-  }
-  using Chosen = Form<Digits>;
+template <class Chosen>
+Kernel describe() {
   static_assert(sizeof(typename Chosen::Shared) <= 99 << 10, "the most that a block may have on Ada");
   return {.function = fused_product<Chosen>,
           .rows = Chosen::kRows,
@@ -34,13 +30,28 @@ Kernel kernel_for(int bits) {
           .shared_bytes = sizeof(typename Chosen::Shared)};
 }
 
+template <template <int, int> class Form, int Digits = 8>
+Kernel kernel_for(int bits) {
+  if constexpr (Digits > 1) {
+    if (bits <= 8 * (Digits - 1)) return kernel_for<Form, Digits - 1>(bits);
+  }
+  return describe<Form<Digits, Digits>>();
+}
+
+template <template <int, int> class Form>
+Kernel kernel_for(const PackedMatrix& right, int bits) {
+  if (!right.shorts) return kernel_for<Form>(bits);
+  return bits <= 48 ? describe<Form<6, 2>>() : describe<Form<8, 2>>();
+}
+
 // The limits here were measured on an H200, and those in beats_cublas() on an H100 too.
-Kernel choose_kernel(std::size_t rows, MatrixShape right, int bits) {
+Kernel choose_kernel(std::size_t rows, const PackedMatrix& right, int bits) {
+  const MatrixShape& shape = right.shape;
   // The thin form reads the weights again for every eight rows, which is cheap only from the cache.
-  const bool is_cached = right.batch * right.rows * right.depth <= std::size_t{1} << 22;
-  if (rows <= (is_cached ? 16 : 8)) return kernel_for<ThinForm>(bits);
-  if (rows <= 32 || right.rows <= 64 || right.depth <= 128) return kernel_for<SmallTiles>(bits);
-  return kernel_for<LargeTiles>(bits);
+  const bool is_cached = shape.batch * shape.rows * shape.depth <= std::size_t{1} << 22;
+  if (rows <= (is_cached ? 16 : 8)) return kernel_for<ThinForm>(right, bits);
+  if (rows <= 32 || shape.rows <= 64 || shape.depth <= 128) return kernel_for<SmallTiles>(right, bits);
+  return kernel_for<LargeTiles>(right, bits);
 }
 
 }  // namespace
@@ -62,8 +73,8 @@ bool FusedGemm::beats_cublas(std::size_t rows, MatrixShape right) {
 
 Buffer FusedGemm::multiply(Device& device, cudaStream_t stream, const ProductForm& form, const Buffer& left,
                            std::size_t rows, const PackedMatrix& right, int bits) const {
-  const Kernel kernel = choose_kernel(rows, right.shape, bits);
-  const Planes planes(right.shape, right.bits);
+  const Kernel kernel = choose_kernel(rows, right, bits);
+  const Planes planes(right.shape, right.stored_bits());
   const std::size_t row_tiles = divide_up(rows, kernel.rows);
   const std::size_t column_tiles = divide_up(right.shape.rows, kernel.columns);
   const std::size_t tiles = element_count({right.shape.batch, planes.segments, row_tiles, column_tiles});

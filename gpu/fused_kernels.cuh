@@ -3,7 +3,7 @@
 // The forms of the fused kernel. Each takes the left matrix's bytes as unsigned digits, adds the product of
 // digits i and j to sum i + j, and joins the sums into words. Sums 0 to 3 have at most four products of 255 ·
 // 128 for each step of a segment, so they stay below 2^31. The others may wrap: what they lose lies above
-// bit 64.
+// bit 64. The right matrix has `Kept` digits: as many as the result, or the two of a short.
 
 #include <type_traits>
 
@@ -26,7 +26,7 @@ __device__ __forceinline__ Word join(const std::int32_t (&sums)[Digits][4], int 
 /// For a few rows, where reading the weights is all the cost. They go straight to registers, 16 bytes a lane,
 /// and the warps take turns along the depth. The order of depths within a step is the same on both sides, so
 /// it need not be the instruction's.
-template <int Digits>
+template <int Digits, int Kept>
 struct ThinForm {
   static constexpr unsigned kWarps = 4;
   static constexpr unsigned kRows = 8;
@@ -44,17 +44,17 @@ struct ThinForm {
     std::int32_t sums[Digits][4] = {};
     for (unsigned step = part.begin + warp * kStep; step < part.end; step += kWarps * kStep) {
       const unsigned depth = step + 16 * member;
-      uint4 right[Digits][2] = {};
+      uint4 right[Kept][2] = {};
       if (depth < part.end) {
 #pragma unroll
-        for (int i = 0; i < 2 * Digits; ++i)
+        for (int i = 0; i < 2 * Kept; ++i)
           right[i / 2][i % 2] = load_once(part.right(group + i % 2 * 8, i / 2) + depth);
       }
       Quad left[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) left[i] = part.left(group, depth + 4 * i);
 #pragma unroll
-      for (int j = 0; j < Digits; ++j) {
+      for (int j = 0; j < Kept; ++j) {
         const auto& [upper, lower] = right[j];
 #pragma unroll
         for (int i = 0; i + j < Digits; ++i) {
@@ -79,7 +79,7 @@ struct ThinForm {
 /// For many rows. Both sides pass through shared memory, 32 deep at a time: the weights by copies that start
 /// three steps ahead, and the left matrix through registers, where it is split. Each of eight warps owns 16
 /// rows by `Fragments` times 8 columns.
-template <int Digits, unsigned Rows, unsigned Fragments, unsigned Blocks>
+template <int Digits, int Kept, unsigned Rows, unsigned Fragments, unsigned Blocks>
 struct TiledForm {
   static constexpr unsigned kRows = Rows;
   static constexpr unsigned kThreads = 256;
@@ -95,7 +95,7 @@ struct TiledForm {
   union Shared {
     struct {
       uint4 left[2][Digits][2 * kRows];
-      uint4 right[kStages][Digits][2 * kColumns];
+      uint4 right[kStages][Kept][2 * kColumns];
     };
     Word handed_over[4 * Fragments][kThreads];  ///< After the last step of run_by_warpgroups().
   };
@@ -117,9 +117,9 @@ struct TiledForm {
     const bool present = first + 16 * half < part.end;
     if (first < part.end && column < kColumns) {
 #pragma unroll
-      for (unsigned pair = 0; pair < Digits; pair += 2) {
+      for (unsigned pair = 0; pair < Kept; pair += 2) {
         const unsigned digit = pair + threadIdx.x / (kThreads / 2);
-        if (digit >= Digits) break;
+        if (digit >= Kept) break;
         start_copy(&shared.right[step % kStages][digit][line(slot, half)],
                    part.right(column, digit) + (present ? first + 16 * half : 0), present);
       }
@@ -210,7 +210,7 @@ struct TiledForm {
       std::uint32_t left[Digits][4];
       load_left(left, step, shared);
 #pragma unroll
-      for (int j = 0; j < Digits; ++j) {
+      for (int j = 0; j < Kept; ++j) {
 #pragma unroll
         for (unsigned fragment = 0; fragment < Fragments; ++fragment) {
           std::uint32_t right[2];
@@ -238,7 +238,7 @@ struct TiledForm {
       for (int i = 0; i < Digits; ++i) {
 #pragma unroll
         for (int place = half.value; place < Digits; place += 2) {
-          if (place >= i)
+          if (place >= i && place - i < Kept)
             start_warpgroup_product(sums[place / 2], left[i], shared.right[step % kStages][place - i]);
         }
       }
@@ -274,10 +274,10 @@ struct TiledForm {
 
 /// 32 by 64 and 64 by 48. At 128 tokens, the second gives the layers of a model of width 768 about 128
 /// blocks.
-template <int Digits>
-using SmallTiles = TiledForm<Digits, 32, 2, 2>;
-template <int Digits>
-using LargeTiles = TiledForm<Digits, 64, 3, 1>;
+template <int Digits, int Kept>
+using SmallTiles = TiledForm<Digits, Kept, 32, 2, 2>;
+template <int Digits, int Kept>
+using LargeTiles = TiledForm<Digits, Kept, 64, 3, 1>;
 
 /// Empty when compiled for a card that lacks the instructions.
 template <class Form>

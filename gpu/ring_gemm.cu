@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "core/heads.h"
 #include "gpu/digit_planes.cuh"
 #include "gpu/ring_gemm.cuh"
@@ -25,7 +27,8 @@ struct SplitDigits {
     for (std::size_t j = 0; j < 4; ++j) {
       if (row >= planes.shape.rows || first + j >= planes.shape.depth) continue;
       words[j] =
-          (matrix[source.row_start(batch, row) + (first + j) * source.depth_stride] + kHalves) ^ kHalves;
+          (source.entry(matrix, source.row_start(batch, row) + (first + j) * source.depth_stride) + kHalves) ^
+          kHalves;
     }
     for (std::size_t digit = 0; digit < planes.digits; ++digit) {
       std::uint32_t quad = 0;
@@ -88,14 +91,16 @@ int to_int(std::size_t size) {
 
 PackedMatrix pack_digits(Device& device, const Queue& queue, PackForm form, const Buffer& matrix,
                          MatrixShape shape, int bits) {
-  return {split(device, queue, form, matrix, Planes(shape, bits), true), shape, bits};
+  PackedMatrix packed = {{}, shape, bits, form.shorts};
+  packed.words = split(device, queue, form, matrix, Planes(shape, packed.stored_bits()), true);
+  return packed;
 }
 
 Buffer multiply_digits(Device& device, const Queue& queue, const ProductForm& form, const Buffer& left,
                        std::size_t rows, const PackedMatrix& right, int bits) {
   const std::size_t batch = right.shape.batch;
   const Planes a({batch, rows, right.shape.depth}, bits);
-  const Planes b(right.shape, right.bits);
+  const Planes b(right.shape, right.stored_bits());
   const std::size_t matrix_sums = element_count({a.padded_rows, b.padded_rows});
   const Buffer digits = split(device, queue, {form.heads}, left, a, false);
   // Cleared only because compute-sanitizer misses the stores of some cuBLAS kernels, and reports the reads.
@@ -106,17 +111,17 @@ Buffer multiply_digits(Device& device, const Queue& queue, const ProductForm& fo
   auto* sum = reinterpret_cast<std::int32_t*>(sums.data());
   for (std::size_t segment = 0; segment < a.segments; ++segment) {
     for (std::size_t digit = 0; digit < a.digits; ++digit, sum += batch * matrix_sums) {
-      const auto* from_a =
-          reinterpret_cast<const std::int8_t*>(digits.data()) + segment * a.digits * a.segment;
+      const std::size_t pairs = std::min(digit + 1, b.digits);  // Of digits whose places add up to this one.
+      const auto* from_a = reinterpret_cast<const std::int8_t*>(digits.data()) +
+                           (segment * a.digits + digit + 1 - pairs) * a.segment;
       const auto* from_b = reinterpret_cast<const std::int8_t*>(right.words.data()) +
-                           ((segment + 1) * b.digits - 1 - digit) * b.segment;
+                           ((segment + 1) * b.digits - pairs) * b.segment;
       // cuBLAS is column-major, so it computes the transpose.
-      check(cublasGemmStridedBatchedEx(queue.blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, to_int(b.padded_rows),
-                                       to_int(a.padded_rows), to_int((digit + 1) * a.segment), &one, from_b,
-                                       CUDA_R_8I, to_int(b.row_bytes()), b.matrix_bytes(), from_a, CUDA_R_8I,
-                                       to_int(a.row_bytes()), a.matrix_bytes(), &zero, sum, CUDA_R_32I,
-                                       to_int(b.padded_rows), matrix_sums, to_int(batch), CUBLAS_COMPUTE_32I,
-                                       CUBLAS_GEMM_DEFAULT),
+      check(cublasGemmStridedBatchedEx(
+                queue.blas.get(), CUBLAS_OP_T, CUBLAS_OP_N, to_int(b.padded_rows), to_int(a.padded_rows),
+                to_int(pairs * a.segment), &one, from_b, CUDA_R_8I, to_int(b.row_bytes()), b.matrix_bytes(),
+                from_a, CUDA_R_8I, to_int(a.row_bytes()), a.matrix_bytes(), &zero, sum, CUDA_R_32I,
+                to_int(b.padded_rows), matrix_sums, to_int(batch), CUBLAS_COMPUTE_32I, CUBLAS_GEMM_DEFAULT),
             "multiplying");
     }
   }

@@ -4,6 +4,7 @@
 #include "models/checked_json.h"
 #include "models/graph/graph_json.h"
 #include "models/graph/usual_graph.h"
+#include "models/tensors.h"
 
 namespace tercet {
 namespace {
@@ -15,6 +16,7 @@ constexpr int kEncoderVersion = 1;
 constexpr int kDecoderVersion = 2;
 constexpr int kSentenceVersion = 3;  // An encoder's, with the fields of read_sentence().
 constexpr int kGraphVersion = 4;     // Either kind, with those fields and a graph.
+constexpr int kPublicVersion = 5;    // The same, with the digests of public weights.
 
 json write_formats(const std::map<std::string, Format>& formats) {
   json object = json::object();
@@ -102,12 +104,20 @@ void read_sentence(const json& object, ModelCard& card) {
   if (!object.at("unplaced_id").is_null()) card.unplaced_id = bounded(object, "unplaced_id", 0, INT_MAX);
 }
 
+void read_digests(const json& object, ModelCard& card) {
+  object.at("plan").at("digests").get_to(card.plan.digests);
+  for (const TensorInfo& tensor : list_tensors(card)) {
+    if (tensor.digest.empty())
+      fail(ErrorKind::bad_input, "the model card lacks the digest of public weight ", tensor.name);
+  }
+}
+
 }  // namespace
 
 std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
   const ModelConfig& config = card.config;
   json object = {
-      {"version", kGraphVersion},
+      {"version", card.plan.has_public_weights() ? kPublicVersion : kGraphVersion},
       {"architecture", card.architecture},
       {"config",
        {{"vocabulary", config.vocabulary},
@@ -136,6 +146,7 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
   };
   for (const Task task : card.tasks) object["tasks"].push_back(task_name(task));
   if (card.decoder) object["decoder"] = write_decoder(*card.decoder);
+  if (card.plan.has_public_weights()) object["plan"]["digests"] = card.plan.digests;
   if (with_tokenizer) object["tokenizer_files"] = card.tokenizer_files;
   try {
     return object.dump();
@@ -147,11 +158,11 @@ std::string card_to_json(const ModelCard& card, bool with_tokenizer) {
 ModelCard card_from_json(std::string_view text) try {
   const json object = parse_checked_json(text, "the model card");
   const int version = bounded(object, "version", kEncoderVersion, INT_MAX);
-  if (version > kGraphVersion) {
+  if (version > kPublicVersion) {
     fail(ErrorKind::bad_input, "the model card has version ", version,
-         ", and this Tercet reads up to version ", kGraphVersion, ". Upgrade Tercet.");
+         ", and this Tercet reads up to version ", kPublicVersion, ". Upgrade Tercet.");
   }
-  const bool decodes = version == kGraphVersion ? object.contains("decoder") : version == kDecoderVersion;
+  const bool decodes = version >= kGraphVersion ? object.contains("decoder") : version == kDecoderVersion;
   ModelCard card = {
       .architecture = object.at("architecture").get<std::string>(),
       .config = read_config(object.at("config")),
@@ -176,8 +187,9 @@ ModelCard card_from_json(std::string_view text) try {
   if (card.tasks.empty()) fail(ErrorKind::bad_input, "the model card offers no task");
   const bool has_head = card.offers(Task::classify) || card.offers(Task::tag);
   if (has_head && card.labels.empty()) fail(ErrorKind::bad_input, "the model card has a head but no labels");
-  card.graph = version == kGraphVersion ? graph_from_json(object.at("graph")) : usual_graph(card);
+  card.graph = version >= kGraphVersion ? graph_from_json(object.at("graph")) : usual_graph(card);
   check_graph(card);
+  if (version == kPublicVersion) read_digests(object, card);
   return card;
 } catch (const json::exception& error) {
   fail(ErrorKind::bad_input, "not a model card: ", json_error_text(error));

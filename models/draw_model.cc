@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "models/planner/planner.h"
 #include "models/planner/precision.h"
+#include "models/publishing.h"
 #include "models/tensors.h"
 
 namespace tercet {
@@ -32,9 +33,10 @@ Weight draw_weight(const TensorInfo& tensor, const Format& format, double shrink
 
 }  // namespace
 
-Model draw_model(const ModelCard& card, std::uint64_t seed) {
+Model draw_model(const ModelCard& card, std::uint64_t seed, WeightKind kind) {
   std::mt19937_64 seeds(seed);
   Model model = {card, {}};
+  model.card.plan.digests.clear();
   std::string obstacle;
   for (int attempt = 0; attempt < 8; ++attempt) {
     for (const TensorInfo& tensor : list_tensors(card)) {
@@ -44,8 +46,10 @@ Model draw_model(const ModelCard& card, std::uint64_t seed) {
                           });
     }
     if (!card.decoder) model.weights.hold_all();
+    if (kind == WeightKind::published) round_for_publishing(model);
     try {
       plan_numbers(model, &card.plan);
+      if (kind == WeightKind::published) record_digests(model);
       return model;
     } catch (const Error& error) {
       obstacle = error.what();

@@ -28,11 +28,12 @@ ModelCard read_card(const std::filesystem::path& checkpoint);
 Model load_model(const std::filesystem::path& checkpoint);
 
 /// Fills in the card's plan, proving every width from the weights. Takes seconds, or minutes for a
-/// billion weights. Everything but the `float` engine needs it.
-void prove_plan(Model& model);
+/// billion weights. Everything but the `float` engine needs it. Weights that are to be published are first
+/// rounded to 16 bits, and the plan gets their digests.
+void prove_plan(Model& model, WeightKind kind = WeightKind::secret);
 
 /// Random weights that are proven to fit the plan that `card` already has. A decoder's are deferred.
-Model draw_model(const ModelCard& card, std::uint64_t seed);
+Model draw_model(const ModelCard& card, std::uint64_t seed, WeightKind kind = WeightKind::secret);
 
 /// Throws bad_input unless the model offers `task` on a batch of this shape.
 void check_request(const ModelCard& card, Task task, int records, int tokens, int pooled_from = 0);

@@ -24,6 +24,10 @@ std::vector<TensorInfo> list_tensors(const ModelCard& card) {
     tensors.insert(tensors.end(), scales.begin(), scales.end());
     scales.clear();
   }
+  for (TensorInfo& tensor : tensors) {
+    if (const auto found = card.plan.digests.find(tensor.name); found != card.plan.digests.end())
+      tensor.digest = found->second;
+  }
   return tensors;
 }
 

@@ -15,6 +15,7 @@ struct TensorInfo {
   std::size_t rows = 0;
   std::size_t columns = 0;
   WeightUse use = WeightUse::plain;
+  std::string digest{};  ///< Of a public weight's words. Empty for a secret one.
 };
 
 /// The weights that the card's tasks need, in the order in which they are shared and stored.

@@ -22,6 +22,11 @@ struct NumberPlan {
   std::map<std::string, Format> weights;
   std::map<std::string, Format> tensors;
 
+  /// Empty, unless the weights are public: then the SHA-256 of each, in hexadecimal.
+  std::map<std::string, std::string> digests{};
+
+  [[nodiscard]] bool has_public_weights() const { return !digests.empty(); }
+
   /// These throw bad_input for a name that the plan lacks.
   [[nodiscard]] const Format& weight(const std::string& name) const;
   [[nodiscard]] const Format& tensor(const std::string& name) const;

@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from random_llama import write_llama
+from random_llama import SHAPES, write_llama
 from small_checkpoint import tercet
 
 PROMPT = "The patient was admitted on Monday with a fever, and went home three days later."
@@ -114,7 +114,7 @@ def check_llama(program: str, folder: Path, device: str) -> None:
     import torch
     from transformers import LlamaForCausalLM
 
-    write_llama(folder, layers=22 if device == "cuda" else 1)
+    write_llama(folder, SHAPES["1b"] if device == "cuda" else SHAPES["1b"]._replace(layers=1))
     model = LlamaForCausalLM.from_pretrained(folder, dtype=torch.float32).eval()
     print(f"{model.num_parameters():,} parameters")
     secure = ["--local", "--device", device, "--model", str(folder), "--json"]

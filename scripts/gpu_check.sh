@@ -2,7 +2,8 @@
 # Runs the GPU tests and benchmarks from the file that scripts/gpu_bundle.sh made.
 # Usage: scripts/gpu_check.sh [--rehearse] [tests] [checkpoint] [stories] [bench] [growth] [kernels] [peer] [large] [decoding]
 #   [billion] [links] [engines] [engines_wan] [transport] [smollm2] [privacy] [search] [llama] [sanitizer]
-#   [floats] [float_commands] [float_kernels] [float_sanitizer] [baselines] [sweep]   (all by default)
+#   [floats] [float_commands] [float_kernels] [float_sanitizer] [baselines] [sweep] [public]   (all by default)
+#   [llama3b] [llama8b]   (only by name)
 #   --rehearse  runs on the CPU instead, with shorter benchmarks and no sanitizer
 # If OUT names a folder, every benchmark's result is added to $OUT/figures.jsonl, for scripts/refresh_benchmarks.py.
 set -euo pipefail
@@ -209,11 +210,32 @@ check_smollm2() {
   time_model smollm2 128 1 2 --new-tokens 5
 }
 
-# Needs 20 GB of disk and 32 GB on the GPU. A rehearsal has one layer.
+# time_llama SHAPE [FLAG...]: with random weights. A rehearsal has one layer.
+time_llama() {
+  local layers=()
+  [[ $device == cuda ]] || layers=(--layers 1)
+  [[ -d $bundle/llama-$1 ]] || python3 scripts/random_llama.py "$bundle/llama-$1" --shape "$1" "${layers[@]}" || return
+  time_model "llama-$1" 128 1 2 --new-tokens 9 "${@:2}"
+}
+
+# Needs 20 GB in TMPDIR and 32 GB on the GPU.
 check_billion() {
-  local layers=22
-  [[ $device == cuda ]] || layers=1
-  python3 scripts/random_llama.py "$bundle/llama" --layers $layers && time_model llama 128 1 2 --new-tokens 5 "$@"
+  time_llama 1b "$@"
+}
+
+# Needs 65 GB in TMPDIR and 100 GB on the GPU.
+check_llama3b() {
+  time_llama 3b --threads
+}
+
+# Needs 65 GB in TMPDIR and 60 GB on the GPU.
+check_llama8b() {
+  time_llama 8b --public-weights --threads && time_llama 8b --public-weights
+}
+
+check_public() {
+  time_model bert-base 128 1 9 --public-weights && time_model gpt2 128 1 3 --new-tokens 9 --public-weights &&
+    time_model bert-base 128 1 2 --protocol aby3 --link lan --public-weights
 }
 
 check_baselines() {
@@ -228,7 +250,7 @@ check_llama() {
 }
 
 (($# > 0)) || set -- tests checkpoint stories bench growth kernels peer large decoding billion links engines engines_wan transport smollm2 privacy \
-  search llama sanitizer floats float_commands float_kernels float_sanitizer baselines sweep
+  search llama sanitizer floats float_commands float_kernels float_sanitizer baselines sweep public
 failed=()
 for check in "$@"; do
   echo "== $check (at $SECONDS s)"

@@ -65,6 +65,12 @@ refreshed_state() {
   done
 }
 
+public_state() {
+  tercet model share bert-classifier --name open --public-weights --protocol masked,bgw --cluster trial/admin.toml
+  for party in 0 1 2; do install -m 644 "trial/party$party/data/"*/open.shares "$out/public-party$party.shares"; done
+  tercet model remove open --cluster trial/admin.toml
+}
+
 searchable_state() {
   local owner=(--cluster trial/owner.toml)
   tercet collection delete notes --cluster trial/admin.toml
@@ -125,6 +131,7 @@ roster_state() {
 start_cluster
 cluster_state
 refreshed_state
+public_state
 searchable_state
 home_state
 contributor_state

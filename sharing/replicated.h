@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,6 +40,8 @@ struct TensorShare {
   std::uint64_t rows = 0;
   std::uint64_t columns = 0;
   ReplicatedShare share;
+  /// In place of `share`, a public weight as protocols/public_weight.h describes it.
+  std::shared_ptr<const std::vector<std::uint64_t>> clear{};
 };
 
 /// Splits one secret under fresh seeds, a piece at a time. c0 and c2 are seeds, so only c1 is words, and

@@ -7,6 +7,7 @@
 #include "api/wire.h"
 #include "core/disk.h"
 #include "models/tensors.h"
+#include "protocols/public_weight.h"
 #include "runtime/encode/share_weights.h"
 
 namespace tercet {
@@ -14,9 +15,13 @@ namespace {
 
 using Progress = std::function<void(std::uint64_t, std::uint64_t)>;
 
-/// One component of each tensor is words, and two parties hold it. The rest are seeds.
-std::uint64_t upload_size(std::uint64_t rows, std::uint64_t columns) {
-  return 2 * rows * columns * sizeof(std::uint64_t);
+/// One component of a secret tensor is words, and two parties hold it. The rest are seeds.
+constexpr std::uint64_t kSecretWordBytes = 2 * sizeof(Word);
+constexpr std::uint64_t kPublicWordBytes = kParties * sizeof(Word);
+
+std::uint64_t upload_size(const TensorInfo& tensor) {
+  return tensor.digest.empty() ? kSecretWordBytes * tensor.rows * tensor.columns
+                               : kPublicWordBytes * public_words(tensor.rows, tensor.columns, tensor.use);
 }
 
 void await_answer(int /*party*/, rpc::Call& call) {
@@ -99,18 +104,21 @@ class Upload {
   void send_tensors(const Model& model, std::span<const Modulus> moduli, const Progress& progress) {
     std::uint64_t done = 0;
     std::uint64_t total = 0;
-    for (const TensorInfo& tensor : list_tensors(model.card))
-      total += moduli.size() * upload_size(tensor.rows, tensor.columns);
+    for (const TensorInfo& tensor : list_tensors(model.card)) total += moduli.size() * upload_size(tensor);
     std::future<std::uint64_t> sending;
     const auto await_previous = [&] {
       if (sending.valid()) done += sending.get();
       if (progress) progress(done, total);
     };
-    const auto start = [&](const std::array<TensorShare, kParties>& shares) {
+    const auto start = [&](std::array<TensorShare, kParties> shares) {
       await_previous();
-      for (int party = 0; party < kParties; ++party) components_.at(party).add(shares.at(party).share[0]);
-      calls_.each([&](int party, rpc::Call& call) {
-        write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
+      for (int party = 0; party < kParties && !shares[0].clear; ++party)
+        components_.at(party).add(shares.at(party).share[0]);
+      sending = std::async(std::launch::async, [this, shares = std::move(shares)]() -> std::uint64_t {
+        calls_.each([&](int party, rpc::Call& call) {
+          write_tensor(shares.at(party), [&](const v1::ModelPart& part) { send(call, part); });
+        });
+        return shares[0].clear ? kPublicWordBytes * shares[0].clear->size() : 0;
       });
     };
     const auto send_words = [&](std::vector<std::uint64_t> words) {
@@ -121,7 +129,7 @@ class Upload {
           if (party == 2) return components_[1].add_words(words);
           write_words(words, [&](const v1::ModelPart& part) { send(call, part); });
         });
-        return upload_size(1, words.size());
+        return kSecretWordBytes * words.size();
       });
     };
     for (const Modulus modulus : moduli) {
@@ -152,13 +160,14 @@ std::uint64_t upload_model(Dialer& dialer, const std::string& name, const Model&
   if (options.tag != nullptr && *options.tag) request.set_tag(**options.tag);
   v1::ModelHeader& header = *request.mutable_header();
   header.set_name(name);
-  write_protocols(protocols, header);
+  write_protocols(protocols, header,
+                  model.card.plan.has_public_weights() ? WeightKind::published : WeightKind::secret);
   header.set_architecture(model.card.architecture);
   header.set_card_digest(card_digest(card));
 
   const std::unique_ptr<Upload> upload = dialer.with_connections(
       [&](const Connections& connections) { return std::make_unique<Upload>(connections, request); });
-  const std::string tag = upload->transfer(card, model, moduli_for(protocols), progress);
+  const std::string tag = upload->transfer(card, model, moduli_of(header), progress);
   if (options.tag != nullptr) *options.tag = tag;
   if (options.before_commit) options.before_commit();
   const auto& lock_folder = dialer.config().lock_folder;

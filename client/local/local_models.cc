@@ -70,7 +70,7 @@ void share(Cluster& cluster, const std::string& name, const fs::path& path, Prot
         (protocol != Protocol::masked && weight_modulus(each) == weight_modulus(protocol)))
       protocols.push_back(each);
   }
-  upload_model(cluster, name, load_with_plan(path, reporter), reporter, protocols);
+  upload_model(cluster, name, load_with_plan(path, reporter, kind_of_local_name(name)), reporter, protocols);
 }
 
 /// Nothing if a party cannot read its collections, which must not keep models from running.
@@ -124,8 +124,8 @@ fs::path note_file(const Parties& parties, const std::string& name) {
 }  // namespace
 
 std::string share_locally(Cluster& cluster, const fs::path& path, const ModelCard& card, Protocol protocol,
-                          const fs::path& folder, const Reporter& reporter) {
-  LocalName name = local_name(path);
+                          WeightKind kind, const fs::path& folder, const Reporter& reporter) {
+  LocalName name = local_name(path, kind);
   std::optional<std::string> need = need_to_share(cluster, name.full(), protocol, &card);
   if (need && is_kept_as_read_before(cluster, name.full(), card)) {
     name.content = short_digest(name.content + card_to_json(card));

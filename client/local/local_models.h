@@ -13,7 +13,8 @@ namespace tercet {
 /// its earlier states pass their policy on, and are removed unless a collection uses them. Returns its name
 /// at the parties, which it notes in their `folder`.
 std::string share_locally(Cluster& cluster, const std::filesystem::path& path, const ModelCard& card,
-                          Protocol protocol, const std::filesystem::path& folder, const Reporter& reporter);
+                          Protocol protocol, WeightKind kind, const std::filesystem::path& folder,
+                          const Reporter& reporter);
 
 /// Notes that the model called `name` came from `checkpoint`, for restore_local_model().
 void remember_checkpoint(const Parties& parties, const std::string& name, const std::string& checkpoint,

@@ -16,6 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kPublicPrefix = "public.";  // The readable part has no dot.
+
 /// Enough of the model's own name to recognise it in a list.
 std::string readable_part(const fs::path& folder) {
   std::string name = folder.filename();
@@ -70,14 +72,19 @@ std::string short_digest(std::string_view text) {
   return to_hex(Sha256().add(text).finish()).substr(0, 12);
 }
 
-LocalName local_name(const fs::path& checkpoint) try {
+LocalName local_name(const fs::path& checkpoint, WeightKind kind) try {
   const fs::path path = fs::canonical(checkpoint);
   const bool is_file = fs::is_regular_file(path);
-  return {.place = concat(readable_part(is_file ? checkpoint.stem() : path), '-', short_digest(path.string()),
+  return {.place = concat(kind == WeightKind::published ? kPublicPrefix : "",
+                          readable_part(is_file ? checkpoint.stem() : path), '-', short_digest(path.string()),
                           '-'),
           .content = short_digest((is_file ? stamp(path) : list_files(path)) + TERCET_VERSION)};
 } catch (const fs::filesystem_error& error) {
   fail(ErrorKind::bad_input, "cannot read ", checkpoint.string(), ": ", error.code().message());
+}
+
+WeightKind kind_of_local_name(std::string_view name) {
+  return name.starts_with(kPublicPrefix) ? WeightKind::published : WeightKind::secret;
 }
 
 std::string checkpoint_digest(const fs::path& checkpoint) {

@@ -13,6 +13,7 @@ sdk::ClientOptions to_options(const py::dict& given) {
   std::function<void(const py::bytes&)> on_notice;
   std::function<void(const std::string&, std::uint64_t, std::uint64_t)> on_progress;
   read(given, "protocol", protocol);
+  read(given, "public_weights", options.public_weights);
   read(given, "patience", options.faults.patience);
   read(given, "timeout", options.faults.timeout);
   read(given, "wait_when_busy", options.faults.wait_when_busy);
@@ -47,9 +48,9 @@ Client clear_on(int device, const py::dict& options) {
 }
 
 py::dict share(const Client& client, const Stop& stop, const std::string& checkpoint, const std::string& name,
-               const std::vector<std::string>& tasks, const std::vector<std::string>& protocols,
-               bool replace) {
-  sdk::ShareOptions options = {.tasks = tasks, .replace = replace};
+               const std::vector<std::string>& tasks, const std::vector<std::string>& protocols, bool replace,
+               bool public_weights) {
+  sdk::ShareOptions options = {.tasks = tasks, .replace = replace, .public_weights = public_weights};
   for (const std::string& protocol : protocols) options.protocols.push_back(sdk::parse_protocol(protocol));
   return to_dict(
       released(stop, client, [&](auto& open) { return open.share(checkpoint, name, options); }).model);
@@ -69,7 +70,8 @@ py::list list_models(const Client& client, const Stop& stop) {
                  [](const sdk::ModelEntry& each) {
                    return py::dict("name"_a = each.name, "architecture"_a = each.architecture,
                                    "protocols"_a = to_list(each.protocols, sdk::protocol_name),
-                                   "stored_bytes"_a = each.stored_bytes, "problem"_a = each.problem);
+                                   "stored_bytes"_a = each.stored_bytes, "problem"_a = each.problem,
+                                   "public_weights"_a = each.public_weights);
                  });
 }
 

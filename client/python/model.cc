@@ -118,7 +118,8 @@ py::dict to_dict(const sdk::Cost& cost) {
 py::dict to_dict(const sdk::ModelInfo& info) {
   return py::dict("architecture"_a = info.architecture, "tasks"_a = info.tasks, "labels"_a = info.labels,
                   "vocabulary"_a = info.vocabulary, "max_tokens"_a = info.max_tokens, "width"_a = info.width,
-                  "embedding_width"_a = info.embedding_width);
+                  "embedding_width"_a = info.embedding_width, "public_weights"_a = info.public_weights,
+                  "public_digest"_a = info.public_digest);
 }
 
 void bind_model(py::module_& module) {

@@ -121,7 +121,7 @@ Input model(const ModelCard& card, std::uint32_t version, const std::vector<Prot
                  {"header", header.SerializeAsString()},
                  {"card", card_to_json(card)}};
   input.insert(input.end(), tensors.begin(), tensors.end());
-  if (moduli_for(protocols).size() > 1) {
+  if (moduli_of(header).size() > 1) {
     input.push_back(part_with([](v1::ModelPart& part) { part.set_next_scheme(kMersenneScheme); }));
     input.push_back({"tensors"});
   }

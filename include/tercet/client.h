@@ -218,6 +218,10 @@ struct ModelInfo {
   int key_heads = 0;
   std::vector<std::int32_t> stop_ids;
   int embedding_width = 0;  ///< `width`, unless the model keeps only the start of an embedding.
+  bool public_weights = false;
+  /// For public weights, in hexadecimal. It covers them, the plan and the tokenizer, and so equals what
+  /// Client::inspect() gives for the published checkpoint just if the parties run that.
+  std::string public_digest{};
 };
 
 struct ModelEntry {
@@ -228,6 +232,7 @@ struct ModelEntry {
   std::string problem;                ///< Empty if the model can be used.
   std::vector<Protocol> protocols{};  ///< That it was shared for.
   std::string cluster{};              ///< The file of the trio that has it.
+  bool public_weights = false;
 };
 
 /// A party's cache of the keys and values of decoders.
@@ -290,6 +295,9 @@ struct ShareOptions {
   std::optional<Protocol> weakest_protocol{};
   /// It may take the place of another model with that name. The same weights need no such leave.
   bool replace = false;
+  /// Gives every party the weights themselves. That takes a quarter of the memory, and fewer bytes for each
+  /// request. Inputs and results stay as secret.
+  bool public_weights = false;
 };
 
 struct ShareReport {
@@ -410,6 +418,9 @@ struct ClientOptions {
   std::optional<Protocol> protocol{};
 
   FaultOptions faults{};
+
+  /// As in ShareOptions, for the checkpoints that a local or a clear client opens or inspects.
+  bool public_weights = false;
 };
 
 enum class Device { automatic, cpu, cuda };

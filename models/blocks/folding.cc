@@ -9,28 +9,24 @@
 namespace tercet {
 namespace {
 
-std::span<float> row_of(Weight& weight, std::size_t row) {
-  return std::span(weight.values).subspan(row * weight.columns, weight.columns);
-}
-
 Weight centre_columns(Weight matrix) {
   std::vector<double> means(matrix.columns);
   for (std::size_t row = 0; row < matrix.rows; ++row) {
-    for (std::size_t j = 0; j < matrix.columns; ++j) means[j] += row_of(matrix, row)[j];
+    for (std::size_t j = 0; j < matrix.columns; ++j) means[j] += matrix.row(row)[j];
   }
   for (double& mean : means) mean /= matrix.rows;
   for (std::size_t row = 0; row < matrix.rows; ++row) {
-    for (std::size_t j = 0; j < matrix.columns; ++j) row_of(matrix, row)[j] -= means[j];
+    for (std::size_t j = 0; j < matrix.columns; ++j) matrix.row(row)[j] -= means[j];
   }
   return matrix;
 }
 
 Weight matrix_after_gain(Weight matrix, const Weight& gain, double factor) {
-  for (std::size_t row = 0; row < matrix.rows; ++row) {
-    const std::span<float> values = row_of(matrix, row);
+  for_each_row(matrix, [&](std::size_t row) {
+    const std::span<float> values = matrix.row(row);
     for (std::size_t j = 0; j < values.size(); ++j)
       values[j] = static_cast<float>(values[j] * factor * gain.values[j]);
-  }
+  });
   return matrix;
 }
 
@@ -40,7 +36,7 @@ Weight bias_after_norm(const Affine& norm, const Affine& layer, double factor) {
   Weight bias = layer.bias ? layer.bias() : Weight{1, matrix.rows, std::vector<float>(matrix.rows)};
   for (std::size_t row = 0; row < bias.columns; ++row) {
     double sum = bias.values[row];
-    for (std::size_t j = 0; j < matrix.columns; ++j) sum += double{row_of(matrix, row)[j]} * shift.values[j];
+    for (std::size_t j = 0; j < matrix.columns; ++j) sum += double{matrix.row(row)[j]} * shift.values[j];
     bias.values[row] = static_cast<float>(sum * factor);
   }
   return bias;
@@ -75,7 +71,7 @@ WeightSource centre_rows(WeightSource source) {
   return [source = std::move(source)] {
     Weight weight = source();
     for (std::size_t row = 0; row < weight.rows; ++row) {
-      const std::span<float> values = row_of(weight, row);
+      const std::span<float> values = weight.row(row);
       const double mean = std::accumulate(values.begin(), values.end(), 0.0) / weight.columns;
       for (float& value : values) value = static_cast<float>(value - mean);
     }

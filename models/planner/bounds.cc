@@ -67,7 +67,7 @@ Bounds row_bounds(const RoundedWeight& table) {
   std::vector<double> columns(weight->columns);
   double longest = 0;
   for (std::size_t row = 0; row < weight->rows; ++row) {
-    const std::span<const float> values = rows_of(*weight, row, 1);
+    const std::span<const float> values = weight->row(row);
     double squares = 0;
     for (std::size_t j = 0; j < values.size(); ++j) {
       const double magnitude = std::abs(values[j]) + table.error;
@@ -97,8 +97,9 @@ Bounds product_bounds(ThreadPool& threads, const Bounds& x, const RoundedWeight&
   };
   const std::shared_ptr<const Weight> weight = matrix.read();
   Bounds product = {std::vector<double>(weight->rows), length_of};
-  for (std::size_t row = 0; row < weight->rows; ++row)
-    product.columns[row] = dot_bound(x, x_length, rows_of(*weight, row, 1), matrix.error);
+  for_each_row(*weight, [&](std::size_t row) {
+    product.columns[row] = dot_bound(x, x_length, weight->row(row), matrix.error);
+  });
   return product;
 }
 

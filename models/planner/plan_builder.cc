@@ -23,27 +23,15 @@ void PlanBuilder::refuse(const std::string& name, int most_bits) {
        " cannot be proven to fit ", most_bits, " bits. Check the checkpoint with --clear float.");
 }
 
-std::shared_ptr<const Weight> PlanBuilder::read(const std::string& name) {
-  // A folded bias is made from its matrix, so even a vector displaces the last weight.
-  if (name != last_name_) {
-    last_weight_.reset();
-    last_weight_ = weights_.read(name);
-    last_name_ = name;
-  }
-  return last_weight_;
-}
-
 RoundedWeight PlanBuilder::weight(const std::string& name, int fraction) {
   if (given_ != nullptr) fraction = given_->weight(name).fraction;
-  const std::shared_ptr<const Weight> weight = read(name);
-  float largest = 0;
-  for (const float value : weight->values) largest = std::max(largest, std::abs(value));
+  const float largest = largest_magnitude(weights_.read(name)->values);
   plan_.weights[name] = format_for(name, largest + unit(fraction), fraction, kMaxFormatBits);
-  return {[this, name] { return read(name); }, unit(fraction) / 2};
+  return {[this, name] { return weights_.read(name); }, unit(fraction) / 2};
 }
 
 RoundedWeight PlanBuilder::weight_by_spread(const std::string& name, int precision, int most_fraction) {
-  return weight(name, std::min(weight_fraction(*read(name), precision), most_fraction));
+  return weight(name, std::min(weight_fraction(*weights_.read(name), precision), most_fraction));
 }
 
 Proven PlanBuilder::exact(const std::string& name, const Bounds& bounds, int fraction, int most_bits) {

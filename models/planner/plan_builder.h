@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "models/planner/bounds.h"
+#include "models/weight_window.h"
 #include "protocols/numerics.h"
 
 namespace tercet {
@@ -26,7 +27,7 @@ struct Proven {
 class PlanBuilder {
  public:
   /// See plan_numbers() for `given`.
-  PlanBuilder(const Weights& weights, const NumberPlan* given) : weights_(weights), given_(given) {}
+  PlanBuilder(const Model& model, const NumberPlan* given) : weights_(model, kReadAgain), given_(given) {}
 
   [[nodiscard]] const NumberPlan& plan() const { return plan_; }
   [[nodiscard]] const NumberPlan* given() const { return given_; }
@@ -52,13 +53,11 @@ class PlanBuilder {
   [[noreturn]] static void refuse(const std::string& name, int most_bits);
 
  private:
-  std::shared_ptr<const Weight> read(const std::string& name);
+  static constexpr std::size_t kReadAgain = 2;  // Attention goes back to its queries and keys.
 
-  const Weights& weights_;
+  WeightWindow weights_;
   const NumberPlan* given_;
   NumberPlan plan_;
-  std::string last_name_;
-  std::shared_ptr<const Weight> last_weight_;
 };
 
 }  // namespace tercet

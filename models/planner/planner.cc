@@ -9,6 +9,7 @@
 #include "models/graph/graph.h"
 #include "models/planner/plan_builder.h"
 #include "models/planner/precision.h"
+#include "models/publishing.h"
 
 namespace tercet {
 namespace {
@@ -20,7 +21,7 @@ const Bounds& bounds_of(const Value& x) {
 class Planner final : public Engine {
  public:
   Planner(const Model& model, const NumberPlan* given)
-      : weights_(model.weights), decodes_(model.card.decoder.has_value()), builder_(weights_, given) {
+      : weights_(model.weights), decodes_(model.card.decoder.has_value()), builder_(model, given) {
     const std::vector<Node>& nodes = graph_of(model.card).nodes;
     for (const Node& node : nodes) {
       if (!decodes_ || node.op != Op::add) continue;
@@ -261,8 +262,10 @@ NumberPlan plan_numbers(const Model& model, const NumberPlan* given) {
   return planner.plan();
 }
 
-void prove_plan(Model& model) {
+void prove_plan(Model& model, WeightKind kind) {
+  if (kind == WeightKind::published) round_for_publishing(model);
   model.card.plan = plan_numbers(model);
+  if (kind == WeightKind::published) record_digests(model);
 }
 
 }  // namespace tercet

@@ -8,6 +8,7 @@
 #include <cstddef>
 
 #include "core/fixed_point.h"
+#include "models/planner/spectral_norm.h"
 #include "protocols/numerics.h"
 #include "protocols/weights.h"
 
@@ -47,9 +48,7 @@ inline constexpr int kMaxWeightSumBits = 39;
 inline constexpr int kMaxWeightedSumBits = 57;  ///< Without the sign and the spare bits of its division.
 
 inline int weight_fraction(const Weight& weight, int precision) {
-  double squares = 0;
-  for (const double value : weight.values) squares += value * value;
-  const double spread = std::sqrt(squares / static_cast<double>(weight.values.size()));
+  const double spread = std::sqrt(sum_of_squares(weight.values) / static_cast<double>(weight.values.size()));
   return precision - std::ilogb(std::clamp(spread, 0x1p-10, 0x1p-2));
 }
 

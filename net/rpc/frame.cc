@@ -103,7 +103,11 @@ Frame decode_frame(Pieces pieces) {
   const bool parts_fit =
       header.parts().empty() ||
       std::accumulate(header.parts().begin(), header.parts().end(), std::uint64_t{0}) == payload_size;
-  if (!parsed || !parts_fit || total_size(pieces) != payload_size ||
+  // A receiver keeps each of a message's frames whole, and waits anew for each.
+  const std::uint64_t left = header.size() - std::min(header.size(), header.offset());
+  const bool is_too_small =
+      header.kind() == v1::FrameHeader::DATA && payload_size < std::min<std::uint64_t>(kLeastPart, left);
+  if (!parsed || !parts_fit || is_too_small || total_size(pieces) != payload_size ||
       !v1::FrameHeader::Kind_IsValid(header.kind()) || header.session().size() > kLongestSession) {
     fail(ErrorKind::cheating, "received a malformed frame");
   }

@@ -11,6 +11,9 @@ namespace tercet::rpc {
 
 inline constexpr const char* kLinkMethod = "/tercet.v1.Peer/Link";
 
+/// Of a message's frames, only the last may be smaller.
+inline constexpr std::size_t kLeastPart = 32 << 10;
+
 /// The unit that travels between parties. link.proto explains the fields.
 struct Frame {
   enum class Kind { open, data, credit, close, abort, accepted, waiting, alive };

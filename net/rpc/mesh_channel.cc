@@ -230,9 +230,6 @@ std::uint32_t MeshChannel::receive(int from, std::span<std::byte> message) {
       fail(ErrorKind::cheating, "party ", from, " sent ", frame.size, " bytes where ", message.size(),
            " were expected");
     }
-    // Each piece keeps its whole frame in memory, and each frame starts the wait anew.
-    if (size < std::min(kLeastPart, message.size() - filled))
-      fail(ErrorKind::cheating, "party ", from, " cut a message into frames that are too small");
     pieces.insert(pieces.end(), frame.payload.begin(), frame.payload.end());
     filled += size;
     round = frame.round;

@@ -14,9 +14,6 @@ namespace tercet::rpc {
 /// Up to this size, waking other threads for a frame costs more than they save.
 inline constexpr std::size_t kSmallFrame = 64 << 10;
 
-/// Of a message's frames, only the last may be smaller.
-inline constexpr std::size_t kLeastPart = 32 << 10;
-
 /// The way out to one peer: the connections ("lanes") that its Link has opened here, and a queue that feeds
 /// them. A small frame is written at once, by the thread that sends it, to the express lane. One TLS
 /// connection is bound by one core, so the frames of a large message take all the other lanes, each with its

@@ -4,6 +4,7 @@
 #include "core/memory_gauge.h"
 #include "models/graph/graph.h"
 #include "protocols/backend.h"
+#include "protocols/public_weight.h"
 #include "runtime/encode/shared_model.h"
 
 namespace tercet {
@@ -12,7 +13,10 @@ namespace {
 /// Reads the parts after the card. `use` may take the tensors of each scheme, and what it leaves is skipped.
 void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const PartSource& source,
                   const std::function<void(Modulus, TensorReader&)>& use) {
-  const std::vector<Modulus> moduli = moduli_for(read_protocols(header));
+  if ((header.scheme() == kPublicScheme) != card.plan.has_public_weights())
+    fail(ErrorKind::bad_input, "the header and the card of model \"", header.name(),
+         "\" differ on whether its weights are public");
+  const std::vector<Modulus> moduli = moduli_of(header);
   for (std::size_t index = 0; index < moduli.size(); ++index) {
     TensorReader reader(list_tensors(card), source);
     use(moduli[index], reader);
@@ -25,9 +29,16 @@ void read_schemes(const v1::ModelHeader& header, const ModelCard& card, const Pa
   }
 }
 
+/// Of a public tensor, or of one component of a secret one.
+std::uint64_t sent_bytes(const TensorInfo& tensor) {
+  return sizeof(Word) *
+         public_words(tensor.rows, tensor.columns, tensor.digest.empty() ? WeightUse::plain : tensor.use);
+}
+
 /// What a tensor takes once it is loaded, before a device pads it.
 std::uint64_t resident_bytes(const ModelCard& card, const Readers& readers, const TensorInfo& tensor,
                              Protocol protocol) {
+  if (!tensor.digest.empty() && tensor.use != WeightUse::plain) return sent_bytes(tensor);
   return element_count({tensor.rows, tensor.columns}) *
          backend_of(protocol).weight_bytes(card.plan, readers, tensor.name, tensor.use);
 }
@@ -41,7 +52,7 @@ std::uint64_t memory_to_load(const ModelCard& card, Protocol protocol) {
   std::uint64_t most = 0;
   for (const TensorInfo& tensor : list_tensors(card)) {
     loaded += resident_bytes(card, readers, tensor, protocol);
-    most = std::max(most, loaded + kWorkingCopies * tensor.rows * tensor.columns * sizeof(std::uint64_t));
+    most = std::max(most, loaded + (tensor.digest.empty() ? kWorkingCopies : 1) * sent_bytes(tensor));
   }
   return most + most / 8;  // Blocks come in eight sizes an octave.
 }
@@ -52,7 +63,7 @@ void check_parts(const v1::ModelHeader& header, const PartSource& source) {
   read_schemes(header, card, source, [](Modulus modulus, TensorReader& reader) {
     while (const std::optional<TensorShare> tensor = reader.next()) {
       for (const Component& component : tensor->share) {
-        if (!component.seed) expand(component, tensor->rows * tensor->columns, modulus);
+        if (!tensor->clear && !component.seed) expand(component, tensor->rows * tensor->columns, modulus);
       }
     }
   });
@@ -65,7 +76,7 @@ std::shared_ptr<const SharedModel> ModelLoader::load(const v1::ModelHeader& head
   const std::vector<TensorInfo> tensors = list_tensors(card);
   std::shared_ptr<const SharedModel> model;
   read_schemes(header, card, source, [&](Modulus modulus, TensorReader& reader) {
-    if (modulus != weight_modulus(protocol)) return;
+    if (!card.plan.has_public_weights() && modulus != weight_modulus(protocol)) return;
     const Readers readers = graph_of(card).readers();
     std::size_t asked = 0;
     const auto next = [&] {

@@ -25,7 +25,7 @@ class SchemeReader {
   SchemeReader(const ShareFile& file, Modulus wanted) {
     const PartSource source = file.parts();
     card_ = card_from_json(read_card_json(file.header(), source));
-    const std::vector<Modulus> moduli = moduli_for(read_protocols(file.header()));
+    const std::vector<Modulus> moduli = moduli_of(file.header());
     modulus_ = std::ranges::count(moduli, wanted) > 0 ? wanted : moduli.front();
     for (const Modulus each : moduli) {
       reader_.emplace(list_tensors(card_), source);
@@ -100,11 +100,12 @@ Parts<Digest> finish(Parts<Sha256>& hashes) {
 std::optional<Parts<Digest>> digest_differences(JointCall& joint, const ShareFile& old,
                                                 const ShareFile& fresh, bool may_grow) {
   Parts<Sha256> hashes;
-  for (const Modulus modulus : moduli_for(read_protocols(fresh.header()))) {
+  for (const Modulus modulus : moduli_of(fresh.header())) {
     SchemeReader before(old, modulus);
     SchemeReader after(fresh, modulus);
     if (!is_same_card(before.card(), after.card(), may_grow)) return std::nullopt;
-    add_differences(joint, before, after, hashes);
+    // The card has the digests of public weights.
+    if (!after.card().plan.has_public_weights()) add_differences(joint, before, after, hashes);
   }
   return finish(hashes);
 }
@@ -178,7 +179,7 @@ bool is_same_card(ModelCard old, const ModelCard& fresh, bool may_grow) {
 }
 
 void check_schemes(JointCall& joint, const ShareFile& fresh) {
-  const std::vector<Modulus> moduli = moduli_for(read_protocols(fresh.header()));
+  const std::vector<Modulus> moduli = moduli_of(fresh.header());
   if (moduli.size() == 1) return;
   SchemeReader first(fresh, moduli.front());
   SchemeReader second(fresh, moduli.back());

@@ -16,6 +16,7 @@ void SealCheck::add(const v1::ModelPart& part) {
     }
   }
 
+  if (words_due_ == decltype(words_due_){}) return;
   bytes_ += part.words();
   const std::vector<std::uint64_t> words = to_words(std::as_bytes(std::span(bytes_)));
   bytes_.erase(0, std::span(words).size_bytes());

@@ -1,6 +1,7 @@
 #include "party/upkeep/models.h"
 #include "party/upkeep/seal_parts.h"
 #include "party/upkeep/tensor_stream.h"
+#include "protocols/public_weight.h"
 
 namespace tercet::upkeep {
 namespace {
@@ -30,6 +31,10 @@ void give(const Recovery& recovery, const ShareFile& file) {
   const std::string card = read_card_json(file.header(), parts);
   if (recovery.self() == recovery.source(0)) joint.tell(recovery.lost, card);
   const auto send = [&](Modulus /*modulus*/, const TensorShare& tensor) {
+    if (tensor.clear) {
+      if (recovery.self() == recovery.source(0)) send_words(joint.peers(), recovery.lost, *tensor.clear);
+      return;
+    }
     const Component& component = tensor.share.at(recovery.common_side());
     joint.tell(recovery.lost, seed_bytes(component));
     send_words(joint.peers(), recovery.lost, component.words);
@@ -45,6 +50,14 @@ Component receive_component(JointCall& joint, int from, std::size_t size) {
   return {.seed = read_seed(seed)};
 }
 
+std::shared_ptr<const std::vector<Word>> receive_public(JointCall& joint, int from, const TensorInfo& info) {
+  auto words = std::make_shared<const std::vector<Word>>(
+      receive_words(joint.peers(), from, public_words(info.rows, info.columns, info.use)));
+  if (digest_of_public(*words) != info.digest)
+    fail(ErrorKind::cheating, "party ", from, " has altered public weight ", info.name);
+  return words;
+}
+
 std::unique_ptr<ShareDraft> take(const Recovery& recovery, const Store& store, v1::ModelHeader header) {
   JointCall& joint = recovery.joint;
   const std::string what = concat("model \"", header.name(), '"');
@@ -55,10 +68,11 @@ std::unique_ptr<ShareDraft> take(const Recovery& recovery, const Store& store, v
   header.set_party(recovery.lost);
   TensorWriter writer(store, header, card);
   const std::vector<TensorInfo> tensors = list_tensors(card_from_json(card));
-  for (const Modulus modulus : moduli_for(read_protocols(header))) {
+  for (const Modulus modulus : moduli_of(header)) {
     for (const TensorInfo& info : tensors) {
       TensorShare tensor = {info.name, info.rows, info.columns};
-      for (std::size_t side = 0; side < 2; ++side)
+      if (!info.digest.empty()) tensor.clear = receive_public(joint, recovery.source(0), info);
+      for (std::size_t side = 0; side < 2 && !tensor.clear; ++side)
         tensor.share.at(side) = receive_component(joint, recovery.source(side), info.rows * info.columns);
       writer.write(modulus, tensor);
     }

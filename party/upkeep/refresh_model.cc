@@ -112,7 +112,7 @@ void refresh_model(const Step& step, Catalogue& catalogue, const std::string& na
       fail(ErrorKind::refused, "the parties do not hold the same sharing of model \"", name,
            "\". Rebuild a lost party with `tercet cluster recover`, or share the model again.");
     }
-    if (!file) return nullptr;
+    if (!file || file->header().scheme() == kPublicScheme) return nullptr;
     if (!file->is_sealed()) step.meet_unsealed(concat("model \"", name, '"'));
     step.reply.set_refreshed(1);
     return write_refreshed(step.joint, store, *file);

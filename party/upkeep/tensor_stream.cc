@@ -7,7 +7,7 @@ namespace tercet::upkeep {
 std::optional<Seal> each_tensor(const v1::ModelHeader& header, const ModelCard& card, const PartSource& parts,
                                 const std::function<void(Modulus, TensorShare)>& visit) {
   std::optional<Seal> seal;
-  for (const Modulus modulus : moduli_for(read_protocols(header))) {
+  for (const Modulus modulus : moduli_of(header)) {
     TensorReader reader(list_tensors(card), parts);
     while (std::optional<TensorShare> tensor = reader.next()) visit(modulus, std::move(*tensor));
     seal = reader.seal();
@@ -30,6 +30,7 @@ void TensorWriter::write(Modulus modulus, const TensorShare& tensor) {
   }
   modulus_ = modulus;
   write_tensor(tensor, [&](const v1::ModelPart& part) { draft_->append(part); });
+  if (tensor.clear) return;
   for (std::size_t side = 0; side < 2; ++side) hashes_.at(side).add(tensor.share.at(side));
 }
 

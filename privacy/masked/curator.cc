@@ -130,7 +130,7 @@ Masked MaskedCurator::noised_state(const Terms& checked) {
 Operand MaskedCurator::normed_state(Masked noised) {
   const NoisedState state(plan_);
   noised.fraction = state.format.fraction;
-  return norm(session_, as_terms(noised), plan_.source().width, state.options, state.norm);
+  return as_operand(norm(session_, as_terms(noised), plan_.source().width, state.options, state.norm));
 }
 
 Cost noised_state_cost(const ReleasePlan& plan) {

@@ -22,8 +22,9 @@ constexpr Exponential kExponential = {.fraction = 20, .ring = 24, .reach = 15};
 Operand likeness(Session& session, const Terms& vectors, const Terms& query, const ReleasePlan& plan) {
   const Local local = session.local();
   const std::size_t width = plan.source().width;
-  Operand records = norm(session, local.join(std::array{vectors, query}), width, {.epsilon = 0, .length = 1},
-                         fit_norm(plan.source().format, width, kUnitFormat));
+  Operand records =
+      as_operand(norm(session, local.join(std::array{vectors, query}), width, {.epsilon = 0, .length = 1},
+                      fit_norm(plan.source().format, width, kUnitFormat)));
   const Operand direction = {records.words.slice(vectors.size(), width), records.ring, records.fraction};
   records.words = records.words.slice(0, vectors.size());
   const Terms cosines = local.row_dots(records, direction, width);

@@ -17,13 +17,25 @@ struct ExactModel final : LoadedModel {
   ExactModel(std::optional<Protocol> protocol, NumberPlan plan) : protocol(protocol), plan(std::move(plan)) {}
 
   void add(int party, Device& device, const TensorShare& tensor, WeightUse use) override {
-    const std::size_t size = element_count({tensor.rows, tensor.columns});
-    const Number values = protocol
-                              ? weight_share(*protocol, party, device,
-                                             expand(device, tensor.share, size, weight_modulus(*protocol)))
-                              : Number{{{device.upload_words(tensor.share[0].words)}}};
-    weights.add(device, tensor.name, {values, tensor.rows, tensor.columns}, use);
     if (protocol && !host && !is_cpu(device)) host = make_cpu_device();
+    if (!tensor.clear) return add_share(party, device, tensor, tensor.share, use);
+    if (use != WeightUse::plain) {
+      weights.known.try_emplace(tensor.name, device, tensor, use);
+      return;
+    }
+    weights.numbers[tensor.name].assign(tensor.clear->begin(), tensor.clear->end());
+    add_share(party, device, tensor,
+              share_of_public(*tensor.clear, party, protocol ? weight_modulus(*protocol) : Modulus::ring),
+              use);
+  }
+
+  void add_share(int party, Device& device, const TensorShare& tensor, const ReplicatedShare& share,
+                 WeightUse use) {
+    const std::size_t size = element_count({tensor.rows, tensor.columns});
+    const Number values = protocol ? weight_share(*protocol, party, device,
+                                                  expand(device, share, size, weight_modulus(*protocol)))
+                                   : Number{{{device.upload_words(share[0].words)}}};
+    weights.add(device, tensor.name, {values, tensor.rows, tensor.columns}, use);
   }
 
   [[nodiscard]] std::unique_ptr<BackendRun> open(RunSetup setup) const override;

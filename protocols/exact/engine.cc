@@ -79,10 +79,15 @@ ResultShare ExactEngine::deliver(const Value& finished) {
 }
 
 Value ExactEngine::embed(const Value& ids, const std::string& name) {
-  const auto& [table, rows, columns] = weights_.entries.at(name + ".weight");
   const Format& format = plan_.tensor(name);
-  return result(ids.shape().with_width(columns),
-                look_up_rows(scheme_, ids.as<Number>(), table, rows, ring_of(format)), format);
+  Number rows;
+  if (const auto known = weights_.known.find(name + ".weight"); known != weights_.known.end()) {
+    rows = look_up_rows(scheme_, ids.as<Number>(), known->second, ring_of(format));
+  } else {
+    const SharedWeights::Entry& table = weights_.entries.at(name + ".weight");
+    rows = look_up_rows(scheme_, ids.as<Number>(), table.values, table.rows, ring_of(format));
+  }
+  return result(ids.shape().with_width(rows.size() / ids.shape().rows()), rows, format);
 }
 
 Value ExactEngine::positions(const Value& ids, const std::string& name) {
@@ -92,11 +97,26 @@ Value ExactEngine::positions(const Value& ids, const std::string& name) {
       plan_.tensor(name));
 }
 
+/// Each row times the weight, element by element.
+Number ExactEngine::times_weight(const Number& rows, const std::string& name, int ring) {
+  const std::size_t width = weight(name).size();
+  if (weights_.numbers.contains(name)) return scheme_.times(rows, weights_.numbers.at(name), each_row(width));
+  return scheme_.product(rows, scheme_.gather(weight(name), {{rows.size() / width, 0}, {width, 1}}), ring);
+}
+
+/// Each row's dot product with each of the weight's.
+Number ExactEngine::dots_with_weight(const Number& rows, const std::string& name, int ring) {
+  if (weights_.known.contains(name)) return scheme_.multiply(rows, weights_.known.at(name), ring);
+  const auto& [matrix, outputs, depth] = weights_.entries.at(name);
+  if (weights_.numbers.contains(name))
+    return scheme_.sums(times_weight(rows, name, ring), Runs(rows.size() / depth, depth));
+  return scheme_.multiply(rows, matrix, {1, rows.size() / depth, outputs, depth}, ring);
+}
+
 Value ExactEngine::linear(const Value& x, const std::string& name) {
-  const auto& [matrix, outputs, depth] = weights_.entries.at(name + ".weight");
   const int ring = product_ring(plan_, name);
-  Number y =
-      scheme_.multiply(widen(scheme_, content(x), ring), matrix, {1, x.shape().rows(), outputs, depth}, ring);
+  Number y = dots_with_weight(widen(scheme_, content(x), ring), name + ".weight", ring);
+  const std::size_t outputs = y.size() / x.shape().rows();
   if (weights_.entries.contains(name + ".bias"))
     y = scheme_.add(y, weight(name + ".bias"), each_row(outputs));
   return result(x.shape().with_width(outputs), std::move(y), plan_.tensor(name));
@@ -108,15 +128,11 @@ Value ExactEngine::scale(const Value& x, const std::string& name) {
   const Number rows = widen(scheme_, content(x), ring);
   Number y;
   Number means;
-  scheme_.together(
-      {[&] {
-         y = scheme_.product(
-             rows, scheme_.gather(weight(name + ".gain"), {{shape.rows(), 0}, {shape.width, 1}}), ring);
-       },
-       [&] {
-         if (weights_.entries.contains(name + ".centre"))
-           means = scheme_.multiply(rows, weight(name + ".centre"), {1, shape.rows(), 1, shape.width}, ring);
-       }});
+  scheme_.together({[&] { y = times_weight(rows, name + ".gain", ring); },
+                    [&] {
+                      if (weights_.entries.contains(name + ".centre"))
+                        means = dots_with_weight(rows, name + ".centre", ring);
+                    }});
   if (means.size() > 0) y = scheme_.add(y, means, each_column(shape.width), -1);
   return result(shape, scheme_.add(y, weight(name + ".bias"), each_row(shape.width)), plan_.tensor(name));
 }

@@ -17,6 +17,8 @@ struct SharedWeights {
   };
 
   std::map<std::string, Entry> entries;
+  std::map<std::string, PublicMatrix> known;  ///< Public matrices and tables, which have no entry.
+  std::map<std::string, Integers> numbers;    ///< The other public weights, which have one.
 
   void add(Device& device, const std::string& name, Entry entry, WeightUse use);
 };
@@ -81,6 +83,8 @@ class ExactEngine final : public Engine {
   [[nodiscard]] const Number& weight(const std::string& name) const {
     return weights_.entries.at(name).values;
   }
+  Number times_weight(const Number& rows, const std::string& name, int ring);
+  Number dots_with_weight(const Number& rows, const std::string& name, int ring);
   Value result(const Shape& shape, Number number, const Format& format);
 
   Scheme& scheme_;

@@ -81,10 +81,13 @@ Number Scheme::affine(const Number& x, std::int64_t factor, std::int64_t constan
 }
 
 Number Scheme::times(const Number& x, std::span<const std::int64_t> factors, Broadcast broadcast) const {
+  return times(x, upload(device_, factors), broadcast);
+}
+
+Number Scheme::times(const Number& x, const Buffer& factors, Broadcast broadcast) const {
   check_broadcast(x.size(), factors.size(), broadcast);
-  const Buffer list = upload(device_, factors);
   const Parts out = Parts::allocate(device_, parts_, x.size());
-  launch(device_, Scale{algebra_, x.parts.source(), list.data(), broadcast, out.target()}, out.size(), 4);
+  launch(device_, Scale{algebra_, x.parts.source(), factors.data(), broadcast, out.target()}, out.size(), 4);
   return {out, x.ring};
 }
 
@@ -125,6 +128,38 @@ Number Scheme::join(std::span<const Number> pieces) const {
     ring = std::min(ring, piece.ring);
   }
   return {exact::join(device_, parts), ring};
+}
+
+/// By limbs so narrow that no sum of their products wraps around in the ring.
+Number Scheme::multiply_in_field(const Number& x, const PackedMatrix& shorts) const {
+  constexpr int kLimbBits = 21;
+  constexpr Word kOffset = Word{1} << 59;  // Makes each sum an element.
+  ensure(shorts.shape.depth < kOffset >> (kLimbBits + 15), "a public matrix is too deep for the field");
+  Number total;
+  for (int place = 0; place < mersenne::kBits; place += kLimbBits) {
+    const Parts limb = Parts::allocate(device_, 1, x.size());
+    launch(device_, Shift{x.parts.source(), limb.target(), ones(place + kLimbBits), place}, x.size());
+    const Parts sums = {{device_.multiply(limb.words[0], x.size() / shorts.shape.depth, shorts, 64)}};
+    launch(device_, Combine{.a = sums.source(), .constant = {{kOffset}}, .out = sums.target()}, sums.size());
+    const Number part = affine({sums}, 1, -std::int64_t{kOffset});
+    total = place == 0 ? part : add(total, part, {}, std::int64_t{1} << place);
+  }
+  return total;
+}
+
+Number Scheme::multiply(const Number& x, const PublicMatrix& w, int ring) const {
+  check_ring(ring);
+  ensure(x.ring >= ring, "a factor of a matrix product lacks its ring");
+  if (!algebra_.field) {
+    Number y = {{}, ring};
+    for (int part = 0; part < parts_; ++part)
+      y.parts.words.at(part) = w.multiply(device_, x.parts.words.at(part), parts_ == 1 ? 64 : ring);
+    return y;
+  }
+  const auto scaled = [&](const Number& y) {
+    return w.scales.size() == 0 ? y : times(y, w.scales, each_row(w.scales.size()));
+  };
+  return w.is_table ? multiply_in_field(scaled(x), w.shorts) : scaled(multiply_in_field(x, w.shorts));
 }
 
 Number Scheme::dots(const Number& x, const Number& y, std::size_t width, int ring) {

@@ -5,6 +5,7 @@
 #include "protocols/batch_share.h"
 #include "protocols/exact/evaluator.h"
 #include "protocols/protocol.h"
+#include "protocols/public_weight.h"
 
 namespace tercet::exact {
 
@@ -60,6 +61,9 @@ class Scheme {
   [[nodiscard]] Number take(const Number& x, const Indices& sources) const;
   [[nodiscard]] Bits take(const Bits& x, const Indices& sources) const;
   [[nodiscard]] Number join(std::span<const Number> pieces) const;
+
+  /// x · wᵀ, for rows of x.
+  [[nodiscard]] Number multiply(const Number& x, const PublicMatrix& w, int ring) const;
 
   // These take one round. The result is right modulo 2^ring, as the factors must be.
 
@@ -159,6 +163,8 @@ class Scheme {
   static Plan plan_of(int ring, const Cut& cut);
   static Function with_adder(const Adder& adder, const Plan& plan, const Function& function);
   [[nodiscard]] Number run_sums(const Number& x, const Runs& runs, bool running) const;
+  [[nodiscard]] Number times(const Number& x, const Buffer& factors, Broadcast broadcast) const;
+  [[nodiscard]] Number multiply_in_field(const Number& x, const PackedMatrix& shorts) const;
 
   Device& device_;
   Algebra algebra_;

@@ -17,11 +17,11 @@ namespace {
 /// For a weighted mean over `count` values. The division comes last, once for each output.
 struct MeanRings {
   MeanRings(std::size_t count, const Format& weights, const Inverse& inverse, const Format& values,
-            const Format& output, int ring)
+            const Format& output, Need need)
       : inverse(inverse),
         totals{{output.bits + weights.integer_bits() + index_bits(count) + 2, output.fraction + 2},
                inverse.result_fraction(),
-               {output.fraction, ring}},
+               target_for(output, need)},
         input(ring_at(totals.format, weights.fraction + values.fraction)) {}
 
   Inverse inverse;  // Of the weights' sum.
@@ -38,12 +38,12 @@ Inverse weights_inverse(std::size_t keys, int fraction) {
 }
 
 struct AttentionRings {
-  AttentionRings(std::size_t keys, const AttentionFormats& formats, int ring = kFullRing)
+  AttentionRings(std::size_t keys, const AttentionFormats& formats, Need need = {})
       // Real keys' scores are raised by the whole range of a score, and differences double that again.
       : scores(formats.scores.bits + 2),
         product(scores - formats.scores.fraction + formats.query.fraction + formats.key.fraction),
         mean(keys, formats.weights, weights_inverse(keys, formats.weights.fraction), formats.value,
-             formats.output, ring),
+             formats.output, need),
         // More fraction bits mean a longer context, in which smaller weights add up.
         exponential{formats.weights.fraction, formats.weights.fraction + 3,
                     formats.weights.fraction > 15 ? 30 : 15} {}
@@ -54,10 +54,10 @@ struct AttentionRings {
   Exponential exponential;
 };
 
-MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output, int ring) {
+MeanRings pooling_rings(std::size_t tokens, const Format& input, const Format& output, Need need) {
   return {
       tokens, {.bits = 2, .fraction = 0}, {.least = 1, .most = static_cast<double>(tokens)}, input, output,
-      ring};
+      need};
 }
 
 /// `values` has `shape`, and the weights are [records, rows, heads, tokens].
@@ -70,8 +70,8 @@ Terms mix_dense(Local local, const Operand& weights, const Operand& values, cons
 }
 
 /// `mix` gives, for each row of weights, the sum of its values times those weights.
-Operand weighted_mean(Session& session, const Terms& weights, const Rows& rows,
-                      const std::function<Terms()>& mix, const MeanRings& rings) {
+Terms weighted_mean(Session& session, const Terms& weights, const Rows& rows,
+                    const std::function<Terms()>& mix, const MeanRings& rings) {
   Scalable totals;
   RowFactors reciprocals;
   session.together({[&] {
@@ -97,10 +97,10 @@ struct Attender {
   std::function<Terms(const Operand& weights, const Operand& value)> mix;
 };
 
-Operand attend(Session& session, const Terms& q, const Terms& k, const Terms& v, const Attender& attender,
-               const AttentionFormats& formats, int ring) {
+Terms attend(Session& session, const Terms& q, const Terms& k, const Terms& v, const Attender& attender,
+             const AttentionFormats& formats, Need need) {
   const Rows& rows = attender.rows;
-  const AttentionRings rings(rows.longest(), formats, ring);
+  const AttentionRings rings(rows.longest(), formats, need);
   Operand query;
   Operand key;
   Operand value;
@@ -131,8 +131,8 @@ Operand attend(Session& session, const Terms& q, const Terms& k, const Terms& v,
 
 /// For one row, with its query's refresh.
 Cost attend_cost(std::size_t keys, std::size_t longest, std::size_t head_width,
-                 const AttentionFormats& formats, std::size_t round_worth, int ring) {
-  const AttentionRings rings(longest, formats, ring);
+                 const AttentionFormats& formats, std::size_t round_worth, Need need) {
+  const AttentionRings rings(longest, formats, need);
   const Cost score = narrow_cost(rings.scores) + exponential_cost(rings.scores, rings.exponential) +
                      lift_cost(rings.exponential.ring, rings.mean.input) +
                      pair_refresh_cost(rings.mean.input).overlapped();
@@ -153,9 +153,9 @@ int raise_log2(const AttentionFormats& formats) {
 
 }  // namespace
 
-Operand attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
-                  const AttentionShape& shape, const AttentionFormats& formats, int ring,
-                  const Operand& bias) {
+Terms attention(Session& session, const Terms& q, const Terms& k, const Terms& v, const Operand& present,
+                const AttentionShape& shape, const AttentionFormats& formats, Need need,
+                const Operand& bias) {
   const std::size_t records = shape.records;
   const std::size_t heads = shape.heads;
   const std::size_t queries = shape.queries;
@@ -175,19 +175,19 @@ Operand attention(Session& session, const Terms& q, const Terms& k, const Terms&
     return mix_dense(local, weights, value, {records, keys, width}, heads);
   };
   return attend(session, q, k, v,
-                {Rows(records * heads * queries, keys), heads * queries, keys, products, mix}, formats, ring);
+                {Rows(records * heads * queries, keys), heads * queries, keys, products, mix}, formats, need);
 }
 
-Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats, int ring, LinkKind link) {
+Cost attention_cost(const AttentionShape& shape, const AttentionFormats& formats, Need need, LinkKind link) {
   const Cost head = attend_cost(shape.keys, shape.keys, shape.head_width, formats,
-                                round_worth(link) / (shape.heads * shape.queries), ring) *
+                                round_worth(link) / (shape.heads * shape.queries), need) *
                         shape.queries +
                     key_and_value_cost(shape.keys, formats) * (shape.keys * shape.head_width);
   return head * (shape.records * shape.heads);
 }
 
-Operand causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
-                         const PagedLayer& cache, const AttentionFormats& formats, int ring) {
+Terms causal_attention(Session& session, const Terms& q, const Terms& k, const Terms& v,
+                       const PagedLayer& cache, const AttentionFormats& formats, Need need) {
   const Places& places = session.places();
   const auto products = [&](const Operand& query, const Operand& key) {
     return places.from_device(
@@ -199,31 +199,31 @@ Operand causal_attention(Session& session, const Terms& q, const Terms& k, const
   const Rows rows = places.on_host() ? cache.rows().grouped(session.device(), 1) : cache.rows();
   // A later step may read these values beside a longer sequence than any here.
   return attend(session, q, k, v, {rows, cache.most_rows_of_one(), cache.shape().most_slots, products, mix},
-                formats, ring);
+                formats, need);
 }
 
 Cost causal_attention_cost(std::span<const std::size_t> slots, std::size_t heads, const CacheShape& cache,
-                           const AttentionFormats& formats, int ring, LinkKind link) {
+                           const AttentionFormats& formats, Need need, LinkKind link) {
   const std::size_t longest = *std::max_element(slots.begin(), slots.end()) + 1;
   Cost cost =
       key_and_value_cost(cache.most_slots, formats) * (slots.size() * cache.key_heads * cache.head_width);
   for (const std::size_t slot : slots)
     cost = cost.overlapped() + attend_cost(slot + 1, longest, cache.head_width, formats,
-                                           round_worth(link) / (heads * slots.size()), ring) *
+                                           round_worth(link) / (heads * slots.size()), need) *
                                    heads;
   return cost;
 }
 
-Operand mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
-             const Format& input, const Format& output, int ring) {
+Terms mean(Session& session, const Operand& x, const Operand& present, const Shape& shape,
+           const Format& input, const Format& output, Need need) {
   return weighted_mean(
       session, as_terms(present), Rows(shape.records, shape.tokens),
       [&] { return mix_dense(session.local(), present, x, shape, 1); },
-      pooling_rings(shape.tokens, input, output, ring));
+      pooling_rings(shape.tokens, input, output, need));
 }
 
-Cost mean_cost(const Shape& shape, const Format& input, const Format& output, int ring) {
-  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output, ring)) * shape.records;
+Cost mean_cost(const Shape& shape, const Format& input, const Format& output, Need need) {
+  return weighted_mean_cost(shape.width, pooling_rings(shape.tokens, input, output, need)) * shape.records;
 }
 
 }  // namespace tercet::masked

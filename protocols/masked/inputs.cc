@@ -1,6 +1,7 @@
 #include "protocols/masked/inputs.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/fixed_point.h"
 #include "protocols/masked/chunks.h"
@@ -29,14 +30,21 @@ Roles roles_around(int helper) {
   return {helper, next_party(helper), previous_party(helper)};
 }
 
-/// An evaluator's one-hots times its component. A few tokens at a time, as a one-hot is as long as the
+/// A table, or one component of it, as the evaluators of one lookup have it.
+struct Lookup {
+  MatrixShape shape;  // Transposed.
+  int ring;
+  Roles roles;
+  std::function<Buffer(const Buffer& selection)> multiply;
+};
+
+/// An evaluator's one-hots times its table. A few tokens at a time, as a one-hot is as long as the
 /// vocabulary.
-Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids,
-                   const PackedMatrix& component) {
+Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids, const Lookup& lookup) {
   constexpr std::size_t kTokensAtOnce = 192;
   Device& device = session.device();
-  const std::size_t width = component.shape.rows;
-  const std::size_t rows = component.shape.depth;
+  const std::size_t width = lookup.shape.rows;
+  const std::size_t rows = lookup.shape.depth;
   Buffer selected = device.allocate(element_count({ids.size(), width}));
   for (std::size_t first = 0; first < ids.size(); first += kTokensAtOnce) {
     const std::size_t tokens = std::min(kTokensAtOnce, ids.size() - first);
@@ -45,7 +53,7 @@ Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids,
            SelectRows{one_hots.data() + first * one_hot_words(rows), ids.words.data() + first,
                       static_cast<std::uint32_t>(rows), ids.ring, selection.data()},
            selection.size());
-    const Buffer part = device.multiply(selection, tokens, component, component.bits);
+    const Buffer part = lookup.multiply(selection);
     launch(device,
            Gather{part.data(),
                   {{}, {}, {}, {static_cast<std::uint32_t>(part.size()), 1}},
@@ -53,6 +61,21 @@ Buffer select_rows(Session& session, const Buffer& one_hots, const Masked& ids,
            part.size());
   }
   return selected;
+}
+
+Buffer look_up(Session& session, const Terms& ids, const Lookup& lookup) {
+  const Roles& roles = lookup.roles;
+  const int id_bits = index_bits(lookup.shape.depth);
+  const auto words = static_cast<std::uint32_t>(one_hot_words(lookup.shape.depth));
+  const auto width = static_cast<std::uint32_t>(lookup.shape.rows);
+  const Masked id = narrow(session, ids, 0, id_bits, roles);
+  const Buffer one_hots =
+      run_step(session, OneHotStep{id.words.data(), id_bits, words}, ids.size() * words, {id.words}, roles);
+  const Buffer selected =
+      session.party() == roles.helper ? Buffer{} : select_rows(session, one_hots, id, lookup);
+  const UnsignStep step = {selected.data(), id.words.data(), one_hots.data(), id_bits,
+                           words,           width,           lookup.ring};
+  return run_step(session, step, ids.size() * width, {selected}, roles);
 }
 
 }  // namespace
@@ -91,30 +114,16 @@ Table pack_table(Device& device, const std::array<Buffer, 2>& components, std::s
 }
 
 Terms look_up_rows(Session& session, const Terms& ids, const Table& table) {
-  const std::size_t width = table.components[0].shape.rows;
-  const std::size_t rows = table.components[0].shape.depth;
-  const int ring = table.components[0].bits;
-  const int id_bits = index_bits(rows);
-  const auto words = static_cast<std::uint32_t>(one_hot_words(rows));
-
+  const PackedMatrix& any = table.components[0];
   std::array<Terms, kParties> parts;
   session.for_each(kParties, [&](std::size_t helper) {
     const Roles roles = roles_around(static_cast<int>(helper));
-    const Masked id = narrow(session, ids, 0, id_bits, roles);
-    const Buffer one_hots =
-        run_step(session, OneHotStep{id.words.data(), id_bits, words}, ids.size() * words, {id.words}, roles);
-    const Buffer selected =
-        session.party() == roles.helper
-            ? Buffer{}
-            : select_rows(session, one_hots, id, table.components.at(session.party() == roles.first ? 1 : 0));
-    const UnsignStep step = {selected.data(),
-                             id.words.data(),
-                             one_hots.data(),
-                             id_bits,
-                             words,
-                             static_cast<std::uint32_t>(width),
-                             ring};
-    parts.at(helper) = {run_step(session, step, ids.size() * width, {selected}, roles), ring, table.fraction};
+    const PackedMatrix& own = table.components.at(session.party() == roles.first ? 1 : 0);
+    const auto multiply = [&](const Buffer& selection) {
+      return session.device().multiply(selection, selection.size() / own.shape.depth, own, own.bits);
+    };
+    parts.at(helper) = {look_up(session, ids, {any.shape, any.bits, roles, multiply}), any.bits,
+                        table.fraction};
   });
   return session.local().add(session.local().add(parts[0], parts[1]), parts[2]);
 }
@@ -122,9 +131,19 @@ Terms look_up_rows(Session& session, const Terms& ids, const Table& table) {
 Cost look_up_rows_cost(std::size_t rows, std::size_t width, int ring) {
   // Everyone waits for a helper here, so each of the two dealings is a round too.
   const Cost dealings = {.rounds = 2};
-  const Cost pair = narrow_cost(index_bits(rows)) + cost_of(OneHotStep{.words = 1}) * one_hot_words(rows) +
-                    cost_of(UnsignStep{.words = 1, .width = 1, .ring = ring}) * width;
-  return pair * kParties + dealings;
+  return look_up_public_rows_cost(rows, width, ring) * kParties + dealings;
+}
+
+Terms look_up_rows(Session& session, const Terms& ids, const PublicMatrix& table, int ring, int fraction) {
+  const auto multiply = [&](const Buffer& selection) {
+    return table.multiply(session.device(), selection, ring);
+  };
+  return {look_up(session, ids, {table.shorts.shape, ring, roles_around(kHelper), multiply}), ring, fraction};
+}
+
+Cost look_up_public_rows_cost(std::size_t rows, std::size_t width, int ring) {
+  return narrow_cost(index_bits(rows)) + cost_of(OneHotStep{.words = 1}) * one_hot_words(rows) +
+         cost_of(UnsignStep{.words = 1, .width = 1, .ring = ring}) * width;
 }
 
 Terms hand_over(Session& session, const Terms& x) {

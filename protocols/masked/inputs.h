@@ -7,6 +7,7 @@
 
 #include "protocols/cost.h"
 #include "protocols/masked/session.h"
+#include "protocols/public_weight.h"
 
 namespace tercet::masked {
 
@@ -32,6 +33,10 @@ Table pack_table(Device& device, const std::array<Buffer, 2>& components, std::s
 /// common, with the third as helper. So here every party receives values, all under fresh pads.
 Terms look_up_rows(Session& session, const Terms& ids, const Table& table);
 Cost look_up_rows_cost(std::size_t rows, std::size_t width, int ring);  ///< For one id.
+
+/// The same for a public table, which the evaluators alone look up.
+Terms look_up_rows(Session& session, const Terms& ids, const PublicMatrix& table, int ring, int fraction);
+Cost look_up_public_rows_cost(std::size_t rows, std::size_t width, int ring);
 
 /// The same numbers, exactly, as terms of which the helper's is zero. It is a refresh, and the helper has no
 /// part in an operand's sum.

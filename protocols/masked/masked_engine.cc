@@ -23,6 +23,7 @@ struct Tensor {
   Format format;
   bool on_host = false;
   SharedBytes coming;  // From the device, where the host is likely to want them.
+  bool is_normed = false;
 };
 
 const Format& format_of(const Value& x) {
@@ -66,8 +67,7 @@ HeldInputs MaskedEngine::hold(const BatchShare& batch, std::span<const std::stri
   HeldInputs held = {shape};
   session_.for_each(tables.size(), [&, &words = first](std::size_t index) {
     const Terms ids = {words.slice(index * shape.size(), shape.size()), kFullRing};
-    const Terms rows = look_up_rows(session_, ids, weights_.tables.at(tables[index] + ".weight"));
-    held.rows.emplace(tables[index], hand_over(session_, rows));
+    held.rows.emplace(tables[index], hand_over(session_, look_up(ids, tables[index])));
   });
 
   // The lengths need no message: their terms are c0 + c1, c2 and 0.
@@ -86,9 +86,9 @@ HeldInputs MaskedEngine::hold(const BatchShare& batch, std::span<const std::stri
 HeldInputs MaskedEngine::hold_nothing(const Shape& shape, std::span<const std::string> tables) {
   HeldInputs held = {shape, {}, {session_.device().zeros(shape.records), kFullRing}};
   for (const std::string& name : tables) {
-    const auto& [components, fraction] = weights_.tables.at(name + ".weight");
-    const std::size_t size = element_count({shape.size(), components[0].shape.rows});
-    held.rows.emplace(name, Terms{session_.device().zeros(size), components[0].bits, fraction});
+    const Format& format = plan_.tensor(name);
+    const std::size_t size = element_count({shape.size(), weights_.table_width(name + ".weight")});
+    held.rows.emplace(name, Terms{session_.device().zeros(size), narrow_ring(format), format.fraction});
   }
   return held;
 }
@@ -116,7 +116,7 @@ Value MaskedEngine::all_present(const Shape& shape) {
 }
 
 Value MaskedEngine::replace(const Value& normed, const std::function<Operand(const Operand&)>& change) {
-  ensure(normed.as<Tensor>().share.form == Form::operand, "only a norm's rows may be replaced");
+  ensure(normed.as<Tensor>().is_normed, "only a norm's rows may be replaced");
   return wrap(normed.shape(), as_terms(change(operand(normed, kFullRing))), format_of(normed));
 }
 
@@ -152,51 +152,92 @@ Terms MaskedEngine::reaching(const Value& x, const Format& format) {
   return reaching(x, format.fraction, narrow_ring(format));
 }
 
+/// As one word for each term, with no message unless they must be widened.
+Terms MaskedEngine::summands(const Value& x, int ring) {
+  const Terms terms = reaching(x, format_of(x).fraction, ring);
+  const bool are_plain =
+      (terms.form == Form::terms || terms.form == Form::pair) && terms.shift == 0 && terms.constant == 0;
+  return are_plain ? terms : session_.local().join({&terms, 1});
+}
+
+Terms MaskedEngine::look_up(const Terms& ids, const std::string& name) {
+  const auto known = weights_.known.find(name + ".weight");
+  if (known == weights_.known.end()) return look_up_rows(session_, ids, weights_.tables.at(name + ".weight"));
+  const Format& format = plan_.tensor(name);
+  return look_up_rows(session_, ids, known->second, narrow_ring(format), format.fraction);
+}
+
 Value MaskedEngine::embed(const Value& ids, const std::string& name) {
-  const Table& table = weights_.tables.at(name + ".weight");
   const auto held = held_rows_.extract(name);
-  return wrap(ids.shape().with_width(table.components[0].shape.rows),
-              held ? held.mapped() : look_up_rows(session_, share_of(ids), table), plan_.tensor(name));
+  return wrap(ids.shape().with_width(weights_.table_width(name + ".weight")),
+              held ? held.mapped() : look_up(share_of(ids), name), plan_.tensor(name));
 }
 
 Value MaskedEngine::positions(const Value& ids, const std::string& name) {
-  const auto& [table, width] = weights_.plain.at(name + ".weight");
+  const auto& [table, width, numbers] = weights_.plain.at(name + ".weight");
   const Shape shape = ids.shape().with_width(width);
   return wrap(shape,
               as_terms(session_.local().gather(table, {{shape.records, 0}, {shape.tokens * width, 1}})),
               plan_.tensor(name));
 }
 
-Value MaskedEngine::linear(const Value& x, const std::string& name) {
-  const Format& format = plan_.tensor(name);
-  const PackedMatrix& weight = weights_.matrices.at(name + ".weight");
-  Fusion fusion;
-  if (const auto bias = weights_.plain.find(name + ".bias"); bias != weights_.plain.end())
-    fusion.addend = bias->second.values;
-  const Places& places = session_.places();
+Terms MaskedEngine::times_secret(const Value& x, const std::string& name, const Operand& bias) {
   Operand rows;
   {
     const Session::OnHost where_it_is(session_, x.as<Tensor>().on_host);
-    rows = places.on_device(operand(x, narrow_ring(format)));
+    rows = session_.places().on_device(operand(x, narrow_ring(plan_.tensor(name))));
   }
-  const Terms y = session_.local().multiply(rows, weight, plan_.weight(name + ".weight").fraction, fusion);
+  return session_.local().multiply(rows, weights_.matrices.at(name + ".weight"),
+                                   plan_.weight(name + ".weight").fraction, {.addend = bias});
+}
+
+Terms MaskedEngine::times_public(const Value& x, const std::string& name, const Operand& bias) {
+  Terms rows;
+  {
+    const Session::OnHost where_it_is(session_, x.as<Tensor>().on_host);
+    rows = session_.places().on_device(summands(x, narrow_ring(plan_.tensor(name))));
+  }
+  const int ring = std::min(rows.ring, rings_.of_layer(name));
+  const Terms y = {weights_.known.at(name + ".weight").multiply(session_.device(), rows.words, ring), ring,
+                   rows.fraction + plan_.weight(name + ".weight").fraction};
+  return bias.size() == 0 ? y : session_.local().add(y, as_terms(bias), each_row(bias.size()));
+}
+
+Value MaskedEngine::linear(const Value& x, const std::string& name) {
+  const auto found = weights_.plain.find(name + ".bias");
+  const Operand bias = found == weights_.plain.end() ? Operand() : found->second.values;
+  const Terms y =
+      weights_.known.contains(name + ".weight") ? times_public(x, name, bias) : times_secret(x, name, bias);
+  const Places& places = session_.places();
   // Layers that read the same tensor then share one wait for the device.
-  return wrap(x.shape().with_width(weight.shape.rows), y, format,
+  return wrap(x.shape().with_width(y.size() / x.shape().rows()), y, plan_.tensor(name),
               places.suits_host(y.size()) ? places.device().download(y.words, y.size() * sizeof(Word))
                                           : SharedBytes{});
 }
 
 Value MaskedEngine::scale(const Value& x, const std::string& name) {
   const Format& format = plan_.tensor(name);
-  const std::size_t width = x.shape().width;
+  const SharedWeights::Plain& gain = weights_.plain.at(name + ".gain");
+  const auto centre = weights_.plain.find(name + ".centre");
   const Local local = session_.local();
-  const Operand rows = operand(x, narrow_ring(format));
+  const bool is_public = gain.numbers.size() > 0;
+  const Terms rows = is_public ? summands(x, narrow_ring(format)) : as_terms(operand(x, narrow_ring(format)));
+  // Word by word, terms times public numbers are terms, and operands times operands are products.
+  const Form form = is_public ? Form::terms : Form::product;
+  const auto factor = [&](const SharedWeights::Plain& weight) {
+    return Operand{is_public ? weight.numbers : weight.values.words, weight.values.ring,
+                   weight.values.fraction};
+  };
+  const Operand words = {rows.words, rows.ring, rows.fraction};
   std::optional<Terms> means;
-  if (const auto centre = weights_.plain.find(name + ".centre"); centre != weights_.plain.end())
-    means = local.row_dots(rows, centre->second.values, width);
-  const Terms y = scale_rows(local, rows, weights_.plain.at(name + ".gain").values,
-                             as_terms(weights_.plain.at(name + ".bias").values), means);
-  return wrap(x.shape(), y, format);
+  if (centre != weights_.plain.end()) {
+    means = local.row_dots(words, factor(centre->second), x.shape().width);
+    means->form = form;
+  }
+  return wrap(
+      x.shape(),
+      scale_rows(local, words, factor(gain), as_terms(weights_.plain.at(name + ".bias").values), means, form),
+      format);
 }
 
 Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name) {
@@ -212,10 +253,11 @@ Value MaskedEngine::norm(const Value& x, const NormOptions& options, const std::
   const Session::OnHost here = place_for(x.shape().size());
   const NormFormats formats = norm_formats(plan_, name);
   const Terms rows = reaching(x, formats.input);
-  return wrap(x.shape(),
-              as_terms(masked::norm(session_, rows, x.shape().width / options.parts, options, formats,
-                                    rings_.of(name))),
-              formats.output);
+  const Terms normed =
+      masked::norm(session_, rows, x.shape().width / options.parts, options, formats, rings_.of(name));
+  Tensor result = wrap(x.shape(), normed, formats.output).as<Tensor>();
+  result.is_normed = true;
+  return Value::of(x.shape(), std::move(result));
 }
 
 Value MaskedEngine::activate(const Value& x, Activation activation, const std::string& name) {
@@ -239,9 +281,9 @@ Value MaskedEngine::attention(const Value& q, const Value& k, const Value& v, co
         session_.local().take(weights_.plain.at(name + ".bias").values,
                               bias_indices(options, shape.queries, shape.keys, ScoreOrder::queries_first), 1);
   }
-  const Operand context = masked::attention(session_, query, key, value, operand(options.present, kFullRing),
-                                            shape, formats, rings_.of(name), bias);
-  return wrap(q.shape(), as_terms(context), formats.output);
+  const Terms context = masked::attention(session_, query, key, value, operand(options.present, kFullRing),
+                                          shape, formats, rings_.of(name), bias);
+  return wrap(q.shape(), context, formats.output);
 }
 
 Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& name) {
@@ -250,8 +292,7 @@ Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& 
   const Session::OnHost here = place_for(a.shape().size());
   const Factor left = {share_of(a), format_of(a)};
   const Factor right = {reaching(b, factor), factor};
-  return wrap(a.shape(), as_terms(product(session_, left, right, {format.fraction, rings_.of(name)})),
-              format);
+  return wrap(a.shape(), product(session_, left, right, target_for(format, rings_.of(name))), format);
 }
 
 Value MaskedEngine::rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
@@ -285,10 +326,9 @@ Value MaskedEngine::causal_attention(const Value& q, const Value& k, const Value
   const Terms query = reaching(q, formats.query);
   const Terms key = reaching(k, formats.key);
   const Terms value = reaching(v, formats.value);
-  return wrap(
-      q.shape(),
-      as_terms(masked::causal_attention(session_, query, key, value, cache, formats, rings_.of(name))),
-      formats.output);
+  return wrap(q.shape(),
+              masked::causal_attention(session_, query, key, value, cache, formats, rings_.of(name)),
+              formats.output);
 }
 
 Value MaskedEngine::take_tokens(const Value& x, std::span<const std::size_t> tokens) {
@@ -308,9 +348,9 @@ Value MaskedEngine::mean(const Value& x, const Value& present, std::size_t first
   const Local local = session_.local();
   const Operand rows = local.take(operand(x, kFullRing), pooled.rows, x.shape().width);
   const Operand counted = local.take(operand(present, kFullRing), pooled.flags, 1);
-  const Operand means =
+  const Terms means =
       masked::mean(session_, rows, counted, pooled.shape, format_of(x), format, rings_.of(name));
-  return wrap(x.shape().pooled(), as_terms(means), format);
+  return wrap(x.shape().pooled(), means, format);
 }
 
 Value MaskedEngine::clear_padding(const Value& x, const Value& present, const std::string& name) {

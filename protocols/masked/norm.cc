@@ -10,7 +10,7 @@ namespace tercet::masked {
 namespace {
 
 struct NormPlan {
-  NormPlan(std::size_t width, const NormOptions& options, const NormFormats& formats, int ring) {
+  NormPlan(std::size_t width, const NormOptions& options, const NormFormats& formats, Need need) {
     const NormTier finest = formats.fine.value_or(NormTier{formats.input, formats.squares});
     const int fraction = std::max(finest.input.fraction, formats.input.fraction);
     const double floor = std::ldexp(norm_floor(finest.squares, width, options.epsilon),
@@ -26,7 +26,7 @@ struct NormPlan {
                .most = most};
     scaling = {{1 + formats.input.integer_bits() + fraction, fraction},
                inverse.result_fraction(),
-               {formats.output.fraction, ring},
+               target_for(formats.output, need),
                inverse.input_ring()};
   }
 
@@ -36,9 +36,9 @@ struct NormPlan {
 
 }  // namespace
 
-Operand norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
-             const NormFormats& formats, int ring) {
-  const auto [inverse, scaling] = NormPlan(width, options, formats, ring);
+Terms norm(Session& session, const Terms& x, std::size_t width, const NormOptions& options,
+           const NormFormats& formats, Need need) {
+  const auto [inverse, scaling] = NormPlan(width, options, formats, need);
   const Scalable rows = open_for_scaling(session, x, scaling);
   return scale(
       session, rows,
@@ -46,8 +46,8 @@ Operand norm(Session& session, const Terms& x, std::size_t width, const NormOpti
       scaling);
 }
 
-Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats, int ring) {
-  const auto [inverse, scaling] = NormPlan(width, options, formats, ring);
+Cost norm_cost(std::size_t width, const NormOptions& options, const NormFormats& formats, Need need) {
+  const auto [inverse, scaling] = NormPlan(width, options, formats, need);
   return (open_for_scaling_cost(scaling) + scale_cost(scaling)) * width +
          invert_cost(inverse, scaling.factor_ring());
 }

@@ -10,10 +10,14 @@ namespace tercet::masked {
 namespace {
 
 Landing landing_of(int fraction, const Target& target) {
-  const Landing landing = {fraction - target.fraction, target.ring};
+  const Landing landing = {fraction - target.fraction, target.ring, target.bits};
   ensure(landing.drop >= 0 && landing.ring <= kFullRing && landing.wide_ring() < 128, "a product with ",
          fraction, " fraction bits cannot become ", target.ring, " bits with ", target.fraction);
   return landing;
+}
+
+Terms landed(Buffer words, const Target& target) {
+  return {std::move(words), target.ring, target.fraction, target.bits > 0 ? Form::terms : Form::operand};
 }
 
 Opening opening_of(const Session& session, const Terms& x, const Format& format) {
@@ -44,6 +48,11 @@ ProductStep product_step(const Format& a, const Format& b, const Target& target)
 
 }  // namespace
 
+Target target_for(const Format& result, Need need) {
+  const bool widens = need.form == Form::terms && need.ring > narrow_ring(result);
+  return {result.fraction, need.ring, widens ? narrow_ring(result) : 0};
+}
+
 int Scaling::factor_ring() const {
   return std::max(landing_of(format.fraction + factor_fraction, target).wide_ring(), narrow_ring(format) + 1);
 }
@@ -63,7 +72,7 @@ Cost open_for_scaling_cost(const Scaling& scaling) {
   return cost_of(factor_step(scaling));
 }
 
-Operand scale(Session& session, const Scalable& x, const RowFactors& factors, const Scaling& scaling) {
+Terms scale(Session& session, const Scalable& x, const RowFactors& factors, const Scaling& scaling) {
   const std::size_t rows = factors.size();
   ensure(x.size % rows == 0 && factors.ring >= scaling.factor_ring() &&
              factors.fraction == scaling.factor_fraction,
@@ -74,21 +83,19 @@ Operand scale(Session& session, const Scalable& x, const RowFactors& factors, co
   step.factor_operands = {factors.words.data(), rows};
   step.factors = {factors.words.data() + 2 * rows, rows};
   step.width = static_cast<std::uint32_t>(x.size / rows);
-  return {run_step(session, step, x.size, {x.words, factors.words}), scaling.target.ring,
-          scaling.target.fraction};
+  return landed(run_step(session, step, x.size, {x.words, factors.words}), scaling.target);
 }
 
 Cost scale_cost(const Scaling& scaling) {
   return cost_of(scale_step(scaling));
 }
 
-Operand product(Session& session, const Factor& a, const Factor& b, const Target& target) {
+Terms product(Session& session, const Factor& a, const Factor& b, const Target& target) {
   ensure(a.terms.size() == b.terms.size(), "factors of different sizes were multiplied");
   ProductStep step = product_step(a.format, b.format, target);
   step.left = opening_of(session, a.terms, a.format);
   step.right = opening_of(session, b.terms, b.format);
-  return {run_step(session, step, a.terms.size(), {a.terms.words, b.terms.words}), target.ring,
-          target.fraction};
+  return landed(run_step(session, step, a.terms.size(), {a.terms.words, b.terms.words}), target);
 }
 
 Cost product_cost(const Format& a, const Format& b, const Target& target) {

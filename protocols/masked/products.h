@@ -6,15 +6,18 @@
 
 #include "protocols/cost.h"
 #include "protocols/masked/inverse.h"
-#include "protocols/plan.h"
+#include "protocols/masked/result_rings.h"
 
 namespace tercet::masked {
 
-/// The operand that a product is to become.
+/// What a product is to become: an operand, or else terms of a value that is small in `bits`.
 struct Target {
   int fraction = 0;
   int ring = kFullRing;
+  int bits = 0;
 };
+
+Target target_for(const Format& result, Need need);
 
 /// Rows of values that fit `format`, each to be multiplied by one number with `factor_fraction` bits.
 struct Scaling {
@@ -39,7 +42,7 @@ Scalable open_for_scaling(Session& session, const Terms& x, const Scaling& scali
 Cost open_for_scaling_cost(const Scaling& scaling);
 
 /// Each row of `x` times its factor, in one round.
-Operand scale(Session& session, const Scalable& x, const RowFactors& factors, const Scaling& scaling);
+Terms scale(Session& session, const Scalable& x, const RowFactors& factors, const Scaling& scaling);
 Cost scale_cost(const Scaling& scaling);
 
 struct Factor {
@@ -48,7 +51,7 @@ struct Factor {
 };
 
 /// a ⊙ b, in two rounds.
-Operand product(Session& session, const Factor& a, const Factor& b, const Target& target);
+Terms product(Session& session, const Factor& a, const Factor& b, const Target& target);
 Cost product_cost(const Format& a, const Format& b, const Target& target);
 
 }  // namespace tercet::masked

@@ -27,17 +27,22 @@ ResultRings::ResultRings(const NumberPlan& plan, const Readers& readers) {
   for (const auto& [name, layers] : readers) {
     const auto format = plan.tensors.find(name);
     if (format == plan.tensors.end()) continue;
-    int ring = narrow_ring(format->second);
-    for (const auto& [kind, layer] : layers)
-      ring = std::max(ring, kind == Reader::Kind::weights ? layers_[layer] = layer_ring(plan, readers, layer)
-                                                          : kFullRing);
-    operands_[name] = ring;
+    Need need = {narrow_ring(format->second), plan.has_public_weights() ? Form::terms : Form::operand};
+    for (const auto& [kind, layer] : layers) {
+      if (kind != Reader::Kind::weights) {
+        need = {};
+        continue;
+      }
+      layers_[layer] = layer_ring(plan, readers, layer);
+      need.ring = std::max(need.ring, layers_[layer].ring);
+    }
+    products_[name] = need;
   }
 }
 
-int ResultRings::find(const Rings& rings, const std::string& name) {
+Need ResultRings::find(const Rings& rings, const std::string& name) {
   const auto found = rings.find(name);
-  return found == rings.end() ? kFullRing : found->second;
+  return found == rings.end() ? Need() : found->second;
 }
 
 }  // namespace tercet::masked

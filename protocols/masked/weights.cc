@@ -6,9 +6,19 @@ namespace tercet::masked {
 
 void SharedWeights::add(int party, Device& device, const NumberPlan& plan, const ResultRings& rings,
                         const TensorShare& tensor, WeightUse use) {
+  if (tensor.clear && use != WeightUse::plain) {
+    known.try_emplace(tensor.name, device, tensor, use);
+    return;
+  }
   const Local local(party, device);
-  auto components = expand(device, tensor.share, element_count({tensor.rows, tensor.columns}));
   const int fraction = plan.weight(tensor.name).fraction;
+  if (tensor.clear) {
+    Operand values = local.known_operand(*tensor.clear);
+    values.fraction = fraction;
+    plain[tensor.name] = {std::move(values), tensor.columns, device.upload_words(*tensor.clear)};
+    return;
+  }
+  auto components = expand(device, tensor.share, element_count({tensor.rows, tensor.columns}));
   const std::string layer = tensor.name.substr(0, tensor.name.rfind('.'));
   if (use == WeightUse::table) {
     tables[tensor.name] =

@@ -17,11 +17,17 @@ struct SharedWeights {
   struct Plain {
     Operand values;
     std::size_t width = 0;
+    Buffer numbers;  ///< If they are public.
   };
 
   std::map<std::string, PackedMatrix> matrices;
   std::map<std::string, Table> tables;
+  std::map<std::string, PublicMatrix> known;  ///< Public matrices and tables.
   std::map<std::string, Plain> plain;
+
+  [[nodiscard]] std::size_t table_width(const std::string& name) const {
+    return (known.contains(name) ? known.at(name).shorts : tables.at(name).components[0]).shape.rows;
+  }
 
   void add(int party, Device& device, const NumberPlan& plan, const ResultRings& rings,
            const TensorShare& tensor, WeightUse use);

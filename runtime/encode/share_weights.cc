@@ -5,14 +5,27 @@
 #include "core/fixed_point.h"
 #include "core/portable.h"
 #include "models/tensors.h"
+#include "models/weight_window.h"
+#include "protocols/public_weight.h"
 
 namespace tercet {
 
 void share_weights(const Model& model, const ShareSink& sink, Modulus modulus) {
   constexpr std::size_t kPieceWords = std::size_t{1} << 20;
+  WeightWindow weights(model);
   for (const TensorInfo& tensor : list_tensors(model.card)) {
-    const std::shared_ptr<const Weight> weight = model.weights.read(tensor.name);
+    const std::shared_ptr<const Weight> weight = weights.read(tensor.name);
     const int fraction = model.card.plan.weight(tensor.name).fraction;
+    if (model.card.plan.has_public_weights()) {
+      const TensorShare same = {
+          tensor.name,
+          tensor.rows,
+          tensor.columns,
+          {},
+          std::make_shared<const std::vector<Word>>(encode_public(*weight, tensor.use, fraction))};
+      sink.start({same, same, same});
+      continue;
+    }
     Splitter splitter(modulus);
     const std::array<ReplicatedShare, 3> seeds = splitter.shares({});
     const auto share_of = [&](int party) {

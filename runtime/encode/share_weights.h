@@ -10,7 +10,7 @@ namespace tercet {
 
 /// Takes a model's shares as they are made.
 struct ShareSink {
-  /// The next tensor's three shares, with their seeds and no words yet.
+  /// The next tensor's three shares, with their seeds and no words yet. A public one is whole.
   std::function<void(std::array<TensorShare, 3>)> start;
 
   /// The next of the words that parties 0 and 1 both hold of it.

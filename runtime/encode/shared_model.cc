@@ -32,7 +32,8 @@ SharedModel::SharedModel(ModelCard card, int party, const Device& device,
     std::optional<TensorShare> tensor = next_tensor();
     if (hashing.valid()) hashing.get();
     if (!tensor || tensor->name != expected.name || tensor->rows != expected.rows ||
-        tensor->columns != expected.columns) {
+        tensor->columns != expected.columns ||
+        (tensor->clear != nullptr) != card_.plan.has_public_weights()) {
       fail(ErrorKind::bad_input, "the model's shares do not match its card: ", expected.name, " of ",
            expected.rows, " by ", expected.columns, " should come next");
     }

@@ -20,17 +20,21 @@ struct Opening {
   }
 };
 
-/// How a step turns the wide terms of a product into an operand.
+/// How a step turns the wide terms of a product into an operand, or into terms of a word.
 struct Landing {
   int drop = 0;
   int ring = 0;
+  int bits = 0;  ///< If not 0, the result is small in this many bits, and terms will do.
 
-  [[nodiscard]] TERCET_INLINE int wide_ring() const { return ring + drop; }
+  [[nodiscard]] TERCET_INLINE int opened_bits() const { return bits > 0 ? bits : ring; }
+  [[nodiscard]] TERCET_INLINE int wide_ring() const { return opened_bits() + drop; }
 
   template <int Round, class Lane>
   TERCET_INLINE Word run(Lane& lane, Wide term) const {
-    const auto masked = static_cast<Word>(lane.template open<Round, Wide>(term, ring, drop));
-    return lane.template operand<Round + 1>(masked, ring);
+    const auto masked = static_cast<Word>(lane.template open<Round, Wide>(term, opened_bits(), drop));
+    if (bits == 0) return lane.template operand<Round + 1>(masked, ring);
+    const Small<Word> x(lane, masked, bits);
+    return lane.term(x.seen) + x.if_wrapped(lane.template deal<Round + 1>(x.top, ring - bits));
   }
 };
 

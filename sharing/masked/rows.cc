@@ -78,12 +78,12 @@ Masked subtract_per_row(Local local, const Masked& x, const Rows& rows, const Ma
 }
 
 Terms scale_rows(Local local, const Operand& x, const Operand& gain, const Terms& bias,
-                 const std::optional<Terms>& per_row) {
+                 const std::optional<Terms>& per_row, Form form) {
   const std::size_t width = gain.size();
   check_rows(x.size(), width);
   ensure(bias.size() == width && (!per_row || per_row->size() == x.size() / width),
          "rows do not match what is added to them");
-  const Terms products = {x.words, std::min(x.ring, gain.ring), x.fraction + gain.fraction, Form::product};
+  const Terms products = {x.words, std::min(x.ring, gain.ring), x.fraction + gain.fraction, form};
   const int fraction = std::max({products.fraction, bias.fraction, per_row ? per_row->fraction : INT_MIN});
   int ring = kFullRing;
   const auto read = [&](const Terms& part) {

@@ -49,9 +49,10 @@ Masked group_rows(Local local, const Masked& x, const Rows& rows, const Rows& gr
 /// Each element less its row's entry in `per_row`, which may have fewer fraction bits.
 Masked subtract_per_row(Local local, const Masked& x, const Rows& rows, const Masked& per_row);
 
-/// Each row times `gain`, plus `bias`, less its entry in `per_row`, at the largest of their fractions.
+/// Each row times `gain`, plus `bias`, less its entry in `per_row`, at the largest of their fractions. `form`
+/// is that of the products of their words.
 Terms scale_rows(Local local, const Operand& x, const Operand& gain, const Terms& bias,
-                 const std::optional<Terms>& per_row);
+                 const std::optional<Terms>& per_row, Form form = Form::product);
 
 Terms row_sums(Local local, const Terms& x, const Rows& rows);
 Masked prefix_sums(Local local, const Masked& x, std::size_t width);

@@ -23,6 +23,11 @@ Terms Terms::plus(Word units) const {
   return more;
 }
 
+Operand as_operand(const Terms& x) {
+  ensure(x.form == Form::operand && x.shift == 0 && x.constant == 0, "a share is not an operand");
+  return {x.words, x.ring, x.fraction};
+}
+
 TermReader Local::reader(const Terms& x) const {
   TermReader reader = {
       .words = x.words.data(), .factor = Word{1} << x.shift, .constant = party_ == 0 ? x.constant : 0};

@@ -63,6 +63,9 @@ Terms as_terms(const Shared<F>& x) {
   return {x.words, x.ring, x.fraction, F};
 }
 
+/// The way back, for terms that came from an operand.
+Operand as_operand(const Terms& x);
+
 /// What a product of matrices does besides multiplying, in the same kernel.
 struct Fusion {
   std::size_t heads = 1;  ///< As in ProductForm.

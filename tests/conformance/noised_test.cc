@@ -191,6 +191,21 @@ TEST_F(Noised, UnderMuchNoiseACutsResultsDoNotShowTheInput) {
   EXPECT_GT(gap(1e6), 9);
 }
 
+TEST_F(Noised, ACutGivesTheSameWithPublicWeights) {
+  const TokenBatch batch = {64, 2, std::vector(128, 5), std::vector(128, 0), std::vector(64, 2)};
+  const auto mean = [&] {
+    const std::vector<double> logits =
+        request(Task::classify, batch, {Statistic::state, kNearlyExact}).values;
+    std::vector<double> sums(logits.size() / batch.records);
+    for (std::size_t i = 0; i < logits.size(); ++i) sums[i % sums.size()] += logits[i] / batch.records;
+    return sums;
+  };
+  const std::vector<double> expected = mean();
+  prove_plan(*tiny.model, WeightKind::published);
+  trio = std::make_shared<SharedTrio>(*tiny.model);
+  EXPECT_THAT(mean(), Pointwise(DoubleNear(0.1), expected));
+}
+
 TEST_F(Noised, ACutCostsWhatItDeclaresAndIsChargedOnceARecord) {
   const TokenBatch batch = {8, 8, std::vector(64, 5), std::vector(64, 0), std::vector(8, 3)};
   const Query query = {Statistic::state, {1, 1e-5}};

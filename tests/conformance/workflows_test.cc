@@ -141,9 +141,10 @@ TEST_P(Workflows, ASearchFindsTheRecordThatEqualsItsQuery) {
   EXPECT_LT(found[1].cosine, 0.99);
 }
 
-TEST_P(Workflows, PreprocessingServesARequestOrIsRefused) {
+void expect_preprocessing(Protocol protocol, WeightKind weights) {
   const TinyModel tiny = load_tiny("bert-classifier");
-  const SharedTrio trio(*tiny.model, GetParam());
+  prove_plan(*tiny.model, weights);
+  const SharedTrio trio(*tiny.model, protocol);
   const auto batch = share_batch(tiny.batch);
   std::array<std::unique_ptr<Preparation>, kParties> held;
   const auto prepare = [&] {
@@ -156,7 +157,7 @@ TEST_P(Workflows, PreprocessingServesARequestOrIsRefused) {
           });
     });
   };
-  if (backend_of(GetParam()).preprocessor() == nullptr) {
+  if (backend_of(protocol).preprocessor() == nullptr) {
     EXPECT_THAT(prepare, fails_with(ErrorKind::refused, "has no preprocessing"));
     return;
   }
@@ -169,7 +170,12 @@ TEST_P(Workflows, PreprocessingServesARequestOrIsRefused) {
     EXPECT_TRUE(outcome.prepared);
     shares.at(party) = outcome.share;
   });
-  EXPECT_THAT(reconstruct(compare_copies(shares, GetParam())), near(0.02, tiny.logits));
+  EXPECT_THAT(reconstruct(compare_copies(shares, protocol)), near(0.02, tiny.logits));
+}
+
+TEST_P(Workflows, PreprocessingServesARequestOrIsRefused) {
+  expect_preprocessing(GetParam(), WeightKind::secret);
+  expect_preprocessing(GetParam(), WeightKind::published);
 }
 
 }  // namespace

@@ -42,6 +42,30 @@ TEST(CpuDevice, MultipliesHeadsWhereTheyLieAndAddsARow) {
   }
 }
 
+TEST(CpuDevice, MultipliesByShortsInEveryRing) {
+  const auto device = make_cpu_device();
+  const Key key = Key::random();
+  constexpr std::size_t kColumns = 37;
+  constexpr std::size_t kDepth = 301;
+  const Buffer shorts = device->keystream(key, 0, divide_up(kColumns * kDepth, 4));
+  for (const auto& [rows, bits] :
+       {std::pair<std::size_t, int>{1, 64}, {3, 9}, {19, 17}, {19, 52}, {19, 63}}) {
+    const bool transposed = bits % 2 == 1;
+    const Buffer left = device->keystream(key, 1, rows * kDepth);
+    std::vector<Word> expected(rows * kColumns);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      for (std::size_t k = 0; k < kDepth; ++k) {
+        const std::size_t place = transposed ? k * kColumns + i % kColumns : i % kColumns * kDepth + k;
+        const auto entry = static_cast<std::int16_t>(shorts.data()[place / 4] >> (place % 4 * 16));
+        expected[i] = low_bits(expected[i] + left.data()[i / kColumns * kDepth + k] * entry, bits);
+      }
+    }
+    const PackedMatrix packed =
+        device->pack_as({.transposed = transposed, .shorts = true}, shorts, {1, kColumns, kDepth}, 64);
+    EXPECT_EQ(device->download_words(device->multiply(left, rows, packed, bits)), expected) << bits;
+  }
+}
+
 TEST(CpuDevice, RefusesShapesThatDisagreeOrOverflow) {
   const auto device = make_cpu_device();
   const Buffer six = device->zeros(6);

@@ -98,6 +98,21 @@ class RingGemm : public Gpu {
     });
   }
 
+  void expect_same_product_by_shorts(Sizes sizes, int bits) {
+    SCOPED_TRACE(testing::Message() << sizes.rows << "x" << sizes.depth << "x" << sizes.columns << ", "
+                                    << bits);
+    std::vector<Word> shorts =
+        cpu->download_words(cpu->keystream(key, 0, divide_up(sizes.columns * sizes.depth, 4)));
+    for (Word& four : shorts) four &= 0xFEFF'FEFF'FEFF'FEFF;  // None is beyond kLargestShort,
+    shorts[0] = 0x7F7F'8000'8081'FFFF;                        // and these are the extremes.
+    expect_same([&](Device& device) {
+      const PackedMatrix right =
+          device.pack_as({.transposed = bits % 2 == 1, .shorts = true}, device.upload_words(shorts),
+                         {1, sizes.columns, sizes.depth}, 64);
+      return device.multiply(device.keystream(key, 1, sizes.rows * sizes.depth), sizes.rows, right, bits);
+    });
+  }
+
   /// Multiplies matrices whose digits give the sums of the greatest size.
   void expect_exact_extremes(Sizes sizes) {
     constexpr Word kLeast = 0x7F7F7F7F7F7F7F80;  // Every signed digit is −128.
@@ -118,6 +133,18 @@ TEST_F(RingGemm, EveryFormInEveryRing) {
   for (const std::size_t rows : {3, 19, 67}) {
     for (int bits = 1; bits <= 64; ++bits)
       expect_same_product({2, rows, 71, 139}, bits % 2 == 0 ? bits : 64, bits);
+  }
+}
+
+TEST_F(RingGemm, ShortsInEveryForm) {
+  for (const std::size_t rows : {3, 19, 67}) {
+    for (const int bits : {7, 16, 43, 48, 49, 64}) expect_same_product_by_shorts({1, rows, 71, 139}, bits);
+  }
+}
+
+TEST_F(RingGemm, LargeShortsOverSegmentsAndByCublas) {
+  for (const Sizes sizes : {Sizes{1, 1, 33, 50'001}, {1, 70, 99, 20'001}, {1, 385, 700, 16'500}}) {
+    for (const int bits : {23, 64}) expect_same_product_by_shorts(sizes, bits);
   }
 }
 
@@ -300,6 +327,17 @@ TEST_F(Gpu, AWholeModelSendsTheSameBitsAndMatchesTransformers) {
     EXPECT_THAT(SharedTrio(*tiny.model, *gpu).run(Task::classify, tiny.batch),
                 testing::Pointwise(testing::FloatNear(0.02), tiny.logits));
   }
+}
+
+TEST_F(Gpu, PublicWeightsGiveTheSameBits) {
+  const TinyModel tiny = load_tiny("bert-classifier");
+  prove_plan(*tiny.model, WeightKind::published);
+  const Program program = inference_program(*tiny.model, Task::classify, tiny.batch);
+  EXPECT_TRUE(run_program(program, {.devices = {gpu.get(), gpu.get(), gpu.get()}}).views ==
+              run_program(program).views);
+  const std::vector<float> exact = ClearModel(tiny.model, ClearEngine::exact).run(Task::classify, tiny.batch);
+  for (const Protocol protocol : {Protocol::aby3, Protocol::bgw})
+    EXPECT_EQ(SharedTrio(*tiny.model, *gpu, protocol).run(Task::classify, tiny.batch), exact);
 }
 
 TEST_F(Gpu, AWholeModelGeneratesWithTheSameBitsInABatchOfEveryKind) {

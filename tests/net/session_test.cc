@@ -75,6 +75,19 @@ TEST(Frame, IsMalformedUnlessItsPartsFillItsPayload) {
   EXPECT_THAT([&] { decode_frame(encode_frame(frame)); }, fails_with(ErrorKind::cheating, "malformed"));
 }
 
+TEST(Frame, OnlyTheLastOfAMessageMayBeSmall) {
+  const auto decode = [](std::size_t offset, std::size_t size) {
+    return decode_frame(encode_frame({.kind = Frame::Kind::data,
+                                      .size = kLeastPart + 1,
+                                      .offset = offset,
+                                      .payload = {SharedBytes::copy_of(pattern(size, 0))}}));
+  };
+  EXPECT_EQ(decode(0, kLeastPart).offset, 0);
+  EXPECT_EQ(decode(kLeastPart, 1).offset, kLeastPart);
+  EXPECT_THAT([&] { decode(0, kLeastPart - 1); }, fails_with(ErrorKind::cheating, "malformed"));
+  EXPECT_THAT([&] { decode(kLeastPart, 0); }, fails_with(ErrorKind::cheating, "malformed"));
+}
+
 TEST(MeshChannel, SeesFramesAndFailuresWhetherItSpinsOrSleeps) {
   for (const std::chrono::microseconds spin_time : {0us, 50us, 60'000'000us}) {
     Trio trio({.spin_time = spin_time});
@@ -170,20 +183,6 @@ TEST(MeshChannel, DataThatNobodyTakesIsBounded) {
   MeshChannel flood(trio[2], "idle");
   send(flood, 0, 1 << 20);
   EXPECT_THAT([&] { expect(flood, 0, 1); }, fails_with(ErrorKind::refused, "party 0: too much data"));
-}
-
-TEST(MeshChannel, RefusesAMessageInEmptyOrTinyFrames) {
-  Trio trio;
-  for (const std::size_t size : {0, 1}) {
-    const std::string id = std::to_string(size);
-    MeshChannel receiver(trio[0], id);
-    const MeshChannel sender(trio[1], id);
-    trio[1].send(0, {.kind = Frame::Kind::data,
-                     .session = id,
-                     .size = 8,
-                     .payload = {SharedBytes::copy_of(pattern(size, 0))}});
-    EXPECT_THAT([&] { expect(receiver, 1, 8); }, fails_with(ErrorKind::cheating, "too small"));
-  }
 }
 
 TEST(MeshChannel, GivesUpOnAPeerThatNeverJoins) {

@@ -70,10 +70,16 @@ TEST(HandOver, KeepsTheNumbersAndLeavesTheHelperZeros) {
 }
 
 TEST(Audit, FailsWhenAnyOnePadIsRemoved) {
-  const std::set<std::string> chosen = {
-      "rescale",        "gelu",     "look_up_rows", "lift",      "product",         "wide_sign_bits",
-      "exponential_30", "extend",   "sign_bits",    "low_part",  "row_max_7",       "silu",
-      "reciprocal",     "one_hots", "noised_state", "hand_over", "quick_row_max_3", "quick_row_max_9"};
+  const std::set<std::string> chosen = {"rescale",          "gelu",
+                                        "look_up_rows",     "lift",
+                                        "product",          "wide_sign_bits",
+                                        "exponential_30",   "extend",
+                                        "sign_bits",        "low_part",
+                                        "row_max_7",        "silu",
+                                        "reciprocal",       "one_hots",
+                                        "noised_state",     "hand_over",
+                                        "quick_row_max_3",  "quick_row_max_9",
+                                        "product_as_terms", "look_up_public_rows"};
   int removals = 0;
   for (const Case& each : all_cases(8)) {
     if (!chosen.contains(each.name)) continue;

@@ -39,6 +39,7 @@ std::string to_json(const ModelBenchOptions& options, const ModelBenchReport& re
                      {"batch", options.records},
                      {"repeat", options.repeat},
                      {"drawn_weights", options.plan.has_value()},
+                     {"public_weights", report.public_weights},
                      {"prepared", options.prepared},
                      {"threads", options.threads},
                      {"protocol", protocol_name(options.protocol)},
@@ -86,6 +87,7 @@ std::string to_table(const ModelBenchOptions& options, const ModelBenchReport& r
       {"request", concat(task_name(report.task), ", ", counted(options.records, "record"), " of ",
                          counted(options.tokens, "token"), reply, options.plan ? ", drawn weights" : "",
                          options.prepared ? ", prepared" : "")},
+      {"weights", report.public_weights ? "public" : "secret"},
       {"protocol", std::string(protocol_name(options.protocol))},
       {"devices", join(report.devices, ", ") + (options.threads ? "; threads of one process" : "")},
       {"seconds",
@@ -197,6 +199,9 @@ struct BenchModel {
     if (trace) check_trace_file(*trace);
     Terminal terminal;
     where.local = where.local || !cluster;
+    const WeightKind weights = where.public_weights ? WeightKind::published : WeightKind::secret;
+    if (plan)
+      where.public_weights = false;  // It has an effect on a cluster too, so there is nothing to warn of.
     where.check(terminal);
     const Protocol protocol = where.protocol.chosen();
     if (protocol != Protocol::masked && (prepared || cut_layer)) {
@@ -224,7 +229,8 @@ struct BenchModel {
         .prepared = prepared,
         .threads = threads,
         .protocol = protocol,
-        .baseline = baseline};
+        .baseline = baseline,
+        .weights = weights};
     const ModelBenchReport report = bench_model(options, Reporter(terminal.callbacks()));
     terminal.result(json ? to_json(options, report) : to_table(options, report));
   }

@@ -57,8 +57,14 @@ std::optional<std::string> Where::one_cluster() const {
   return clusters.empty() ? std::nullopt : std::optional(clusters[0]);
 }
 
+void Where::declare_public_weights(Command command, const char* help) {
+  command.flag("--public-weights", public_weights, help);
+}
+
 void Where::declare_parties(Command command) {
   command.flag("--local", local, "Start three parties on this machine (no separation of trust)");
+  declare_public_weights(command,
+                         "Give local parties the weights themselves, which takes less memory and time");
   declare_clusters(command);
   offers_local_ = true;
 }
@@ -97,6 +103,9 @@ void Where::check(Terminal& terminal) const {
   }
   if (!cluster && faults.any())
     terminal.say("warning", "--timeout, --patience and --wait-when-busy have no effect without --cluster");
+  if (cluster && public_weights)
+    terminal.say("warning",
+                 "--public-weights has no effect with --cluster: a model's owner chooses when sharing it");
   if (cluster && device) {
     terminal.say("warning", "--device has no effect with --cluster: each party chooses its own device");
   }
@@ -109,6 +118,7 @@ sdk::Device Where::chosen_device() const {
 sdk::Client Where::connect(Terminal& terminal) const {
   check(terminal);
   sdk::ClientOptions client = terminal.callbacks();
+  client.public_weights = public_weights;
   if (clear == "float") {
     explain_float_device(device, terminal);
     return sdk::Client::clear_on(chosen_device(), client);

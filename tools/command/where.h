@@ -48,13 +48,16 @@ struct Where {
   std::vector<std::string> clusters;
   std::optional<std::string> clear;
   std::optional<std::string> device;
+  bool public_weights = false;
   ProtocolFlags protocol;
   FaultFlags faults;
 
   /// --cluster, and the flags for faults.
   void declare_clusters(Command command);
 
-  /// Those and --local.
+  void declare_public_weights(Command command, const char* help);
+
+  /// Those, --local and --public-weights.
   void declare_parties(Command command);
 
   /// For a command that works on one trio. Throws bad_input if there are several.

@@ -54,10 +54,16 @@ class Client:
         tasks: Iterable[str] = (),
         protocols: Iterable[Protocol] = (),
         replace: bool = False,
+        public_weights: bool = False,
     ) -> ModelInfo:
-        """Splits the weights among the parties. Other weights take a name in use only with `replace`."""
+        """Splits the weights among the parties, or with `public_weights` gives them to each.
+
+        Other weights take a name in use only with `replace`.
+        """
         arguments = os.fspath(checkpoint), name, strings(tasks, "a task"), strings(protocols, "a protocol")
-        return ModelInfo(**self._session.run(lambda stop: self._native.share(stop, *arguments, replace)))
+        return ModelInfo(
+            **self._session.run(lambda stop: self._native.share(stop, *arguments, replace, public_weights))
+        )
 
     def list_models(self) -> list[SharedModel]:
         return [SharedModel(**each) for each in self._session.run(self._native.list_models)]
@@ -140,6 +146,7 @@ def local(
     device: Device = "auto",
     folder: Path = "",
     protocol: Protocol | None = None,
+    public_weights: bool = False,
     on_progress: OnProgress | None = None,
 ) -> Client:
     """Three parties on this machine, which gives no separation of trust. They start when first needed.
@@ -147,9 +154,8 @@ def local(
     Their shares stay in `folder` between runs: by default `local` under $TERCET_HOME.
     """
     kind = choice(device, get_args(Device), "device")
-    return Client(
-        _native.Client.local(kind, os.fspath(folder), _options(protocol=protocol, on_progress=on_progress))
-    )
+    options = _options(protocol=protocol, public_weights=public_weights, on_progress=on_progress)
+    return Client(_native.Client.local(kind, os.fspath(folder), options))
 
 
 def connect(
@@ -173,12 +179,16 @@ def connect(
 
 
 def clear(
-    engine: Engine = "float", *, device: Device = "cpu", on_progress: OnProgress | None = None
+    engine: Engine = "float",
+    *,
+    device: Device = "cpu",
+    public_weights: bool = False,
+    on_progress: OnProgress | None = None,
 ) -> Client:
     """A reference engine, with no parties and no privacy. Only "float" runs on a GPU."""
     kind = choice(engine, get_args(Engine), "engine")
     place = choice(device, get_args(Device), "device")
-    options = _options(on_progress=on_progress)
+    options = _options(public_weights=public_weights, on_progress=on_progress)
     if engine == "float":
         return Client(_native.Client.clear_on(place, options))
     if device == "cuda":

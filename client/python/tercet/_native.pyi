@@ -39,7 +39,15 @@ class Client:
     def close(self) -> None: ...
     def open(self, stop: Stop, name: str, /) -> Model: ...
     def share(
-        self, stop: Stop, checkpoint: str, name: str, tasks: list[str], protocols: list[str], replace: bool, /
+        self,
+        stop: Stop,
+        checkpoint: str,
+        name: str,
+        tasks: list[str],
+        protocols: list[str],
+        replace: bool,
+        public_weights: bool,
+        /,
     ) -> _Fields: ...
     def change_access(
         self, stop: Stop, grants: bool, of_model: bool, name: str, to: str | None, rights: list[str], /

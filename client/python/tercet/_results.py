@@ -30,6 +30,8 @@ class ModelInfo:
     max_tokens: int
     width: int
     embedding_width: int
+    public_weights: bool = False
+    public_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class SharedModel:
     protocols: list[str]
     stored_bytes: int
     problem: str
+    public_weights: bool = False
 
 
 @dataclass(frozen=True)

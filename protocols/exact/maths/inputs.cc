@@ -22,6 +22,17 @@ Function wrapped_below(std::size_t rows) {
   return {concat("wrap ", rows), build};
 }
 
+/// `multiply` takes a row for each id to the table's.
+Number look_up(Scheme& scheme, const Number& ids, std::size_t rows, int ring,
+               const std::function<Number(const Number&)>& multiply) {
+  return in_tiles(scheme, ids.size(), divide_up(rows, kOneHotsPerElement),
+                  [&](std::size_t first, std::size_t count) {
+                    const Bits valid =
+                        read_low_bits(scheme, ids.slice(first, count), index_bits(rows), wrapped_below(rows));
+                    return multiply(one_hots(scheme, valid, rows, ring));
+                  });
+}
+
 }  // namespace
 
 Bits padding_after(Scheme& scheme, const Number& lengths, std::size_t tokens) {
@@ -61,13 +72,14 @@ Number one_hots(Scheme& scheme, const Bits& indices, std::size_t size, int ring,
 }
 
 Number look_up_rows(Scheme& scheme, const Number& ids, const Number& table, std::size_t rows, int ring) {
-  return in_tiles(scheme, ids.size(), divide_up(rows, kOneHotsPerElement),
-                  [&](std::size_t first, std::size_t count) {
-                    const Bits valid =
-                        read_low_bits(scheme, ids.slice(first, count), index_bits(rows), wrapped_below(rows));
-                    return scheme.multiply(one_hots(scheme, valid, rows, ring), table,
-                                           {1, count, table.size() / rows, rows}, ring);
-                  });
+  return look_up(scheme, ids, rows, ring, [&](const Number& choices) {
+    return scheme.multiply(choices, table, {1, choices.size() / rows, table.size() / rows, rows}, ring);
+  });
+}
+
+Number look_up_rows(Scheme& scheme, const Number& ids, const PublicMatrix& table, int ring) {
+  return look_up(scheme, ids, table.shorts.shape.depth, ring,
+                 [&](const Number& choices) { return scheme.multiply(choices, table, ring); });
 }
 
 }  // namespace tercet::exact

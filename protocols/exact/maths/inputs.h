@@ -18,5 +18,6 @@ Number one_hots(Scheme& scheme, const Bits& indices, std::size_t size, int ring,
 /// The rows that `ids` pick, from a table that is held transposed, as [width, rows]. An id is read modulo a
 /// power of two, and wraps round if it is still beyond the table.
 Number look_up_rows(Scheme& scheme, const Number& ids, const Number& table, std::size_t rows, int ring);
+Number look_up_rows(Scheme& scheme, const Number& ids, const PublicMatrix& table, int ring);
 
 }  // namespace tercet::exact

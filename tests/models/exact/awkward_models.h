@@ -42,7 +42,7 @@ inline std::vector<Model> awkward_models() {
   std::mt19937_64 random(1);
   for (Model& model : models) {
     model.card.graph = usual_graph(model.card);
-    for (const auto& [name, rows, columns, use] : list_tensors(model.card)) {
+    for (const auto& [name, rows, columns, use, digest] : list_tensors(model.card)) {
       Weight& weight = model.weights[name] = {rows, columns, std::vector<float>(rows * columns)};
       for (float& value : weight.values) value = static_cast<float>(random() % 1024) / 1000 - 0.5F;
     }

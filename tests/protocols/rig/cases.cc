@@ -1,6 +1,7 @@
 #include "tests/protocols/rig/cases.h"
 
 #include <list>
+#include <numeric>
 
 #include "protocols/masked/attention.h"
 #include "protocols/masked/comparisons.h"
@@ -51,6 +52,9 @@ std::vector<Case> all_cases(std::size_t rows) {
   add("product", product_cost(format, format, {14, 60}), [=](Session& session) {
     return product(session, {terms(session), format}, {terms(session, 1, 2), format}, {14, 60});
   });
+  add("product_as_terms", product_cost(format, format, {14, 60, 30}), [=](Session& session) {
+    return product(session, {terms(session), format}, {terms(session, 1, 2), format}, {14, 60, 30});
+  });
   add("scale_rows", refresh_cost(41) * 3, [=](Session& session) {
     const Operand gain =
         session.local().take(operand_of(session, {1, -2, 3}, 0), std::array<Word, 3>{2, 0, 1}, 1);
@@ -98,6 +102,14 @@ std::vector<Case> all_cases(std::size_t rows) {
         pack_table(session.device(), components_of(session, numbers_below(999, 555)), 111, 0, 23);
     return look_up_rows(session, terms_of(session, numbers_below(111, rows), 0), table);
   });
+  add("look_up_public_rows", look_up_public_rows_cost(111, 4, 23), [=](Session& session) {
+    std::vector<Word> words(222);  // Scales, and then shorts.
+    std::iota(words.begin(), words.end(), 1);
+    const PublicMatrix table(session.device(),
+                             {"table", 111, 4, {}, std::make_shared<std::vector<Word>>(words)},
+                             WeightUse::table);
+    return look_up_rows(session, terms_of(session, numbers_below(111, rows), 0), table, 23, 0);
+  });
   add("hand_over", hand_over_cost(23), [=](Session& session) {
     return hand_over(session, {terms(session).words, 23, 12});
   });
@@ -113,6 +125,9 @@ std::vector<Case> all_cases(std::size_t rows) {
                              NormTier{{.bits = 31, .fraction = 15}, {.bits = 61, .fraction = 30}}};
   add("long_norm", norm_cost(33, options, norm_formats, 40),
       [=](Session& session) { return norm(session, terms(session, 33), 33, options, norm_formats, 40); });
+  add("norm_as_terms", norm_cost(5, options, norm_formats, {40, Form::terms}), [=](Session& session) {
+    return norm(session, terms(session, 5), 5, options, norm_formats, {40, Form::terms});
+  });
   add("norm_in_two_tiers", norm_cost(3, options, tiers),
       [=](Session& session) { return norm(session, terms(session, 3), 3, options, tiers); });
   const AttentionFormats formats = {format, format, format, {.bits = 23, .fraction = 12}, weights, format};

@@ -58,8 +58,9 @@ Subject load_subject(const ModelBenchOptions& options, const Reporter& reporter)
   // The check needs logits, and drawn weights are nobody's to withhold.
   if (card.decoder) card.tasks = {Task::generate, Task::score};
   Workload workload = draw(card, options);
-  auto model = std::make_shared<const Model>(options.plan ? draw_model(card, kWeightSeed)
-                                                          : load_with_plan(folder, reporter));
+  auto model =
+      std::make_shared<const Model>(options.plan ? draw_model(card, kWeightSeed, options.weights)
+                                                 : load_with_plan(folder, reporter, options.weights));
   if (card.decoder) {
     workload.reference = model;
   } else {
@@ -78,7 +79,7 @@ ModelBenchReport time_requests(const Cluster& cluster, const RemoteModel& model,
                                Shaper* shaper = nullptr) {
   if (shaper != nullptr) shaper->start_shaping();
   const int repeat = options.repeat;
-  ModelBenchReport report = {.task = workload.task};
+  ModelBenchReport report = {.task = workload.task, .public_weights = model.card.plan.has_public_weights()};
   for (const PartyStatus& party : cluster.status()) report.devices.push_back(party.device);
   reporter.notice(concat("sending one request to warm up, then timing ", repeat));
   if (options.cut_layer) {

@@ -30,12 +30,14 @@ struct ModelBenchOptions {
   std::optional<LinkShape> link;  ///< Shapes all traffic but the model's upload. Not with `cluster`.
   bool prepared = false;          ///< Times requests whose preprocessing is ready. Not with `cut_layer`.
   bool threads = false;           ///< The parties are threads of one process. Not with `cluster`.
-  Protocol protocol = Protocol::masked;  ///< Only masked goes with `cut_layer` or `prepared`.
-  bool baseline = false;                 ///< Also time the float engine on `device`. It needs the weights.
+  Protocol protocol = Protocol::masked;     ///< Only masked goes with `cut_layer` or `prepared`.
+  bool baseline = false;                    ///< Also time the float engine on `device`. It needs the weights.
+  WeightKind weights = WeightKind::secret;  ///< Unless the model is shared already.
 };
 
 struct ModelBenchReport {
   Task task = Task::embed;
+  bool public_weights = false;
   Measurement measurement;
   std::optional<CutReport> cut;
   std::optional<Baseline> baseline;

@@ -102,7 +102,7 @@ void complete(Subject& subject, int records) {
 std::shared_ptr<const Model> random_model(const ModelCard& card) {
   auto model = std::make_shared<Model>(Model{card, {}});
   std::minstd_rand generator;
-  for (const auto& [name, rows, columns, use] : list_tensors(card)) {
+  for (const auto& [name, rows, columns, use, digest] : list_tensors(card)) {
     float limit = 1;
     if (use == WeightUse::matrix) limit /= std::sqrt(static_cast<float>(columns));
     if (name.ends_with(".centre")) limit /= static_cast<float>(columns);

@@ -25,6 +25,10 @@ std::vector<std::string> names_of(const std::vector<sdk::Protocol>& protocols) {
   return names;
 }
 
+const char* kind_name(bool is_public) {
+  return is_public ? "public" : "secret";
+}
+
 struct ClusterInit {
   std::string folder;
   HostsFlag hosts_flag;
@@ -73,6 +77,9 @@ struct ModelShare {
     command.flag(
         "--replace", options.replace,
         "Take the place of another model of that name, keeping its tasks, protocols, policy and grants");
+    command.flag("--public-weights", options.public_weights,
+                 "Give every party the weights themselves, which takes less memory and time. Inputs and "
+                 "results stay secret");
     where.declare_clusters(command);
     command.list("--protocol LIST", protocols,
                  "What clients may run it under, of masked (the default), replicated, aby3 and bgw");
@@ -96,8 +103,11 @@ struct ModelShare {
     terminal.result(json ? json_line({{"name", name},
                                       {"tasks", report.model.tasks},
                                       {"upload_bytes", report.uploaded_bytes},
+                                      {"public_weights", report.model.public_weights},
                                       {"protocols", names_of(report.protocols)}})
-                         : concat("Shared ", printable(name), " (", byte_size(report.uploaded_bytes),
+                         : concat("Shared ", printable(name),
+                                  report.model.public_weights ? " with public weights (" : " (",
+                                  byte_size(report.uploaded_bytes),
                                   " uploaded). Clients may: ", join(report.model.tasks, ", "),
                                   ". Protocols: ", join(names_of(report.protocols), ", "), ".\n"));
   }
@@ -144,16 +154,18 @@ struct ModelList {
 
   void run() const {
     Terminal terminal;
-    Table table = {{"name", "architecture", "protocols", "scheme", "stored", "state"}};
+    Table table = {{"name", "architecture", "weights", "protocols", "scheme", "stored", "state"}};
     const bool several = where.clusters.size() > 1;
     if (several) table[0].insert(table[0].begin(), "cluster");
     for (const sdk::ModelEntry& model : where.connect(terminal).list_models()) {
-      table.push_back({model.name, model.architecture, join(names_of(model.protocols), ","), model.scheme,
-                       byte_size(model.stored_bytes), model.problem.empty() ? "ready" : model.problem});
+      table.push_back({model.name, model.architecture, kind_name(model.public_weights),
+                       join(names_of(model.protocols), ","), model.scheme, byte_size(model.stored_bytes),
+                       model.problem.empty() ? "ready" : model.problem});
       if (several) table.back().insert(table.back().begin(), model.cluster);
       if (json) {
         print(json_line({{"name", model.name},
                          {"architecture", model.architecture},
+                         {"public_weights", model.public_weights},
                          {"scheme", model.scheme},
                          {"protocols", names_of(model.protocols)},
                          {"stored_bytes", model.stored_bytes},
@@ -202,6 +214,8 @@ std::string card_table(const sdk::ModelInfo& model) {
   std::vector<std::string> values = model.labels;
   for (const std::int32_t id : model.stop_ids) values.push_back(concat(id));
   table.push_back({model.decoder ? "stop ids" : "labels", values.empty() ? "none" : join(values, ", ")});
+  table.push_back({"weights", kind_name(model.public_weights)});
+  if (model.public_weights) table.push_back({"digest", model.public_digest});
   table.push_back(
       {"number plan", concat(proven, " widths proven, ", model.plan.size() - proven, " calibrated")});
   return format_table(table);
@@ -223,15 +237,17 @@ struct ModelInspect {
 
   void declare(Command command) {
     command.required("M", model, kModelHelp);
+    where.declare_public_weights(command, "Show the card that the checkpoint would have with public weights");
     where.declare_clusters(command);
     command.flag("--json", json, "Print the card as JSON, which `tercet bench model --plan` reads");
   }
 
   void run() const {
     Terminal terminal;
-    const sdk::Client client = !where.clusters.empty()
-                                   ? where.connect(terminal)
-                                   : sdk::Client::clear(sdk::ClearEngine::fixed, terminal.callbacks());
+    sdk::ClientOptions options = terminal.callbacks();
+    options.public_weights = where.public_weights;
+    const sdk::Client client = !where.clusters.empty() ? where.connect(terminal)
+                                                       : sdk::Client::clear(sdk::ClearEngine::fixed, options);
     const sdk::ModelInfo info = client.inspect(model);
     // The card comes last, where a terminal still shows it after the long plan.
     terminal.result(json ? info.json + '\n' : concat(plan_table(info), '\n', card_table(info)));
