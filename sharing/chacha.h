@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/portable.h"
+#include "sharing/numbers.h"
 
 namespace tercet {
 
@@ -18,7 +18,9 @@ struct ChaChaBlock {
 /// keystream from OpenSSL.
 TERCET_INLINE ChaChaBlock chacha20(const ChaChaKey& key, Word nonce, Word counter) {
   ChaChaBlock start = {{0x61707865, 0x3320646e, 0x79622d32, 0x6b206574}};
+  TERCET_UNROLL
   for (int i = 0; i < 8; ++i) start.words[4 + i] = key.words[i];
+  TERCET_UNROLL
   for (int i = 0; i < 2; ++i) {
     start.words[12 + i] = static_cast<std::uint32_t>(counter >> (32 * i));
     start.words[14 + i] = static_cast<std::uint32_t>(nonce >> (32 * i));
@@ -46,6 +48,7 @@ TERCET_INLINE ChaChaBlock chacha20(const ChaChaKey& key, Word nonce, Word counte
     quarter_round(2, 7, 8, 13);
     quarter_round(3, 4, 9, 14);
   }
+  TERCET_UNROLL
   for (int i = 0; i < 16; ++i) block.words[i] += start.words[i];
   return block;
 }

@@ -69,7 +69,7 @@ using AllKernels = decltype(
     list_steps<masked::NarrowStep, masked::RefreshStep, masked::ExtendStep, masked::WidenStep,
                masked::LiftStep, masked::PairRefreshStep, masked::RescaleStep>() +
     list_steps<masked::SignStep, masked::WideSignStep, masked::PairStep<1>, masked::PairStep<2>,
-               masked::WinnerStep<true>, masked::WinnerStep<false>, masked::RunSumStep>() +
+               masked::WinnerStep<true>, masked::WinnerStep<false>, masked::RowSumStep>() +
     list_steps<masked::ReluStep, masked::CurveStep, masked::ExpStep>() +
     KernelList<masked::PartSums, masked::TreeTerms>{} + list_steps<masked::TreeStep, masked::InverseStep>() +
     list_steps<masked::FactorStep, masked::ScaleStep, masked::ProductStep>() +

@@ -14,7 +14,8 @@ struct TermReader {
   int drop = 0;
   Word constant = 0;
 
-  [[nodiscard]] TERCET_INLINE Word term_of(Word word) const {
+  template <class Words>
+  [[nodiscard]] TERCET_INLINE Words term_of(const Words& word) const {
     return ((word + round_up) >> drop) * factor + constant;
   }
 

@@ -3,6 +3,7 @@
 // Local kernels on the rows of a tensor, which need not be equally long. sharing/masked/rows.h launches them.
 
 #include "sharing/local_kernels.h"
+#include "sharing/numbers.h"
 
 namespace tercet {
 
@@ -74,16 +75,28 @@ struct ScaleRows {
   }
 };
 
-struct RowSum {
-  TermReader in;
+/// Sums of rows of terms, which may be wide.
+struct RowTerms {
+  TermReader low;
+  const Word* high = nullptr;
   RowMap rows;
+
+  /// Of every `step`th element of a row, from its `first` on.
+  [[nodiscard]] TERCET_INLINE Wide sum(std::size_t row, std::uint32_t first, std::uint32_t step) const {
+    Wide sum = 0;
+    for (std::size_t i = rows.start(row) + first, end = rows.start(row + 1); i < end; i += step)
+      sum += join_words(high != nullptr ? high[i] : 0, low[i]);
+    return sum;
+  }
+
+  TERCET_INLINE Wide operator[](std::size_t row) const { return sum(row, 0, 1); }
+};
+
+struct RowSum {
+  RowTerms in;
   Word* out;
 
-  TERCET_INLINE void operator()(std::size_t row) const {
-    Word sum = 0;
-    for (std::size_t i = rows.start(row), end = rows.start(row + 1); i < end; ++i) sum += in[i];
-    out[row] = sum;
-  }
+  TERCET_INLINE void operator()(std::size_t row) const { out[row] = low_word(in[row]); }
 };
 
 /// Each element plus all before it in its row. One call does a row.

@@ -52,7 +52,9 @@ Masked largest_of_groups(Session& session, const Masked& x, Level level, int car
     winner.later_wins = later_wins.data();
     return run_step(session, winner, groups * rivals, {x.words, later_wins});
   });
-  return {run_step(session, RunSumStep{leads.data(), rivals, x.ring}, groups, {leads}), x.ring, x.fraction};
+  return {run_step(session, RowSumStep{{.low = {leads.data()}, .rows = {.width = rivals}}, x.ring}, groups,
+                   {leads}),
+          x.ring, x.fraction};
 }
 
 Masked largest(Session& session, const Masked& x, const Rows& rows, const Tournament& tournament) {

@@ -14,7 +14,7 @@ template <class Step, int Pass = kHelperPass>
 void launch_pass(Device& device, const Step& step, int pass, const Wires& wires, std::size_t count,
                  std::size_t work) {
   if (pass == Pass) {
-    launch(device, StepPass<Step, Pass>{step, wires}, count, work);
+    launch(device, StepPass<Step, Pass>::over(count, step, wires), count, work);
   } else if constexpr (Pass < Step::kRounds) {
     launch_pass<Step, Pass + 1>(device, step, pass, wires, count, work);
   }

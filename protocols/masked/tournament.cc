@@ -73,7 +73,7 @@ std::vector<Level> plan_levels(std::size_t width, int bits, const Tournament& to
 Cost level_cost(Level level, int bits, int carried) {
   return level.with_steps(nullptr, bits, carried, [&](const auto& pair, const auto& winner) {
     return cost_of(pair) * pair.groups.pairs() + cost_of(winner) * (level.radix - 1) +
-           cost_of(RunSumStep{.ring = bits});
+           cost_of(RowSumStep{.ring = bits});
   });
 }
 

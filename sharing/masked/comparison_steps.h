@@ -4,6 +4,7 @@
 
 #include "sharing/masked/gadgets.h"
 #include "sharing/masked/sign.h"
+#include "sharing/row_kernels.h"
 
 namespace tercet::masked {
 
@@ -52,13 +53,15 @@ struct Groups {
 
   [[nodiscard]] TERCET_INLINE std::uint32_t pairs() const { return radix * (radix - 1) / 2; }
 
-  [[nodiscard]] TERCET_INLINE std::uint32_t after(std::uint32_t member, std::uint32_t distance) const {
-    return member + distance - (member + distance < radix ? 0 : radix);
+  template <class Index>
+  [[nodiscard]] TERCET_INLINE Index after(Index member, std::type_identity_t<Index> distance) const {
+    return member + distance - if_less(member + distance, radix, 0, radix);
   }
 
-  [[nodiscard]] TERCET_INLINE std::uint32_t pair_at(std::uint32_t member, std::uint32_t distance) const {
-    const std::uint32_t forward = (distance - 1) * radix + member;
-    return forward < pairs() ? forward : (radix - distance - 1) * radix + after(member, distance);
+  template <class Index>
+  [[nodiscard]] TERCET_INLINE Index pair_at(Index member, std::uint32_t distance) const {
+    const Index forward = (distance - 1) * radix + member;
+    return if_less(forward, pairs(), forward, (radix - distance - 1) * radix + after(member, distance));
   }
 };
 
@@ -66,6 +69,7 @@ struct Groups {
 template <int Rounds>
 struct PairStep {
   static constexpr int kRounds = Rounds;
+  static constexpr bool kOnVectors = true;
   Groups groups;
   int carried;  ///< Low bits that go with the winner, but are not compared.
   Chunks chunks;
@@ -73,12 +77,12 @@ struct PairStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const std::uint32_t pair = static_cast<std::uint32_t>(i) % groups.pairs();
-    const std::size_t first = std::size_t{static_cast<std::uint32_t>(i) / groups.pairs()} * groups.radix;
-    const std::uint32_t a = pair % groups.radix;
-    const std::uint32_t b = groups.after(a, pair / groups.radix + 1);
-    const Word lead = (lane.load(groups.members, first + (a < b ? a : b)) >> carried) -
-                      (lane.load(groups.members, first + (a < b ? b : a)) >> carried);
+    const auto pair = lane.index(i) % groups.pairs();
+    const auto first = lane.index(i) / groups.pairs() * groups.radix;
+    const auto a = pair % groups.radix;
+    const auto b = groups.after(a, pair / groups.radix + 1);
+    const auto lead = (lane.gather(groups.members, first + if_less(a, b, a, b)) >> carried) -
+                      (lane.gather(groups.members, first + if_less(a, b, b, a)) >> carried);
     if constexpr (Rounds == 1) {
       lane.store(out, i, sign_terms<0>(lane, lead, chunks, groups.count_bits));
     } else {
@@ -93,6 +97,7 @@ struct PairStep {
 template <bool Counts>
 struct WinnerStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   Groups groups;
   const Word* later_wins;
   int parts;
@@ -101,16 +106,16 @@ struct WinnerStep {
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
     const std::uint32_t rivals = groups.radix - 1;
-    const std::size_t group = static_cast<std::uint32_t>(i) / rivals;
-    const std::uint32_t member = static_cast<std::uint32_t>(i) % rivals + 1;
-    Word results = 0;
+    const auto group = lane.index(i) / rivals;
+    const auto member = lane.index(i) % rivals + 1;
+    WordOf<Lane> results = 0;
     for (std::uint32_t distance = 1; distance <= rivals; ++distance) {
-      const Word result = lane.load(later_wins, group * groups.pairs() + groups.pair_at(member, distance));
-      const bool is_later = member + distance > rivals;
-      results += Counts ? (is_later ? lane.once(1) - result : result)
-                        : (result ^ lane.constant(is_later ? 0 : 1)) << (distance - 1);
+      const auto result = lane.gather(later_wins, group * groups.pairs() + groups.pair_at(member, distance));
+      const WordOf<Lane> is_later = if_less(rivals, member + distance, 1, 0);
+      results += Counts ? result + (-is_later & (lane.once(1) - 2 * result))
+                        : (result ^ (lane.constant(1) & ~is_later)) << (distance - 1);
     }
-    Word key = 0;
+    WordOf<Lane> key = 0;
     if constexpr (Counts) {
       key = lane.template open<0>(results, groups.count_bits);
     } else {
@@ -120,27 +125,24 @@ struct WinnerStep {
         start += count;
       }
     }
-    const Word first = lane.load(groups.members, group * groups.radix);
-    const Word lead = lane.load(groups.members, group * groups.radix + member) - first;
+    const auto first = lane.gather(groups.members, group * groups.radix);
+    const auto lead = lane.gather(groups.members, group * groups.radix + member) - first;
     lane.store(out, i,
                select_if_equal<1>(lane, key, Counts ? groups.count_bits : parts, lead, groups.ring) +
-                   (member == 1 ? lane.term(first) : 0));
+                   (-one_if_equal(member, 1) & lane.term(first)));
   }
 };
 
-/// Opens the sum of each `length` neighbours.
-struct RunSumStep {
+/// Opens the sum of each row.
+struct RowSumStep {
   static constexpr int kRounds = 1;
-  const Word* in;
-  std::uint32_t length;
+  RowTerms in;
   int ring;
   Word* out;
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    Word sum = 0;
-    for (std::uint32_t j = 0; j < length; ++j) sum += lane.load(in, i * length + j);
-    lane.store(out, i, lane.template open<0>(sum, ring));
+    lane.store(out, i, lane.template open<0>(low_word(lane.load(in, i)), ring));
   }
 };
 

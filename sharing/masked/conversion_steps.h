@@ -9,6 +9,7 @@ namespace tercet::masked {
 
 struct NarrowStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   TermReader in;
   int bits;
   int drop;
@@ -22,6 +23,7 @@ struct NarrowStep {
 
 struct RefreshStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   TermReader in;
   int ring;
   int drop;
@@ -29,13 +31,14 @@ struct RefreshStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Word x = lane.template open<0>(lane.load(in, i), ring, drop);
+    const auto x = lane.template open<0>(lane.load(in, i), ring, drop);
     lane.store(out, i, lane.template operand<1>(x, ring));
   }
 };
 
 struct ExtendStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   const Word* in;
   int bits;
   int ring;
@@ -49,6 +52,7 @@ struct ExtendStep {
 
 struct WidenStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   const Word* in;
   int bits;
   int ring;
@@ -62,6 +66,7 @@ struct WidenStep {
 
 struct LiftStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   TermReader in;
   Word offset;  ///< Which brings the value into the lower half of its ring.
   int bits;
@@ -76,6 +81,7 @@ struct LiftStep {
 
 struct PairRefreshStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   const Word* in;
   int ring;
   Word* out;
@@ -88,6 +94,7 @@ struct PairRefreshStep {
 
 struct RescaleStep {
   static constexpr int kRounds = 2;
+  static constexpr bool kOnVectors = true;
   TermReader in;
   int bits;
   int drop;
@@ -96,7 +103,7 @@ struct RescaleStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Word x = lane.template open<0>(lane.load(in, i), bits, drop);
+    const auto x = lane.template open<0>(lane.load(in, i), bits, drop);
     lane.store(out, i, lane.template operand<2>(extend<1>(lane, x, bits, ring), ring));
   }
 };

@@ -12,15 +12,15 @@ namespace tercet::masked {
 template <class Number>
 struct Small {
   template <class Lane>
-  TERCET_INLINE Small(const Lane& lane, Word x, int bits) : bits(bits) {
+  TERCET_INLINE Small(const Lane& lane, WordOf<Lane> x, int bits) : bits(bits) {
     const Word offset = lane.constant(Word{1} << (bits - 2));
-    const Word shifted = low_bits(x + offset, bits);
+    const auto shifted = low_bits(x + offset, bits);
     seen = Number{shifted} - offset;
     top = (shifted >> (bits - 1)) ^ lane.constant(1);
   }
 
-  Number seen;  ///< At the helper, λ.
-  Word top;     ///< The evaluators' b, or the helper's t.
+  Number seen;          ///< At the helper, λ.
+  WordsOf<Number> top;  ///< The evaluators' b, or the helper's t.
   int bits;
 
   /// b times `number`, moved above the bits of x.
@@ -31,21 +31,21 @@ struct Small {
 
 /// Widens masked `x` from `bits` to `ring` bits, exactly. Needs |x| < 2^(bits − 2). One round.
 template <int Round, class Lane>
-TERCET_INLINE Word extend(Lane& lane, Word x, int bits, int ring) {
-  const Small<Word> small(lane, x, bits);
-  const Word mask_top = lane.template deal<Round>(small.top, ring - bits);
+TERCET_INLINE WordOf<Lane> extend(Lane& lane, WordOf<Lane> x, int bits, int ring) {
+  const Small<WordOf<Lane>> small(lane, x, bits);
+  const auto mask_top = lane.template deal<Round>(small.top, ring - bits);
   return small.seen + (lane.template open<Round>(small.top * mask_top, ring - bits) << bits);
 }
 
 /// From terms modulo 2^bits of a number from 0 to 2^(bits − 1) − 1, terms of it modulo 2^ring, of which the
 /// helper's is 0. One round, of one bit: two such terms wrap just when either has its top bit set.
 template <int Round, class Lane>
-TERCET_INLINE Word lift(Lane& lane, Word term, int bits, int ring) {
-  const Word own = low_bits(term + lane.template deal<Round>(term, bits), bits);
-  const Word top = own >> (bits - 1);
-  const Both<Word> tops = lane.template swap<Round>(top, 1);
-  const Word pads = lane.template deal<Round + 1>(tops.own & tops.other, ring - bits);
-  const Word both =
+TERCET_INLINE WordOf<Lane> lift(Lane& lane, WordOf<Lane> term, int bits, int ring) {
+  const auto own = low_bits(term + lane.template deal<Round>(term, bits), bits);
+  const auto top = own >> (bits - 1);
+  const Both<WordOf<Lane>> tops = lane.template swap<Round>(top, 1);
+  const auto pads = lane.template deal<Round + 1>(tops.own & tops.other, ring - bits);
+  const auto both =
       top * tops.other - lane.once(tops.own & tops.other) + (1 - 2 * (tops.own ^ tops.other)) * pads;
   return Lane::kHelper ? 0 : own - ((top - both) << bits);
 }
@@ -107,45 +107,46 @@ TERCET_INLINE Number times_known(Lane& lane, const Small<Number>& x, Number fact
 
 /// Terms, modulo 2^ring, of a masked bit. No round.
 template <int Round, class Lane>
-TERCET_INLINE Word bit_terms(Lane& lane, Word bit, int ring) {
-  const Word mask = lane.template deal<Round>(bit, ring);
+TERCET_INLINE WordOf<Lane> bit_terms(Lane& lane, WordOf<Lane> bit, int ring) {
+  const auto mask = lane.template deal<Round>(bit, ring);
   return lane.once(bit) + (1 - 2 * bit) * mask;
 }
 
 /// Terms, modulo 2^ring, of masked `bit` times masked `x`. No round.
 template <int Round, class Lane>
-TERCET_INLINE Word select(Lane& lane, Word bit, Word x, int ring) {
-  const Word chosen = bit_terms<Round>(lane, bit, ring);
-  const Word correction = lane.template deal<Round>(x * (1 - 2 * bit), ring);
+TERCET_INLINE WordOf<Lane> select(Lane& lane, WordOf<Lane> bit, WordOf<Lane> x, int ring) {
+  const auto chosen = bit_terms<Round>(lane, bit, ring);
+  const auto correction = lane.template deal<Round>(x * (1 - 2 * bit), ring);
   return Lane::kHelper ? -x * bit : x * chosen - bit * correction;
 }
 
 /// Terms of masked `x` where the evaluators' `key` equals the helper's, and of 0 elsewhere. Keys have `bits`
 /// bits. No round: the helper deals an answer for each key.
 template <int Round, class Lane>
-TERCET_INLINE Word select_if_equal(Lane& lane, Word key, int bits, Word x, int ring) {
+TERCET_INLINE WordOf<Lane> select_if_equal(Lane& lane, WordOf<Lane> key, int bits, WordOf<Lane> x, int ring) {
   if (bits == 1) return select<Round>(lane, key ^ lane.constant(1), x, ring);
-  const auto is_key = [key](Word seen) -> Word { return seen == key ? 1 : 0; };
-  const Word chosen = lane.template deal_table<Round>(1 << bits, key, ring, is_key);
+  const auto is_key = [&key](Word seen) { return one_if_equal(key, seen); };
+  const auto chosen = lane.template deal_table<Round>(1 << bits, key, ring, is_key);
   // The helper's own term is the answer for the last key, and the others are dealt less that.
-  const Word last = is_key(ones(bits));
-  const Word mask = lane.template deal_table<Round>(static_cast<int>(ones(bits)), key & (last - 1), ring,
+  const auto last = is_key(ones(bits));
+  const auto mask = lane.template deal_table<Round>(static_cast<int>(ones(bits)), key & (last - 1), ring,
                                                     [&](Word seen) { return (is_key(seen) - last) * x; });
   return Lane::kHelper ? -last * x : chosen * x - (mask & (last - 1));
 }
 
 /// A masked value that is still to be multiplied by a sign, +1 or −1, that the helper alone knows.
+template <class Words>
 struct Signed {
-  Word masked;
-  Word sign;
+  Words masked;
+  Words sign;
 };
 
 /// As select(), and removes the sign.
 template <int Round, class Lane>
-TERCET_INLINE Word select(Lane& lane, Word bit, Signed x, int ring) {
-  const Word chosen =
+TERCET_INLINE WordOf<Lane> select(Lane& lane, WordOf<Lane> bit, Signed<WordOf<Lane>> x, int ring) {
+  const auto chosen =
       lane.template deal_table<Round>(2, bit, ring, [&](Word seen) { return x.sign * (seen ^ bit); });
-  const Word correction = lane.template deal<Round>(x.masked * x.sign * (1 - 2 * bit), ring);
+  const auto correction = lane.template deal<Round>(x.masked * x.sign * (1 - 2 * bit), ring);
   return Lane::kHelper ? -x.masked * x.sign * bit : x.masked * chosen - bit * correction;
 }
 

@@ -16,23 +16,6 @@
 
 namespace tercet::masked {
 
-/// Sums of rows of terms, which may be wide.
-struct RowTerms {
-  TermReader low;
-  const Word* high = nullptr;
-  RowMap rows;
-
-  /// Of every `step`th element of a row, from its `first` on.
-  [[nodiscard]] TERCET_INLINE Wide sum(std::size_t row, std::uint32_t first, std::uint32_t step) const {
-    Wide sum = 0;
-    for (std::size_t i = rows.start(row) + first, end = rows.start(row + 1); i < end; i += step)
-      sum += (high != nullptr ? Wide{high[i]} << 64 : 0) | low[i];
-    return sum;
-  }
-
-  TERCET_INLINE Wide operator[](std::size_t row) const { return sum(row, 0, 1); }
-};
-
 /// Shortens each row to `parts` wide terms with the same sum.
 struct PartSums {
   RowTerms in;
@@ -43,8 +26,8 @@ struct PartSums {
   TERCET_INLINE void operator()(std::size_t i) const {
     const Wide sum =
         in.sum(static_cast<std::uint32_t>(i) / parts, static_cast<std::uint32_t>(i) % parts, parts);
-    out[i] = static_cast<Word>(sum);
-    out[stride + i] = static_cast<Word>(sum >> 64);
+    out[i] = low_word(sum);
+    out[stride + i] = high_word(sum);
   }
 };
 
@@ -174,8 +157,8 @@ struct TreeTerms {
       }
     }
     sum = is_first ? sum : -sum;
-    out[i] = static_cast<Word>(sum);
-    out[stride + i] = static_cast<Word>(sum >> 64);
+    out[i] = low_word(sum);
+    out[stride + i] = high_word(sum);
   }
 };
 

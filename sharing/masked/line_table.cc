@@ -28,7 +28,7 @@ std::vector<Word> tabulate(const std::function<double(double)>& function, const 
     for (int subset = 0; subset < 16; ++subset) {
       if (bit_at(subset, piece % 4) == 0) continue;
       for (int i = 0; i < 3; ++i) {
-        sums[3 * (piece / 4 * 16 + subset) + i] += to_fixed(coefficients.at(i), LineTable::kGuardBits);
+        sums[(piece / 4 * 3 + i) * 16 + subset] += to_fixed(coefficients.at(i), LineTable::kGuardBits);
       }
     }
   }

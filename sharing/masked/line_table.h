@@ -31,38 +31,38 @@ struct LineTable {
   [[nodiscard]] TERCET_INLINE int slope_bits() const { return curved ? 10 : 8; }
 };
 
-/// For each four pieces and each subset of them, the sums of their three coefficients. `function` maps
-/// inputs to outputs, both in units of their last place.
+/// For each four pieces and each of their three coefficients, its sums over the sixteen subsets. `function`
+/// maps inputs to outputs, both in units of their last place.
 std::vector<Word> tabulate(const std::function<double(double)>& function, const LineTable& table);
 
+template <class Words>
 struct LineValue {
-  Signed value;  ///< The function at x modulo the table's length.
-  Word borrow;   ///< An XOR share of the borrow out of h, for comparisons on the bits above it.
+  Signed<Words> value;  ///< The function at x modulo the table's length.
+  Words borrow;         ///< An XOR share of the borrow out of h, for comparisons on the bits above it.
 };
 
 /// Evaluates the table at masked `x`, modulo 2^bits, for up to 40. Two rounds.
 template <int Round, class Lane>
-TERCET_INLINE LineValue look_up(Lane& lane, const LineTable& table, Word x, int bits) {
-  const int place = static_cast<int>(low_bits(~x >> table.shift, table.index_bits));
-  const Wide unit = Wide{1} << place;
-  const Wide one_hot = deal_one_hot<Round>(lane, place, table.index_bits);
-  const Wide below = one_hot & (unit - 1);
-  const Word centred = low_bits(x, table.shift) - (Word{1} << (table.shift - 1));  // z, or the helper's u
+TERCET_INLINE LineValue<WordOf<Lane>> look_up(Lane& lane, const LineTable& table, WordOf<Lane> x, int bits) {
+  const auto place = as_place(low_bits(~x >> table.shift, table.index_bits));
+  const auto one_hot = deal_one_hot<Round>(lane, place, table.index_bits);
+  const auto below = one_hot & ((WideOf<Lane>{1} << place) - 1);
+  const auto centred = low_bits(x, table.shift) - (Word{1} << (table.shift - 1));  // z, or the helper's u
 
   // As integers, the first evaluator's bits less the second's are a one-hot times a sign. Rotated by m's
   // index, it points at piece h.
-  Word c0 = 0;
-  Word c1 = 0;
-  Word c2 = 0;
+  WordOf<Lane> c0 = 0;
+  WordOf<Lane> c1 = 0;
+  WordOf<Lane> c2 = 0;
   if constexpr (!Lane::kHelper) {
-    const Wide rotated = one_hot >> place | one_hot << 1 << (127 - place);
+    const auto rotated = one_hot >> place | one_hot << 1 << (127 - place);
     for (int half = 0; half < table.index_bits - 5; ++half) {
-      auto subsets = static_cast<Word>(rotated >> (64 * half));
+      auto subsets = half == 0 ? low_word(rotated) : high_word(rotated);
       for (int group = 16 * half; group < 16 * half + 16; ++group, subsets >>= 4) {
-        const Word* sums = table.sums + 3 * (16 * group + (subsets & 15));
-        c0 += sums[0];
-        c1 += sums[1];
-        c2 += sums[2];
+        const Word* sums = table.sums + 3 * 16 * group;
+        c0 += one_of_sixteen(sums, subsets & 15);
+        c1 += one_of_sixteen(sums + 16, subsets & 15);
+        c2 += one_of_sixteen(sums + 32, subsets & 15);
       }
     }
   }
@@ -70,19 +70,19 @@ TERCET_INLINE LineValue look_up(Lane& lane, const LineTable& table, Word x, int 
 
   const int drop = LineTable::kGuardBits - table.slope_bits();
   const int slope_ring = table.slope_bits() + 3;
-  const Small<Word> slope(
+  const Small<WordOf<Lane>> slope(
       lane, lane.template open<Round>(direction * (c1 + 2 * c2 * centred), slope_ring, drop), slope_ring);
-  Word term = direction * (c0 + (c1 + c2 * centred) * centred) -
-              (times_known<Round + 1>(lane, slope, centred, bits + table.slope_bits()) << drop);
+  WordOf<Lane> term = direction * (c0 + (c1 + c2 * centred) * centred) -
+                      (times_known<Round + 1>(lane, slope, centred, bits + table.slope_bits()) << drop);
   if (table.curved) {
     constexpr int kDrop = LineTable::kGuardBits - LineTable::kCurveBits;
-    const Small<Word> curve(lane, lane.template open<Round>(direction * c2, LineTable::kCurveRing, kDrop),
-                            LineTable::kCurveRing);
+    const Small<WordOf<Lane>> curve(
+        lane, lane.template open<Round>(direction * c2, LineTable::kCurveRing, kDrop), LineTable::kCurveRing);
     term += times_known<Round + 1>(lane, curve, centred * centred, bits + LineTable::kCurveBits) << kDrop;
   }
-  return {
-      {lane.template open<Round + 1>(term, bits, LineTable::kGuardBits), 2 * Word{(one_hot & unit) != 0} - 1},
-      parity(static_cast<Word>(below) ^ static_cast<Word>(below >> 64))};
+  return {{lane.template open<Round + 1>(term, bits, LineTable::kGuardBits),
+           2 * (low_word(one_hot >> place) & 1) - 1},
+          parity(low_word(below) ^ high_word(below))};
 }
 
 }  // namespace tercet::masked

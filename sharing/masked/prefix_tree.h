@@ -20,6 +20,7 @@ struct Four {
   /// Reads every entry, which keeps them in registers.
   [[nodiscard]] TERCET_INLINE Wide pick(Word index) const {
     Wide picked = 0;
+    TERCET_UNROLL
     for (Word k = 0; k < 4; ++k) picked |= at[k] & -Wide{k == index};
     return picked;
   }
@@ -46,6 +47,7 @@ struct TreeGrowth {
   /// The nodes at `level` below `node`.
   [[nodiscard]] TERCET_INLINE Four children(TreeNode node, int level, const Four& corrections) const {
     Four nodes = raw_children(node, level);
+    TERCET_UNROLL
     for (int k = 0; k < 4; ++k) nodes.at[k] ^= corrections.at[k] & -(node & 1);
     return nodes;
   }
@@ -53,6 +55,7 @@ struct TreeGrowth {
   /// The first evaluator's numbers less the second's are the level's on the path, and zeros elsewhere.
   [[nodiscard]] TERCET_INLINE Four numbers(TreeNode node, int level, const Four& corrections) const {
     Four parts = raw_numbers(node, level);
+    TERCET_UNROLL
     for (int k = 0; k < 4; ++k) parts.at[k] += corrections.at[k] & -(node & 1);
     return parts;
   }
@@ -60,9 +63,11 @@ struct TreeGrowth {
  private:
   [[nodiscard]] TERCET_INLINE Four expand(TreeNode node, int counter) const {
     ChaChaKey key = {};
+    TERCET_UNROLL
     for (int i = 0; i < 4; ++i) key.words[i] = static_cast<std::uint32_t>(node >> 1 >> (32 * i));
     const ChaChaBlock block = chacha20(key, salt, counter);
     Four four = {};
+    TERCET_UNROLL
     for (int i = 0; i < 16; ++i) four.at[i / 4] |= Wide{block.words[i]} << (32 * (i % 4));
     return four;
   }
@@ -88,6 +93,7 @@ class TreeWalk {
     if constexpr (Lane::kHelper) kept = correct(level, digit, numbers);
     // The four seeds' corrections add up to zero, so the last need not be sent.
     Wide* corrections = kept.child_corrections.at;
+    TERCET_UNROLL
     for (int k = 0; k < 3; ++k) corrections[k] = lane_.show(corrections[k], 128);
     corrections[3] =
         (corrections[0] ^ corrections[1] ^ corrections[2]) >> 1 << 1 | lane_.show(corrections[3], 1);
@@ -105,8 +111,10 @@ class TreeWalk {
     const Four first = growth_.raw_children(nodes_.own, level);
     const Four second = growth_.raw_children(nodes_.other, level);
     Wide all = 0;
+    TERCET_UNROLL
     for (int k = 0; k < 4; ++k) all ^= first.at[k] ^ second.at[k];
     TreeLevel made = {};
+    TERCET_UNROLL
     for (Word k = 0; k < 4; ++k)
       made.child_corrections.at[k] = first.at[k] ^ second.at[k] ^ ((all | 1) & -Wide{k == digit});
     const Wide on_path = made.child_corrections.pick(digit);
@@ -115,6 +123,7 @@ class TreeWalk {
 
     const Four plus = growth_.raw_numbers(nodes_.own, level);
     const Four minus = growth_.raw_numbers(nodes_.other, level);
+    TERCET_UNROLL
     for (int k = 0; k < 4; ++k)
       made.number_corrections.at[k] = (2 * (nodes_.own & 1) - 1) * (numbers.at[k] - plus.at[k] + minus.at[k]);
     return made;

@@ -15,7 +15,7 @@ struct Opening {
   int bits = 0;
 
   template <class Lane>
-  TERCET_INLINE Word run(Lane& lane, std::size_t i) const {
+  TERCET_INLINE WordOf<Lane> run(Lane& lane, std::size_t i) const {
     return lane.template open<0>(lane.load(in, i), bits, drop);
   }
 };
@@ -30,10 +30,10 @@ struct Landing {
   [[nodiscard]] TERCET_INLINE int wide_ring() const { return opened_bits() + drop; }
 
   template <int Round, class Lane>
-  TERCET_INLINE Word run(Lane& lane, Wide term) const {
-    const auto masked = static_cast<Word>(lane.template open<Round, Wide>(term, opened_bits(), drop));
+  TERCET_INLINE WordOf<Lane> run(Lane& lane, WideOf<Lane> term) const {
+    const auto masked = low_word(lane.template open<Round, WideOf<Lane>>(term, opened_bits(), drop));
     if (bits == 0) return lane.template operand<Round + 1>(masked, ring);
-    const Small<Word> x(lane, masked, bits);
+    const Small<WordOf<Lane>> x(lane, masked, bits);
     return lane.term(x.seen) + x.if_wrapped(lane.template deal<Round + 1>(x.top, ring - bits));
   }
 };
@@ -41,6 +41,7 @@ struct Landing {
 /// Stores the opened value, its wide terms, and with a `squares_ring` those of its square.
 struct FactorStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   Opening opening;
   int ring;
   int squares_ring;
@@ -51,9 +52,9 @@ struct FactorStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Word masked = opening.run(lane, i);
-    const Small<Wide> x(lane, masked, opening.bits);
-    const SmallTerms<Wide> terms = small_terms<1>(lane, x, ring);
+    const auto masked = opening.run(lane, i);
+    const Small<WideOf<Lane>> x(lane, masked, opening.bits);
+    const SmallTerms<WideOf<Lane>> terms = small_terms<1>(lane, x, ring);
     lane.store(out, i, masked);
     if (!Lane::kHelper) lane.store_wide(out + stride, stride, i, terms.term);
     if (squares_ring > 0)
@@ -64,6 +65,7 @@ struct FactorStep {
 /// What a FactorStep stored, times what an InverseStep stored for its row.
 struct ScaleStep {
   static constexpr int kRounds = 1;
+  static constexpr bool kOnVectors = true;
   const Word* masked;
   WideWords terms;
   int bits;
@@ -76,17 +78,18 @@ struct ScaleStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Small<Wide> x(lane, lane.load(masked, i), bits);
-    const std::uint32_t row = static_cast<std::uint32_t>(i) / width;
-    const Wide factor = lane.load(factors, row);
-    const Wide mask_part = (factor - lane.load(factor_operands, row)) >> 1;
-    const Wide by_mask = times_dealt<0>(lane, x, factor, mask_part, ring);
+    const Small<WideOf<Lane>> x(lane, lane.load(masked, i), bits);
+    const auto row = lane.index(i) / width;
+    const auto factor = lane.gather(factors, row);
+    const auto mask_part = (factor - lane.gather(factor_operands, row)) >> 1;
+    const auto by_mask = times_dealt<0>(lane, x, factor, mask_part, ring);
     lane.store(out, i, landing.run<0>(lane, (Lane::kHelper ? 0 : factor * lane.load(terms, i)) - by_mask));
   }
 };
 
 struct ProductStep {
   static constexpr int kRounds = 2;
+  static constexpr bool kOnVectors = true;
   Opening left;
   Opening right;
   int ring;  ///< Of the product. It is wider than the two factors together.
@@ -95,13 +98,13 @@ struct ProductStep {
 
   template <class Lane>
   TERCET_INLINE void run(Lane& lane, std::size_t i) const {
-    const Small<Wide> x(lane, left.run(lane, i), left.bits);
-    const Small<Wide> y(lane, right.run(lane, i), right.bits);
-    const Wide by_seen = y.seen * small_terms<1>(lane, x, ring).term;
-    const Wide by_mask = times_known<1>(lane, x, y.seen, ring);
+    const Small<WideOf<Lane>> x(lane, left.run(lane, i), left.bits);
+    const Small<WideOf<Lane>> y(lane, right.run(lane, i), right.bits);
+    const auto by_seen = y.seen * small_terms<1>(lane, x, ring).term;
+    const auto by_mask = times_known<1>(lane, x, y.seen, ring);
     // The evaluators will multiply this by a bit of their own, so the helper keeps no term of it.
-    const Wide by_top = times_known<1>(lane, x, Wide{y.top}, ring - y.bits);
-    const Wide dealt = lane.template deal<1, Wide>(by_top, ring - y.bits);
+    const auto by_top = times_known<1>(lane, x, WideOf<Lane>{y.top}, ring - y.bits);
+    const auto dealt = lane.template deal<1, WideOf<Lane>>(by_top, ring - y.bits);
     lane.store(
         out, i,
         landing.run<1>(lane, Lane::kHelper ? -by_mask : by_seen - by_mask + y.if_wrapped(by_top + dealt)));

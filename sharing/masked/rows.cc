@@ -98,8 +98,8 @@ Terms scale_rows(Local local, const Operand& x, const Operand& gain, const Terms
 
 Terms row_sums(Local local, const Terms& x, const Rows& rows) {
   check_rows(x.size(), rows);
-  return {compute(local, RowSum{local.reader(x), rows.map()}, rows.count(), rows.longest()), x.ring,
-          x.fraction};
+  return {compute(local, RowSum{{local.reader(x), nullptr, rows.map()}}, rows.count(), rows.longest()),
+          x.ring, x.fraction};
 }
 
 Masked prefix_sums(Local local, const Masked& x, std::size_t width) {

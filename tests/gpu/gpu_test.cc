@@ -293,7 +293,8 @@ TEST_F(Gpu, TheSharingLibraryDrawsTheSameElements) {
 
 class GpuRows : public Gpu, public testing::WithParamInterface<std::size_t> {};
 
-INSTANTIATE_TEST_SUITE_P(Awkward, GpuRows, testing::Values(1, 19, 211), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Awkward, GpuRows, testing::Values(1, 19, 211, 523),
+                         testing::PrintToStringParamName());
 
 void expect_same_views(std::size_t rows, const std::array<const Device*, 3>& devices) {
   for (const Case& each : all_cases(rows)) {

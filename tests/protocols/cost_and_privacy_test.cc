@@ -45,6 +45,17 @@ TEST_P(SubProtocol, TheHelperReceivesNothingOutsideLookups) {
             GetParam().name != "look_up_rows");
 }
 
+TEST(Cases, KeepTheirCostsAndPadsWhenElementsAreInterleaved) {
+  const std::set<std::string> chosen = {"rescale",   "gelu",           "lift",           "product",
+                                        "row_max_7", "exponential_15", "quick_row_max_3"};
+  for (const Case& each : all_cases(masked::kBlockElements + 8)) {
+    if (!chosen.contains(each.name)) continue;
+    EXPECT_EQ(8 * run_program(each.program).traffic.bytes, each.cost.online_bits + each.cost.offline_bits);
+    for (int party = 0; party < kParties; ++party)
+      EXPECT_EQ(audit(each.program, {.party = party}), "") << each.name;
+  }
+}
+
 /// The cases run on a GPU under compute-sanitizer too.
 TEST(Cases, LaunchEveryKernelOfMasked) {
   std::set<int> launched = {AllKernels::place_of<sharing::DrawElements>(),

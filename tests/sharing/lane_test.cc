@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
+#include <set>
 #include <vector>
 
 namespace tercet::masked {
@@ -58,6 +60,39 @@ TEST(Lane, EachKeystreamBitServesOneFieldOfOneElement) {
       for (std::size_t i = 0; i < fields.size(); ++i) changed += fields[i] != plain[i] ? 1 : 0;
       ASSERT_EQ(changed, 1) << "bit " << bit;
     }
+  }
+}
+
+/// Shows what each element reads, and deals it on.
+struct CopyingStep {
+  static constexpr int kRounds = 0;
+  static constexpr bool kOnVectors = true;
+  static constexpr int kBits = 5;
+  Word* out;
+
+  template <class Lane>
+  void run(Lane& lane, std::size_t i) const {
+    lane.store(out, i, lane.template deal_bits<0>(0, kBits));
+  }
+};
+
+TEST(Lane, InterleavedElementsUseEachBitOnce) {
+  constexpr std::size_t kCount = 2 * kBlockElements + kElements;
+  std::vector<Word> dealt(divide_up(kCount * CopyingStep::kBits, 64));
+  std::vector<Word> sent(dealt.size());
+  std::vector<Word> out(kCount);
+  Wires wires;
+  wires.rounds[0] = {.layout = {.dealt = CopyingStep::kBits}, .dealt = dealt.data(), .sent = sent.data()};
+  const auto pass = StepPass<CopyingStep, kHelperPass>::over(kCount, {out.data()}, wires);
+  std::set<std::pair<std::size_t, Word>> reached;
+  for (std::size_t bit = 0; bit < kCount * CopyingStep::kBits; ++bit) {
+    write_field(dealt.data(), bit, 1, 1);
+    for (std::size_t i = 0; i < kCount; ++i) pass(i);
+    ASSERT_EQ(sent, dealt);
+    ASSERT_EQ(std::ranges::count(out, 0), kCount - 1) << "bit " << bit;
+    const auto reader = std::ranges::max_element(out);
+    ASSERT_TRUE(reached.emplace(reader - out.begin(), *reader).second) << "bit " << bit;
+    dealt[bit / 64] = sent[bit / 64] = 0;
   }
 }
 
