@@ -287,9 +287,7 @@ std::optional<TensorShare> TensorReader::next() {
   if (!info.digest.empty()) {
     tensor.clear = std::make_shared<const std::vector<Word>>(
         read_words(public_words(info.rows, info.columns, info.use), info.name));
-    if (digest_of_public(*tensor.clear) != info.digest)
-      fail(ErrorKind::bad_input, "public weight ", info.name,
-           " does not have the digest that the model's card gives it");
+    check_public(tensor, info.use, info.digest);
   }
   for (int index = 0; index < header.seeds_size(); ++index) {
     Component& component = tensor.share.at(index);

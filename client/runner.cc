@@ -7,6 +7,7 @@
 #include "client/local/local_name.h"
 #include "client/trios/resume.h"
 #include "core/error.h"
+#include "models/publishing.h"
 #include "runtime/encode/clear_model.h"
 
 namespace tercet {
@@ -154,7 +155,15 @@ std::unique_ptr<Runner> make_clear_runner(const fs::path& path, ClearEngine engi
 
 std::unique_ptr<Runner> make_remote_runner(std::shared_ptr<Parties> parties, const std::string& name,
                                            Protocol protocol, const Reporter& reporter) {
-  return std::make_unique<RemoteRunner>(std::move(parties), name, protocol, reporter);
+  const std::size_t at = name.find('@');
+  auto runner = std::make_unique<RemoteRunner>(std::move(parties), name.substr(0, at), protocol, reporter);
+  if (at == std::string::npos) return runner;
+  const ModelCard& card = runner->card();
+  if (!card.plan.has_public_weights() || public_digest(card) != name.substr(at + 1)) {
+    fail(ErrorKind::refused, "model \"", name.substr(0, at), "\" does not have the digest after the '@': ",
+         card.plan.has_public_weights() ? "its own is " + public_digest(card) : "its weights are secret");
+  }
+  return runner;
 }
 
 std::unique_ptr<Runner> make_local_runner(std::shared_ptr<Parties> parties, const fs::path& path,

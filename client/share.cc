@@ -79,7 +79,8 @@ ShareReport Client::State::share(const std::string& checkpoint, const std::strin
 
   const auto [present, order] = look_for(receivers, name);
   offer.tasks = among(card, offer.tasks.empty() ? present.tasks : offer.tasks);
-  if (offer.tasks.empty()) offer.tasks = is_remote() ? std::vector{safest_task(card)} : card.tasks;
+  if (offer.tasks.empty())
+    offer.tasks = is_remote() && !options.public_weights ? std::vector{safest_task(card)} : card.tasks;
   if (offer.protocols.empty()) {
     offer.protocols = present.protocols;
     if (options.weakest_protocol == Protocol::aby3) offer.protocols.push_back(tercet::Protocol::aby3);

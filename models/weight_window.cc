@@ -7,8 +7,12 @@
 
 namespace tercet {
 
-WeightWindow::WeightWindow(const Model& model, std::size_t behind)
-    : weights_(model.weights), behind_(behind), ahead_(std::min<std::size_t>(usable_cores() / 4, 4)) {
+std::size_t WeightWindow::affordable_ahead() {
+  return std::min<std::size_t>(usable_cores() / 4, 4);
+}
+
+WeightWindow::WeightWindow(const Model& model, std::size_t behind, std::size_t ahead)
+    : weights_(model.weights), behind_(behind), ahead_(ahead) {
   for (const TensorInfo& tensor : list_tensors(model.card)) {
     if (tensor.use != WeightUse::plain) names_.push_back(tensor.name);
   }

@@ -11,7 +11,10 @@ namespace tercet {
 /// the last `behind` matrices and tables, and has spare cores read the next few meanwhile.
 class WeightWindow {
  public:
-  explicit WeightWindow(const Model& model, std::size_t behind = 0);
+  explicit WeightWindow(const Model& model, std::size_t behind = 0, std::size_t ahead = affordable_ahead());
+
+  /// One for every four cores, up to four.
+  static std::size_t affordable_ahead();
 
   /// As Weights::read().
   std::shared_ptr<const Weight> read(const std::string& name);

@@ -125,6 +125,12 @@ class ShareService::Upload {
   void allow_replacing(const ShareFile* old) const {
     service_.require_unused(old, "replaced");
     if (may_replace_ || !store_.names().contains(name())) return;
+    if (old != nullptr && (old->header().scheme() == kPublicScheme) != (header_.scheme() == kPublicScheme)) {
+      const bool was_public = old->header().scheme() == kPublicScheme;
+      fail(ErrorKind::bad_input, "model \"", name(), "\" has ", was_public ? "public" : "secret",
+           " weights. To keep them so, ", was_public ? "give" : "leave out",
+           " option `public_weights`. To change that, give option `replace`.");
+    }
     fail(ErrorKind::bad_input, "there is a model \"", name(),
          "\" already, and this one differs from it in its weights or its card, or brings back a task that it "
          "has dropped. Choose another "

@@ -66,20 +66,28 @@ std::string digest_of_public(std::span<const Word> words) {
   return to_hex(Sha256().add(std::as_bytes(words)).finish());
 }
 
+void check_public(const TensorShare& tensor, WeightUse use, std::string_view digest) {
+  if (digest_of_public(*tensor.clear) != digest)
+    fail(ErrorKind::bad_input, "public weight ", tensor.name,
+         " does not have the digest that the model's card gives it");
+  if (use == WeightUse::plain) return;
+  const std::span<const std::byte> shorts = std::as_bytes(std::span(*tensor.clear).subspan(tensor.rows));
+  std::int16_t largest = 0;
+  for (std::size_t i = 0; i < shorts.size() / sizeof largest; ++i) {
+    std::int16_t number = 0;
+    std::memcpy(&number, &shorts[i * sizeof number], sizeof number);
+    largest = std::max(largest, number);
+  }
+  if (largest > kLargestShort)
+    fail(ErrorKind::bad_input, "public weight ", tensor.name, " has a number that is too large");
+}
+
 PublicMatrix::PublicMatrix(Device& device, const TensorShare& tensor, WeightUse use)
     : is_table(use == WeightUse::table) {
   const std::span<const Word> words = *tensor.clear;
   ensure(words.size() == public_words(tensor.rows, tensor.columns, use), tensor.name, " has the wrong size");
   const std::span<const Word> factors = words.first(tensor.rows);
   const std::span<const Word> numbers = words.subspan(tensor.rows);
-  std::int16_t largest = 0;
-  for (std::size_t i = 0; i < 4 * numbers.size(); ++i) {
-    std::int16_t number = 0;
-    std::memcpy(&number, &std::as_bytes(numbers)[i * sizeof number], sizeof number);
-    largest = std::max(largest, number);
-  }
-  if (largest > kLargestShort)
-    fail(ErrorKind::bad_input, "public weight ", tensor.name, " has a number that is too large");
   const MatrixShape shape =
       is_table ? MatrixShape{1, tensor.columns, tensor.rows} : MatrixShape{1, tensor.rows, tensor.columns};
   shorts = device.pack_as({.transposed = is_table, .shorts = true}, device.upload_words(numbers), shape, 64);

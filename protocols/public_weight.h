@@ -25,9 +25,11 @@ std::size_t public_words(std::size_t rows, std::size_t columns, WeightUse use);
 /// In hexadecimal.
 std::string digest_of_public(std::span<const Word> words);
 
+/// Throws bad_input unless it has that digest, and no short beyond kLargestShort.
+void check_public(const TensorShare& tensor, WeightUse use, std::string_view digest);
+
 /// A matrix or a table on a device. A table is packed transposed, so its scales go on the left of a product.
 struct PublicMatrix {
-  /// Throws bad_input for a short beyond kLargestShort.
   PublicMatrix(Device& device, const TensorShare& tensor, WeightUse use);
 
   /// left · thisᵀ modulo 2^bits, for rows of words.

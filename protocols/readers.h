@@ -15,6 +15,7 @@ struct Reader {
     weights,     ///< Engine::linear() or scale().
     sum,         ///< Engine::add().
     activation,  ///< Engine::activate().
+    product,     ///< Engine::multiply().
     other,
   };
 

@@ -33,6 +33,7 @@ Readers Graph::readers() const {
     if (node.op == Op::linear || node.op == Op::scale) kind = Reader::Kind::weights;
     if (node.op == Op::add) kind = Reader::Kind::sum;
     if (node.op == Op::activate) kind = Reader::Kind::activation;
+    if (node.op == Op::multiply) kind = Reader::Kind::product;
     for (const std::size_t input : node.inputs) readers[nodes[input].name].push_back({kind, node.name});
   }
   return readers;

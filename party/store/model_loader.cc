@@ -35,6 +35,13 @@ std::uint64_t sent_bytes(const TensorInfo& tensor) {
          public_words(tensor.rows, tensor.columns, tensor.digest.empty() ? WeightUse::plain : tensor.use);
 }
 
+/// A tensor's two components, and one being rearranged. A public matrix is read and uploaded. Any other
+/// public tensor may be made into components first.
+std::uint64_t working_copies(const TensorInfo& tensor) {
+  if (tensor.digest.empty()) return 3;
+  return tensor.use == WeightUse::plain ? 5 : 2;
+}
+
 /// What a tensor takes once it is loaded, before a device pads it.
 std::uint64_t resident_bytes(const ModelCard& card, const Readers& readers, const TensorInfo& tensor,
                              Protocol protocol) {
@@ -46,13 +53,12 @@ std::uint64_t resident_bytes(const ModelCard& card, const Readers& readers, cons
 }  // namespace
 
 std::uint64_t memory_to_load(const ModelCard& card, Protocol protocol) {
-  constexpr std::uint64_t kWorkingCopies = 3;  // A tensor's two components, and one being rearranged.
   const Readers readers = graph_of(card).readers();
   std::uint64_t loaded = 0;
   std::uint64_t most = 0;
   for (const TensorInfo& tensor : list_tensors(card)) {
     loaded += resident_bytes(card, readers, tensor, protocol);
-    most = std::max(most, loaded + (tensor.digest.empty() ? kWorkingCopies : 1) * sent_bytes(tensor));
+    most = std::max(most, loaded + working_copies(tensor) * sent_bytes(tensor));
   }
   return most + most / 8;  // Blocks come in eight sizes an octave.
 }

@@ -23,7 +23,7 @@ struct ExactModel final : LoadedModel {
       weights.known.try_emplace(tensor.name, device, tensor, use);
       return;
     }
-    weights.numbers[tensor.name].assign(tensor.clear->begin(), tensor.clear->end());
+    if (tensor.rows == 1) weights.numbers[tensor.name].assign(tensor.clear->begin(), tensor.clear->end());
     add_share(party, device, tensor,
               share_of_public(*tensor.clear, party, protocol ? weight_modulus(*protocol) : Modulus::ring),
               use);

@@ -14,11 +14,13 @@ int layer_ring(const NumberPlan& plan, const Readers& readers, const std::string
   int ring = narrow_ring(format->second);  // The planner has widened a summand's format to suit its sums.
   for (const auto& [kind, reader] : next->second) {
     if (kind == Reader::Kind::sum) continue;
-    const auto input = plan.tensors.find(reader + ".input");
-    if (kind != Reader::Kind::activation || input == plan.tensors.end()) return kFullRing;
+    const bool is_factor = kind == Reader::Kind::product;
+    const auto input = plan.tensors.find(reader + (is_factor ? ".factor" : ".input"));
+    if ((!is_factor && kind != Reader::Kind::activation) || input == plan.tensors.end()) return kFullRing;
     // SiLU's table is the longest.
-    ring = std::max(ring, activation_ring(Activation::silu, input->second) + format->second.fraction -
-                              input->second.fraction);
+    const int opened =
+        is_factor ? narrow_ring(input->second) : activation_ring(Activation::silu, input->second);
+    ring = std::max(ring, opened + format->second.fraction - input->second.fraction);
   }
   return std::min(ring, kFullRing);
 }

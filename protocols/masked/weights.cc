@@ -15,7 +15,9 @@ void SharedWeights::add(int party, Device& device, const NumberPlan& plan, const
   if (tensor.clear) {
     Operand values = local.known_operand(*tensor.clear);
     values.fraction = fraction;
-    plain[tensor.name] = {std::move(values), tensor.columns, device.upload_words(*tensor.clear)};
+    plain[tensor.name] = {std::move(values), tensor.columns};
+    if (tensor.name.ends_with(".gain") || tensor.name.ends_with(".centre"))
+      plain[tensor.name].numbers = device.upload_words(*tensor.clear);
     return;
   }
   auto components = expand(device, tensor.share, element_count({tensor.rows, tensor.columns}));

@@ -58,7 +58,7 @@ TEST(PublicWeight, EncodesExactlyWhatThePlanIsProvenFor) {
 TEST(PublicWeight, AShortThatDevicesWouldReadDifferentlyIsRefused) {
   const TensorShare tensor = {
       "w", 1, 4, {}, std::make_shared<std::vector<Word>>(std::vector<Word>{1, 0x7F80})};
-  EXPECT_THAT([&] { PublicMatrix(*make_cpu_device(), tensor, WeightUse::matrix); },
+  EXPECT_THAT([&] { check_public(tensor, WeightUse::matrix, digest_of_public(*tensor.clear)); },
               fails_with(ErrorKind::bad_input, "too large"));
 }
 

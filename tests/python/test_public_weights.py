@@ -6,18 +6,23 @@ TEXT = "the film was good"
 
 
 def digest(*arguments):
-    lines = tercet("model", "inspect", *arguments).stdout.splitlines()
-    return [line.split()[1] for line in lines if line.startswith("digest ")]
+    return results("model", "inspect", *arguments)[0].get("digest")
 
 
 def test_a_client_can_check_what_the_parties_run(trio):
     tercet("model", "share", BERT, "--name", "open", "--public-weights", *trio.flags("admin"))
     kinds = {each["name"]: each["public_weights"] for each in results("model", "list", *trio.flags())}
     assert kinds["open"] and not kinds["films"]
-    assert len(digest("open", *trio.flags())) == 1
-    assert digest("open", *trio.flags()) == digest(BERT, "--public-weights")
-    assert digest("open", *trio.flags()) != digest(TINY / "bert-tagger", "--public-weights")
-    assert digest("films", *trio.flags()) == digest(BERT) == []
+    published = digest(BERT, "--public-weights")
+    assert digest("open", *trio.flags()) == published
+    assert digest("films", *trio.flags()) is None
+    embed = "embed", TEXT, *trio.flags(), "--model"
+    tercet(*embed, f"open@{published}")
+    assert "are secret" in tercet(*embed, f"films@{published}", code=4).stderr
+    share = "model", "share", TINY / "bert-tagger", "--name", "open", *trio.flags("admin")
+    assert "--public-weights" in tercet(*share, code=2).stderr
+    tercet(*share, "--public-weights", "--replace")
+    assert "does not have the digest" in tercet(*embed, f"open@{published}", code=4).stderr
     tercet("model", "remove", "open", *trio.flags("admin"))
 
 

@@ -59,10 +59,10 @@ TEST_F(PublicModel, AsItWasStoredWithCardVersionFive) {
 
 TEST_F(PublicModel, TakesTheNameOfTheOtherKindOnlyWithLeave) {
   EXPECT_THAT([&] { owner.share_model("tiny", model, {}, {masked}, {.replace = false}); },
-              bad_input("differs from it"));
+              bad_input("has secret weights"));
   share();
   EXPECT_THAT([&] { owner.share_model("open", *tiny_model(), {}, {masked}, {.replace = false}); },
-              bad_input("differs from it"));
+              bad_input("has public weights"));
 }
 
 TEST_F(PublicModel, AnOwnerCannotSendOtherWeightsThanItsCardNames) {

@@ -86,7 +86,7 @@ struct ModelShare {
     declare_weakest(command, weakest);
     command.list("--tasks LIST", options.tasks,
                  "What to offer, of embed, classify and tag, or of generate and score (default: the head, or "
-                 "generate)");
+                 "generate; with public weights, all)");
     policy_flags.declare(command);
     command.flag("--json", json, "Print a JSON object");
   }
@@ -221,6 +221,13 @@ std::string card_table(const sdk::ModelInfo& model) {
   return format_table(table);
 }
 
+std::string card_json(const sdk::ModelInfo& model) {
+  if (!model.public_weights) return model.json + '\n';
+  Json card = Json::parse(model.json);
+  card["digest"] = model.public_digest;
+  return json_line(card);
+}
+
 std::string plan_table(const sdk::ModelInfo& model) {
   Table table = {{"tensor", "kind", "bits", "fraction", "basis"}};
   for (const sdk::TensorFormat& format : model.plan) {
@@ -250,7 +257,7 @@ struct ModelInspect {
                                                        : sdk::Client::clear(sdk::ClearEngine::fixed, options);
     const sdk::ModelInfo info = client.inspect(model);
     // The card comes last, where a terminal still shows it after the long plan.
-    terminal.result(json ? info.json + '\n' : concat(plan_table(info), '\n', card_table(info)));
+    terminal.result(json ? card_json(info) : concat(plan_table(info), '\n', card_table(info)));
   }
 };
 
