@@ -20,8 +20,8 @@ TEST(LocalModels, ACheckpointThatChangedKeepsItsPolicyWhereverTheHandoverIsCut) 
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
-                  Reporter({}));
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, WeightKind::secret,
+                  parties.path("notes"), Reporter({}));
   };
   share();
 
@@ -59,8 +59,8 @@ TEST(LocalModels, SoundSharesAreUsedWithoutALookAtTheCollections) {
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
-                  Reporter({}));
+    share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, WeightKind::secret,
+                  parties.path("notes"), Reporter({}));
   };
   share();
   parties.set_conduct(0, {.call = [](std::string_view method, const std::function<void()>& serve) {
@@ -79,8 +79,8 @@ TEST(LocalModels, SharesOfAnotherReadingAreReplacedUnlessACollectionUsesThem) {
   InterposedCluster parties;
   Cluster admin(parties.path("admin.toml"));
   const auto share = [&] {
-    return share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, parties.path("notes"),
-                         Reporter({}));
+    return share_locally(admin, checkpoint, read_card(checkpoint), Protocol::masked, WeightKind::secret,
+                         parties.path("notes"), Reporter({}));
   };
 
   admin.share_model(name, earlier);
