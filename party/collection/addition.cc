@@ -29,8 +29,13 @@ void check_subjects(Store& store, const Addition& addition) {
        ", so nothing was added. Repeat the command.");
 }
 
-/// What would become of each record now. All three parties come to the same answer.
-std::vector<Outcome> judge(JointCall& joint, Store& store, const Addition& addition) {
+/// What this party holds that bears on an addition.
+struct Held {
+  std::map<std::string, Record> related;  ///< By id.
+  std::string foreign;                    ///< For each new record, whether another contributor has its id.
+};
+
+Held look_up(Store& store, const Addition& addition) {
   const Settings& collection = addition.collection;
   const int cap = collection.layout.records_per_subject;
   std::map<std::string, Record> related;
@@ -50,6 +55,17 @@ std::vector<Outcome> judge(JointCall& joint, Store& store, const Addition& addit
       if (found.contributor == record.contributor) related[found.id] = found;
     });
   }
+  return {std::move(related), std::move(foreign)};
+}
+
+/// What would become of each record now. All three parties come to the same answer.
+std::vector<Outcome> judge(JointCall& joint, Store& store, const Addition& addition) {
+  const Settings& collection = addition.collection;
+  const int cap = collection.layout.records_per_subject;
+  Held held;
+  store.reading([&] { held = look_up(store, addition); });
+  const std::map<std::string, Record>& related = held.related;
+  const std::string& foreign = held.foreign;
 
   std::vector<Digest> marks;
   marks.reserve(related.size());
@@ -135,7 +151,7 @@ std::vector<Outcome> add_records(JointCall& joint, Store& store, Addition additi
       }
       if (missing.empty()) {
         const std::uint64_t most = collection.layout.searchable ? kMostSearched : privacy::kMostRecords;
-        if (!ready.empty() && store.count(collection.id) + ready.size() > most) {
+        if (!ready.empty() && !store.has_at_most(collection, most - ready.size())) {
           fail(ErrorKind::refused, collection.title(), " is full: it holds up to ", most,
                " records. Make another.");
         }

@@ -47,14 +47,15 @@ void end_withdrawal(JointCall& joint, Store& store, const Settings& collection) 
 
 void finish_withdrawal(JointCall& joint, Store& store, const Settings& collection, const std::string& own) {
   std::set<std::int64_t> rows;
-  for (const std::string& list : joint.exchange(own)) {
+  const auto find = [&](const std::string& list) {
     std::istringstream lines(list);
     for (std::string tag, id; std::getline(lines, tag, ' ') && std::getline(lines, id);) {
       store.each_with_id(collection, id, [&](std::int64_t row, const Record& record) {
         if (record.tag == tag) rows.insert(row);
       });
     }
-  }
+  };
+  for (const std::string& list : joint.exchange(own)) store.reading([&] { find(list); });
   store.erase_rows(std::vector(rows.begin(), rows.end()));
   end_withdrawal(joint, store, collection);
 }

@@ -301,14 +301,16 @@ void Service::withdraw(rpc::ServerCall& call) {
       const bool allowed = manages || record.contributor == identity_of(call);
       if (allowed && rows.insert(row).second) reply.add_ids(record.id);
     };
-    for (const std::string& id : ids) {
-      joint.check();
-      store_.each_with_id(collection, id, choose);
-    }
-    for (const std::string& subject : subjects) {
-      joint.check();
-      store_.each_of_subject(collection, subject, choose);
-    }
+    store_.reading([&] {
+      for (const std::string& id : ids) {
+        joint.check();
+        store_.each_with_id(collection, id, choose);
+      }
+      for (const std::string& subject : subjects) {
+        joint.check();
+        store_.each_of_subject(collection, subject, choose);
+      }
+    });
     withdraw_together(joint, store_, collection, std::vector(rows.begin(), rows.end()));
   });
   call.write(rpc::encode(reply));

@@ -124,6 +124,13 @@ std::uint64_t Store::count(const std::string& collection_id) {
   return records;
 }
 
+bool Store::has_at_most(const Settings& collection, std::uint64_t most) {
+  std::uint64_t numbers = 0;
+  database_.run("SELECT (SELECT max(number) FROM records) - (SELECT min(number) FROM records) + 1", {},
+                [&](const Row& row) { numbers = row.integer(0); });
+  return numbers <= most || count(collection.id) <= most;
+}
+
 std::string Store::revision(const Settings& collection) {
   std::string revision;
   for (const Settings& shelf : collection.shelves()) {

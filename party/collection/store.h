@@ -33,6 +33,10 @@ class Store {
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
 
+  /// Calls `body`, whose many small reads then lock the file only once. It must not write, or wait for a
+  /// peer.
+  void reading(const std::function<void()>& body) { database_.reading(body); }
+
   /// The collection of this name, or all for an empty one. Throws for another party's or scheme's.
   [[nodiscard]] std::vector<Settings> find(const std::string& name);
 
@@ -40,6 +44,9 @@ class Store {
   [[nodiscard]] std::string id_of(const std::string& name);
   [[nodiscard]] std::string card(const Settings& collection);
   [[nodiscard]] std::uint64_t count(const std::string& collection_id);
+
+  /// Unlike count(), it reads no records while the whole file has fewer than `most`.
+  [[nodiscard]] bool has_at_most(const Settings& collection, std::uint64_t most);
 
   /// Equal at parties that have made the same changes, and empty while one is not settled.
   [[nodiscard]] std::string revision(const Settings& collection);

@@ -15,8 +15,21 @@ using Row = privacy::Database::Row;
 using Bytes = std::span<const std::byte>;
 using Words = std::span<const std::uint64_t>;
 
-constexpr const char* kIsClear = "id NOT GLOB 'keyed:*'";
+/// Clear ids from parameter 2 on. They lie on both sides of the keyed ones, which these ranges let SQLite
+/// skip.
+constexpr std::array kClearIds = {"id >= ?2 AND id < 'keyed:'", "id >= max(?2, 'keyed;')"};
 static_assert(kKeyedPrefix == "keyed:");
+
+/// Moves the records at place 2 to place 1. Those that it has already are overwritten where they lie, since
+/// deleting a row would rewrite its neighbours too, and scatter the free pages.
+constexpr std::array kApplying = {
+    "UPDATE records SET (subject, contributor, tag, checksum, padding, first_component, second_component, "
+    "seal) = (SELECT subject, contributor, tag, checksum, padding, first_component, second_component, seal "
+    "FROM records AS staged WHERE staged.collection = ?2 AND staged.id = records.id) "
+    "WHERE collection = ?1 AND id IN (SELECT id FROM records WHERE collection = ?2)",
+    "DELETE FROM records WHERE collection = ?2 AND EXISTS "
+    "(SELECT 1 FROM records AS applied WHERE applied.collection = ?1 AND applied.id = records.id)",
+    "UPDATE records SET collection = ?1 WHERE collection = ?2"};
 
 /// About what they take in the file.
 std::uint64_t size_of(std::span<const HeldRecord> records) {
@@ -117,17 +130,26 @@ void Store::each_with_id(const Settings& collection, const std::string& id, cons
 std::vector<std::string> Store::ids_of(const Settings& collection, const std::string& contributor,
                                        bool with_keyed, const std::string& after, std::size_t most) {
   std::vector<std::string> ids;
-  select(concat("collection = ? AND id > ? AND ", with_keyed ? "TRUE" : kIsClear,
-                " AND contributor = ? ORDER BY id LIMIT ?"),
-         {collection.id, after, contributor, static_cast<std::int64_t>(most)},
-         [&](std::int64_t /*row*/, const Record& record) { ids.push_back(record.id); });
+  const auto list = [&](const char* range) {
+    select(concat("collection = ?1 AND ", range, " AND id != ?2 AND contributor = ?3 ORDER BY id LIMIT ?4"),
+           {collection.id, after, contributor, static_cast<std::int64_t>(most - ids.size())},
+           [&](std::int64_t /*row*/, const Record& record) { ids.push_back(record.id); });
+  };
+  if (with_keyed) {
+    list("id >= ?2");
+  } else {
+    std::ranges::for_each(kClearIds, list);
+  }
   return ids;
 }
 
 bool Store::others_have_clear_ids(const Settings& collection, const std::string& contributor) {
   bool found = false;
-  select(concat("collection = ? AND ", kIsClear, " AND contributor != ? LIMIT 1"),
-         {collection.id, contributor}, [&](std::int64_t /*row*/, const Record& /*record*/) { found = true; });
+  for (const char* range : kClearIds) {
+    select(concat("collection = ?1 AND ", range, " AND contributor != ?3 LIMIT 1"),
+           {collection.id, "", contributor},
+           [&](std::int64_t /*row*/, const Record& /*record*/) { found = true; });
+  }
   return found;
 }
 
@@ -193,7 +215,7 @@ void Store::carry_out(const Settings& collection, const Verdict& verdict) {
   const std::string& id = collection.id;
   const auto write = [&] {
     if (verdict.apply) {
-      database_.run("UPDATE OR REPLACE records SET collection = ? WHERE collection = ?", {id, id + kStaged});
+      for (const char* statement : kApplying) database_.run(statement, {id, id + kStaged});
       database_.run("UPDATE changes SET applied = staged WHERE collection = ?", {id});
     } else {
       database_.run("DELETE FROM records WHERE collection = ?", {id + kStaged});

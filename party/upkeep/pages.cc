@@ -30,6 +30,14 @@ Pages::Page Pages::next() {
   return page;
 }
 
+std::map<Digest, collection::HeldRecord> Pages::read(const Page& page) const {
+  std::map<Digest, collection::HeldRecord> records;
+  store_.reading([&] {
+    for (const auto& [mark, row] : page) records.emplace(mark, store_.read(shelf_, row));
+  });
+  return records;
+}
+
 std::array<Pages, 3> pages_of(const Step& step, collection::Store& store,
                               const collection::Settings& collection) {
   // A page is held in memory. A record has up to some thousands of words, and an answer up to a vocabulary's.

@@ -22,6 +22,9 @@ class Pages {
   /// During the collection's turn. Two rounds.
   Page next();
 
+  /// By their marks. Throws, naming the record, if one is damaged.
+  [[nodiscard]] std::map<Digest, collection::HeldRecord> read(const Page& page) const;
+
  private:
   const Step& step_;
   collection::Store& store_;

@@ -87,22 +87,26 @@ void recover_page(const Recovery& recovery, collection::Store& store, Pages& pag
                   std::optional<int> unsure) {
   Pages::Page page = pages.next();
   std::vector<std::int64_t> unwanted;
-  if (recovery.is_lost()) unwanted = take_out_damaged(store, pages.shelf(), page);
+  if (recovery.is_lost()) store.reading([&] { unwanted = take_out_damaged(store, pages.shelf(), page); });
   const std::array<std::set<Digest>, kParties> marks = compare(recovery, page);
   const std::set<Digest>& first = marks.at(recovery.source(0));
   const std::set<Digest>& second = marks.at(recovery.source(1));
 
   std::vector<HeldRecord> taken;
+  Pages::Page wanted;
   for (const Digest& mark : first) {
     if (!second.contains(mark) || marks.at(recovery.lost).contains(mark)) continue;
     if (recovery.is_lost()) {
       taken.push_back(take(recovery, pages.shelf(), mark));
     } else {
-      give(recovery, store.read(pages.shelf(), page.at(mark)));
+      wanted.emplace(mark, page.at(mark));
     }
     recovery.reply.set_copied(recovery.reply.copied() + 1);
   }
-  if (!recovery.is_lost()) return;
+  if (!recovery.is_lost()) {
+    for (const auto& [mark, held] : pages.read(wanted)) give(recovery, held);
+    return;
+  }
 
   // What neither survivor has was withdrawn or refreshed after this party's backup was made.
   for (const auto& [mark, row] : page) {

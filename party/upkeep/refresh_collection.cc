@@ -31,11 +31,11 @@ void refresh_page(const Step& step, collection::Store& store, Pages& pages, Find
   const Pages::Page page = pages.next();
   const std::array<std::set<Digest>, kParties> marks = compare(step, page);
   std::vector<collection::HeldRecord> records;
-  for (const auto& item : page) {
-    collection::HeldRecord held = store.read(pages.shelf(), item.second);
+  for (auto& [mark, held] : pages.read(page)) {
     if (!held.seal && !std::exchange(findings.unsealed, true))
       step.meet_unsealed("a record of " + pages.shelf().title());
-    if (std::ranges::all_of(marks, [&](const std::set<Digest>& each) { return each.contains(item.first); })) {
+    if (std::ranges::all_of(marks,
+                            [&own = mark](const std::set<Digest>& each) { return each.contains(own); })) {
       records.push_back(std::move(held));
     } else if (findings.unmatched++ < kExamples) {
       findings.examples += concat(" \"", held.record.id, '"');

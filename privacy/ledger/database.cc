@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "core/error.h"
+#include "privacy/ledger/buffered_vfs.h"
 #include "privacy/ledger/damage.h"
 
 namespace tercet::privacy {
@@ -23,6 +24,11 @@ constexpr int kBusyMilliseconds = 10'000;
 constexpr const char* kSettings =
     "PRAGMA journal_mode = DELETE; PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON;"
     "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF; PRAGMA temp_store = MEMORY";
+
+// A transaction keeps up to 64 MB of pages, since one that overflows its cache syncs and writes them again
+// and again. Otherwise the cache has SQLite's 2 MB, so that checks of a large file see the disk.
+constexpr const char* kLargeCache = "PRAGMA cache_size = -64000";
+constexpr const char* kSmallCache = "PRAGMA cache_size = -2000";
 
 /// SQLite would let everyone read a file that it creates. Its journal gets the file's permissions.
 void create_if_missing(const std::filesystem::path& file) {
@@ -171,7 +177,7 @@ void Database::open() {
   sqlite3* connection = nullptr;
   // An absolute path is never taken for a URI or for ":memory:".
   const int opened = sqlite3_open_v2(std::filesystem::absolute(file).c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, buffered_vfs());
   state_->connection.reset(connection);
   state_->check(opened);
   sqlite3_busy_timeout(connection, kBusyMilliseconds);
@@ -259,12 +265,23 @@ std::int64_t Database::run(std::string_view sql, std::initializer_list<Parameter
 }
 
 void Database::transaction(const std::function<void()>& body) {
+  within("BEGIN IMMEDIATE", body);
+}
+
+void Database::reading(const std::function<void()>& body) {
+  within("BEGIN", body);
+}
+
+void Database::within(const char* begin, const std::function<void()>& body) {
   const std::lock_guard lock(state_->mutex);
   state_->require_sound();
   sqlite3* connection = state_->connection.get();
   const bool outermost = sqlite3_get_autocommit(connection) != 0;
-  state_->execute(outermost ? "BEGIN IMMEDIATE" : "SAVEPOINT part");
+  state_->execute(outermost ? begin : "SAVEPOINT part");
+  const auto shrink = [](sqlite3* each) { sqlite3_exec(each, kSmallCache, nullptr, nullptr, nullptr); };
+  const std::unique_ptr<sqlite3, decltype(shrink)> enlarged(outermost ? connection : nullptr);
   try {
+    if (outermost) state_->execute(kLargeCache);
     body();
     state_->execute(outermost ? "COMMIT" : "RELEASE part");
   } catch (...) {

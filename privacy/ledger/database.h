@@ -72,6 +72,9 @@ class Database {
   /// All of `body`'s changes or none, with no other thread's between them.
   void transaction(const std::function<void()>& body);
 
+  /// For many statements that only read: the file is locked once, not for each. Other threads wait.
+  void reading(const std::function<void()>& body);
+
   /// With a cure in service: what is wrong with the file, as far as is known. Empty if nothing is.
   [[nodiscard]] std::string damage();
 
@@ -81,6 +84,7 @@ class Database {
  private:
   void open();
   void check_whole();
+  void within(const char* begin, const std::function<void()>& body);
 
   struct State;
   std::unique_ptr<State> state_;

@@ -1,5 +1,6 @@
 // Reading a collection's records from a party's disk, a piece at a time.
 
+#include "core/files.h"
 #include "party/collection/store.h"
 #include "runtime/collect/pieces.h"
 #include "tests/support/errors.h"
@@ -56,6 +57,49 @@ TEST_F(SevenRecords, AreRefusedAtAnotherSizeOrWithAnAlteredWord) {
   privacy::Database(store.file(), 4, "")
       .run("UPDATE records SET second_component = zeroblob(8) WHERE id = '3'");
   EXPECT_THAT([&] { read_in_pairs(); }, fails_with(ErrorKind::internal, "damaged shares of record \"3\""));
+}
+
+TEST_F(SevenRecords, AreReplacedWhereTheyLieBesideNewOnes) {
+  const std::string old_share = "an older";
+  std::uint64_t old_word = 0;
+  std::ranges::copy(old_share, reinterpret_cast<char*>(&old_word));
+  const auto change = [&](const std::string& tag, std::uint64_t word, std::optional<Seal> seal) {
+    std::vector<collection::HeldRecord> held;
+    for (const char* id : {"3", "new"}) held.push_back({{id, tag, tag, tag}, {Words{word}, Words{1}}, seal});
+    store.stage(settings, tag, held);
+    store.carry_out(settings, {.apply = tag});
+    EXPECT_EQ(store.count(settings.id), 8);
+    EXPECT_EQ(store.count(settings.id + " staged"), 0);
+    EXPECT_EQ(store.read(settings, rows.at(3)).record.mark(), held[0].record.mark());
+    EXPECT_EQ(store.read(settings, rows, 1)[0], (Words{6, 5, 4, word, 2, 1, 0}));
+    EXPECT_EQ(read_file(store.file()).find(old_share) != std::string::npos, word == old_word);
+  };
+  change("a", old_word, std::nullopt);
+  change("b", 8, std::nullopt);
+  change("c", old_word, std::nullopt);
+  change("d", 9, Seal{});  // The row grows.
+}
+
+TEST_F(SevenRecords, AreCountedApartFromAnotherCollection) {
+  store.put({.id = "other"}, std::vector<collection::HeldRecord>{{{"0"}}, {{"1"}}});
+  EXPECT_FALSE(store.has_at_most(settings, 6));
+  for (const std::uint64_t most : {7, 8, 9}) EXPECT_TRUE(store.has_at_most(settings, most));
+}
+
+TEST_F(SevenRecords, HaveClearIdsOnBothSidesOfKeyedOnes) {
+  const auto add = [&](const char* id, const char* contributor) {
+    store.put(settings, std::vector<collection::HeldRecord>{{{id, "", contributor}}});
+  };
+  add("keyed:b.", "bo");
+  EXPECT_FALSE(store.others_have_clear_ids(settings, ""));
+  EXPECT_TRUE(store.others_have_clear_ids(settings, "bo"));
+  for (const char* id : {"keyed:a.", "keyed;", "zebra"}) add(id, "");
+  EXPECT_THAT(store.ids_of(settings, "", false, "5", 9), ElementsAre("6", "keyed;", "zebra"));
+  EXPECT_THAT(store.ids_of(settings, "", false, "5", 2), ElementsAre("6", "keyed;"));
+  EXPECT_THAT(store.ids_of(settings, "", false, "keyed;", 9), ElementsAre("zebra"));
+  EXPECT_THAT(store.ids_of(settings, "", true, "5", 3), ElementsAre("6", "keyed:a.", "keyed;"));
+  add("yak", "bo");
+  EXPECT_TRUE(store.others_have_clear_ids(settings, ""));
 }
 
 }  // namespace
