@@ -212,10 +212,12 @@ void Database::open() {
   });
 }
 
-// A quick_check would pass an index that has lost rows.
+// A quick_check would pass an index that has lost rows. This looks each row up, so it needs the large cache.
 void Database::check_whole() {
-  run("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
-    if (row.text(0) != "ok") state_->damaged("SQLite's check of its pages fails");
+  reading([&] {
+    run("PRAGMA integrity_check(1)", {}, [&](const Row& row) {
+      if (row.text(0) != "ok") state_->damaged("SQLite's check of its pages fails");
+    });
   });
 }
 
