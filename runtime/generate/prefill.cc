@@ -24,7 +24,7 @@ constexpr Budget kBesideOthers = {std::size_t{3} << 19, 8};
 /// For the scores alone. Less would slow a prompt down, and more a newcomer, who waits for one such step.
 constexpr Budget kAlone = {std::size_t{52} << 20, 96};
 
-/// These bound a step's memory at any pace.
+/// These bound a step's memory. The fastest pace has twice the tokens, to spread its rounds over.
 constexpr std::size_t kMostTokens = 128;
 constexpr std::size_t kMostCost = kScoreCost << 22;
 
@@ -80,8 +80,9 @@ void Prefill::share(std::span<Claim> claims) {
     return std::tuple(!claim.wants_more(), lead.cost, lead.by_length[claim.shape.prompt_tokens]);
   };
 
+  const std::size_t most_tokens = kMostTokens * (pace_ >= kFastestPace ? 2 : 1);
   std::size_t spent = 0;
-  for (std::size_t tokens = 0; tokens < kMostTokens; ++tokens) {
+  for (std::size_t tokens = 0; tokens < most_tokens; ++tokens) {
     const auto next = std::ranges::min_element(claims, {}, rank);
     if (next == claims.end() || !next->wants_more()) break;
     const std::size_t cost = next_cost(*next, is_alone);
