@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <memory>
 #include <type_traits>
 
@@ -13,15 +14,17 @@ namespace tercet {
 namespace {
 
 constexpr std::size_t kLineBytes = 64;
-constexpr std::size_t kLinesAhead = 16;     // How far ahead of its use a panel is fetched.
-constexpr std::size_t kWidestTile = 4;      // In panels.
-constexpr std::size_t kTallestTile = 8;     // In rows.
-constexpr std::size_t kDepthBlock = 256;    // A tile's part of its panels then stays in cache.
-constexpr std::size_t kPairedDepth = 128;   // Unpacked, they stay in the first-level cache,
-constexpr std::size_t kRowBlock = 128;      // and a block's rows
-constexpr std::size_t kColumnBlock = 256;   // and sums in the second.
-constexpr std::size_t kFewRows = 4;         // Up to this many, memory sets the pace.
-constexpr std::size_t kShortestBlock = 32;  // In rows, once it is cut to keep more threads busy.
+constexpr std::size_t kLinesAhead = 16;       // How far ahead of its use a panel is fetched.
+constexpr std::size_t kLinesAheadAlone = 64;  // The same, where panels are read one at a time.
+constexpr std::size_t kWidestTile = 4;        // In panels.
+constexpr std::size_t kTallestTile = 8;       // In rows.
+constexpr std::size_t kDepthBlock = 256;      // A tile's part of its panels then stays in cache.
+constexpr std::size_t kPairedDepth = 128;     // Unpacked, they stay in the first-level cache,
+constexpr std::size_t kRowBlock = 128;        // and a block's rows
+constexpr std::size_t kColumnBlock = 256;     // and sums in the second.
+constexpr std::size_t kFewRows = 4;           // Up to this many, memory sets the pace.
+constexpr std::size_t kShortestBlock = 32;    // In rows, once it is cut to keep more threads busy.
+constexpr std::uint32_t kHighHalf = 0xffff0000;
 
 template <class Element>
 constexpr std::size_t kPanel = kLineBytes / sizeof(Element);
@@ -45,24 +48,38 @@ struct Panels {
     return later;
   }
 
-  /// Entry `k` of the first columns. Bits above those kept are arbitrary, unless there is a `sign`.
+  /// Entry `k` of the first columns of words. Bits above those kept are arbitrary, unless there is a `sign`.
   template <class M, std::size_t Vectors>
   void read(std::size_t k, typename M::InMemory* entries) const {
     using InMemory = typename M::InMemory;
-    const std::size_t bit = k * (std::is_integral_v<Element> ? kept : kBits);
+    const std::size_t bit = k * kept;
     const Element* low = start + place(0, bit);
-    [[maybe_unused]] const Element* high = start + place(0, bit + kept - 1);
+    const Element* high = start + place(0, bit + kept - 1);
 #pragma GCC unroll 8
     for (std::size_t v = 0; v < Vectors; ++v) {
       const std::size_t column = place(v * M::kLanes, 0);
       if (v * M::kLanes % kPanel<Element> == 0)
         __builtin_prefetch(low + column + kLinesAhead * kPanel<Element>, 0, 2);
       entries[v] = *reinterpret_cast<const InMemory*>(low + column);
-      if constexpr (std::is_integral_v<Element>) {
-        const InMemory rest = *reinterpret_cast<const InMemory*>(high + column);
-        if (kept < kBits) entries[v] = entries[v] >> (bit % kBits) | rest << (-bit % kBits);
-        if (sign != 0) entries[v] = ((entries[v] & (2 * sign - 1)) ^ sign) - sign;
-      }
+      const InMemory rest = *reinterpret_cast<const InMemory*>(high + column);
+      if (kept < kBits) entries[v] = entries[v] >> (bit % kBits) | rest << (-bit % kBits);
+      if (sign != 0) entries[v] = ((entries[v] & (2 * sign - 1)) ^ sign) - sign;
+    }
+  }
+
+  /// The same for floats, of which `Shared` share an element.
+  template <class M, std::size_t Vectors, std::size_t Shared>
+  void read_floats(std::size_t k, typename M::Vector* entries) const {
+    using Bits = typename Lanes<std::uint32_t, sizeof(typename M::Vector), 1, 1>::InMemory;
+    constexpr bool kAlone = Vectors * M::kLanes == kPanel<Element>;
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < Vectors; ++v) {
+      const Element* at = start + k / Shared * kPanel<Element> + place(v * M::kLanes, 0);
+      if (v * M::kLanes % kPanel<Element> == 0 && k % Shared == 0)
+        __builtin_prefetch(at + (kAlone ? kLinesAheadAlone : kLinesAhead) * kPanel<Element>, 0,
+                           kAlone ? 3 : 2);
+      const Bits bits = *reinterpret_cast<const Bits*>(at);
+      entries[v] = typename M::Vector(Shared == 1 ? bits : k % 2 == 0 ? bits << 16 : bits & kHighHalf);
     }
   }
 
@@ -97,19 +114,53 @@ struct Tile {
   using Vector = typename M::Vector;
   using InMemory = typename M::InMemory;
 
-  /// Adds the products of entries `first` to `end` of `left` and `right`.
-  template <class Value, class Element>
-  void multiply(const std::array<const Value*, Rows>& left, const Panels<Element> right, std::size_t first,
-                std::size_t end) {
-    for (std::size_t k = first; k < end; ++k) {
-      Vector entries[Vectors];
-      right.template read<M, Vectors>(k, entries);
-#pragma GCC unroll 8
-      for (std::size_t row = 0; row < Rows; ++row) {
-        const auto factor = static_cast<Element>(left[row][k]);
-#pragma GCC unroll 8
-        for (std::size_t v = 0; v < Vectors; ++v) sums[row][v].add_product(factor, entries[v]);
+  /// Adds the products of entries `first` to `end` of `left` and `right` to `totals`. Floats take turns among
+  /// `Chains` tiles, so that a small tile does not wait for its own last sum.
+  template <std::size_t Chains = 1, class Value, class Element>
+  static void multiply(const std::array<const Value*, Rows>& left, const Panels<Element> right,
+                       std::size_t first, std::size_t end, Element* totals) {
+    if constexpr (std::is_integral_v<Element>) {
+      Tile tile;
+      for (std::size_t k = first; k < end; ++k) {
+        Vector entries[Vectors];
+        right.template read<M, Vectors>(k, entries);
+        tile.add_products<Element>(left, k, entries);
       }
+      tile.add_to(totals);
+    } else if (right.kept < right.kBits) {
+      multiply_floats<Chains, 2>(left, right, first, end, totals);
+    } else {
+      multiply_floats<Chains, 1>(left, right, first, end, totals);
+    }
+  }
+
+  /// `first` is a multiple of `Chains` and of `Shared`.
+  template <std::size_t Chains, std::size_t Shared>
+  static void multiply_floats(const std::array<const float*, Rows>& left, const Panels<float> right,
+                              std::size_t first, std::size_t end, float* totals) {
+    constexpr std::size_t kStep = std::max(Chains, Shared);
+    Tile tiles[Chains];
+    const auto add = [&](Tile& tile, std::size_t k) {
+      Vector entries[Vectors];
+      right.read_floats<M, Vectors, Shared>(k, entries);
+      tile.add_products<float>(left, k, entries);
+    };
+    for (std::size_t step = first / kStep; step < end / kStep; ++step) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kStep; ++i) add(tiles[i % Chains], step * kStep + i);
+    }
+    for (std::size_t k = end / kStep * kStep; k < end; ++k) add(tiles[0], k);
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < Chains; ++i) tiles[i].add_to(totals);
+  }
+
+  template <class Element, class Value>
+  void add_products(const std::array<const Value*, Rows>& left, std::size_t k, const Vector* entries) {
+#pragma GCC unroll 8
+    for (std::size_t row = 0; row < Rows; ++row) {
+      const auto factor = static_cast<Element>(left[row][k]);
+#pragma GCC unroll 8
+      for (std::size_t v = 0; v < Vectors; ++v) sums[row][v].add_product(factor, entries[v]);
     }
   }
 
@@ -176,7 +227,12 @@ struct Block {
   void add_products() const {
     constexpr std::size_t kTall =
         std::min(kTallestTile, M::kRows * M::kVectors * M::kLanes / kPanel<Element>);
-    if (rows == 1) return add_direct<M, 1>();
+    if constexpr (std::is_integral_v<Element>) {
+      if (rows == 1) return add_direct<M, 1>();
+    } else {
+      if (rows == 1) return add_streamed<M, 1>();
+      if (rows <= std::min(kFewRows, M::kRows)) return add_streamed<M, std::min(kFewRows, M::kRows)>();
+    }
     if (rows > M::kRows && columns <= kPanel<Element>) return add_direct<M, kTall>();
     if constexpr (std::is_integral_v<Element>) {  // Pairing would cost floats their precision.
       if (rows > M::kRows) return add_paired<M>();
@@ -204,14 +260,29 @@ struct Block {
     for (std::size_t k = 0; k < depth; k += kDepthBlock) {
       across_columns<M, Rows>([&]<class Sums>(const Sums& /*tile*/, std::size_t column) {
         for (std::size_t row = 0; row < rows; row += Rows) {
-          std::array<const Value*, Rows> starts;
-          for (std::size_t i = 0; i < Rows; ++i) starts[i] = left + std::min(row + i, rows - 1) * left_stride;
-          Sums tile;
-          tile.multiply(starts, right.from(column), k, std::min(k + kDepthBlock, depth));
-          tile.add_to(&scratch.sums[row][column]);
+          Sums::multiply(row_starts<Rows>(row), right.from(column), k, std::min(k + kDepthBlock, depth),
+                         &scratch.sums[row][column]);
         }
       });
     }
+  }
+
+  /// A panel at a time, from end to end, since a core reads memory quickest as one stream.
+  template <class M, std::size_t Rows>
+  void add_streamed() const {
+    constexpr std::size_t kVectors = kPanel<Element> / M::kLanes;
+    constexpr std::size_t kChains = std::clamp<std::size_t>(8 / (Rows * kVectors), 1, 4);
+    for (std::size_t column = 0; column < columns; column += kPanel<Element>) {
+      Tile<M, Rows, kVectors>::template multiply<kChains>(row_starts<Rows>(0), right.from(column), 0, depth,
+                                                          &scratch.sums[0][column]);
+    }
+  }
+
+  template <std::size_t Rows>
+  [[nodiscard]] std::array<const Value*, Rows> row_starts(std::size_t first) const {
+    std::array<const Value*, Rows> starts;
+    for (std::size_t i = 0; i < Rows; ++i) starts[i] = left + std::min(first + i, rows - 1) * left_stride;
+    return starts;
   }
 
   template <class M>
@@ -287,6 +358,19 @@ struct Block {
   }
 };
 
+/// One panel of floats, of which two share an element.
+void pack_halves(const float* in, const PackSource source, std::size_t rows, std::size_t depth, float* out) {
+  for (std::size_t k = 0; k < depth; k += 2, in += 2 * source.depth_stride, out += kPanel<float>) {
+    const std::size_t next = k + 1 < depth ? source.depth_stride : 0;
+    for (std::size_t row = 0; row < rows; ++row) {
+      const auto bits = [&](std::size_t at) {
+        return std::bit_cast<std::uint32_t>(in[row * source.row_stride + at]);
+      };
+      out[row] = std::bit_cast<float>(bits(0) >> 16 | (bits(next) & kHighHalf));
+    }
+  }
+}
+
 struct BlockShape {
   std::size_t rows;
   std::size_t columns;
@@ -329,6 +413,9 @@ void CpuGemm<Value, Element>::pack(ThreadPool& pool, const Value* matrix, Matrix
     std::size_t in = source.row_start(panel / panels, first);
     Element* out = packed + panel * layout.stride;
     std::fill_n(out, layout.stride, Element{});
+    if constexpr (!std::is_integral_v<Element>) {
+      if (kept_bits < kElementBits) return pack_halves(matrix + in, source, rows, shape.depth, out);
+    }
     for (std::size_t k = 0; k < shape.depth; ++k, in += source.depth_stride) {
       const std::size_t bit = k * layout.kept;
       Element* low = out + layout.place(0, bit);

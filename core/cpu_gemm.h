@@ -18,8 +18,8 @@ struct CpuGemm {
   static std::size_t packed_elements(MatrixShape shape, int kept_bits = kElementBits);
 
   /// Lays the rows out as panels, in which one cache line holds an element of each of some neighbouring rows.
-  /// Of words it keeps only the low `kept_bits`, end to end in a row's elements, as a product with few rows
-  /// takes as long as reading the matrix does.
+  /// It keeps only `kept_bits` of each entry, end to end in a row's elements, as a product with few rows
+  /// takes as long as reading the matrix does. Those are a word's low bits, or a float's high 16 or 32.
   static void pack(ThreadPool& pool, const Value* matrix, MatrixShape shape, Element* packed,
                    PackForm form = {}, int kept_bits = kElementBits);
 

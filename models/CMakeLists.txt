@@ -18,8 +18,8 @@ tercet_library(models)
 set_source_files_properties(loading/family.cc PROPERTIES
   COMPILE_OPTIONS "-isystem${CMAKE_CURRENT_BINARY_DIR}/generated")
 # At -O2, GCC leaves the loops over a weight's numbers scalar.
-set_source_files_properties(blocks/folding.cc checkpoint/safetensors.cc planner/spectral_norm.cc PROPERTIES
-  COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(blocks/folding.cc checkpoint/safetensors.cc gguf/gguf.cc gguf/tensor_types.cc
+  planner/spectral_norm.cc PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_link_libraries(tercet_models
   PUBLIC tercet_protocols
   PRIVATE nlohmann_json::nlohmann_json CURL::libcurl PkgConfig::UTF8PROC PkgConfig::PCRE2)

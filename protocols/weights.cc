@@ -49,6 +49,11 @@ std::shared_ptr<const Weight> Weights::read(const std::string& name) const {
   return std::make_shared<const Weight>(std::get<WeightSource>(entry)());
 }
 
+const WeightSource* Weights::source(const std::string& name) const {
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? nullptr : std::get_if<WeightSource>(&found->second);
+}
+
 Weight& Weights::at(const std::string& name) {
   ensure(contains(name), "the model has no weight ", name);
   return (*this)[name];

@@ -53,6 +53,9 @@ class Weights {
   /// The result must not outlive this object. A deferred weight takes memory only while the result lasts.
   [[nodiscard]] std::shared_ptr<const Weight> read(const std::string& name) const;
 
+  /// Null for a weight that is held or absent.
+  [[nodiscard]] const WeightSource* source(const std::string& name) const;
+
   /// These hold the weight from now on, so that it can be changed. The second adds it if need be.
   Weight& at(const std::string& name);
   Weight& operator[](const std::string& name);

@@ -6,6 +6,8 @@
 #include <numeric>
 #include <span>
 
+#include "protocols/scaled_columns.h"
+
 namespace tercet {
 namespace {
 
@@ -18,15 +20,6 @@ Weight centre_columns(Weight matrix) {
   for (std::size_t row = 0; row < matrix.rows; ++row) {
     for (std::size_t j = 0; j < matrix.columns; ++j) matrix.row(row)[j] -= means[j];
   }
-  return matrix;
-}
-
-Weight matrix_after_gain(Weight matrix, const Weight& gain, double factor) {
-  for_each_row(matrix, [&](std::size_t row) {
-    const std::span<float> values = matrix.row(row);
-    for (std::size_t j = 0; j < values.size(); ++j)
-      values[j] = static_cast<float>(values[j] * factor * gain.values[j]);
-  });
   return matrix;
 }
 
@@ -90,8 +83,7 @@ Affine some_outputs(const Affine& layer, std::size_t first, std::size_t count) {
 }
 
 Affine after_norm(const Affine& norm, const Affine& layer, double factor) {
-  Affine folded = {[=] { return matrix_after_gain(layer.weight(), norm.weight(), factor); }, nullptr,
-                   layer.outputs};
+  Affine folded = {ScaledColumns{layer.weight, norm.weight, factor}, nullptr, layer.outputs};
   if (norm.bias || layer.bias) folded.bias = [=] { return bias_after_norm(norm, layer, factor); };
   return folded;
 }

@@ -3,6 +3,7 @@
 // The numbers of the reference engines: floats, or integers in the formats of a plan.
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -63,9 +64,20 @@ struct ClearTensor {
 /// The right side of a product, laid out for it.
 template <class Number>
 struct ClearMatrix {
-  ClearTensor<Number> packed;
+  std::shared_ptr<Number> packed;  ///< It starts a cache line.
+  int fraction = 0;
   std::size_t rows = 0;
   std::size_t depth = 0;
+  int kept_bits = 8 * sizeof(Number);
+  std::vector<Number> column_factors;  ///< Empty, or what its columns are yet to be multiplied by.
+};
+
+/// Rows of `width` numbers within a tensor.
+struct ClearRows {
+  std::size_t first = 0;
+  std::size_t count = 0;
+  std::size_t stride = 0;
+  std::size_t width = 0;
 };
 
 template <class Number>
@@ -81,10 +93,16 @@ struct ClearArithmetic {
   /// Rounds `x` to the format of tensor `name`. Throws `internal` if it does not fit.
   [[nodiscard]] Tensor in_format(Tensor x, const std::string& name) const;
 
-  [[nodiscard]] ClearMatrix<Number> pack(const Tensor& matrix, std::size_t depth) const;
+  /// Floats that are all bfloat16 take two bytes each.
+  [[nodiscard]] ClearMatrix<Number> pack(std::span<const Number> matrix, int fraction,
+                                         std::size_t depth) const;
 
   /// left · rightᵀ.
   [[nodiscard]] Tensor multiply(const Tensor& left, const ClearMatrix<Number>& right) const;
+
+  /// left · rowsᵀ, and left · rows.
+  [[nodiscard]] Tensor dot_with_rows(const Tensor& left, const Tensor& right, const ClearRows& rows) const;
+  [[nodiscard]] Tensor sum_of_rows(const Tensor& left, const Tensor& right, const ClearRows& rows) const;
 };
 
 }  // namespace tercet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "protocols/clear/float_rows.h"
 #include "protocols/clear/rotation.h"
 #include "protocols/clear/row_functions.h"
 #include "protocols/numerics.h"
@@ -137,6 +138,9 @@ template <class Number>
 Value CleartextEngine<Number>::activate(const Value& x, Activation activation, const std::string& name) {
   Tensor y = arithmetic_.in_format(x.as<Tensor>(), name + ".input");
   arithmetic_.threads.for_each(y.numbers.size(), kElementsPerPiece, [&](std::size_t begin, std::size_t end) {
+    if constexpr (!kFixed<Number>) {
+      if (float_rows::activate(activation, std::span(y.numbers).subspan(begin, end - begin))) return;
+    }
     for (std::size_t i = begin; i < end; ++i) y.set(i, evaluate(activation, y.real(i)));
   });
   return result(x.shape(), std::move(y), name);
@@ -160,14 +164,12 @@ Value CleartextEngine<Number>::attention(const Value& q, const Value& k, const V
     for (std::size_t i = begin; i < end; ++i) {
       const std::size_t record = i / options.heads;
       const std::size_t column = i % options.heads * head_width;
-      const int* present = &options.present.as<Indices>()[record * keys];
       const Tensor by_offset =
           bias != nullptr ? bias->part(i % options.heads * offsets, 1, 0, offsets) : Tensor();
       attend<Number>(arithmetic_, {query, key, value, context, by_offset.numbers},
-                     {.width = head_width,
-                      .queries = {record * queries * width + column, queries, width},
-                      .keys = {record * keys * width + column, keys, width},
-                      .sees = [&](std::size_t /*query*/, std::size_t j) { return present[j] != 0; }},
+                     {.queries = {record * queries * width + column, queries, width, head_width},
+                      .keys = {record * keys * width + column, keys, width, head_width},
+                      .present = std::span(options.present.as<Indices>()).subspan(record * keys, keys)},
                      name);
     }
   });
@@ -268,14 +270,15 @@ Value CleartextEngine<Number>::causal_attention(const Value& q, const Value& k, 
     };
     layer.keys.append(arithmetic_.in_format(rows_of(k), name + ".key"));
     layer.values.append(arithmetic_.in_format(rows_of(v), name + ".value"));
-    arithmetic_.threads.for_each(options.heads, 1, [&](std::size_t begin, std::size_t end) {
+    arithmetic_.threads.for_each(options.key_heads, 1, [&](std::size_t begin, std::size_t end) {
       for (std::size_t head = begin; head < end; ++head) {
-        attend<Number>(arithmetic_, {query, layer.keys, layer.values, context},
-                       {.width = head_width,
-                        .queries = {row * width + head * head_width, stretch.count, width},
-                        .keys = {head / group * head_width, stretch.first + stretch.count, key_width},
-                        .sees = [&](std::size_t i, std::size_t j) { return j <= stretch.first + i; }},
-                       name);
+        attend<Number>(
+            arithmetic_, {query, layer.keys, layer.values, context},
+            {.queries = {row * width + head * group * head_width, stretch.count, width, head_width},
+             .keys = {head * head_width, stretch.first + stretch.count, key_width, head_width},
+             .group = group,
+             .causal = true},
+            name);
       }
     });
     row += stretch.count;

@@ -3,10 +3,11 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "protocols/clear/arithmetic.h"
-#include "protocols/weights.h"
+#include "protocols/scaled_columns.h"
 
 namespace tercet {
 
@@ -31,21 +32,44 @@ class ClearWeights {
   }
 
   const ClearMatrix<Number>& matrix(const std::string& name) {
-    return once(matrices_, name, [&] {
+    return once(matrices_, name, [&] { return pack(name); });
+  }
+
+ private:
+  template <class Kept>
+  struct Entry {
+    std::mutex making;
+    std::optional<Kept> kept;
+  };
+
+  template <class Kept, class Make>
+  const Kept& once(std::map<std::string, Entry<Kept>>& entries, const std::string& name, const Make& make) {
+    std::unique_lock finding(mutex_);
+    Entry<Kept>& entry = entries[name];
+    finding.unlock();
+    const std::lock_guard lock(entry.making);
+    return entry.kept ? *entry.kept : entry.kept.emplace(make());
+  }
+
+  [[nodiscard]] ClearMatrix<Number> pack(const std::string& name) const {
+    if constexpr (kFixed<Number>) {
       std::shared_ptr<const Weight> weight = weights_.read(name);
       const std::size_t depth = weight->columns;
       const ClearTensor<Number> converted = convert(*weight, name);
       weight.reset();
-      return arithmetic_.pack(converted, depth);
-    });
-  }
-
- private:
-  template <class Kept, class Make>
-  const Kept& once(std::map<std::string, Kept>& kept, const std::string& name, const Make& make) {
-    const std::lock_guard lock(mutex_);
-    const auto found = kept.find(name);
-    return found != kept.end() ? found->second : kept.emplace(name, make()).first->second;
+      return arithmetic_.pack(converted.numbers, converted.fraction, depth);
+    } else {
+      // Without its gain, a matrix that was stored in 16 bits still fits them.
+      const ScaledColumns* scaled = ScaledColumns::find(weights_, name);
+      const auto weight =
+          scaled != nullptr ? std::make_shared<const Weight>(scaled->matrix()) : weights_.read(name);
+      ClearMatrix<float> matrix = arithmetic_.pack(weight->values, 0, weight->columns);
+      if (scaled != nullptr) {
+        matrix.column_factors = scaled->gain().values;
+        for (float& each : matrix.column_factors) each = static_cast<float>(each * scaled->factor);
+      }
+      return matrix;
+    }
   }
 
   [[nodiscard]] ClearTensor<Number> convert(const Weight& weight, const std::string& name) const {
@@ -58,9 +82,9 @@ class ClearWeights {
   const Weights& weights_;
   ClearArithmetic<Number> arithmetic_;
   std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<const Weight>> tables_;
-  std::map<std::string, ClearTensor<Number>> vectors_;
-  std::map<std::string, ClearMatrix<Number>> matrices_;
+  std::map<std::string, Entry<std::shared_ptr<const Weight>>> tables_;
+  std::map<std::string, Entry<ClearTensor<Number>>> vectors_;
+  std::map<std::string, Entry<ClearMatrix<Number>>> matrices_;
 };
 
 }  // namespace tercet

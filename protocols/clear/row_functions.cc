@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "core/offset_bias.h"
+#include "protocols/clear/float_rows.h"
 #include "protocols/numerics.h"
 
 namespace tercet {
@@ -44,6 +46,30 @@ MeasuredRow<Number> measure(const ClearArithmetic<Number>& arithmetic, const Cle
   return with_floor(name + ".fine", name + ".fine_squares");
 }
 
+/// Sets `count` weights from `first` to 2^(score − the largest score), or to 0 for a key that is not present.
+/// Returns their sum.
+template <class Number>
+double weigh(ClearTensor<Number>& scores, std::size_t first, std::size_t count, std::span<const int> present,
+             ClearTensor<Number>& weights) {
+  constexpr Number kLowest =
+      kFixed<Number> ? std::numeric_limits<Number>::min() : -std::numeric_limits<Number>::infinity();
+  const std::span<Number> row = std::span(scores.numbers).subspan(first, count);
+  for (std::size_t j = 0; j < std::min(count, present.size()); ++j) {
+    if (present[j] == 0) row[j] = kLowest;
+  }
+  if constexpr (kFixed<Number>) {
+    const double max = from_fixed(std::ranges::max(row), scores.fraction);
+    double sum = 0;
+    for (std::size_t j = first; j < first + count; ++j) {
+      if (scores.numbers[j] != kLowest) weights.set(j, std::exp2(scores.real(j) - max));
+      sum += weights.real(j);
+    }
+    return sum;
+  } else {
+    return float_rows::powers_of_two(row, std::span(weights.numbers).subspan(first, count));
+  }
+}
+
 }  // namespace
 
 template <class Number>
@@ -61,33 +87,28 @@ ClearTensor<Number> norm_rows(const ClearArithmetic<Number>& arithmetic, const C
 template <class Number>
 void attend(const ClearArithmetic<Number>& arithmetic, const AttentionTensors<Number>& tensors,
             const AttentionHead& head, const std::string& name) {
-  const auto& [width, queries, keys, sees] = head;
-  ClearTensor<Number> products = arithmetic.multiply(
-      tensors.query.part(queries.first, queries.count, queries.stride, width),
-      arithmetic.pack(tensors.key.part(keys.first, keys.count, keys.stride, width), width));
+  const auto& [queries, keys, group, causal, present] = head;
+  const std::size_t rows = queries.count * group;  // Those of one token are neighbours.
+  ClearTensor<Number> products = arithmetic.dot_with_rows(
+      tensors.query.part(queries.first, queries.count, queries.stride, group * queries.width), tensors.key,
+      keys);
   for (std::size_t i = 0; !tensors.bias.empty() && i < products.numbers.size(); ++i) {
-    const int offset = static_cast<int>(i % keys.count) - static_cast<int>(i / keys.count);
+    const int offset = static_cast<int>(i % keys.count) - static_cast<int>(i / keys.count / group);
     products.numbers[i] += tensors.bias[offset_column(offset, static_cast<int>(tensors.bias.size() / 2))];
   }
-  const ClearTensor<Number> scores = arithmetic.in_format(std::move(products), name + ".scores");
+  ClearTensor<Number> scores = arithmetic.in_format(std::move(products), name + ".scores");
   ClearTensor<Number> weights = arithmetic.zeros(scores.numbers.size(), name + ".weights");
-  std::vector<double> sums(queries.count);
-  for (std::size_t row = 0; row < queries.count; ++row) {
-    const std::size_t first = row * keys.count;
-    double max = -HUGE_VAL;
-    for (std::size_t j = 0; j < keys.count; ++j)
-      max = sees(row, j) ? std::max(max, scores.real(first + j)) : max;
-    for (std::size_t j = 0; j < keys.count; ++j) {
-      if (sees(row, j)) weights.set(first + j, std::exp2(scores.real(first + j) - max));
-      sums[row] += weights.real(first + j);
-    }
+  std::vector<double> sums(rows);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::size_t later = causal ? queries.count - 1 - row / group : 0;
+    sums[row] = weigh(scores, row * keys.count, keys.count - later, present, weights);
   }
-  const ClearTensor<Number> totals = arithmetic.multiply(
-      weights,
-      arithmetic.pack(tensors.value.part(keys.first, width, 1, keys.count, keys.stride), keys.count));
-  for (std::size_t i = 0; i < totals.numbers.size(); ++i)
-    tensors.context.set(queries.first + i / width * queries.stride + i % width,
-                        totals.real(i) / sums[i / width]);
+  const ClearTensor<Number> totals = arithmetic.sum_of_rows(weights, tensors.value, keys);
+  for (std::size_t row = 0; row < rows; ++row) {
+    const std::size_t first = queries.first + row / group * queries.stride + row % group * queries.width;
+    for (std::size_t j = 0; j < queries.width; ++j)
+      tensors.context.set(first + j, totals.real(row * queries.width + j) / sums[row]);
+  }
 }
 
 template ClearTensor<float> norm_rows(const ClearArithmetic<float>&, const ClearTensor<float>&, std::size_t,

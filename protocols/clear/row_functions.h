@@ -2,7 +2,7 @@
 
 // The reference engines' norm and attention. Both are exact but for rounding to the plan's formats.
 
-#include <functional>
+#include <span>
 
 #include "protocols/clear/arithmetic.h"
 #include "protocols/engine.h"
@@ -24,21 +24,16 @@ struct AttentionTensors {
   std::span<const Number> bias;  ///< Any of the head's, by offset_column(), with the fraction of q · k.
 };
 
-/// Where one head of one record lies in those tensors.
+/// Where one key head of one record lies in those tensors, with the query heads that share it.
 struct AttentionHead {
-  struct Rows {
-    std::size_t first = 0;
-    std::size_t count = 0;
-    std::size_t stride = 0;
-  };
-
-  std::size_t width = 0;
-  Rows queries;
-  Rows keys;
-  std::function<bool(std::size_t query, std::size_t key)> sees;
+  ClearRows queries;  ///< Of the first query head. The others follow it in each row.
+  ClearRows keys;
+  std::size_t group = 1;
+  bool causal = false;           ///< The queries are those of the last keys, and see no later one.
+  std::span<const int> present;  ///< Empty, or 0 for each key that no query sees.
 };
 
-/// Writes the head's part of the context.
+/// Writes the heads' part of the context.
 template <class Number>
 void attend(const ClearArithmetic<Number>& arithmetic, const AttentionTensors<Number>& tensors,
             const AttentionHead& head, const std::string& name);

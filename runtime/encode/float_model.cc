@@ -57,6 +57,18 @@ struct FloatModel::State {
     }
     engine =
         gpu ? make_gpu_engine(*gpu, model.weights) : std::make_unique<CleartextEngine<float>>(cpu_weights);
+    if (!gpu && card.decoder) load_matrices();
+  }
+
+  /// A decoder's first step would read them all, but on one core.
+  void load_matrices() {
+    std::vector<TensorInfo> tensors = list_tensors(card);
+    std::ranges::sort(tensors, std::greater(),
+                      [](const TensorInfo& each) { return each.rows * each.columns; });
+    threads.for_each(tensors.size(), 1, [&](std::size_t i, std::size_t /*end*/) {
+      if (tensors[i].use == WeightUse::matrix) cpu_weights.matrix(tensors[i].name);
+      if (tensors[i].use == WeightUse::table) cpu_weights.table(tensors[i].name);
+    });
   }
 
   const ModelCard& card;

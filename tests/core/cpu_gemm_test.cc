@@ -64,6 +64,7 @@ TEST(CpuGemm, EqualsTheSchoolbookProductWithEveryInstructionSet) {
       check_gemm<Word, std::uint32_t>(threads, sizes, 32, 32);
       check_gemm<Word, std::uint32_t>(threads, sizes, 23, 19);
       check_gemm<float, float>(threads, sizes, 32, 32);
+      check_gemm<float, float>(threads, sizes, 16, 32);
     }
   }
 }
