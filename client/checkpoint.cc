@@ -1,6 +1,8 @@
 #include "client/checkpoint.h"
 
 #include "models/hub/hub.h"
+#include "models/loading/checkpoint_config.h"
+#include "models/tokenizer/gguf_tokenizer.h"
 #include "models/tokenizer/tokenizer.h"
 
 namespace tercet {
@@ -14,10 +16,15 @@ std::filesystem::path find_checkpoint(const std::string& checkpoint, const Repor
     check_supported(folder);
     const Tokenizer tokenizer(read_tokenizer_files(folder));
   };
+  const auto check_gguf = [&](const Gguf& header) {
+    if (fetch == Fetch::everything) check_gguf_architecture(header);
+    const Tokenizer tokenizer(read_gguf_tokenizer(header));
+  };
   return resolve_model(checkpoint, {.weights = fetch == Fetch::everything,
                                     .progress = progress,
                                     .notice = [&](const std::string& text) { reporter.notice(text); },
-                                    .before_weights = check});
+                                    .before_weights = check,
+                                    .before_tensors = check_gguf});
 }
 
 Model load_with_plan(const std::filesystem::path& path, const Reporter& reporter, WeightKind kind) {

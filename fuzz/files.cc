@@ -16,7 +16,7 @@ bool is_file_name(std::string_view name) {
   if (constexpr std::string_view folder = "pooling/"; name.starts_with(folder))
     name.remove_prefix(folder.size());
   return name.size() < 64 && name.find('.') != std::string_view::npos && !name.starts_with('.') &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_.") == std::string_view::npos;
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") == std::string_view::npos;
 }
 
 }  // namespace

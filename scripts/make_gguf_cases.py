@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Writes tests/data/reference/types.gguf with the `gguf` package.
+"""Writes the GGUF files of tests/data/reference. It needs the `gguf` package and `llama-gguf-split`.
 
-It has a setting of every type, and a tensor of random blocks for every tensor type that Tercet reads. The
-setting `sha256.NAME` is the digest of the floats that the package decodes from tensor NAME.
+types.gguf has a setting of every type, and a tensor of random blocks for every tensor type that Tercet reads.
+The setting `sha256.NAME` is the digest of the floats that the package decodes from tensor NAME. The folder
+`split` has a tiny model, as llama.cpp splits it.
 """
 
 import hashlib
+import subprocess
 from pathlib import Path
 
 import gguf
@@ -13,9 +15,10 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 TYPES = ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q8_0", "Q4_K", "Q5_K", "Q6_K"]
+TYPES += ["Q2_K", "Q3_K", "IQ4_NL", "IQ4_XS", "TQ1_0", "TQ2_0"]
 
 
-def main() -> None:
+def write_types() -> None:
     writer = gguf.GGUFWriter(ROOT / "tests/data/reference/types.gguf", "none")
     writer.add_custom_alignment(64)
     for bits in (8, 16, 32, 64):
@@ -47,5 +50,13 @@ def main() -> None:
     writer.close()
 
 
+def write_parts() -> None:
+    folder = ROOT / "tests/data/reference/split"
+    folder.mkdir(exist_ok=True)
+    whole = ROOT / "tests/data/tiny/qwen2.gguf"
+    subprocess.run(["llama-gguf-split", "--split-max-tensors", "10", whole, folder / "qwen2"], check=True)
+
+
 if __name__ == "__main__":
-    main()
+    write_types()
+    write_parts()

@@ -10,6 +10,8 @@
 #include "core/descriptor.h"
 #include "core/digest.h"
 #include "core/error.h"
+#include "core/text.h"
+#include "models/gguf/file_names.h"
 
 namespace tercet {
 namespace {
@@ -42,11 +44,19 @@ std::string stamp(const fs::path& file) {
                 status.st_mtim.tv_nsec, ' ', status.st_ctim.tv_sec, '.', status.st_ctim.tv_nsec);
 }
 
-std::set<fs::path> model_files(const fs::path& folder) {
+/// A GGUF file with any other parts, or what is read of a folder.
+std::set<fs::path> model_files(const fs::path& checkpoint) {
   std::set<fs::path> files;
+  if (fs::is_regular_file(checkpoint)) {
+    for (const fs::path part : gguf::part_names(checkpoint)) {
+      if (fs::exists(part)) files.insert(part);
+    }
+    files.insert(checkpoint);
+    return files;
+  }
   for (auto entry =
-           fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied |
-                                                        fs::directory_options::follow_directory_symlink);
+           fs::recursive_directory_iterator(checkpoint, fs::directory_options::skip_permission_denied |
+                                                            fs::directory_options::follow_directory_symlink);
        entry != fs::recursive_directory_iterator(); ++entry) {
     // A sentence model's modules are one folder down; nothing deeper is read.
     if (entry.depth() > 0) entry.disable_recursion_pending();
@@ -66,6 +76,10 @@ std::string list_files(const fs::path& folder) {
   return list;
 }
 
+std::string list_parts(const fs::path& file) {
+  return comma_list(model_files(file), [](const fs::path& part) { return stamp(fs::canonical(part)); });
+}
+
 }  // namespace
 
 std::string short_digest(std::string_view text) {
@@ -78,7 +92,7 @@ LocalName local_name(const fs::path& checkpoint, WeightKind kind) try {
   return {.place = concat(kind == WeightKind::published ? kPublicPrefix : "",
                           readable_part(is_file ? checkpoint.stem() : path), '-', short_digest(path.string()),
                           '-'),
-          .content = short_digest((is_file ? stamp(path) : list_files(path)) + TERCET_VERSION)};
+          .content = short_digest((is_file ? list_parts(checkpoint) : list_files(path)) + TERCET_VERSION)};
 } catch (const fs::filesystem_error& error) {
   fail(ErrorKind::bad_input, "cannot read ", checkpoint.string(), ": ", error.code().message());
 }
@@ -90,8 +104,7 @@ WeightKind kind_of_local_name(std::string_view name) {
 std::string checkpoint_digest(const fs::path& checkpoint) {
   Sha256 hash;
   std::string block(std::size_t{1} << 20, '\0');
-  for (const fs::path& file :
-       fs::is_regular_file(checkpoint) ? std::set{checkpoint} : model_files(checkpoint)) {
+  for (const fs::path& file : model_files(checkpoint)) {
     std::ifstream stream(file, std::ios::binary);
     while (stream.read(block.data(), std::ssize(block)).gcount() > 0) {
       hash.add(std::string_view(block).substr(0, stream.gcount()));

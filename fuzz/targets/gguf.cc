@@ -5,10 +5,13 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <sstream>
 
+#include "core/error.h"
 #include "core/files.h"
 #include "fuzz/files.h"
 #include "fuzz/texts.h"
+#include "models/gguf/file_names.h"
 #include "models/gguf/header.h"
 #include "models/model.h"
 #include "tests/support/gguf_builder.h"
@@ -16,12 +19,28 @@
 namespace tercet::fuzz {
 namespace {
 
+constexpr const char* kFirstPart = "model-00001-of-00002.gguf";
+
+/// The first line is a tag, and the others are a repository's files.
+void choose_among(const std::string& text) {
+  std::istringstream lines(text);
+  std::string tag;
+  std::getline(lines, tag);
+  std::set<std::string> files;
+  for (std::string line; std::getline(lines, line);) files.insert(line);
+  const std::set<std::string> models = tercet::gguf::models_among(files);
+  (void)tercet::gguf::list_tags(models);
+  if (const auto model = tercet::gguf::choose_model(models, tag))
+    ensure(models.contains(*model), "a model that is not there was chosen");
+}
+
 /// A part "load" loads the model, and a part "text" its tokenizer. Without either, the tensors are read.
 void run(const Input& input) {
   const test::TemporaryFolder folder;
   write_files(folder, input);
-  const std::filesystem::path path = folder.path() / "model.gguf";
   const auto has = [&](std::string_view name) { return std::ranges::count(input, name, &Part::name) > 0; };
+  const std::filesystem::path path = folder.path() / (has(kFirstPart) ? kFirstPart : "model.gguf");
+  if (has("names")) return choose_among(std::ranges::find(input, "names", &Part::name)->content);
   if (has("load")) return load_model(path).weights.hold_all();
   if (has("text")) return tokenize_texts(read_tokenizer_files(path), input);
   const Gguf file(path);
@@ -52,11 +71,19 @@ Input vocabulary(const std::string& model) {
   return {{"model.gguf", file.file()}, awkward_text()};
 }
 
+std::string part(int index) {
+  test::GgufBuilder file;
+  file.set("split.no", index).set("split.count", 2).set("split.tensors.count", 2);
+  return file.tensor(concat("t", index), {8}, 0, 0).file(std::string(32, '\0'));
+}
+
 std::vector<Input> seeds() {
   std::vector<Input> inputs = {
       {{"model.gguf", read_file(sample("reference/types.gguf"))}},
       {{"model.gguf", test::GgufBuilder().set("general.alignment", 32).tensor("t", {32, 1}, 8, 0).file()},
        {"filler", "64"}},
+      {{kFirstPart, part(0)}, {"model-00002-of-00002.gguf", part(1)}},
+      {{"names", "q8_0\nm-fp16.gguf\nm-UD-Q4_K_XL.gguf\nQ8_0/m-00002-of-00002.gguf\nmmproj.gguf"}},
       vocabulary("llama"),
       vocabulary("gpt2"),
       vocabulary("bert"),

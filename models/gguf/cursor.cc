@@ -39,16 +39,17 @@ std::string Cursor::text() {
 
 void Cursor::require_size(std::uint64_t expected, const char* qualifier) const {
   if (size_ < expected) {
-    fail(ErrorKind::bad_input, file_.path().string(), " is cut off: expected ", qualifier, expected,
-         " bytes, found ", size_, ". Delete it and download it again.");
+    fail(ErrorKind::bad_input, place_, " is cut off: expected ", qualifier, expected, " bytes, found ", size_,
+         ". Delete it and download it again.");
   }
 }
 
 void Cursor::read(std::span<std::byte> bytes) {
   require_size(position_ + bytes.size(), "at least ");
+  if (position_ + bytes.size() > arrived_) throw NotYetThere();
   while (!bytes.empty()) {
     if (unread_.empty()) {
-      buffer_.resize(std::min(buffer_bytes, size_ - position_));
+      buffer_.resize(std::min(buffer_bytes, arrived_ - position_));
       file_.read_at(position_, std::as_writable_bytes(std::span(buffer_)));
       unread_ = buffer_;
     }
@@ -61,7 +62,7 @@ void Cursor::read(std::span<std::byte> bytes) {
 }
 
 std::string printable(std::string_view name) {
-  std::string shown(name.substr(0, 80));
+  std::string shown(name.substr(0, 160));
   std::ranges::replace_if(
       shown, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
   return shown;

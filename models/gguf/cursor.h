@@ -1,21 +1,31 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "core/error.h"
 #include "models/checkpoint/open_file.h"
 
 namespace tercet::gguf {
 
+/// Thrown where a file that is still arriving does not yet have what is asked for.
+struct NotYetThere : std::exception {};
+
 /// Reads a header from its start, and never believes a length that the file cannot hold.
 class Cursor {
  public:
-  explicit Cursor(const OpenFile& file) : file_(file), size_(file.size()) {}
+  /// Messages call the file `place`. It has `size` bytes, or will have.
+  Cursor(const OpenFile& file, std::string place, std::uint64_t size)
+      : file_(file), place_(std::move(place)), size_(size), arrived_(std::min(size, file.size())) {}
 
+  [[nodiscard]] const std::string& place() const { return place_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
 
   template <class Number>
@@ -37,7 +47,7 @@ class Cursor {
 
   template <class... Parts>
   [[noreturn]] void malformed(const Parts&... parts) const {
-    fail(ErrorKind::bad_input, file_.path().string(), " is not a valid GGUF file: ", parts...,
+    fail(ErrorKind::bad_input, place_, " is not a valid GGUF file: ", parts...,
          ". Download or convert it again.");
   }
 
@@ -45,7 +55,9 @@ class Cursor {
   void read(std::span<std::byte> bytes);
 
   const OpenFile& file_;
+  std::string place_;
   std::uint64_t size_;
+  std::uint64_t arrived_;
   std::uint64_t position_ = 0;
   std::uint64_t entries_ = 0;
   std::string buffer_;

@@ -11,19 +11,27 @@
 
 namespace tercet {
 
-/// A GGUF file: its settings, and its tensors one at a time.
+/// A GGUF file, or the parts of a split one: its settings, and its tensors one at a time.
 class Gguf {
  public:
   /// Integers of every width are widened, and so are floats.
   using Setting = std::variant<bool, std::int64_t, double, std::string, std::vector<std::int64_t>,
                                std::vector<double>, std::vector<std::string>>;
 
-  /// Reads and checks the header alone. Throws bad_input for a cut-off or inconsistent file, and for a tensor
-  /// of a type that Tercet cannot decode.
+  /// Reads and checks the headers alone. Any part stands for all. Throws bad_input for a missing, cut-off or
+  /// inconsistent file, and for a tensor of a type that Tercet cannot decode.
   explicit Gguf(const std::filesystem::path& file);
   ~Gguf();
 
+  /// The settings, without tensors, of a file that is arriving at `start`, and will have `name` and `size`.
+  /// Null until its header is there. It makes the same checks of that one file.
+  static std::unique_ptr<const Gguf> peek(const std::filesystem::path& start, const std::string& name,
+                                          std::uint64_t size);
+
+  /// The first part, and the part with a tensor.
   [[nodiscard]] const std::filesystem::path& path() const;
+  [[nodiscard]] const std::filesystem::path& path_of(const std::string& name) const;
+
   [[nodiscard]] const std::map<std::string, Setting>& settings() const;
 
   /// Null where the file lacks `key`. Throws bad_input if it has another type.
@@ -44,9 +52,11 @@ class Gguf {
   [[nodiscard]] std::vector<float> read(const std::string& name) const;
 
  private:
+  struct State;
+
+  explicit Gguf(std::unique_ptr<State> state);
   [[noreturn]] void refuse_type(const std::string& key) const;
 
-  struct State;
   std::unique_ptr<State> state_;
 };
 

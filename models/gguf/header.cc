@@ -74,7 +74,7 @@ Gguf::Setting read_setting(Cursor& cursor, const std::string& key) {
 }
 
 void read_magic_and_version(const OpenFile& file, Cursor& cursor) {
-  const std::string place = file.path();
+  const std::string& place = cursor.place();
   const std::string start = first_bytes(file);
   refuse_lfs_pointer(place, start);
   if (!std::string_view("GGUF").starts_with(start.substr(0, 4))) {
@@ -102,7 +102,7 @@ std::int64_t integer_or(const Header& header, const Cursor& cursor, const char* 
   return *value;
 }
 
-StoredTensor read_tensor(const OpenFile& file, Cursor& cursor, const std::string& name) {
+StoredTensor read_tensor(Cursor& cursor, const std::string& name) {
   const auto dimensions = cursor.number<std::uint32_t>();
   if (dimensions > max_dimensions) cursor.malformed("tensor ", name, " has ", dimensions, " dimensions");
   StoredTensor tensor;
@@ -117,9 +117,7 @@ StoredTensor read_tensor(const OpenFile& file, Cursor& cursor, const std::string
   const auto type = cursor.number<std::uint32_t>();
   tensor.type = find_tensor_type(type);
   if (tensor.type == nullptr) {
-    fail(ErrorKind::bad_input, file.path().string(), ": tensor ", name, " has ", describe_tensor_type(type),
-         ", which is not supported (supported: ", supported_tensor_types(),
-         "). Use another of the model's files, such as Q4_K_M or Q8_0.");
+    fail(ErrorKind::bad_input, cursor.place(), ": tensor ", name, " has ", why_unsupported(type));
   }
   const std::uint64_t row = tensor.shape.empty() ? 1 : tensor.shape.back();
   if (row % tensor.type->block_values != 0) {
@@ -133,7 +131,7 @@ StoredTensor read_tensor(const OpenFile& file, Cursor& cursor, const std::string
 
 /// Nothing else records a tensor's size or where the data starts. So a wrong count, shape or type shows only
 /// as an overlap or a gap, and a gap must be refused too.
-void place_tensors(const OpenFile& file, const Cursor& cursor, Header& header) {
+void place_tensors(const Cursor& cursor, Header& header) {
   const std::int64_t alignment = integer_or(header, cursor, "general.alignment", default_alignment);
   if (alignment <= 0 || alignment > 1 << 30 || !std::has_single_bit(static_cast<std::uint64_t>(alignment))) {
     cursor.malformed("its alignment is ", alignment, ", not a power of two");
@@ -160,8 +158,8 @@ void place_tensors(const OpenFile& file, const Cursor& cursor, Header& header) {
     before = "tensor " + name;
   }
   if (!places.empty()) cursor.require_size(header.data_start + reached, "");
-  if (const std::uint64_t end = header.data_start + aligned(reached); file.size() > end) {
-    cursor.malformed("its header accounts for ", end, " bytes, but it has ", file.size());
+  if (const std::uint64_t end = header.data_start + aligned(reached); cursor.size() > end) {
+    cursor.malformed("its header accounts for ", end, " bytes, but it has ", cursor.size());
   }
 }
 
@@ -174,7 +172,11 @@ std::string first_bytes(const OpenFile& file) {
 }
 
 Header read_header(const OpenFile& file) {
-  Cursor cursor(file);
+  return read_header(file, file.path(), file.size());
+}
+
+Header read_header(const OpenFile& file, const std::string& place, std::uint64_t size) {
+  Cursor cursor(file, place, size);
   read_magic_and_version(file, cursor);
   const std::size_t tensors = cursor.count("tensors", 24);
   const std::size_t settings = cursor.count("settings", 13);
@@ -186,17 +188,16 @@ Header read_header(const OpenFile& file) {
       cursor.malformed("it has the setting ", printable(key), " twice");
     }
   }
-  if (const std::int64_t parts = integer_or(header, cursor, "split.count", 1); parts > 1) {
-    fail(ErrorKind::bad_input, file.path().string(), " is one of ", parts,
-         " parts of a split model. Join them with `llama-gguf-split --merge FIRST_PART OUTPUT`.");
-  }
+  header.split = {.index = integer_or(header, cursor, "split.no", 0),
+                  .parts = integer_or(header, cursor, "split.count", 1),
+                  .tensors = integer_or(header, cursor, "split.tensors.count", 0)};
   for (std::size_t i = 0; i < tensors; ++i) {
     const std::string name = cursor.text();
-    if (!header.tensors.emplace(name, read_tensor(file, cursor, printable(name))).second) {
+    if (!header.tensors.emplace(name, read_tensor(cursor, printable(name))).second) {
       cursor.malformed("it has the tensor ", printable(name), " twice");
     }
   }
-  place_tensors(file, cursor, header);
+  place_tensors(cursor, header);
   return header;
 }
 

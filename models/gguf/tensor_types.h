@@ -12,14 +12,13 @@ struct TensorType {
   const char* name = nullptr;
   std::size_t block_values = 0;
   std::size_t block_bytes = 0;
-  void (*dequantize)(const std::uint8_t* block, float* values) = nullptr;  ///< One block.
+  void (*dequantize)(const std::uint8_t* stored, std::size_t blocks, float* values) = nullptr;
 };
 
 /// Null for a type that Tercet cannot decode.
 const TensorType* find_tensor_type(std::uint32_t id);
 
-/// For messages: a phrase for a type that cannot be decoded, and the list of those that can.
-std::string describe_tensor_type(std::uint32_t id);
-std::string supported_tensor_types();
+/// For a message: which type that is, and what to use in its place.
+std::string why_unsupported(std::uint32_t id);
 
 }  // namespace tercet::gguf

@@ -23,15 +23,6 @@ fs::path with_parents(fs::path path) {
   return path;
 }
 
-/// A list that is absent, damaged, or in a later format only costs a request.
-std::optional<bool> is_listed(const fs::path& list, const std::string& file) try {
-  nlohmann::json tree = read_checked_json(list);
-  if (!tree.contains("files") || tree["format_version"] != 1) return std::nullopt;
-  return tree["files"].contains(file);
-} catch (const Error&) {
-  return std::nullopt;
-}
-
 }  // namespace
 
 bool is_hash(std::string_view text, std::size_t digits) {
@@ -71,8 +62,18 @@ bool HubCache::holds(const std::string& commit, const std::string& file) const {
 
 std::optional<bool> HubCache::published(const std::string& commit, const std::string& file) const {
   if (holds(commit, file)) return true;
-  if (const auto listed = is_listed(folder_ / "trees" / (commit + ".json"), file)) return listed;
+  if (const auto files = listed(commit)) return files->contains(file);
   return is_file(folder_ / ".no_exist" / commit / file) ? std::optional(false) : std::nullopt;
+}
+
+std::optional<std::set<std::string>> HubCache::listed(const std::string& commit) const try {
+  nlohmann::json tree = read_checked_json(folder_ / "trees" / (commit + ".json"));
+  if (!tree.contains("files") || tree["format_version"] != 1) return std::nullopt;
+  std::set<std::string> names;
+  for (const auto& [name, description] : tree["files"].items()) names.insert(name);
+  return names;
+} catch (const Error&) {
+  return std::nullopt;  // A list that is absent, damaged, or in a later format only costs a request.
 }
 
 void HubCache::mark(const std::string& commit, const std::string& file, bool missing) const {

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -30,6 +31,9 @@ class HubCache {
 
   /// Whether the commit has `file`, cached or not. Empty where only the hub can tell.
   [[nodiscard]] std::optional<bool> published(const std::string& commit, const std::string& file) const;
+
+  /// All the commit's files, if the hub has listed them.
+  [[nodiscard]] std::optional<std::set<std::string>> listed(const std::string& commit) const;
 
   /// These keep what the hub has said, if the cache is writable. `files` is as a list of files has it.
   void mark(const std::string& commit, const std::string& file, bool missing) const;

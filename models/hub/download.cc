@@ -26,6 +26,7 @@ constexpr int max_attempts = 3;  // In a row that bring nothing new.
 constexpr std::chrono::milliseconds retry_pause(250);
 constexpr std::int64_t max_pause_seconds = 300;  // The hub counts requests over five minutes.
 constexpr std::size_t max_list_bytes = 16 << 20;
+constexpr std::uint64_t first_preview_bytes = 1 << 16;
 
 bool is_busy(const HttpResponse& response) {
   return response.status == 429 || response.status >= 500;
@@ -101,7 +102,7 @@ HubDownloader::HubDownloader(const HubSettings& settings, std::string id, std::s
       commit_(std::move(revision)) {
   // A model has one of these, and the hub's answer about it names the commit.
   HttpResponse response;
-  for (const char* file : {"config.json", modules_file, adapter_file}) {
+  for (const char* file : {"config.json", modules_file, adapter_file, ".gitattributes"}) {
     response = head(file);
     if (response.status == 200) known_file_ = file;
     if (response.status != 404 || response.headers.contains("x-repo-commit")) break;
@@ -119,7 +120,7 @@ bool HubDownloader::published(const std::string& file) {
   return describe(file).has_value();
 }
 
-bool HubDownloader::fetch(const std::string& file) {
+bool HubDownloader::fetch(const std::string& file, const Preview& preview) {
   if (cache_.holds(commit_, file)) return true;
   const std::optional<RemoteFile> remote = describe(file);
   if (!remote) return false;
@@ -130,7 +131,7 @@ bool HubDownloader::fetch(const std::string& file) {
   const fs::path blob = cache_.blob(remote->etag);
   if (!is_intact(blob, remote->etag, remote->size)) {
     const fs::path partial = blob.string() + ".incomplete";
-    download(*remote, partial);
+    download(*remote, partial, preview);
     if (!is_intact(partial, remote->etag, remote->size)) {
       fs::remove(partial);
       fail(ErrorKind::bad_input, file, " of ", id_,
@@ -170,7 +171,7 @@ HttpResponse HubDownloader::head(const std::string& file) {
   return with_retries([&] { return connection_.head(path_of(file)); });
 }
 
-const std::set<std::string>& HubDownloader::list(const std::string& doubted) {
+const std::set<std::string>& HubDownloader::list(const std::string& trouble) {
   if (list_) return *list_;
   std::string body;
   const auto receive = [&](long /*status*/, std::span<const std::byte> bytes) {
@@ -183,10 +184,8 @@ const std::set<std::string>& HubDownloader::list(const std::string& doubted) {
   });
   // A link leads to the next page of a list, so this one is not whole.
   if (!response.failure.empty() || response.status != 200 || response.headers.contains("link")) {
-    fail(ErrorKind::bad_input, "cannot tell whether ", id_, " has ", doubted,
-         ": the answer was a 404 that did not come from the hub itself, and there is no list of the model's "
-         "files (",
-         cause_of(response), "). Check HF_ENDPOINT and any proxy, or give a folder as the model.");
+    fail(ErrorKind::bad_input, trouble, " there is no whole list of the model's files (", cause_of(response),
+         "). Check HF_ENDPOINT and any proxy, or give a folder as the model.");
   }
   const nlohmann::json files = read_list(body);
   if (files.empty() || (!known_file_.empty() && !files.contains(known_file_))) {
@@ -204,8 +203,12 @@ std::optional<HubDownloader::RemoteFile> HubDownloader::describe(const std::stri
   const HttpResponse response = head(file);
   const std::string code = response.header("x-error-code");
   if (says_absent(response) || response.status == 200) cache_.mark(commit_, file, says_absent(response));
-  if (says_absent(response) || (response.status == 404 && code.empty() && !list(file).contains(file)))
-    return std::nullopt;
+  if (says_absent(response)) return std::nullopt;
+  if (response.status == 404 && code.empty()) {
+    const std::string trouble = concat("cannot tell whether ", id_, " has ", file,
+                                       ": the answer was a 404 that did not come from the hub itself, and");
+    if (!list(trouble).contains(file)) return std::nullopt;
+  }
   if (!response.failure.empty() || response.status != 200) {
     if (code == "GatedRepo") refuse_model(id_, response);
     fail(ErrorKind::bad_input, "cannot download ", file, " of ", id_, ": ", cause_of(response),
@@ -227,11 +230,20 @@ std::optional<HubDownloader::RemoteFile> HubDownloader::describe(const std::stri
   return remote;
 }
 
-void HubDownloader::download(const RemoteFile& file, const fs::path& destination) {
+void HubDownloader::download(const RemoteFile& file, const fs::path& destination, const Preview& preview) {
   const OpenFile partial(destination, O_WRONLY | O_CREAT | O_APPEND);
   if (partial.size() > file.size) partial.clear();
   std::uint64_t done = partial.size();
   std::uint64_t furthest = done;
+  std::uint64_t next_preview = preview ? first_preview_bytes : UINT64_MAX;
+  const auto show = [&] {
+    try {
+      next_preview = preview(destination, file.size) ? UINT64_MAX : 2 * done;
+    } catch (const Error&) {
+      fs::remove(destination);
+      throw;
+    }
+  };
   for (int fruitless = 0; done < file.size;) {
     bool started = false;
     const HttpResponse response =
@@ -247,6 +259,7 @@ void HubDownloader::download(const RemoteFile& file, const fs::path& destination
           }
           partial.write(bytes);
           done += bytes.size();
+          if (done >= next_preview) show();
           if (options_.progress) options_.progress(file.name, done, file.size);
         });
     fruitless = done > furthest ? 0 : fruitless + 1;

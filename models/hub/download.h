@@ -24,8 +24,15 @@ class HubDownloader {
   /// Whether the commit has `file`, without downloading it.
   bool published(const std::string& file);
 
+  /// The commit's files, from the hub's API. If it gives none, the message says `trouble` first.
+  const std::set<std::string>& list(const std::string& trouble);
+
+  /// Sees the start of a file that will have `size` bytes, until it returns true. If it throws, what has
+  /// arrived is discarded.
+  using Preview = std::function<bool(const std::filesystem::path& start, std::uint64_t size)>;
+
   /// Makes sure that the snapshot has `file`. False if the commit lacks it.
-  bool fetch(const std::string& file);
+  bool fetch(const std::string& file, const Preview& preview = nullptr);
 
  private:
   struct RemoteFile {
@@ -39,11 +46,8 @@ class HubDownloader {
   void pause(const HttpResponse& response, int attempt) const;
   HttpResponse head(const std::string& file);
 
-  /// The commit's files, from the hub's API.
-  const std::set<std::string>& list(const std::string& doubted);
-
   std::optional<RemoteFile> describe(const std::string& file);
-  void download(const RemoteFile& file, const std::filesystem::path& destination);
+  void download(const RemoteFile& file, const std::filesystem::path& destination, const Preview& preview);
 
   HubConnection connection_;
   HubCache cache_;

@@ -8,6 +8,7 @@
 #include "models/checkpoint/checkpoint_files.h"
 #include "models/gguf/gguf.h"
 #include "models/hub/download.h"
+#include "models/hub/gguf_models.h"
 #include "models/hub/needed_files.h"
 
 namespace tercet {
@@ -57,6 +58,10 @@ CachedModel look_in_cache(const HubCache& cache, bool weights) {
   return model;
 }
 
+bool lists_only_gguf(HubDownloader& hub) try { return has_only_gguf(hub.list("")); } catch (const Error&) {
+  return false;  // What the model lacks says more than that a mirror has no lists.
+}
+
 fs::path download(const HubSettings& settings, const std::string& id, const std::string& revision,
                   const HubOptions& options) {
   const HubCache cache(settings.cache, id);
@@ -73,21 +78,22 @@ fs::path download(const HubSettings& settings, const std::string& id, const std:
     const fs::path pickle = fs::path(*missing).replace_filename("pytorch_model.bin");
     if (hub.published(pickle) || hub.published(pickle.string() + ".index.json")) refuse_pickled_weights(id);
   }
-  if (missing == "config.json") {
+  if (missing && lists_only_gguf(hub)) return resolve_gguf_id(settings, id, "", options);
+  if (missing == "config.json")
     fail(ErrorKind::bad_input, id,
-         " has no config.json. Choose a model that transformers saved, or download a GGUF file and give its "
-         "path.");
-  }
+         " has no config.json. Choose a model that transformers saved, or one with GGUF files.");
   if (missing) fail(ErrorKind::bad_input, id, " has no ", *missing, ". Choose a model that has.");
   if (hub.commit() != revision) cache.set_main_commit(hub.commit());
   return snapshot;
 }
 
-fs::path resolve_id(const std::string& id, const HubOptions& options) {
-  const HubSettings settings = HubSettings::from_environment();
+fs::path resolve_id(const HubSettings& settings, const std::string& id, const HubOptions& options) {
   const HubCache cache(settings.cache, id);
   const CachedModel cached = look_in_cache(cache, options.weights);
   if (!cached.usable) {
+    if (const auto files = cached.commit.empty() ? std::nullopt : cache.listed(cached.commit);
+        files && has_only_gguf(*files))
+      return resolve_gguf_id(settings, id, "", options);
     if (!settings.offline) return download(settings, id, "main", options);
     fail(ErrorKind::bad_input, id, " is not a folder, and the cache ", settings.cache.string(),
          cached.commit.empty() ? " does not have it" : " has only part of it",
@@ -111,29 +117,30 @@ fs::path resolve_id(const std::string& id, const HubOptions& options) {
        " If you know that the copy is whole, give its folder as the model: ", snapshot.string());
 }
 
-/// A folder may hold several quantisations of a model, so the choice is left to the user.
-void refuse_folder_of_gguf(const fs::path& folder) {
-  std::error_code ignored;
-  for (const char* file : {"config.json", "modules.json", "tokenizer.json", "vocab.json", "vocab.txt"}) {
-    if (fs::exists(folder / file, ignored)) return;
-  }
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == ".gguf") {
-      fail(ErrorKind::bad_input, folder.string(),
-           " has no config.json. For GGUF, give the file itself, as in ", entry.path().string(), ".");
+/// A folder or an id, and what follows a colon after it, as llama.cpp and Ollama spell that.
+struct TaggedName {
+  explicit TaggedName(const std::string& model) : source(model) {
+    if (const std::size_t colon = model.rfind(':'); colon != std::string::npos && colon + 1 < model.size()) {
+      source.resize(colon);
+      tag = model.substr(colon + 1);
+    }
+    if (tag == "latest") tag = "";
+    for (const std::string_view host : {"hf.co/", "huggingface.co/"}) {
+      if (std::error_code ignored; source.starts_with(host) && !fs::exists(source, ignored))
+        source.erase(0, host.size());
     }
   }
-}
+
+  std::string source;
+  std::optional<std::string> tag;
+};
 
 }  // namespace
 
 fs::path resolve_model(const std::string& model, const HubOptions& options) {
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
-  if (fs::is_directory(status)) {
-    refuse_folder_of_gguf(model);
-    return model;
-  }
+  if (fs::is_directory(status)) return resolve_in_folder(model, "", options.weights);
   if (model.empty())
     fail(ErrorKind::bad_input,
          "the model's name is empty. Give a folder, a .gguf file or a Hugging Face id.");
@@ -143,23 +150,34 @@ fs::path resolve_model(const std::string& model, const HubOptions& options) {
          " is a file, but not GGUF. Give the model's folder, the one with config.json, or a .gguf file.");
   }
   if (model.find("://") != std::string::npos) {
-    fail(ErrorKind::bad_input, model, " is a URL. Give only the model's id, as in OWNER/NAME.");
+    fail(ErrorKind::bad_input, model,
+         " is a URL. Give only the model's id, as in OWNER/NAME or OWNER/NAME:FILE.gguf.");
   }
-  if (is_gguf(model)) {
+  const auto [id, tag] = TaggedName(model);
+  std::error_code ignored;
+  if (tag && fs::is_directory(id, ignored)) return resolve_in_folder(id, *tag, options.weights);
+  if (!tag && is_gguf(model)) {
     fail(ErrorKind::bad_input, "cannot open ", model, ": ", error.message(),
-         ". Give the path of a GGUF file on this machine.");
+         ". Give the path of a GGUF file on this machine, or for one on the Hugging Face hub, "
+         "OWNER/NAME:FILE.gguf.");
   }
-  if (!is_hub_id(model)) {
+  if (!is_hub_id(id)) {
     fail(ErrorKind::bad_input, "cannot open the model folder ", model, ": ", error.message(),
          ". Give a folder, or a Hugging Face id as OWNER/NAME.");
   }
-  if (const fs::path folder = fs::path(model).parent_path(); fs::is_directory(folder, error)) {
-    fail(ErrorKind::bad_input, "the folder ", folder.string(), " has no ",
-         fs::path(model).filename().string(), ". If you mean the Hugging Face id ", model,
-         ", run the command from another folder.");
+  const fs::path folder = fs::path(id).parent_path();
+  if (model.starts_with(id) && fs::is_directory(folder, ignored)) {
+    fail(ErrorKind::bad_input, "the folder ", folder.string(), " has no ", fs::path(id).filename().string(),
+         ". If you mean the Hugging Face id ", model, ", run the command from another folder.");
+  }
+  if (tag && folder.empty()) {
+    fail(ErrorKind::bad_input, model,
+         " is no folder, and Ollama's own library is not read. Give a GGUF model on the Hugging Face hub, as "
+         "in OWNER/NAME:Q4_K_M.");
   }
   try {
-    return resolve_id(model, options);
+    const HubSettings settings = HubSettings::from_environment();
+    return tag ? resolve_gguf_id(settings, id, *tag, options) : resolve_id(settings, id, options);
   } catch (const fs::filesystem_error& failure) {
     fail(ErrorKind::bad_input, "cannot write ", failure.path1().string(), ": ", failure.code().message(),
          ". Set HF_HOME to a folder that can hold the model.");

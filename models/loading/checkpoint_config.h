@@ -25,4 +25,7 @@ inline constexpr const char* kRotationDivisors = "rope_freqs.weight";
 CheckpointConfig read_folder_config(const std::filesystem::path& folder);
 CheckpointConfig read_gguf_config(const Gguf& file);
 
+/// Those of its checks that tell the kind of model, and need no tensor.
+void check_gguf_architecture(const Gguf& file);
+
 }  // namespace tercet

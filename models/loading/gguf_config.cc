@@ -50,7 +50,7 @@ DecoderConfig& begin_decoder(CheckpointConfig& checkpoint, const GgufHeader& hea
   return decoder;
 }
 
-CheckpointConfig read_gguf_config(const Gguf& file) {
+void check_gguf_architecture(const Gguf& file) {
   const GgufHeader header(file);
   const ModelFamily* family = find_family(header.architecture());
   if (family == nullptr || family->read_gguf == nullptr) {
@@ -58,6 +58,11 @@ CheckpointConfig read_gguf_config(const Gguf& file) {
                   "\" is not supported (supported in GGUF: ", family_names(true), ")");
   }
   refuse_variants(header);
+}
+
+CheckpointConfig read_gguf_config(const Gguf& file) {
+  check_gguf_architecture(file);
+  const GgufHeader header(file);
   CheckpointConfig checkpoint = {.card = {.architecture = header.architecture()}};
   ModelConfig& config = checkpoint.card.config;
   config.vocabulary = read_vocabulary(header);
@@ -65,7 +70,7 @@ CheckpointConfig read_gguf_config(const Gguf& file) {
   config.layers = header.size("block_count");
   config.heads = header.layer_size("attention.head_count");
   config.hidden_width = header.layer_size("feed_forward_length");
-  family->read_gguf(header, checkpoint);
+  find_family(header.architecture())->read_gguf(header, checkpoint);
   for (const std::int32_t id : read_gguf_roles(file).ends) add_stop_id(checkpoint.card, id);
   try {
     check_config(config, checkpoint.card.decoder);

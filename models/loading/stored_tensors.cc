@@ -32,13 +32,14 @@ struct StoredTensors::Reader {
         {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)});
     const std::lock_guard lock(mutex);
     if (first_hashes.emplace(name, hash).first->second != hash) {
-      fail(ErrorKind::bad_input, "the tensor ", name, " in ", place,
+      fail(ErrorKind::bad_input, "the tensor ", name, " in ", place_of(name),
            " changed while it was in use. Try again once the checkpoint has been written.");
     }
     return values;
   }
 
   std::string place;
+  std::function<std::string(const std::string&)> place_of = [this](const std::string&) { return place; };
   std::function<std::vector<std::size_t>(const std::string&)> shape;
   std::function<std::vector<float>(const std::string&)> read_anew;
   std::mutex mutex;
@@ -59,6 +60,7 @@ StoredTensors::StoredTensors(const std::filesystem::path& folder, const std::str
 
 StoredTensors::StoredTensors(const std::shared_ptr<const Gguf>& file)
     : is_gguf_(true), reader_(std::make_shared<Reader>(file->path(), file)), used_{kRotationDivisors} {
+  reader_->place_of = [file](const std::string& name) { return file->path_of(name).string(); };
   for (const std::string& name : file->names()) stored_names_[name] = name;
 }
 
@@ -70,8 +72,9 @@ WeightSource StoredTensors::find(const std::string& name, const std::vector<std:
          settings, " calls for");
   }
   if (const auto stored = reader_->shape(found->second); stored != shape) {
-    fail(ErrorKind::bad_input, "the tensor ", found->second, " in ", reader_->place, " has shape ",
-         describe(stored), ", but ", is_gguf_ ? "its " : "", settings, " implies ", describe(shape));
+    fail(ErrorKind::bad_input, "the tensor ", found->second, " in ", reader_->place_of(found->second),
+         " has shape ", describe(stored), ", but ", is_gguf_ ? "its " : "", settings, " implies ",
+         describe(shape));
   }
   used_.insert(name);
   return [reader = reader_, stored = found->second, shape] {
@@ -91,7 +94,7 @@ Affine StoredTensors::norm(const std::string& name, std::size_t width, bool bias
 void StoredTensors::refuse_unused() const {
   for (const auto& [name, stored] : stored_names_) {
     if (used_.contains(name)) continue;
-    fail(ErrorKind::bad_input, "cannot use ", reader_->place,
+    fail(ErrorKind::bad_input, "cannot use ", reader_->place_of(stored),
          ": its header describes a model with no place for the tensor ", stored,
          ". The file is damaged, or of a variant that is not supported.");
   }

@@ -180,7 +180,7 @@ void take_templates(const Folder& folder, const Json& config, TokenizerFiles& fi
 }  // namespace
 
 TokenizerFiles read_tokenizer_files(const fs::path& checkpoint) {
-  if (is_gguf(checkpoint)) return read_gguf_tokenizer(checkpoint);
+  if (is_gguf(checkpoint)) return read_gguf_tokenizer(Gguf(checkpoint));
   const Folder folder(transformer_folder(checkpoint));
   TokenizerFiles files;
   const bool found =

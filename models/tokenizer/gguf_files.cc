@@ -152,8 +152,8 @@ void copy_options(const Gguf& file, const GgufRoles& roles, Json& copy) {
 
 }  // namespace
 
-TokenizerFiles read_gguf_tokenizer(const std::filesystem::path& path) {
-  const Gguf file(path);
+TokenizerFiles read_gguf_tokenizer(const Gguf& file) {
+  const std::filesystem::path& path = file.path();
   const auto* model = setting<std::string>(file, "model");
   const auto* tokens = setting<Texts>(file, "tokens");
   if (model == nullptr || tokens == nullptr) {

@@ -45,12 +45,14 @@ class GgufTest : public testing::Test {
 
 TEST_F(GgufTest, EveryTensorTypeGivesTheBitsOfTheGgufPackage) {
   const Gguf file(path_);
-  ASSERT_THAT(file.names(), ElementsAre("BF16", "F16", "F32", "Q4_0", "Q4_1", "Q4_K", "Q5_0", "Q5_1", "Q5_K",
-                                        "Q6_K", "Q8_0"));
+  ASSERT_THAT(file.names(),
+              ElementsAre("BF16", "F16", "F32", "IQ4_NL", "IQ4_XS", "Q2_K", "Q3_K", "Q4_0", "Q4_1", "Q4_K",
+                          "Q5_0", "Q5_1", "Q5_K", "Q6_K", "Q8_0", "TQ1_0", "TQ2_0"));
   for (const std::string& name : file.names()) {
     EXPECT_THAT(file.find<std::string>("sha256." + name),
                 Pointee(to_hex(Sha256().add(bytes_of(file.read(name))).finish())));
-    EXPECT_THAT(file.shape(name), ElementsAre(2, name.ends_with('K') ? 768 : 128));
+    const bool long_blocks = name.ends_with('K') || name.ends_with("XS") || name.starts_with("TQ");
+    EXPECT_THAT(file.shape(name), ElementsAre(2, long_blocks ? 768 : 128));
   }
 }
 
@@ -91,8 +93,10 @@ TEST_F(GgufTest, OtherKindsOfFileAreExplained) {
   expect_refusal(sample_with(4, 1), "version 1 of GGUF");
   expect_refusal(sample_with(4, 3 << 24), "big-endian");
   expect_refusal(GgufBuilder().set("split.count", 3).file(), "one of 3 parts");
-  expect_refusal(GgufBuilder().tensor("w", {256}, 10, 0).file(),
-                 "tensor w has the type Q2_K (10), which is not supported (supported: F32, F16, BF16, Q4_0");
+  expect_refusal(GgufBuilder().tensor("w", {256}, 21, 0).file(), "such as Q3_K_M.");
+  expect_refusal(
+      GgufBuilder().tensor("w", {256}, 16, 0).file(),
+      "tensor w has the type IQ2_XXS (16), which is not supported (supported: F32, F16, BF16, Q4_0");
   expect_refusal(GgufBuilder().tensor("w", {256}, 99, 0).file(), "tensor w has the unknown type 99");
 }
 
@@ -104,7 +108,7 @@ TEST_F(GgufTest, InconsistentFilesAreRefused) {
   expect_refusal(sample_with(sample_.find("integers") + 16, huge), "entries in a list");
   expect_refusal(sample_with(sample_.find("integers") + 12, 9), "list of lists");
   expect_refusal(sample_with(sample_.find("integers") + 8, 13), "integers has the unknown type 13");
-  expect_refusal(sample_with(8, 10), "its header accounts for");
+  expect_refusal(sample_with(8, 16), "its header accounts for");
   expect_refusal(GgufBuilder().set("a", 1).set("a", 2).file(), "the setting a twice");
   expect_refusal(GgufBuilder().set("general.alignment", 0).file(), "alignment is 0");
 
@@ -124,7 +128,7 @@ TEST_F(GgufTest, InconsistentFilesAreRefused) {
 }
 
 TEST_F(GgufTest, ADamagedHeaderIsRefusedOrHarmless) {
-  for (std::size_t at = 0; at < sample_.rfind("Q6_K") + 36; ++at) {
+  for (std::size_t at = 0; at < sample_.rfind("TQ2_0") + 37; ++at) {
     try {
       const Gguf file(folder_.write("model.gguf", sample_with(at, static_cast<char>(~sample_[at]))));
       for (const std::string& name : file.names()) EXPECT_LE(file.read(name).size(), 1536);
