@@ -223,7 +223,7 @@ check_billion() {
   time_llama 1b "$@"
 }
 
-# Needs 65 GB in TMPDIR and 100 GB on the GPU.
+# Needs 55 GB in TMPDIR and 80 GB on the GPU.
 check_llama3b() {
   time_llama 3b --threads
 }

@@ -19,6 +19,11 @@ import transformers
 from make_references import REFERENCE, ROOT, TINY, load, rounded, write_json
 
 WIKITEXT = ROOT.parent / "shared/data/wikitext2-test-head.txt"
+PUBLISHED = {
+    "gpt2": "openai-community/gpt2",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-360m": "HuggingFaceTB/SmolLM2-360M-Instruct",
+}
 PROMPTS = [
     "The lighthouse keeper opened the door and",
     "To make a good cup of tea, you first",
@@ -73,7 +78,7 @@ def perplexity(model: Any, ids: list[int], context: int, windows: int) -> dict[s
 
 
 def published() -> None:
-    for file, name in [("gpt2", "openai-community/gpt2"), ("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct")]:
+    for file, name in PUBLISHED.items():
         tokenizer, model = load(transformers.AutoModelForCausalLM, name)
         ids = tokenizer(WIKITEXT.read_bytes().decode()).input_ids
         write_json(

@@ -20,12 +20,11 @@ class Shape(NamedTuple):
     hidden: int
     heads: int
     key_heads: int
-    tied: bool = False
 
 
 SHAPES = {
     "1b": Shape(22, 32000, 2048, 5632, 32, 4),
-    "3b": Shape(28, 128256, 3072, 8192, 24, 8, tied=True),
+    "3b": Shape(28, 32000, 3072, 8192, 24, 8),  # Llama 3.2 3B, with a vocabulary that lets it fit 80 GB.
     "8b": Shape(32, 128256, 4096, 14336, 32, 8),
 }
 
@@ -43,9 +42,8 @@ def list_shapes(model: Shape) -> dict[str, list[int]]:
         "mlp.up_proj": [hidden, width],
         "mlp.down_proj": [width, hidden],
     }
-    shapes = {"model.embed_tokens": [model.vocabulary, width], "model.norm": [width]}
-    if not model.tied:
-        shapes["lm_head"] = [model.vocabulary, width]
+    table = [model.vocabulary, width]
+    shapes = {"model.embed_tokens": table, "model.norm": [width], "lm_head": table}
     shapes |= {f"model.layers.{index}.{name}": layer[name] for index in range(model.layers) for name in layer}
     return {name + ".weight": shape for name, shape in shapes.items()}
 
@@ -92,7 +90,7 @@ def write_llama(folder: Path, model: Shape) -> None:
         "max_position_embeddings": 2048,
         "rms_norm_eps": 1e-5,
         "rope_theta": 10000.0,
-        "tie_word_embeddings": model.tied,
+        "tie_word_embeddings": False,
         "bos_token_id": 1,
         "eos_token_id": 2,
     }

@@ -83,7 +83,7 @@ TEST_F(Checkpoint, SentenceModelFilesSetPoolingNormalisingAndLength) {
 TEST(Card, ALaterVersionOrADamagedFieldIsNamed) {
   const json card = json::parse(card_to_json(load_tiny("bert-tagger").model->card));
   const std::pair<json, const char*> cases[] = {
-      {{{"version", 5}}, "version 5"},
+      {{{"version", 6}}, "version 6"},
       {{{"version", 1e39}}, "version must be a whole number"},
       {{{"tasks", {"fly"}}}, "task \"fly\""},
       {{{"config", {{"width", -1}}}}, "width"},

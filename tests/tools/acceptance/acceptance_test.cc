@@ -184,5 +184,14 @@ TEST_F(Acceptance, BertAt128TokensStaysWithinItsBudget) {
   EXPECT_GE(report.at("cosine"), kLeastCosine);
 }
 
+TEST_F(Acceptance, BertWithPublicWeightsSendsATenthLess) {
+  const json report = results({"bench", "model", "--model", "google-bert/bert-base-uncased", "--tokens",
+                               "128", "--repeat", "1", "--public-weights"})
+                          .at(0);
+  EXPECT_LE(report.at("bytes"), 625'000'000);
+  EXPECT_LE(report.at("rounds"), 377);
+  EXPECT_GE(report.at("cosine"), kLeastCosine);
+}
+
 }  // namespace
 }  // namespace tercet::test

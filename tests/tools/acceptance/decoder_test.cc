@@ -81,15 +81,18 @@ class PublishedDecoder : public CommandTest {
       expect_greedy(replies[index], greedy[index], kNearTie);
   }
 
-  void expect_perplexity(const json& expected) {
+  void expect_perplexity(const json& expected, int context = 1024, const Words& flags = {}) {
     const std::filesystem::path file = data_folder() / "wikitext2-test-head.txt";
     if (!std::filesystem::exists(file)) GTEST_SKIP() << file << " is absent";
     const json& cases = expected.at("perplexity");
     const auto wanted = std::find_if(cases.begin(), cases.end(),
-                                     [&](const json& each) { return each.at("context") == 1024; });
+                                     [&](const json& each) { return each.at("context") == context; });
     ASSERT_NE(wanted, cases.end());
     const json found =
-        run({"perplexity", "--input", file, "--context", "1024", "--windows", "2"}, expected).at(0);
+        run(Words{"perplexity", "--input", file, "--context", std::to_string(context), "--windows", "2"} +
+                flags,
+            expected)
+            .at(0);
     EXPECT_EQ(found.at("tokens"), wanted->at("tokens"));
     EXPECT_NEAR(found.at("perplexity").get<double>() / wanted->at("perplexity").get<double>(), 1,
                 kPerplexityTolerance);
@@ -110,6 +113,11 @@ TEST_F(PublishedDecoder, Gpt2PerplexityOnWindowsOf1024) {
 
 TEST_F(PublishedDecoder, SmolLm2PerplexityOnWindowsOf1024) {
   expect_perplexity(reference("smollm2"));
+}
+
+TEST_F(PublishedDecoder, TheLargerSmolLm2sPerplexityWithBothKindsOfWeights) {
+  expect_perplexity(reference("smollm2-360m"), 64);
+  expect_perplexity(reference("smollm2-360m"), 64, {"--public-weights"});
 }
 
 TEST_F(PublishedDecoder, SmolLm2NamesTheCapitalOfFrance) {
