@@ -67,7 +67,8 @@ HeldInputs MaskedEngine::hold(const BatchShare& batch, std::span<const std::stri
   HeldInputs held = {shape};
   session_.for_each(tables.size(), [&, &words = first](std::size_t index) {
     const Terms ids = {words.slice(index * shape.size(), shape.size()), kFullRing};
-    held.rows.emplace(tables[index], hand_over(session_, look_up(ids, tables[index])));
+    held.rows.emplace(tables[index],
+                      hand_over(session_, weights_.look_up(session_, ids, tables[index], plan_)));
   });
 
   // The lengths need no message: their terms are c0 + c1, c2 and 0.
@@ -152,25 +153,21 @@ Terms MaskedEngine::reaching(const Value& x, const Format& format) {
   return reaching(x, format.fraction, narrow_ring(format));
 }
 
-/// As one word for each term, with no message unless they must be widened.
-Terms MaskedEngine::summands(const Value& x, int ring) {
+/// What the weights of layer `name` multiply: an operand, or for public ones a word for each term.
+Terms MaskedEngine::layer_input(const Value& x, const std::string& name) {
+  const int ring = narrow_ring(plan_.tensor(name));
+  if (!plan_.has_public_weights()) return as_terms(operand(x, ring));
   const Terms terms = reaching(x, format_of(x).fraction, ring);
   const bool are_plain =
       (terms.form == Form::terms || terms.form == Form::pair) && terms.shift == 0 && terms.constant == 0;
   return are_plain ? terms : session_.local().join({&terms, 1});
 }
 
-Terms MaskedEngine::look_up(const Terms& ids, const std::string& name) {
-  const auto known = weights_.known.find(name + ".weight");
-  if (known == weights_.known.end()) return look_up_rows(session_, ids, weights_.tables.at(name + ".weight"));
-  const Format& format = plan_.tensor(name);
-  return look_up_rows(session_, ids, known->second, narrow_ring(format), format.fraction);
-}
-
 Value MaskedEngine::embed(const Value& ids, const std::string& name) {
   const auto held = held_rows_.extract(name);
   return wrap(ids.shape().with_width(weights_.table_width(name + ".weight")),
-              held ? held.mapped() : look_up(share_of(ids), name), plan_.tensor(name));
+              held ? held.mapped() : weights_.look_up(session_, share_of(ids), name, plan_),
+              plan_.tensor(name));
 }
 
 Value MaskedEngine::positions(const Value& ids, const std::string& name) {
@@ -181,34 +178,15 @@ Value MaskedEngine::positions(const Value& ids, const std::string& name) {
               plan_.tensor(name));
 }
 
-Terms MaskedEngine::times_secret(const Value& x, const std::string& name, const Operand& bias) {
-  Operand rows;
-  {
-    const Session::OnHost where_it_is(session_, x.as<Tensor>().on_host);
-    rows = session_.places().on_device(operand(x, narrow_ring(plan_.tensor(name))));
-  }
-  return session_.local().multiply(rows, weights_.matrices.at(name + ".weight"),
-                                   plan_.weight(name + ".weight").fraction, {.addend = bias});
-}
-
-Terms MaskedEngine::times_public(const Value& x, const std::string& name, const Operand& bias) {
+Value MaskedEngine::linear(const Value& x, const std::string& name) {
+  const Places& places = session_.places();
   Terms rows;
   {
     const Session::OnHost where_it_is(session_, x.as<Tensor>().on_host);
-    rows = session_.places().on_device(summands(x, narrow_ring(plan_.tensor(name))));
+    rows = places.on_device(layer_input(x, name));
   }
-  const int ring = std::min(rows.ring, rings_.of_layer(name));
-  const Terms y = {weights_.known.at(name + ".weight").multiply(session_.device(), rows.words, ring), ring,
-                   rows.fraction + plan_.weight(name + ".weight").fraction};
-  return bias.size() == 0 ? y : session_.local().add(y, as_terms(bias), each_row(bias.size()));
-}
-
-Value MaskedEngine::linear(const Value& x, const std::string& name) {
-  const auto found = weights_.plain.find(name + ".bias");
-  const Operand bias = found == weights_.plain.end() ? Operand() : found->second.values;
-  const Terms y =
-      weights_.known.contains(name + ".weight") ? times_public(x, name, bias) : times_secret(x, name, bias);
-  const Places& places = session_.places();
+  rows.ring = std::min(rows.ring, rings_.of_layer(name));
+  const Terms y = weights_.linear(session_.local(), rows, name, plan_);
   // Layers that read the same tensor then share one wait for the device.
   return wrap(x.shape().with_width(y.size() / x.shape().rows()), y, plan_.tensor(name),
               places.suits_host(y.size()) ? places.device().download(y.words, y.size() * sizeof(Word))
@@ -216,28 +194,7 @@ Value MaskedEngine::linear(const Value& x, const std::string& name) {
 }
 
 Value MaskedEngine::scale(const Value& x, const std::string& name) {
-  const Format& format = plan_.tensor(name);
-  const SharedWeights::Plain& gain = weights_.plain.at(name + ".gain");
-  const auto centre = weights_.plain.find(name + ".centre");
-  const Local local = session_.local();
-  const bool is_public = gain.numbers.size() > 0;
-  const Terms rows = is_public ? summands(x, narrow_ring(format)) : as_terms(operand(x, narrow_ring(format)));
-  // Word by word, terms times public numbers are terms, and operands times operands are products.
-  const Form form = is_public ? Form::terms : Form::product;
-  const auto factor = [&](const SharedWeights::Plain& weight) {
-    return Operand{is_public ? weight.numbers : weight.values.words, weight.values.ring,
-                   weight.values.fraction};
-  };
-  const Operand words = {rows.words, rows.ring, rows.fraction};
-  std::optional<Terms> means;
-  if (centre != weights_.plain.end()) {
-    means = local.row_dots(words, factor(centre->second), x.shape().width);
-    means->form = form;
-  }
-  return wrap(
-      x.shape(),
-      scale_rows(local, words, factor(gain), as_terms(weights_.plain.at(name + ".bias").values), means, form),
-      format);
+  return wrap(x.shape(), weights_.scale(session_.local(), layer_input(x, name), name), plan_.tensor(name));
 }
 
 Value MaskedEngine::add(const Value& a, const Value& b, const std::string& name) {

@@ -97,10 +97,7 @@ class MaskedEngine final : public Engine {
   Operand operand(const Value& x, int ring);
   Terms reaching(const Value& x, int fraction, int ring);
   Terms reaching(const Value& x, const Format& format);
-  Terms summands(const Value& x, int ring);
-  Terms look_up(const Terms& ids, const std::string& name);
-  Terms times_secret(const Value& x, const std::string& name, const Operand& bias);
-  Terms times_public(const Value& x, const std::string& name, const Operand& bias);
+  Terms layer_input(const Value& x, const std::string& name);
 
   Session& session_;
   const SharedWeights& weights_;

@@ -11,7 +11,7 @@
 
 namespace tercet::masked {
 
-/// A party's shares of a model's weights, in the forms that the masked engine multiplies. They were
+/// A party's shares of a model's weights, in the forms that the masked engine multiplies. Secret ones were
 /// masked once, by the owner, and are never sent again.
 struct SharedWeights {
   struct Plain {
@@ -31,6 +31,15 @@ struct SharedWeights {
 
   void add(int party, Device& device, const NumberPlan& plan, const ResultRings& rings,
            const TensorShare& tensor, WeightUse use);
+
+  // The layers that read weights. Their `rows` are an operand for secret weights, and for public ones a word
+  // for each term. Only the lookup sends anything.
+
+  [[nodiscard]] Terms look_up(Session& session, const Terms& ids, const std::string& layer,
+                              const NumberPlan& plan) const;
+  [[nodiscard]] Terms linear(Local local, const Terms& rows, const std::string& layer,
+                             const NumberPlan& plan) const;
+  [[nodiscard]] Terms scale(Local local, const Terms& rows, const std::string& layer) const;
 };
 
 }  // namespace tercet::masked
