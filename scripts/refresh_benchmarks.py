@@ -17,7 +17,13 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / "docs"
 FIGURES = DOCS / "plots/figures.jsonl"
 ENCODERS = {"bert-base": "BERT-base", "bert-large": "BERT-large"}
-DECODERS = {"gpt2": "GPT-2", "smollm2": "SmolLM2-135M", "llama": "Llama, 1.1B"}
+DECODERS = {
+    "gpt2": "GPT-2",
+    "smollm2": "SmolLM2-135M",
+    "llama-1b": "Llama, 1.1B",
+    "llama-3b": "Llama, 3B",
+    "llama-8b": "Llama, 8B",
+}
 PEERS = {"crypten": "CrypTen", "spu": "SPU"}
 PROTOCOLS = ["masked", "replicated", "aby3", "bgw"]
 SECONDS = ("seconds", "min_seconds", "max_seconds")
@@ -32,7 +38,7 @@ def machine(result: Result) -> str:
 
 
 def arrangement(result: Result) -> list[str]:
-    return [flag for flag in ("prepared", "threads") if result.get(flag)]
+    return [flag.replace("_", " ") for flag in ("prepared", "threads", "public_weights") if result.get(flag)]
 
 
 def protocol(result: Result) -> str:
@@ -199,7 +205,9 @@ def growth_part(results: list[Result]) -> list[str]:
         request(each)
         | {title: size(max(each[field])) if field in each else "" for title, field in fields.items()}
         for each in results
-        if "model_device_bytes" in each and "link" not in each and not each["threads"]
+        if "model_device_bytes" in each
+        and "link" not in each
+        and (not each["threads"] or each["name"].startswith("llama"))
     ]
     return [plot("growth", "Growth with tokens × batch", panels), table(rows)]
 
