@@ -69,17 +69,18 @@ constinit const Method kRunMethod = {.name = "/tercet.v1.Party/Run",
                                      .outline = run_in(0)};
 
 // Its bytes have room for the shares of a million tokens.
-constinit const Method kDecodeMethod = {
-    .name = "/tercet.v1.Party/Decode",
-    .roles = {kClientRole},
-    .action = "run a model",
-    .load = Load::batched,
-    .bounds = {.bytes = 17 << 20},
-    .outline = {.kind = "model",
-                .name = {v1::DecodeRequest::kModelFieldNumber},
-                .session = {v1::DecodeRequest::kSessionFieldNumber},
-                .tokens = {v1::DecodeRequest::kPromptTokensFieldNumber},
-                .new_tokens = {v1::DecodeRequest::kNewTokensFieldNumber}}};
+constinit const Method kDecodeMethod = {.name = "/tercet.v1.Party/Decode",
+                                        .roles = {kClientRole},
+                                        .action = "run a model",
+                                        .load = Load::batched,
+                                        .bounds = {.bytes = 17 << 20},
+                                        .outline = {.kind = "model",
+                                                    .name = {v1::DecodeRequest::kModelFieldNumber},
+                                                    .session = {v1::DecodeRequest::kSessionFieldNumber},
+                                                    .tokens = {v1::DecodeRequest::kPromptTokensFieldNumber},
+                                                    .new_tokens = {v1::DecodeRequest::kNewTokensFieldNumber},
+                                                    .past_tokens = {v1::DecodeRequest::kPastSlotsFieldNumber},
+                                                    .draft = {v1::DecodeRequest::kDraftFieldNumber}}};
 
 constinit const Method kShareMethod = {
     .name = "/tercet.v1.Party/Share",

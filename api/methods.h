@@ -34,6 +34,8 @@ struct RequestOutline {
   Path records{};
   Path tokens{};
   Path new_tokens{};
+  Path past_tokens{};  ///< They count as `tokens` do.
+  Path draft{};        ///< Each new token may take this many more.
 };
 
 struct Method {

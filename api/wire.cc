@@ -158,6 +158,9 @@ void write_prompt(const PromptShare& prompt, v1::DecodeRequest& request) {
   request.set_new_tokens(prompt.shape.new_tokens);
   request.set_temperature(prompt.shape.sampling.temperature);
   request.set_top_k(prompt.shape.sampling.top_k);
+  request.set_keep_cache(prompt.shape.is_kept);
+  request.set_past_slots(prompt.shape.past_slots);
+  request.set_draft(prompt.shape.draft);
   write_share(prompt.share, *request.mutable_input());
 }
 
@@ -165,7 +168,10 @@ PromptShare read_prompt(const v1::DecodeRequest& request) {
   return {{.task = parse_task(request.task()),
            .prompt_tokens = request.prompt_tokens(),
            .new_tokens = request.new_tokens(),
-           .sampling = {request.temperature(), request.top_k()}},
+           .sampling = {request.temperature(), request.top_k()},
+           .is_kept = request.keep_cache(),
+           .past_slots = request.past_slots(),
+           .draft = request.draft()},
           read_share(request.input())};
 }
 

@@ -36,7 +36,7 @@ inline bool lacks_traffic(const sdk::Cost& cost) {
 }
 
 inline void clear_traffic(sdk::Cost& cost) {
-  cost = {.seconds = cost.seconds, .requests = cost.requests};
+  cost = {.seconds = cost.seconds, .requests = cost.requests, .steps = cost.steps};
 }
 
 /// Waits until the parties are done with this thread's replies, and counts what that took. A failure there is
@@ -44,6 +44,7 @@ inline void clear_traffic(sdk::Cost& cost) {
 inline void add_padding(sdk::Cost& cost) {
   const Padding padding = await_predecessors();
   if (padding.failure) std::rethrow_exception(padding.failure);
+  cost.steps += padding.steps;
   if (!padding.is_known || lacks_traffic(cost)) return clear_traffic(cost);
   cost.bytes += padding.traffic.bytes;
   cost.online_bytes += padding.traffic.online_bytes;
@@ -58,6 +59,7 @@ inline void add_cost(sdk::Cost& cost, const sdk::Cost& more) {
   cost.online_bytes += more.online_bytes;
   cost.rounds += more.rounds;
   cost.requests += more.requests;
+  cost.steps += more.steps;
   if (!is_known) clear_traffic(cost);
 }
 

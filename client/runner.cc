@@ -38,6 +38,8 @@ class ClearRunner final : public Runner {
     if (!model_->notice().empty()) reporter_.notice(model_->notice());
   }
 
+  [[nodiscard]] bool has_parties() const override { return false; }
+
   ServedModel& served() override {
     fail(ErrorKind::bad_input,
          "noise is added by parties, and a clear engine has none. Use --local or --cluster FILE.");
@@ -47,9 +49,13 @@ class ClearRunner final : public Runner {
     return {.outputs = model_->run(task, batch)};
   }
 
-  SequenceCost generate(const Prompt& prompt, ReplyPadding /*padding*/, const ReplyReader& reader) override {
-    model_->generate(prompt, reader.sink);
-    return {};
+  SequenceCost generate(const Prompt& prompt, const ReplyPlan& /*plan*/, const ReplyReader& reader) override {
+    SequenceCost cost;
+    model_->generate(prompt, [&](std::int32_t id) {
+      ++cost.steps;
+      return reader.sink(id);
+    });
+    return cost;
   }
 
   SequenceCost score(const Prompt& prompt, const LogitSink& sink) override {
@@ -75,12 +81,13 @@ class PartyRunner : public Runner {
   PartyRunner(std::shared_ptr<Parties> parties, Reporter reporter)
       : parties_(std::move(parties)), reporter_(std::move(reporter)) {}
 
+  [[nodiscard]] bool has_parties() const final { return true; }
   ServedModel& served() final { return *model(); }
   void prepare() final { served(); }
   BatchResult run(Task task, const TokenBatch& batch) final { return served().run(task, batch); }
 
-  SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const ReplyReader& reader) final {
-    return generate_padded(parties_->trios(reporter_), model(), prompt, padding, reader);
+  SequenceCost generate(const Prompt& prompt, const ReplyPlan& plan, const ReplyReader& reader) final {
+    return generate_padded(parties_->trios(reporter_), model(), prompt, plan, reader);
   }
 
   SequenceCost score(const Prompt& prompt, const LogitSink& sink) final {

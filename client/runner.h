@@ -26,13 +26,15 @@ class Runner {
   /// Does whatever slow work must come before a request, unless it is done.
   virtual void prepare() = 0;
 
+  [[nodiscard]] virtual bool has_parties() const = 0;
+
   /// Prepares the model for what only parties can do. Throws bad_input if there are none.
   virtual ServedModel& served() = 0;
 
   virtual BatchResult run(Task task, const TokenBatch& batch) = 0;
 
   /// Returns as soon as the sink wants no more, with the cost up to then. See generate_padded().
-  virtual SequenceCost generate(const Prompt& prompt, ReplyPadding padding, const ReplyReader& reader) = 0;
+  virtual SequenceCost generate(const Prompt& prompt, const ReplyPlan& plan, const ReplyReader& reader) = 0;
   virtual SequenceCost score(const Prompt& prompt, const LogitSink& sink) = 0;
 };
 

@@ -24,6 +24,7 @@ void ModelService::describe(ServerCall& call) {
   for (v1::ModelEntry& entry : *held.mutable_models()) {
     const Thing model = Thing::model(entry.header().name());
     if (may_see(context_, call, model)) {
+      entry.set_link(std::string(link_name(link_)));
       *reply.add_models() = std::move(entry);
     } else if (!request.name().empty()) {
       if (request.with_card()) refuse_sight(call, model);

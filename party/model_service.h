@@ -8,7 +8,8 @@ namespace tercet {
 /// The calls of party.proto that describe models and run encoders.
 class ModelService {
  public:
-  ModelService(const PartyContext& context, PreprocessingPool& pool) : context_(context), pool_(pool) {}
+  ModelService(const PartyContext& context, PreprocessingPool& pool, LinkKind link)
+      : context_(context), pool_(pool), link_(link) {}
 
   [[nodiscard]] std::vector<MethodHandler> methods();
 
@@ -19,6 +20,7 @@ class ModelService {
 
   const PartyContext& context_;
   PreprocessingPool& pool_;
+  const LinkKind link_;
 };
 
 }  // namespace tercet

@@ -105,8 +105,10 @@ class Party::Service {
                         [this](const Error& error) {
                           monitor_.violation(concat("a batch was dropped: ", error.what()));
                         },
-                    .open_batch = sessions_.opener(kBatchPatience)}),
-        models_(context_, pool_),
+                    .open_batch = sessions_.opener(kBatchPatience),
+                    .kept = {bytes_of(limits_.conversation_mib),
+                             std::chrono::seconds(limits_.conversation_seconds)}}),
+        models_(context_, pool_, config.link),
         decoders_(context_, scheduler_, monitor_.metrics()),
         server_({.party = party_,
                  .listen = config.listen,
@@ -185,6 +187,7 @@ class Party::Service {
     const schedule::CacheUse cache = scheduler_.use();
     add("tercet_kv_pages", "Pages of keys and values that requests hold.", cache.pages);
     add("tercet_kv_used_bytes", "The size of those pages.", cache.bytes);
+    add("tercet_kv_kept_bytes", "The caches of conversations between their turns.", cache.kept_bytes);
     add("tercet_kv_limit_bytes", "cache_mib.", bytes_of(limits_.cache_mib));
     add("tercet_ready", "1 if both links are up and the party is not draining.", !unready());
     for (const rpc::LinkReport& link : mesh_.links()) {

@@ -65,6 +65,28 @@ struct KvShape {
   std::size_t most_slots = 0;  ///< Of any sequence.
 };
 
+/// A change to the slots of a sequence that count. docs/conversations.md has the argument.
+struct Extension {
+  std::size_t first = 0;  ///< The slots that have passed through the model.
+  std::size_t slots = 0;  ///< Those that are added.
+
+  /// Of the old slots that count, only this many go on counting. It is needed unless `first` is 0.
+  SharedWords keep{};
+
+  /// Only this many of the new slots count, the last ones. If it is empty, all do.
+  SharedWords length{};
+
+  /// The first extension's tokens will be rotated by their slots, so later positions include its padding.
+  /// Not for a backend that is exact.
+  bool by_slot = false;
+};
+
+/// A party's shares of a sequence's cache in host memory, where they may outlive their run.
+class SavedCache {
+ public:
+  virtual ~SavedCache() = default;
+};
+
 /// The ability to search stored records. Its words are in kRecordRing.
 class Ranker {
  public:
@@ -125,13 +147,24 @@ class BackendRun {
 
   // Decoding.
 
-  /// For a sequence of `slots`. It must not outlive this run, in which all caches have the same `shape`.
-  virtual std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots) = 0;
+  /// For a sequence of `slots`, which begin with any that were `saved` by a run of the same model. It must
+  /// not outlive this run, in which all caches have the same `shape`.
+  virtual std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots,
+                                                   const SavedCache* saved) = 0;
 
-  /// Hides all but the last `length` of a prompt's `slots`, or none if there is no length. Gives the length,
-  /// made valid, modulo 2^bits, or nothing if `bits` is 0.
-  virtual SharedWords mask_prompt(SequenceCache& cache, std::size_t slots,
-                                  const std::optional<SharedWords>& length, int bits) = 0;
+  /// Its first `slots`, which must be all that have passed through the model. Sends nothing.
+  virtual std::unique_ptr<SavedCache> save(const SequenceCache& cache, std::size_t slots) = 0;
+
+  /// Any words give a valid extension, and the slots after it all count. Gives the position of the first of
+  /// those modulo 2^bits, or nothing if `bits` is 0.
+  virtual SharedWords extend(SequenceCache& cache, const Extension& extension, int bits) = 0;
+
+  /// Until the next call, the engine rotates a step's tokens by these positions, and not by their slots
+  /// unless there are none. A position from `slots` up stands for some other.
+  virtual void place(const SharedWords& positions, std::size_t slots) = 0;
+
+  /// Whether a result's bits follow from the input alone, and so must not depend on the padding.
+  [[nodiscard]] virtual bool is_exact() const = 0;
 
   /// A token for each row of `logits`, by the client's draw for that row.
   virtual SharedWords sample(const Value& logits, const Sampling& sampling, const SharedWords& draws) = 0;

@@ -6,7 +6,7 @@
 
 namespace tercet {
 
-/// Turns pairs of columns of each head by public angles.
+/// Turns pairs of columns of each head: terms by public factors, or operands by operands.
 struct Rotate {
   TermReader in;
   const Word* factors;  ///< For each token and pair, a cosine and a sine.
@@ -31,8 +31,8 @@ inline constexpr std::uint32_t kPageSlots = 16;
 /// Where one token of a step lies in its sequence.
 struct TokenPlace {
   Word* const* pages;
-  const Word* present;  ///< For each slot of the prompt, an operand of 1 for a token or 0 for padding.
-  std::uint32_t prompt_slots;
+  const Word* present;  ///< For each marked slot, an operand of 1 if it counts. Later ones all do.
+  std::uint32_t marked_slots;
   std::uint32_t slot;
 };
 
@@ -63,7 +63,7 @@ struct StoreInPages {
 };
 
 /// Each head of each token is a row, with its query's product with the key of every slot up to its own. The
-/// products of slots that are not padding gain `raise`.
+/// products of slots that count gain `raise`.
 struct PagedScores {
   const Word* queries;
   PagedHeads keys;
@@ -78,7 +78,7 @@ struct PagedScores {
     const TokenPlace& place = keys.tokens[row / heads];
     const Word* query = queries + std::size_t{row} * keys.head_width;
     const Word* key = keys.at(row / heads, row % heads / (heads / keys.key_heads), slot);
-    Word sum = raise * (slot < place.prompt_slots ? place.present[slot] : 1);
+    Word sum = raise * (slot < place.marked_slots ? place.present[slot] : 1);
     for (std::uint32_t j = 0; j < keys.head_width; ++j) sum += query[j] * key[j];
     out[i] = sum;
   }

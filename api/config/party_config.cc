@@ -43,6 +43,11 @@ auto limit_settings(PartyLimits& limits) {
                      "least of the three parties' figures counts."),
       number_setting("max_sequences", limits.max_sequences, 1, 1024,
                      "Requests in one decoder's batch. The least of the three parties' figures counts."),
+      number_setting("conversation_mib", limits.conversation_mib, 0, kMost,
+                     "Host memory for the KV caches of conversations between their turns. When it is full, "
+                     "the client that has most loses its oldest. 0 keeps none."),
+      number_setting("conversation_seconds", limits.conversation_seconds, 1, kMost,
+                     "How long such a cache is kept without a next turn."),
       number_setting("prepared_mib", limits.prepared_mib, 0, kMost,
                      "Host memory for preprocessing done ahead of requests. None is done unless all three "
                      "parties have some."),
@@ -56,7 +61,8 @@ auto limit_settings(PartyLimits& limits) {
           "client_burst", limits.client_burst, 0, kMost,
           "How many requests a client may send at once after a pause. 0 stands for `client_rate`."),
       number_setting("max_tokens", limits.max_tokens, 0, kMost,
-                     "Tokens in one request, with padding; for a decoder, the prompt and the longest reply "
+                     "Tokens in one request, with padding; for a decoder, the prompt, any kept cache and the "
+                     "longest reply with its drafts "
                      "(exit code 4). 0 sets no limit."),
       number_setting("max_batch", limits.max_batch, 0, kMost,
                      "Records in one request (exit code 4). 0 sets no limit."),

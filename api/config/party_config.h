@@ -26,13 +26,15 @@ inline constexpr const char* kOwnerRole = "owner";              ///< Manages mod
 inline constexpr const char* kAdminRole = "admin";              ///< Every role, present and future.
 
 struct PartyLimits {
-  int connections = 4;        ///< To each peer.
-  int max_running = 4;        ///< Requests that compute at once. Party 0's figure decides for all.
-  int max_requests = 64;      ///< Running and waiting together; to encoders and to decoders apart.
-  int max_loaded_models = 4;  ///< Kept on the device.
-  int cache_mib = 4096;       ///< For the keys and values of all decoders. The least of the three counts,
-  int max_sequences = 32;     ///< as it does for the sequences in one decoder's batch.
-  int prepared_mib = 0;       ///< For preprocessing ahead of time, which needs some at all three parties.
+  int connections = 4;          ///< To each peer.
+  int max_running = 4;          ///< Requests that compute at once. Party 0's figure decides for all.
+  int max_requests = 64;        ///< Running and waiting together; to encoders and to decoders apart.
+  int max_loaded_models = 4;    ///< Kept on the device.
+  int cache_mib = 4096;         ///< For the keys and values of all decoders. The least of the three counts,
+  int max_sequences = 32;       ///< as it does for the sequences in one decoder's batch.
+  int conversation_mib = 2048;  ///< For the caches of conversations between their turns,
+  int conversation_seconds = 600;  ///< and how long each is kept.
+  int prepared_mib = 0;  ///< For preprocessing ahead of time, which needs some at all three parties.
 
   // For these, 0 sets no limit.
   int max_client_requests = 0;  ///< One client's share of max_requests.

@@ -97,9 +97,14 @@ v1::ModelEntry agreed_entry(Dialer& dialer, const std::string& name, bool with_c
   return models.at(name)[0].value_or(v1::ModelEntry());
 }
 
-RemoteModel to_model(const v1::ModelHeader& header, Protocol protocol, ModelCard card = {}) {
-  return {header.name(),          header.sharing(),     std::move(card), protocol,
-          model_identity(header), header.card_digest(), header.tag()};
+RemoteModel to_model(const v1::ModelEntry& entry, Protocol protocol, ModelCard card = {}) {
+  const v1::ModelHeader& header = entry.header();
+  RemoteModel model = {header.name(),          header.sharing(),     std::move(card), protocol,
+                       model_identity(header), header.card_digest(), header.tag()};
+  for (const LinkKind link : {LinkKind::metro, LinkKind::wan}) {
+    if (entry.link() == link_name(link)) model.link = link;
+  }
+  return model;
 }
 
 BatchResult run_once(const Connections& connections, const RemoteModel& model, Task task,
@@ -193,11 +198,11 @@ RemoteModel Cluster::open_model(const std::string& name, Protocol protocol) cons
   if (card_digest(entry.card()) != entry.header().card_digest()) {
     fail(ErrorKind::cheating, "party 0 gives a card for model \"", name, "\" that the others do not confirm");
   }
-  return to_model(entry.header(), protocol, card_from_json(entry.card()));
+  return to_model(entry, protocol, card_from_json(entry.card()));
 }
 
 RemoteModel Cluster::identify_model(const std::string& name, Protocol protocol) const {
-  return to_model(agreed_entry(*state_, name, /*with_card=*/false).header(), protocol);
+  return to_model(agreed_entry(*state_, name, /*with_card=*/false), protocol);
 }
 
 std::optional<Offer> Cluster::offer_of(const std::string& name) const {
@@ -247,10 +252,19 @@ BatchResult Cluster::run(const RemoteModel& model, Task task, const TokenBatch& 
 
 SequenceCost Cluster::generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
                                Metering metering, const Pacing& pacing) const {
-  ensure(prompt.shape.task == Task::generate, "generate() was given a prompt for another task");
+  ensure(prompt.shape.task == Task::generate && prompt.shape.draft == 0,
+         "generate() was given a prompt for another task");
   return state_->watched(model.protocol, [&] {
     return take_tokens(*start_decoding(*state_, model, prompt, metering, pacing.edges), model.card, prompt,
-                       sink, pacing.so_far);
+                       sink, pacing);
+  });
+}
+
+SequenceCost Cluster::generate_in_steps(const RemoteModel& model, const Prompt& prompt, const StepSink& sink,
+                                        const Pacing& pacing) const {
+  ensure(prompt.shape.draft > 0, "generate_in_steps() was given a prompt without drafts");
+  return state_->watched(model.protocol, [&] {
+    return take_steps(*start_decoding(*state_, model, prompt), model.card, prompt, sink, pacing);
   });
 }
 

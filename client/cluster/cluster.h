@@ -76,6 +76,7 @@ struct RemoteModel {
   std::string origin{};  ///< Its identity, which a refresh keeps, as does sharing the same weights again.
   std::string card_digest{};
   std::string tag{};  ///< Trios that give the same one have the same weights, by their owner's word.
+  LinkKind link = LinkKind::lan;  ///< By party 0's word.
 };
 
 /// What clients may ask of a model.
@@ -108,13 +109,18 @@ struct SequenceCost {
   Traffic first;                         ///< The part of it up to the first result, which has the prefill.
   std::vector<Readings> readings;        ///< As in BatchResult: of a sequence that ran to its end,
   std::vector<Readings> first_readings;  ///< and up to its first result.
+  std::size_t steps = 0;                 ///< That gave it results.
 };
 
 struct Pacing {
   /// Rising counts of tokens, after each of which the parties pause, and end the request if the sink says so.
   std::span<const int> edges;
   SequenceCost* so_far = nullptr;  ///< Set before each call of the sink.
+  std::string* session = nullptr;  ///< Set to the request's, by which another may continue it.
 };
+
+/// Takes the tokens of a step of a request with drafts. Gives the next step, or nothing to end the request.
+using StepSink = std::function<std::optional<DraftStep>(std::span<const std::int32_t> tokens)>;
 
 /// A client's connection to three parties. Calls are thread-safe. They throw `unavailable`, naming the
 /// party, when one cannot be reached, and `refused` when a certificate or its role is not accepted.
@@ -167,6 +173,8 @@ class Cluster {
   /// parties' steps.
   SequenceCost generate(const RemoteModel& model, const Prompt& prompt, const TokenSink& sink,
                         Metering metering = Metering::off, const Pacing& pacing = {}) const;
+  SequenceCost generate_in_steps(const RemoteModel& model, const Prompt& prompt, const StepSink& sink,
+                                 const Pacing& pacing = {}) const;
   SequenceCost score(const RemoteModel& model, const Prompt& prompt, const LogitSink& sink) const;
 
   /// run(), with noise. The parties refuse what the model's policy does not allow. Under a budget, a

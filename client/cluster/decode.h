@@ -25,6 +25,9 @@ class Decoding {
   /// they had.
   bool answer_pause(bool goes_on);
 
+  /// With drafts, the parties pause after every result but the last. Nothing ends the request.
+  void answer_step(const std::optional<DraftStep>& step);
+
   /// Waits for the parties to end the call, after the last reply. A failure then loses nothing, so it is not
   /// reported unless it is `cheating`.
   void finish();
@@ -32,17 +35,24 @@ class Decoding {
   /// Up to what next() gave last.
   [[nodiscard]] const SequenceCost& cost() const { return cost_; }
 
+  /// Tells `pacing` what it asks for.
+  void report(const Pacing& pacing) const;
+
  private:
   void read_all(const std::array<v1::DecodeRequest, kParties>& requests);
   void read_from(int party, rpc::Call& call);
-  [[nodiscard]] rpc::Pieces wish() const;
+  void tell_leader(const rpc::Pieces& wish, bool goes_on);
   void await_replies(std::unique_lock<std::mutex>& lock);
   [[nodiscard]] bool all_replied() const;
   void cancel();
 
   const ClientConfig& config_;
   const Protocol protocol_;
+  const bool drafts_;
   Calls calls_;
+  std::string session_;
+  StepPads pads_;
+  std::vector<std::uint64_t> words_;  ///< Of the last drafted step.
   rpc::Call* leader_ = nullptr;
   std::deque<int> wishes_;  ///< The edges still to come, and then all the tokens.
   int taken_ = 0;
@@ -56,6 +66,7 @@ class Decoding {
   bool cancelled_ = false;
   bool wants_no_more_ = false;
   bool gave_way_ = false;
+  bool lost_cache_ = false;
   bool ended_ = false;
   std::exception_ptr failure_;
   std::jthread reader_;
@@ -63,7 +74,9 @@ class Decoding {
 
 /// These pass a request's results to `sink`, until it wants no more or there are none.
 SequenceCost take_tokens(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
-                         const TokenSink& sink, SequenceCost* so_far);
+                         const TokenSink& sink, const Pacing& pacing);
+SequenceCost take_steps(Decoding& decoding, const ModelCard& card, const Prompt& prompt, const StepSink& sink,
+                        const Pacing& pacing);
 SequenceCost take_logits(Decoding& decoding, const ModelCard& card, const Prompt& prompt,
                          const LogitSink& sink);
 

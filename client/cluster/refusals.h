@@ -14,6 +14,12 @@ struct GaveWay : Error {
   std::size_t values;  ///< Of its results, with those of padding.
 };
 
+/// The parties do not all have the cache that a request continues. It has had no result.
+struct CacheLost : Error {
+  CacheLost()
+      : Error(ErrorKind::bad_input, "the parties no longer have the cache that this request continues") {}
+};
+
 /// The parties may have done some or all of what they were asked.
 inline bool may_have_acted(const Error& error) {
   return error.kind() != ErrorKind::refused && error.kind() != ErrorKind::bad_input &&

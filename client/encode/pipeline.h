@@ -5,6 +5,8 @@
 #include <span>
 
 #include "client/encode/record_encoder.h"
+#include "client/generate/conversations.h"
+#include "client/generate/draft_sources.h"
 #include "client/reporter.h"
 #include "client/runner.h"
 #include "models/tokenizer/tokenizer.h"
@@ -25,6 +27,8 @@ class Pipeline {
   [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
   [[nodiscard]] const Reporter& reporter() const { return reporter_; }
   [[nodiscard]] Runner& runner() const { return *runner_; }
+  [[nodiscard]] Conversations& conversations() const { return conversations_; }
+  [[nodiscard]] DraftSources& draft_sources() const { return draft_sources_; }
 
   /// Throws bad_input for options that the model cannot take.
   [[nodiscard]] RecordEncoder encoder(const sdk::RunOptions& options) const;
@@ -38,6 +42,8 @@ class Pipeline {
   std::unique_ptr<Runner> runner_;
   Reporter reporter_;
   Tokenizer tokenizer_;
+  mutable Conversations conversations_;
+  mutable DraftSources draft_sources_;
 };
 
 }  // namespace tercet

@@ -7,6 +7,7 @@
 #include "client/model_state.h"
 #include "core/error.h"
 #include "models/tokenizer/chat_template.h"
+#include "tercet/privacy.h"
 
 namespace tercet::sdk {
 namespace {
@@ -31,8 +32,11 @@ class Answerer {
     const Prompt prompt =
         prompt_to_continue(model_.card(), std::move(laid_out.ids), options_, laid_out.counted);
     if (on_start) on_start();
-    model_.runner().prepare();
-    return run_reply(model_, prompt, options_, layout_.stop_ids(), laid_out.counted);
+    prepare_replies(model_, options_);
+    // A turn's own bucket would show what `pad_to` hides.
+    const bool is_kept = options_.cache && !options_.pad_to;
+    return run_reply(model_, prompt, options_, layout_.stop_ids(), laid_out.counted,
+                     is_kept ? model_.conversations().go_on(options_.cache_key, messages) : nullptr);
   }
 
  private:
@@ -78,6 +82,7 @@ std::vector<Message> newest_that_fit(const std::vector<Message>& messages, const
 
 struct Chat::State {
   std::shared_ptr<const Pipeline> model;
+  std::string cache_key = random_id();  ///< So that no other conversation goes on from its cache.
 };
 
 Chat Model::chat(std::vector<Message> history) const {
@@ -99,7 +104,9 @@ Generation Chat::reply(const std::string& text, const GenerateOptions& options) 
   const int room =
       std::min(options.pad_to.value_or(context), context - std::min(options.max_tokens, context / 2));
 
-  const Answerer answerer(model, options);
+  GenerateOptions own = options;
+  own.cache_key = state_->cache_key + options.cache_key;
+  const Answerer answerer(model, std::move(own));
   std::vector<Message> messages = messages_;
   messages.push_back({"user", text});
   messages = newest_that_fit(messages, answerer, room);

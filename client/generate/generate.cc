@@ -90,7 +90,7 @@ Prompt to_prompt(const Pipeline& model, const std::string& text, const GenerateO
 Generation Model::generate(const std::string& prompt, const GenerateOptions& options) const {
   check_generation(state_->card(), options);
   const Prompt request = to_prompt(*state_, prompt, options);
-  state_->runner().prepare();
+  prepare_replies(*state_, options);
   return run_reply(*state_, request, options);
 }
 
@@ -118,7 +118,7 @@ Cost generate_unordered(const Pipeline& model, const std::vector<Record>& prompt
     }
   }
   if (prompts.empty()) return {};
-  model.runner().prepare();
+  prepare_replies(model, options);
 
   const Stopwatch stopwatch;
   model.reporter().progress({"generating", 0, prompts.size(), Progress::Unit::records});

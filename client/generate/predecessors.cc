@@ -38,10 +38,11 @@ Padding Predecessors::await() {
   Padding total;
   for (const auto& reply : all()) {
     if (!reply->has_ended()) continue;
-    const auto [traffic, failure, is_known] = reply->await();
+    const auto [traffic, failure, is_known, steps] = reply->await();
     total.traffic = {total.traffic.bytes + traffic.bytes, total.traffic.online_bytes + traffic.online_bytes,
                      total.traffic.rounds + traffic.rounds};
     total.is_known &= is_known;
+    total.steps += steps;
     if (!total.failure) total.failure = failure;
     const std::lock_guard lock(mutex_);
     std::erase(replies_, reply);

@@ -14,6 +14,7 @@ struct Padding {
   Traffic traffic;
   std::exception_ptr failure;
   bool is_known = true;  ///< Whether the parties told the traffic.
+  std::size_t steps = 0;
 };
 
 /// A reply, for those who must not act before the parties have seen it end.

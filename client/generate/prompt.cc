@@ -24,7 +24,14 @@ void check_generation(const ModelCard& card, const sdk::GenerateOptions& options
   require_task(card, Task::generate);
   check_pad_to(card, options.pad_to);
   if (options.max_tokens < 1) fail(ErrorKind::bad_input, "option `max_tokens` must be at least 1");
-  check_sequence(card, {.prompt_tokens = 1, .new_tokens = 1, .sampling = to_sampling(card, options)});
+  if (options.draft_tokens && options.draft.empty())
+    fail(ErrorKind::bad_input, "option `draft_tokens` needs option `draft`");
+  if (options.draft_tokens && (*options.draft_tokens < 1 || *options.draft_tokens > kMostDraft))
+    fail(ErrorKind::bad_input, "option `draft_tokens` must be from 1 to ", kMostDraft);
+  check_sequence(card, {.prompt_tokens = 1,
+                        .new_tokens = 1,
+                        .sampling = to_sampling(card, options),
+                        .draft = options.draft.empty() ? 0 : 1});
   check_stop_strings(options.stop);
 }
 

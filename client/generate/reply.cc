@@ -64,24 +64,42 @@ class Reply {
   sdk::Generation result_;
 };
 
+std::shared_ptr<const DraftSource> drafts_for(const Pipeline& model, const sdk::GenerateOptions& options) {
+  if (options.draft.empty() || !model.runner().has_parties()) return nullptr;
+  return model.draft_sources().open(options.draft, model.tokenizer(), model.reporter());
+}
+
 }  // namespace
 
-sdk::Generation run_reply(const Pipeline& model, const Prompt& prompt, const sdk::GenerateOptions& options,
-                          std::span<const std::int32_t> more_stop_ids, std::size_t counted) {
+void prepare_replies(const Pipeline& model, const sdk::GenerateOptions& options) {
+  drafts_for(model, options);
+  model.runner().prepare();
+}
+
+sdk::Generation run_reply(const Pipeline& model, Prompt prompt, const sdk::GenerateOptions& options,
+                          std::span<const std::int32_t> more_stop_ids, std::size_t counted,
+                          std::shared_ptr<HeldCache> cache) {
   const Stopwatch stopwatch;
   Reply reply(model, prompt, options, more_stop_ids, counted);
   Reply ahead(model, prompt, options, more_stop_ids, counted);
-  const ReplyPadding padding = options.pad_to ? ReplyPadding::whole : ReplyPadding::bucket;
+  // The exact engine has no drafts, and gives their bits as it does those of a conversation.
+  prompt.shape.is_kept = cache || (!options.draft.empty() && !model.runner().has_parties());
+  const ReplyPlan plan = {.padding = options.pad_to ? ReplyPadding::whole : ReplyPadding::bucket,
+                          .cache = std::move(cache),
+                          .slack = std::max(counted, prompt.ids.size()) - prompt.ids.size(),
+                          .drafts = drafts_for(model, options),
+                          .draft_tokens = options.draft_tokens};
   const auto goes_on = [&](std::int32_t id) { return ahead.take(id); };
   const auto sink = [&](std::int32_t id) {
     Cancellable::check();
     return reply.take(id, options.on_token);
   };
-  const SequenceCost cost = model.runner().generate(prompt, padding, {goes_on, sink});
+  const SequenceCost cost = model.runner().generate(prompt, plan, {goes_on, sink});
 
   sdk::Generation generation = reply.finish();
   generation.prompt_tokens = prompt.ids.size();
   add_request(generation.cost, cost.total);
+  generation.cost.steps = cost.steps;
   generation.cost.seconds = stopwatch.seconds();
   return generation;
 }

@@ -69,6 +69,10 @@ py::dict generate(const Model& model, const Stop& stop,
   read(given, "pad_to", options.pad_to);
   read(given, "tools", options.tools);
   read(given, "enable_thinking", options.enable_thinking);
+  read(given, "cache", options.cache);
+  read(given, "cache_key", options.cache_key);
+  read(given, "draft", options.draft);
+  read(given, "draft_tokens", options.draft_tokens);
   options.on_token = [&](const sdk::Piece& piece) {
     if (on_text && !piece.text.empty()) on_text(piece.text);
     return true;
@@ -112,7 +116,7 @@ sdk::RunOptions to_run_options(const py::dict& options) {
 
 py::dict to_dict(const sdk::Cost& cost) {
   return py::dict("seconds"_a = cost.seconds, "bytes"_a = cost.bytes, "online_bytes"_a = cost.online_bytes,
-                  "rounds"_a = cost.rounds, "requests"_a = cost.requests);
+                  "rounds"_a = cost.rounds, "requests"_a = cost.requests, "steps"_a = cost.steps);
 }
 
 py::dict to_dict(const sdk::ModelInfo& info) {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "client/trios/served_model.h"
+#include "client/trios/drafted_reply.h"
 
 namespace tercet {
 
@@ -10,6 +10,14 @@ namespace tercet {
 enum class ReplyPadding {
   bucket,  ///< After as many tokens as bucket_for() gives, or after all.
   whole,   ///< After all.
+};
+
+struct ReplyPlan {
+  ReplyPadding padding = ReplyPadding::bucket;
+  std::shared_ptr<HeldCache> cache{};  ///< Of its conversation, if the prompt is kept.
+  std::size_t slack = 0;               ///< The tokens that the prompt counts as, beyond its own.
+  std::shared_ptr<const DraftSource> drafts{};
+  std::optional<int> draft_tokens{};
 };
 
 /// How a reply's tokens are taken.
@@ -23,10 +31,10 @@ struct ReplyReader {
 };
 
 /// Passes a reply's tokens to the sink on this thread, and returns as soon as that wants no more, with the
-/// cost up to then. The request runs on a thread of `trios`, where it goes on to where `padding` lets it end,
-/// through faults too. It does so also if the sink throws or this thread is cancelled, unless no token has
-/// come.
+/// cost up to then. The request runs on a thread of `trios`, where it goes on to where its padding lets it
+/// end, through faults too. It does so also if the sink throws or this thread is cancelled, unless no token
+/// has come.
 SequenceCost generate_padded(Trios& trios, std::shared_ptr<ServedModel> model, const Prompt& prompt,
-                             ReplyPadding padding, const ReplyReader& reader);
+                             const ReplyPlan& plan, const ReplyReader& reader);
 
 }  // namespace tercet

@@ -27,32 +27,37 @@ class Shield {
 /// How often in a row a request gives way with nothing new before it backs off.
 constexpr int kMostIdleTries = 3;
 
+}  // namespace
+
 /// A request that gave way joins the queue again at once, which is no fault and takes no patience. If the
 /// queue is full, or the request does not get on, it waits for the trio as for a busy one.
-void request_until_done(ServedModel& model, const ServedModel::Work& work) {
+void request_until_done(ServedModel& model, const ServedModel::Work& work,
+                        std::optional<std::size_t> preferred) {
   int idle_tries = 0;
-  model.request(model.holders(), [&](Attempt& attempt, const RemoteModel& held) {
-    for (;;) {
-      const auto progressed = attempt.progressed;
-      try {
-        return work(attempt, held);
-      } catch (const GaveWay&) {
-        attempt.gave_way = true;
-        idle_tries = attempt.progressed == progressed ? idle_tries + 1 : 0;
-        if (idle_tries >= kMostIdleTries) throw;
-      }
-    }
-  });
+  model.request(
+      model.holders(),
+      [&](Attempt& attempt, const RemoteModel& held) {
+        for (;;) {
+          const auto progressed = attempt.progressed;
+          try {
+            return work(attempt, held);
+          } catch (const GaveWay&) {
+            attempt.gave_way = true;
+            idle_tries = attempt.progressed == progressed ? idle_tries + 1 : 0;
+            if (idle_tries >= kMostIdleTries) throw;
+          }
+        }
+      },
+      preferred);
 }
-
-}  // namespace
 
 Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt,
                   std::span<const std::int32_t> given) {
   const int context = card.config.max_tokens;
   const int count = static_cast<int>(given.size());
-  const int moved =
-      traits_of(protocol).is_exact ? std::min(count, context - prompt.shape.prompt_tokens) : count;
+  const int moved = traits_of(protocol).is_exact && !prompt.shape.is_kept
+                        ? std::min(count, context - prompt.shape.prompt_tokens)
+                        : count;
   Prompt rest = prompt;
   rest.ids.insert(rest.ids.end(), given.begin(), given.begin() + moved);
   rest.draws.erase(rest.draws.begin(), rest.draws.begin() + moved);
@@ -64,9 +69,10 @@ Resumption resume(const ModelCard& card, Protocol protocol, const Prompt& prompt
 }
 
 void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pacing& pacing,
-                             const TokenSink& sink) {
+                             const TokenSink& sink, CacheTurn turn) {
   std::vector<std::int32_t> given;
-  request_until_done(model, [&](Attempt& attempt, const RemoteModel& held) {
+  const auto work = [&](Attempt& attempt, const RemoteModel& held) {
+    const std::size_t before = given.size();
     Resumption rest = resume(held.card, held.protocol, prompt, given);
     std::vector<int> edges_left;
     for (const int edge : pacing.edges) {
@@ -80,11 +86,17 @@ void generate_through_faults(ServedModel& model, const Prompt& prompt, const Pac
              "\" now gives other tokens than before. Share the same checkpoint with every trio.");
       }
       given.push_back(id);
+      turn.forget();
       attempt.progressed = TrioHealth::Clock::now();
       return sink(id);
     };
-    attempt.cluster.generate(held, rest.prompt, take, Metering::off, {edges_left, pacing.so_far});
-  });
+    turn.send(attempt.trio, held.card, rest.prompt, [&](const Prompt& sent, std::string* session) {
+      const SequenceCost cost =
+          attempt.cluster.generate(held, sent, take, Metering::off, {edges_left, pacing.so_far, session});
+      return CacheTurn::Generated{cost.steps, std::span(given).subspan(before)};
+    });
+  };
+  request_until_done(model, work, turn.trio());
 }
 
 /// Rows of padding count like any others, in a fault and as progress, or the parties would learn where they

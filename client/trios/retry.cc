@@ -112,6 +112,11 @@ std::optional<std::size_t> Trios::Retry::next_at_hand() {
   return std::nullopt;
 }
 
+bool Trios::Retry::take_if_serving(std::size_t trio) {
+  return left_.size() > 1 && std::ranges::count(left_, trio) > 0 &&
+         trios_.health_.pick({trio}, {.at_most = deadline_.value_or(Clock::time_point::max())}).has_value();
+}
+
 bool Trios::Retry::attempt(std::size_t trio, const Work& work) {
   const Taken taken = {trios_.health_, trio};
   const Clock::time_point started = Clock::now();

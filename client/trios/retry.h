@@ -22,6 +22,9 @@ class Trios::Retry {
   /// next(), among those that are serving now and have not failed this request.
   std::optional<std::size_t> next_at_hand();
 
+  /// In place of the first next(), where there is a choice. Returns whether the attempt may go to `trio`.
+  bool take_if_serving(std::size_t trio);
+
   /// Whether `work` returned, after which that trio is not given again. Throws a failure that no other
   /// attempt may follow.
   bool attempt(std::size_t trio, const Work& work);

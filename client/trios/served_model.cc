@@ -113,8 +113,9 @@ void ServedModel::serve(Attempt& attempt, const Work& work) {
   }
 }
 
-void ServedModel::request(const TrioSet& among, const Work& work) {
-  trios_.request(among, [&](Attempt& attempt) { serve(attempt, work); });
+void ServedModel::request(const TrioSet& among, const Work& work, std::optional<std::size_t> preferred) {
+  trios_.request(
+      among, [&](Attempt& attempt) { serve(attempt, work); }, preferred);
 }
 
 BatchResult ServedModel::run(Task task, const TokenBatch& batch) {

@@ -19,6 +19,7 @@ class ServedModel {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Protocol protocol() const { return protocol_; }
   [[nodiscard]] const ModelCard& card() const { return first_->card; }
+  [[nodiscard]] LinkKind link() const { return first_->link; }
 
   /// For each trio at which it has been found, its identity there.
   [[nodiscard]] std::vector<std::string> origins() const;
@@ -30,7 +31,7 @@ class ServedModel {
   [[nodiscard]] bool is_at(std::size_t trio, const Cluster& cluster) const;
 
   /// Trios::request(), with the model as the attempt's trio holds it.
-  void request(const TrioSet& among, const Work& work);
+  void request(const TrioSet& among, const Work& work, std::optional<std::size_t> preferred = {});
 
   BatchResult run(Task task, const TokenBatch& batch);
 

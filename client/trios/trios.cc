@@ -59,9 +59,10 @@ void Trios::run_apart(std::function<void()> work) {
   apart_.push_back(std::async(std::launch::async, std::move(work)));
 }
 
-void Trios::request(const TrioSet& among, const Work& work) {
+void Trios::request(const TrioSet& among, const Work& work, std::optional<std::size_t> preferred) {
   await_predecessors();
   Retry retry(*this, among);
+  if (preferred && retry.take_if_serving(*preferred) && retry.attempt(*preferred, work)) return;
   while (const std::optional<std::size_t> trio = retry.next()) {
     if (retry.attempt(*trio, work)) return;
   }

@@ -54,8 +54,9 @@ class Trios {
   [[nodiscard]] std::size_t place_for(const std::string& key, const TrioSet& among) const;
 
   /// Calls `work` for one of these trios, and again after a fault, until it returns. It must draw a new
-  /// session id and new shares each time, as Cluster's calls do.
-  void request(const TrioSet& among, const Work& work);
+  /// session id and new shares each time, as Cluster's calls do. The first call is for `preferred`, if that
+  /// is serving.
+  void request(const TrioSet& among, const Work& work, std::optional<std::size_t> preferred = {});
 
   /// request(), for work that has a result.
   template <class Ask>

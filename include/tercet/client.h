@@ -89,6 +89,20 @@ struct GenerateOptions {
   std::string tools{};
   /// and whether a model that can reason before it answers should; by default as its template says.
   std::optional<bool> enable_thinking{};
+
+  /// The parties keep a conversation's cache for its next turn, and so learn which requests belong together.
+  /// With `pad_to` they never do.
+  bool cache = true;
+  /// Only a turn with the same key goes on from such a cache. Give each of your own users a secret one, or
+  /// one can tell by the delay that another has had a conversation. It is never sent.
+  std::string cache_key{};
+
+  /// Propose several tokens for each of the parties' steps, which leaves the reply as it is. "lookup" takes
+  /// them from the text so far. Anything else is a small checkpoint with the model's tokenizer, which runs
+  /// here in cleartext. A clear client ignores it.
+  std::string draft{};
+  /// How many, up to 8; by default as suits the parties' link.
+  std::optional<int> draft_tokens{};
 };
 
 /// A turn of a conversation.
@@ -111,6 +125,7 @@ struct Cost {
   std::uint64_t online_bytes = 0;  ///< The part of `bytes` that depends on the input.
   std::uint64_t rounds = 0;        ///< The longest chain of one-way messages, summed over the requests.
   std::uint64_t requests = 0;
+  std::uint64_t steps = 0;  ///< In which a decoder chose tokens for a reply. Without a draft, one for each.
 };
 
 struct Classification {

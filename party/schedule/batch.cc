@@ -97,10 +97,11 @@ void Batch::run_steps(SessionChannel& session) {
   Traffic before;  // The first sequences are charged the handshake.
   for (bool first = true;; first = false) {
     session.check();
-    const Plan plan = setup_.party == kLeader ? lead(peers, first) : follow(peers);
+    Plan plan = setup_.party == kLeader ? lead(peers, first) : follow(peers);
     if (plan.end) return;
     carry_out(plan, {before.bytes, before.online_bytes, plan.round}, decoder,
               [&](std::uint64_t bytes) { peak.reach(bytes, [&] { session.check(); }); });
+    pass_words(plan, peers, decoder);
     if (!plan.advance.empty()) {
       for (StepResult& result : step(plan, meter, decoder)) {
         deliver(std::move(result), peers.traffic(), decoder);
@@ -160,8 +161,9 @@ Plan Batch::decide(std::array<Report, kParties> reports) {
 /// again that do not fit the context, and a score starts over.
 Standing Batch::standing(const Held& held, bool is_stalled) const {
   const SequenceShape& shape = held.prompt.shape;
-  const std::size_t prompt = shape.prompt_tokens;
-  const bool would_replay = traits_of(setup_.model->protocol()).is_exact &&
+  const std::size_t prompt = shape.prompt_end();
+  const bool would_replay = traits_of(setup_.model->protocol()).is_exact && !shape.is_kept &&
+                            shape.draft == 0 &&
                             std::cmp_greater(prompt + held.results, setup_.model->card().config.max_tokens);
   const bool would_start_over = shape.task != Task::generate || would_replay;
   const bool has_got_on = held.results >= std::max(kLeastRun, prompt / kPromptPerToken);
@@ -197,25 +199,22 @@ Batch::Held& Batch::member(std::uint64_t sequence) {
   return found->second;
 }
 
-void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder,
+/// Takes those out of `plan.advance` that cannot join.
+void Batch::carry_out(Plan& plan, const Traffic& before, SharedDecoder& decoder,
                       const std::function<void(std::uint64_t)>& make_room) {
-  for (const auto& [sequence, party] : plan.drop) {
+  const auto drop = [&](std::uint64_t sequence, int cause) {
     const std::shared_ptr<Outbox> outbox = member(sequence).outbox;
-    remove(sequence, decoder);
-    outbox->drop(party);
-  }
+    remove(sequence, decoder, /*may_keep=*/cause == kLeader);
+    outbox->drop(cause);
+  };
+  for (const auto& [sequence, cause] : plan.drop) drop(sequence, cause);
   for (const std::uint64_t sequence : plan.join) {
-    Held& held = member(sequence);
-    if (held.start) bad_schedule("starts a request twice");
-    if (use().sequences >= setup_.sequences) bad_schedule("runs more requests than max_sequences allows");
-    const std::size_t pages = pages_for(held.prompt.shape);
-    const std::uint64_t bytes =
-        use().bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol());
-    make_room(bytes);
-    decoder.join(sequence, held.prompt, held.request, held.caller.client);
-    held.start = before;
-    const std::lock_guard lock(mutex_);
-    use_ = {use_.pages + pages, bytes, use_.sequences + 1};
+    if (join(sequence, decoder, make_room)) {
+      member(sequence).start = before;
+    } else {
+      drop(sequence, kCacheLost);
+      std::erase(plan.advance, sequence);
+    }
   }
   if (std::ranges::adjacent_find(plan.advance, std::greater_equal()) != plan.advance.end() ||
       !std::ranges::all_of(plan.advance,
@@ -223,6 +222,39 @@ void Batch::carry_out(const Plan& plan, const Traffic& before, SharedDecoder& de
     bad_schedule("advances a request twice, out of order or before its start");
   }
   notice_company();
+}
+
+/// Returns false if the parties do not all have the cache that it continues.
+bool Batch::join(std::uint64_t sequence, SharedDecoder& decoder,
+                 const std::function<void(std::uint64_t)>& make_room) {
+  const Held& held = member(sequence);
+  if (held.start) bad_schedule("starts a request twice");
+  if (use().sequences >= setup_.sequences) bad_schedule("runs more requests than max_sequences allows");
+  const std::size_t pages = pages_for(held.prompt.shape);
+  const std::uint64_t bytes =
+      use().bytes + pages * page_bytes(setup_.model->card(), setup_.model->protocol());
+  make_room(bytes);
+  const std::optional<KeptCache> kept = setup_.kept->take(held.continues, setup_.model);
+  if (!decoder.join(sequence, held.prompt, held.request, held.caller.client, kept ? &*kept : nullptr))
+    return false;
+  const std::lock_guard lock(mutex_);
+  use_ = {use_.pages + pages, bytes, use_.sequences + 1};
+  return true;
+}
+
+/// They follow the plan at once, so they add no round.
+void Batch::pass_words(const Plan& plan, Peers& peers, SharedDecoder& decoder) {
+  for (const std::uint64_t sequence : plan.advance) {
+    if (!decoder.awaits_words(sequence)) continue;
+    Held& held = member(sequence);
+    if (setup_.party == kLeader) {
+      held.words = held.outbox->words();
+      for (const int follower : kFollowers) send_words(peers, follower, held.words);
+    } else {
+      held.words = receive_words(peers, kLeader, held.prompt.shape.step_words());
+    }
+    decoder.give_words(sequence, held.words);
+  }
 }
 
 /// A step's traffic follows from the shapes of all its requests, and which steps were shared from their
@@ -268,13 +300,18 @@ void Batch::deliver(StepResult result, const Traffic& now, SharedDecoder& decode
   const bool is_first = held.results++ == 0;
   if (held.caller.metering != Metering::off && !held.hides_cost && (is_first || result.last))
     readings = result.last ? std::move(held.readings) : Readings{held.readings.operators};
-  // First, so that a client that has its last result finds its pages free.
-  if (result.last) remove(result.sequence, decoder);
-  outbox->put({std::move(result.share), traffic, std::move(readings)}, result.last);
+  Delivery delivery = {std::move(result.share), traffic, std::move(readings), std::move(held.words)};
+  // First, so that a client that has its last result finds its pages free, and its cache kept.
+  if (result.last) remove(result.sequence, decoder, /*may_keep=*/true);
+  outbox->put(std::move(delivery), result.last);
 }
 
-void Batch::remove(std::uint64_t sequence, SharedDecoder& decoder) {
+void Batch::remove(std::uint64_t sequence, SharedDecoder& decoder, bool may_keep) {
   if (const Held& held = member(sequence); held.start) {
+    if (may_keep && held.prompt.shape.is_kept) {
+      setup_.kept->put({held.request, held.caller.client, setup_.model}, decoder.kept_bytes(sequence),
+                       [&] { return decoder.keep(sequence); });
+    }
     decoder.leave(sequence);
     const std::size_t pages = pages_for(held.prompt.shape);
     const std::lock_guard lock(mutex_);

@@ -9,6 +9,7 @@
 #include "net/session_channel.h"
 #include "party/schedule/cache_allocator.h"
 #include "party/schedule/cache_ceiling.h"
+#include "party/schedule/kept_caches.h"
 #include "party/schedule/outbox.h"
 #include "runtime/generate/shared_decoder.h"
 
@@ -19,6 +20,7 @@ struct CacheUse {
   std::uint64_t pages = 0;
   std::uint64_t bytes = 0;
   std::uint64_t sequences = 0;
+  std::uint64_t kept_bytes = 0;  ///< Of conversations between their turns, which are no part of the above.
 };
 
 /// Who sent a request, and what it wants to be told of the work.
@@ -35,6 +37,7 @@ struct Member {
   std::string request;  ///< Its id, which all three have confirmed.
   PromptShare prompt;
   Caller caller;
+  std::string continues;  ///< The id of the request whose cache it goes on from.
   std::shared_ptr<Outbox> outbox;
   Traffic admission;  ///< What this party sent for it before it had its place.
   std::unique_ptr<CacheAllocator::Reservation> reservation;  ///< At the leader.
@@ -57,6 +60,7 @@ class Batch {
     std::function<bool()> stopping;
     std::shared_ptr<CacheAllocator::Account> account;  ///< At the leader.
     std::function<void(const Error&)> on_cheating;
+    KeptCaches* kept = nullptr;
   };
 
   /// Starts the thread. The destructor waits for it, so `stopping` must say yes first unless it is over().
@@ -76,6 +80,7 @@ class Batch {
     Readings readings;
     bool hides_cost = false;  ///< Since it would show the shapes of another certificate's requests.
     std::size_t results = 0;
+    std::vector<std::uint64_t> words{};  ///< The client's, for its next result.
   };
 
   void run();
@@ -87,11 +92,14 @@ class Batch {
   [[nodiscard]] Report report() const;
   [[nodiscard]] Standing standing(const Held& held, bool is_stalled) const;
   void notice_company();
-  void carry_out(const Plan& plan, const Traffic& before, SharedDecoder& decoder,
+  void carry_out(Plan& plan, const Traffic& before, SharedDecoder& decoder,
                  const std::function<void(std::uint64_t)>& make_room);
+  bool join(std::uint64_t sequence, SharedDecoder& decoder,
+            const std::function<void(std::uint64_t)>& make_room);
+  void pass_words(const Plan& plan, Peers& peers, SharedDecoder& decoder);
   std::vector<StepResult> step(const Plan& plan, Meter& meter, SharedDecoder& decoder);
   void deliver(StepResult result, const Traffic& now, SharedDecoder& decoder);
-  void remove(std::uint64_t sequence, SharedDecoder& decoder);
+  void remove(std::uint64_t sequence, SharedDecoder& decoder, bool may_keep);
   Held& member(std::uint64_t sequence);
 
   Setup setup_;

@@ -1,6 +1,7 @@
 #include "party/schedule/decode_service.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "api/readings_wire.h"
 #include "party/access/ownership.h"
@@ -14,6 +15,9 @@ using rpc::ServerCall;
 /// A Decode call ends when its client takes no reply for this long, or has kept it paused for as long in all.
 constexpr std::chrono::seconds kReaderPatience(60);
 
+/// What a client that drafts may take for each step, beside that.
+constexpr std::chrono::seconds kDraftPatience(3);
+
 /// Sends a step's result in messages of whole rows, each of about a mebibyte at most unless a row is larger.
 bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_t row, std::size_t copies) {
   constexpr std::size_t kMessageValues = 1 << 18;
@@ -21,6 +25,7 @@ bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_
   const std::size_t size = delivery.share.words.size() / copies;
   v1::DecodeReply reply;
   write_traffic(delivery.traffic, reply);
+  reply.mutable_words()->Add(delivery.words.begin(), delivery.words.end());
   for (std::size_t first = 0; first < size; first += most) {
     write_values(delivery.share, first, std::min(most, size - first), reply, copies);
     if (delivery.readings && first + most >= size)
@@ -30,30 +35,43 @@ bool write_rows(ServerCall& call, const schedule::Delivery& delivery, std::size_
   return true;
 }
 
-/// What a client says to the leader after its request: how many tokens it wants so far.
+/// What a client says to the leader after its request: how many results it wants so far.
 class Wishes {
  public:
-  explicit Wishes(ServerCall& call) : call_(call) {}
+  Wishes(ServerCall& call, int draft)
+      : call_(call), step_words_(SequenceShape{.draft = draft}.step_words()) {}
 
-  /// A client that closes its side of the call wants all.
-  std::size_t next() {
+  /// A client that drafts begins with one result.
+  std::size_t first() { return step_words_ > 0 ? results_ : std::max<std::size_t>(1, next().results); }
+
+  /// A client that closes its side of the call wants all, unless it drafts.
+  schedule::Wish next() {
     const auto start = std::chrono::steady_clock::now();
-    if (patience_.count() <= 0) return 0;
+    if (step_words_ > 0)
+      patience_ = std::min<std::chrono::milliseconds>(patience_ + kDraftPatience, kReaderPatience);
+    if (patience_.count() <= 0) return {};
     call_.limit_reads(patience_);
     rpc::Pieces pieces;
-    if (!call_.read(pieces)) return call_.cancelled() ? 0 : schedule::kAllResults;
+    if (!call_.read(pieces)) return {call_.cancelled() || step_words_ > 0 ? 0 : schedule::kAllResults};
     patience_ -= std::chrono::ceil<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
-    if (rpc::total_size(pieces) > kMostBytes)
+    if (rpc::total_size(pieces) > kMostBytes + step_words_ * sizeof(std::uint64_t))
       fail(ErrorKind::bad_input, "after its first message, a Decode call takes only a number of new tokens");
     v1::DecodeRequest wish;
     rpc::decode(pieces, wish);
-    return std::max(0, wish.new_tokens());
+    const std::size_t results = std::max(0, wish.new_tokens());
+    if (step_words_ == 0 || results <= results_) return {results};
+    if (results != ++results_ || std::cmp_not_equal(wish.words_size(), step_words_))
+      fail(ErrorKind::bad_input, "a reply with drafts goes on one step at a time, with ", step_words_,
+           " words for each");
+    return {results, {wish.words().begin(), wish.words().end()}};
   }
 
  private:
   static constexpr std::size_t kMostBytes = 16;
 
   ServerCall& call_;
+  const std::size_t step_words_;
+  std::size_t results_ = 1;  ///< That a client which drafts has asked for.
   std::chrono::milliseconds patience_ = kReaderPatience;
 };
 
@@ -68,9 +86,8 @@ void DecodeService::decode(ServerCall& call) {
   require_run(context_, call, request.model(), request.metering());
   const CallTimer timer;
   call.limit_writes(kReaderPatience);
-  Wishes wishes(call);
-  const std::size_t wanted =
-      context_.party == schedule::kLeader ? std::max<std::size_t>(1, wishes.next()) : schedule::kAllResults;
+  Wishes wishes(call, request.draft());
+  const std::size_t wanted = context_.party == schedule::kLeader ? wishes.first() : schedule::kAllResults;
   const bool scoring = request.task() == task_name(Task::score);
   std::optional<Admission::Place> place;
   Protocol protocol = Protocol::masked;
@@ -88,6 +105,7 @@ void DecodeService::decode(ServerCall& call) {
         .prompt = read_prompt(request),
         .caller = {call.caller().fingerprint, read_metering(request.metering()), client_of(call),
                    has_role(call, kAdminRole), place->displaced()}};
+    if (request.past_slots() != 0) job.continues = bound_session(call, request.continues());
     job.model = context_.catalogue.get(request.model(), request.sharing(), protocol);
     if (scoring) row = job.model->card().config.vocabulary;
     return job;

@@ -10,16 +10,6 @@ using Words = std::vector<std::uint64_t>;
 constexpr std::uint64_t kLongestList = 1 << 16;
 constexpr std::uint64_t kDropCauses = kGaveWay + 1;
 
-void send_words(Peers& peers, int to, const Words& words) {
-  peers.send(to, SharedBytes::copy_of(std::as_bytes(std::span(words))), Phase::online);
-}
-
-Words receive_words(Peers& peers, int from, std::size_t count) {
-  Words words(count);
-  peers.receive(from, std::as_writable_bytes(std::span(words)));
-  return words;
-}
-
 /// A receiver must know a message's size, so a list follows a message that has its length. An empty one is
 /// sent too, so that a false length is noticed, and not waited on.
 Words receive_list(Peers& peers, int from, std::uint64_t count) {
@@ -29,6 +19,16 @@ Words receive_list(Peers& peers, int from, std::uint64_t count) {
 }
 
 }  // namespace
+
+void send_words(Peers& peers, int to, const Words& words) {
+  peers.send(to, SharedBytes::copy_of(std::as_bytes(std::span(words))), Phase::online);
+}
+
+Words receive_words(Peers& peers, int from, std::size_t count) {
+  Words words(count);
+  peers.receive(from, std::as_writable_bytes(std::span(words)));
+  return words;
+}
 
 void send(Peers& peers, int to, const Limits& limits) {
   send_words(peers, to, {limits.cache_bytes, limits.sequences, limits.pace});

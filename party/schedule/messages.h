@@ -1,6 +1,7 @@
 #pragma once
 
-// What the parties tell each other to keep one schedule. All of it is public: ids, sizes and counts.
+// What the parties tell each other to keep one schedule. All of it is public: ids, sizes and counts, and
+// the words of drafted steps, which their clients have padded.
 
 #include <array>
 #include <cstdint>
@@ -55,12 +56,14 @@ void send(Peers& peers, int to, const Limits& limits);
 void send(Peers& peers, int to, const Place& place);
 void send(Peers& peers, int to, const Report& report);
 void send(Peers& peers, int to, const Plan& plan);
+void send_words(Peers& peers, int to, const std::vector<std::uint64_t>& words);
 void send_receipt(Peers& peers, int to);  ///< An empty message.
 
 Limits receive_limits(Peers& peers, int from);
 Place receive_place(Peers& peers, int from);
 Report receive_report(Peers& peers, int from);
 Plan receive_plan(Peers& peers, int from);
+std::vector<std::uint64_t> receive_words(Peers& peers, int from, std::size_t count);
 void receive_receipt(Peers& peers, int from);
 
 }  // namespace tercet::schedule

@@ -33,10 +33,11 @@ std::optional<int> Outbox::drain(int self, const Reader& reader) {
     if (complete_ && results_.empty()) return std::nullopt;
     if (made_ < wanted_ || !results_.empty()) continue;
     lock.unlock();
-    const std::size_t wanted = reader.ask();
+    Wish wish = reader.ask();
     lock.lock();
-    if (wanted <= wanted_) break;
-    wanted_ = wanted;
+    if (wish.results <= wanted_) break;
+    wanted_ = wish.results;
+    words_ = std::move(wish.words);
   }
   return self;
 }
@@ -70,6 +71,11 @@ void Outbox::fail(const Error& error) {
 bool Outbox::withdrawn() const {
   const std::lock_guard lock(mutex_);
   return withdrawn_;
+}
+
+std::vector<std::uint64_t> Outbox::words() const {
+  const std::lock_guard lock(mutex_);
+  return words_;
 }
 
 bool Outbox::behind() const {

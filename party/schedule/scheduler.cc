@@ -9,7 +9,7 @@ namespace tercet::schedule {
 namespace {
 
 /// Confirmed with each request, so parties that schedule differently never start a batch.
-constexpr const char* kVersion = "schedule 4 ";
+constexpr const char* kVersion = "schedule 5 ";
 
 Limits agree_on_limits(Peers& peers, Limits least) {
   for (const int follower : kFollowers) {
@@ -48,7 +48,7 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
     request.enter([&] { session->check(); });
     const Request::Job job = request.prepare();
     Peers peers(options_.party, *session);
-    job.model->confirm(peers, kVersion + request.id, job.prompt);
+    job.model->confirm(peers, concat(kVersion, request.id, ' ', job.continues), job.prompt);
 
     if (options_.party == kLeader) {
       auto reservation = std::make_unique<CacheAllocator::Reservation>(
@@ -64,12 +64,13 @@ void Scheduler::admit(const Request& request, const std::shared_ptr<Outbox>& out
       for (const int follower : kFollowers) send(peers, follower, place);
       for (const int follower : kFollowers) receive_receipt(peers, follower);
       add(job.model, place,
-          {request.id, job.prompt, job.caller, outbox, peers.traffic(), std::move(reservation)});
+          {request.id, job.prompt, job.caller, job.continues, outbox, peers.traffic(),
+           std::move(reservation)});
     } else {
       committed = true;
       send(peers, kLeader, options_.limits);
       const Place place = receive_place(peers, kLeader);
-      add(job.model, place, {request.id, job.prompt, job.caller, outbox, peers.traffic()});
+      add(job.model, place, {request.id, job.prompt, job.caller, job.continues, outbox, peers.traffic()});
       send_receipt(peers, kLeader);
     }
     session->finish();
@@ -99,7 +100,8 @@ void Scheduler::add(std::shared_ptr<const SharedModel> model, const Place& place
                         .open = options_.open_batch,
                         .stopping = [this] { return stopping_.load(); },
                         .account = member.reservation ? member.reservation->account() : nullptr,
-                        .on_cheating = options_.on_cheating};
+                        .on_cheating = options_.on_cheating,
+                        .kept = &kept_};
   batches_.try_emplace(place.batch, std::move(setup), allocator_, ceiling_, place.sequence,
                        std::move(member));
 }
@@ -111,6 +113,7 @@ CacheUse Scheduler::use() const {
     const CacheUse use = batch.use();
     total = {total.pages + use.pages, total.bytes + use.bytes, total.sequences + use.sequences};
   }
+  total.kept_bytes = kept_.bytes();
   return total;
 }
 

@@ -10,6 +10,7 @@ struct Request {
     std::shared_ptr<const SharedModel> model;
     PromptShare prompt;
     Caller caller;
+    std::string continues{};  ///< The id of the same caller's request whose cache it goes on from.
   };
 
   std::string id;  ///< The same at all three parties, and not that of any other request.
@@ -45,6 +46,7 @@ class Scheduler {
     std::size_t backlog_bytes = std::size_t{16} << 20;  ///< A sequence pauses with more than this unread.
     std::function<void(const Error&)> on_cheating{};    ///< Told why a batch ended, if that is why.
     OpenSession open_batch = open;
+    KeptCaches::Limits kept{};
   };
 
   explicit Scheduler(Options options) : options_(std::move(options)) {}
@@ -53,7 +55,7 @@ class Scheduler {
   ~Scheduler() { stop(); }
 
   /// Runs a request to its end, on the calling thread. If its client leaves first, returns the party at which
-  /// that was seen, and kGaveWay if it had to make room.
+  /// that was seen, or else kGaveWay or kCacheLost.
   std::optional<int> serve(const Request& request);
 
   /// Fails all requests and batches soon, and any later ones.
@@ -70,6 +72,7 @@ class Scheduler {
   std::atomic<bool> stopping_ = false;
   CacheAllocator allocator_;
   CacheCeiling ceiling_{options_.limits.cache_bytes};
+  KeptCaches kept_{options_.kept};
   mutable std::mutex mutex_;
   std::map<BatchId, Batch> batches_;
 };

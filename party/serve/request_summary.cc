@@ -53,8 +53,8 @@ RequestSummary summarise_request(const Method& method, const rpc::Pieces& messag
           .name = text_at(message, outline.name),
           .session = text_at(message, outline.session),
           .records = records,
-          .tokens = records * count_at(message, outline.tokens),
-          .new_tokens = count_at(message, outline.new_tokens)};
+          .tokens = records * count_at(message, outline.tokens) + count_at(message, outline.past_tokens),
+          .new_tokens = count_at(message, outline.new_tokens) * (1 + count_at(message, outline.draft))};
 }
 
 }  // namespace tercet

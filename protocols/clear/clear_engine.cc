@@ -263,8 +263,9 @@ Value CleartextEngine<Number>::causal_attention(const Value& q, const Value& k, 
   std::size_t row = 0;
   for (const Stretch& stretch : options.stretches) {
     auto& layer = dynamic_cast<ClearCache<Number>&>(*stretch.cache).layers[options.layer];
-    ensure(layer.keys.numbers.size() == stretch.first * key_width,
-           "a step does not follow its sequence's last");
+    ensure(layer.keys.numbers.size() >= stretch.first * key_width, "a step leaves a gap in its sequence");
+    layer.keys.numbers.resize(stretch.first * key_width);
+    layer.values.numbers.resize(stretch.first * key_width);
     const auto rows_of = [&](const Value& x) {
       return x.as<Tensor>().part(row * key_width, stretch.count, key_width, key_width);
     };

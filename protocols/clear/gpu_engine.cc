@@ -231,7 +231,8 @@ class GpuEngine final : public ReferenceEngine {
     std::size_t row = 0;
     for (const Stretch& stretch : options.stretches) {
       auto& [keys, values] = dynamic_cast<GpuCache&>(*stretch.cache).layers[options.layer];
-      ensure(keys.size == stretch.first * key_width, "a step does not follow its sequence's last");
+      ensure(keys.size >= stretch.first * key_width, "a step leaves a gap in its sequence");
+      keys.size = values.size = stretch.first * key_width;
       keys.append(device_, numbers(k) + row * key_width, stretch.count * key_width);
       values.append(device_, numbers(v) + row * key_width, stretch.count * key_width);
       attend({numbers(q) + row * width,

@@ -22,7 +22,7 @@ class ReferenceEngine : public Engine {
 
   [[nodiscard]] virtual std::vector<float> output(const Value& x) const = 0;
 
-  /// For the stretches of one sequence.
+  /// For the stretches of one sequence. One that begins at a filled slot replaces that and all after it.
   [[nodiscard]] virtual std::unique_ptr<SequenceCache> new_cache() const = 0;
 };
 

@@ -1,10 +1,7 @@
 #include "protocols/exact/backend.h"
 
-#include <numeric>
-
 #include "core/cpu_device.h"
 #include "protocols/exact/engine.h"
-#include "protocols/exact/maths/inputs.h"
 #include "protocols/exact/maths/norm.h"
 #include "protocols/exact/maths/ranking.h"
 #include "protocols/exact/maths/sampling.h"
@@ -98,21 +95,28 @@ class ExactRun final : public BackendRun, private Ranker {
     return words(ring_.add(number(a), number(b), broadcast));
   }
 
-  std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots) override {
-    return std::make_unique<CachedSequence>(slots, shape.most_slots);
+  std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots,
+                                           const SavedCache* saved) override {
+    auto cache = std::make_unique<CachedSequence>(slots, shape.most_slots);
+    if (saved != nullptr) cache->restore(scheme_.device(), dynamic_cast<const SavedSequence&>(*saved));
+    return cache;
   }
 
-  SharedWords mask_prompt(SequenceCache& cache, std::size_t slots, const std::optional<SharedWords>& length,
-                          int bits) override {
-    const Bits from_the_end =
-        length ? padding_after(ring_, number(*length), slots) : ring_.known_bits(Indices(slots), 1);
-    Indices reversed(slots);
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    dynamic_cast<CachedSequence&>(cache).padding = ring_.take(from_the_end, reversed);
-    if (bits == 0) return {};
-    const Number padding = compose_unsigned(ring_, from_the_end, bits);
-    return words(ring_.affine(ring_.sums(padding, Runs(1, slots)), -1, static_cast<std::int64_t>(slots)));
+  std::unique_ptr<SavedCache> save(const SequenceCache& cache, std::size_t slots) override {
+    return std::make_unique<SavedSequence>(
+        dynamic_cast<const CachedSequence&>(cache).save(scheme_.device(), slots));
   }
+
+  SharedWords extend(SequenceCache& cache, const Extension& extension, int bits) override {
+    auto& sequence = dynamic_cast<CachedSequence&>(cache);
+    sequence.extend(ring_, extension);
+    return bits == 0 ? SharedWords{} : words(sequence.next_position(ring_, bits));
+  }
+
+  void place(const SharedWords& positions, std::size_t slots) override {
+    engine_.place(number(positions), slots);
+  }
+  [[nodiscard]] bool is_exact() const override { return true; }
 
   SharedWords sample(const Value& logits, const Sampling& sampling, const SharedWords& draws) override {
     return words(exact::sample(scheme_, ExactEngine::content(logits), sampling, number(draws)));

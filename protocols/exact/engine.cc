@@ -239,8 +239,8 @@ Value ExactEngine::causal_attention(const Value& q, const Value& k, const Value&
          .values = scheme_.gather(cached[1], {{key_width, 1}, {keys, key_width}}),
          .seen = [stretch](std::size_t query) { return stretch.first + query % stretch.count + 1; },
          .padding = sequence.padding,
-         .padding_at = [prompt = sequence.padding.count](
-                           std::size_t /*head*/, std::size_t key) { return key < prompt ? key : kNowhere; }});
+         .padding_at = [marked = sequence.padding.count](
+                           std::size_t /*head*/, std::size_t key) { return key < marked ? key : kNowhere; }});
     token += stretch.count;
   }
 
@@ -282,6 +282,10 @@ Value ExactEngine::rotate(const Value& x, const Rotation& rotation, std::span<co
   input = round(scheme_, input, {input.format.bits, input.format.fraction - excess}, ring_of(format));
 
   const std::size_t width = x.shape().width;
+  if (angles_.are_placed())
+    return result(x.shape(), angles_.rotate(scheme_, input.number, rotation, fraction, ring_of(format)),
+                  format);
+
   const std::size_t head_width = 2 * rotation.frequencies.size();
   Integers cosines(x.shape().tokens * head_width);
   Integers sines(cosines.size());

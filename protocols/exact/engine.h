@@ -4,6 +4,7 @@
 
 #include "protocols/engine.h"
 #include "protocols/exact/maths/rounding.h"
+#include "protocols/exact/maths/slots.h"
 #include "protocols/weights.h"
 
 namespace tercet::exact {
@@ -23,16 +24,6 @@ struct SharedWeights {
   void add(Device& device, const std::string& name, Entry entry, WeightUse use);
 };
 
-/// A sequence's cache under this engine.
-struct CachedSequence final : SequenceCache {
-  CachedSequence(std::size_t slots, std::size_t most_slots) : slots(slots), most_slots(most_slots) {}
-
-  std::size_t slots;
-  std::size_t most_slots;                               ///< Of any sequence that may share a step with it.
-  Bits padding;                                         ///< For each slot of the prompt.
-  std::map<std::size_t, std::array<Number, 2>> layers;  ///< Keys and values, each [slots, width].
-};
-
 /// One party's engine under `replicated`, `aby3` or `bgw`, or the cleartext one that gives the same bits.
 class ExactEngine final : public Engine {
  public:
@@ -45,6 +36,9 @@ class ExactEngine final : public Engine {
 
   /// Numbers of scheme.ring() as the ids of one step.
   static Value ids(const Number& words);
+
+  /// BackendRun::place().
+  void place(const Number& positions, std::size_t slots) { angles_.place(positions, slots); }
 
   /// A padding mask that hides nothing.
   Value all_present(const Shape& shape);
@@ -91,6 +85,7 @@ class ExactEngine final : public Engine {
   const SharedWeights& weights_;
   const NumberPlan& plan_;
   int operand_ring_ = 0;
+  SecretAngles angles_;
 };
 
 /// The first tensor of a plan that is too wide for bgw's field, or an empty name.

@@ -1,7 +1,6 @@
 #include "protocols/masked/backend.h"
 
 #include <limits>
-#include <numeric>
 
 #include "core/cpu_device.h"
 #include "protocols/masked/masked_engine.h"
@@ -83,25 +82,34 @@ class MaskedRun final : public BackendRun {
     return words(local_.add(terms(a), terms(b), broadcast));
   }
 
-  std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots) override {
+  std::unique_ptr<SequenceCache> new_cache(const KvShape& shape, std::size_t slots,
+                                           const SavedCache* saved) override {
     // The caller limits the pages that are in use, and so those that the pool ever allocates.
     if (!pool_) {
       pool_.emplace(session_.device(),
                     CacheShape{shape.layers, shape.key_heads, shape.head_width, shape.most_slots},
                     std::numeric_limits<std::size_t>::max());
     }
-    return std::make_unique<PagedSequence>(*pool_, slots);
+    if (saved == nullptr) return std::make_unique<PagedSequence>(*pool_, slots);
+    return std::make_unique<PagedSequence>(session_.device(), *pool_, slots,
+                                           dynamic_cast<const SavedSequence&>(*saved));
   }
 
-  SharedWords mask_prompt(SequenceCache& cache, std::size_t slots, const std::optional<SharedWords>& length,
-                          int bits) override {
-    const Operand from_the_end = length ? presence(session_, terms(*length), slots)
-                                        : local_.known_operand(std::vector<Word>(slots, 1));
-    std::vector<Word> reversed(slots);
-    std::iota(reversed.rbegin(), reversed.rend(), 0);
-    dynamic_cast<PagedSequence&>(cache).present = local_.take(from_the_end, reversed, 1);
-    return bits == 0 ? SharedWords{} : words(row_sums(local_, as_terms(from_the_end), Rows(1, slots)));
+  std::unique_ptr<SavedCache> save(const SequenceCache& cache, std::size_t slots) override {
+    return std::make_unique<SavedSequence>(
+        dynamic_cast<const PagedSequence&>(cache).save(session_.device(), slots));
   }
+
+  SharedWords extend(SequenceCache& cache, const Extension& extension, int bits) override {
+    auto& sequence = dynamic_cast<PagedSequence&>(cache);
+    sequence.extend(session_, extension);
+    return bits == 0 ? SharedWords{} : words(sequence.next_position(local_));
+  }
+
+  void place(const SharedWords& positions, std::size_t slots) override {
+    engine_.place(terms(positions), slots);
+  }
+  [[nodiscard]] bool is_exact() const override { return false; }
 
   SharedWords sample(const Value& logits, const Sampling& sampling, const SharedWords& draws) override {
     return words(as_terms(engine_.sample(logits, sampling, terms(draws))));

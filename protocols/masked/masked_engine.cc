@@ -255,9 +255,18 @@ Value MaskedEngine::multiply(const Value& a, const Value& b, const std::string& 
 Value MaskedEngine::rotate(const Value& x, const Rotation& rotation, std::span<const Stretch> stretches,
                            const std::string& name) {
   const Format& format = plan_.tensor(name);
+  const int fraction = format.fraction - format_of(x).fraction;
+  const std::size_t distance = rotation.pairs == Rotation::Pairs::adjacent ? 1 : rotation.frequencies.size();
+  const Operand secret = angles_.factors(session_.local(), rotation, fraction);
   const Session::OnHost here = place_for(x.shape().size());
   const Terms heads = reaching(x, format_of(x).fraction, narrow_ring(format));
-  const int fraction = format.fraction - heads.fraction;
+  if (secret.size() > 0) {
+    const Operand rows = refresh(session_, heads, heads.fraction, narrow_ring(format));
+    return wrap(x.shape(),
+                masked::rotate(session_.local(), rows, x.shape().width, session_.places().from_device(secret),
+                               distance),
+                format);
+  }
   std::vector<Word> factors;
   for (const Stretch& stretch : stretches) {
     for (std::size_t slot = stretch.first; slot < stretch.first + stretch.count; ++slot) {
@@ -265,7 +274,6 @@ Value MaskedEngine::rotate(const Value& x, const Rotation& rotation, std::span<c
       factors.insert(factors.end(), more.begin(), more.end());
     }
   }
-  const std::size_t distance = rotation.pairs == Rotation::Pairs::adjacent ? 1 : rotation.frequencies.size();
   return wrap(x.shape(),
               masked::rotate(session_.local(), heads, x.shape().width, factors, fraction, distance), format);
 }

@@ -6,18 +6,10 @@
 #include "protocols/engine.h"
 #include "protocols/masked/result_rings.h"
 #include "protocols/masked/session.h"
+#include "protocols/masked/slots.h"
 #include "protocols/masked/weights.h"
-#include "sharing/masked/pages.h"
 
 namespace tercet::masked {
-
-/// A sequence's cache under this engine.
-struct PagedSequence final : SequenceCache {
-  PagedSequence(PagePool& pool, std::size_t slots) : pages(pool, slots) {}
-
-  Pages pages;
-  Operand present;  ///< For each slot of the prompt, 1 for a token and 0 for padding.
-};
 
 /// A batch after its lookups, as terms of which the helper's are all zero. From here on, nothing that the
 /// helper computes depends on the input.
@@ -50,6 +42,9 @@ class MaskedEngine final : public Engine {
 
   /// Shared words as the ids of one step.
   [[nodiscard]] Value ids(const Terms& words) const;
+
+  /// BackendRun::place().
+  void place(const Terms& positions, std::size_t slots) { angles_.place(session_, positions, slots); }
 
   /// The next token for each row of `logits`. See masked::sample().
   Masked sample(const Value& logits, const Sampling& sampling, const Terms& draws);
@@ -104,6 +99,7 @@ class MaskedEngine final : public Engine {
   const NumberPlan& plan_;
   const ResultRings& rings_;
   std::map<std::string, Terms> held_rows_;
+  SecretAngles angles_;
 };
 
 }  // namespace tercet::masked

@@ -1,63 +1,15 @@
-#include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/error.h"
 #include "models/graph/forward.h"
 #include "protocols/clear/clear_engine.h"
-#include "protocols/clear/sampler.h"
 #include "runtime/encode/clear_exact.h"
 #include "runtime/encode/clear_model.h"
 #include "runtime/encode/float_model.h"
+#include "runtime/generate/clear_sequence.h"
 
 namespace tercet {
 namespace {
-
-/// One sequence on its way through a decoder.
-class ClearSequence {
- public:
-  ClearSequence(const ModelCard& card, ReferenceEngine& engine, std::size_t step_tokens)
-      : card_(card), engine_(engine), step_tokens_(step_tokens) {}
-
-  void generate(const Prompt& prompt, const TokenSink& sink) {
-    std::span<const std::int32_t> next = prompt.ids;
-    for (; next.size() > step_tokens_; next = next.subspan(step_tokens_)) step(next.first(step_tokens_), 0);
-    std::int32_t chosen = 0;
-    for (const std::uint32_t draw : prompt.draws) {
-      chosen = choose_token(step(next, 1), prompt.shape.sampling, draw);
-      if (!sink(chosen) || std::cmp_equal(slots_, card_.config.max_tokens)) return;
-      next = {&chosen, 1};
-    }
-  }
-
-  void score(const Prompt& prompt, const LogitSink& sink) {
-    while (slots_ < prompt.ids.size()) {
-      const std::size_t count = std::min(step_tokens_, prompt.ids.size() - slots_);
-      if (!sink(step(std::span(prompt.ids).subspan(slots_, count), count, true))) return;
-    }
-  }
-
- private:
-  /// The logits that follow the last `wanted` of `ids`.
-  std::vector<float> step(std::span<const std::int32_t> ids, std::size_t wanted, bool finished = false) {
-    const Stretch stretch = {cache_.get(), slots_, ids.size()};
-    std::vector<std::int32_t> positions(ids.size());
-    std::iota(positions.begin(), positions.end(), static_cast<std::int32_t>(slots_));
-    std::vector<std::size_t> tokens(wanted);
-    std::iota(tokens.begin(), tokens.end(), ids.size() - wanted);
-    slots_ += ids.size();
-    const DecoderInputs inputs = {engine_.input(ids), engine_.input(positions), {&stretch, 1}, tokens};
-    const std::optional<Value> logits = decode(engine_, card_, inputs);
-    if (!logits) return {};
-    return engine_.output(finished ? finish_logits(engine_, *logits) : *logits);
-  }
-
-  const ModelCard& card_;
-  ReferenceEngine& engine_;
-  std::size_t step_tokens_;
-  std::unique_ptr<SequenceCache> cache_ = engine_.new_cache();
-  std::size_t slots_ = 0;
-};
 
 struct FixedModel {
   explicit FixedModel(const Model& model) : weights(model.weights, {model.card.plan, threads}) {}

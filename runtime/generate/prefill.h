@@ -24,7 +24,7 @@ class Prefill {
     std::size_t granted = 0;  ///< Tokens of its prompt, in the step.
 
     [[nodiscard]] bool wants_more() const {
-      return filled + granted < static_cast<std::size_t>(shape.prompt_tokens);
+      return filled + granted < static_cast<std::size_t>(shape.prompt_end());
     }
   };
 

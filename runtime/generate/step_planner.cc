@@ -38,7 +38,11 @@ std::vector<std::vector<std::size_t>> Step::sampling_groups() const {
 
 void StepPlanner::join(std::uint64_t id, const SequenceShape& shape, std::string_view client) {
   check_sequence(card_, shape);
-  ensure(sequences_.try_emplace(id, Progress{.shape = shape, .client = std::string(client)}).second,
+  ensure(sequences_
+             .try_emplace(id, Progress{.shape = shape,
+                                       .filled = static_cast<std::size_t>(shape.past_slots),
+                                       .client = std::string(client)})
+             .second,
          "a sequence joined its batch twice");
 }
 
@@ -62,7 +66,7 @@ std::vector<std::uint64_t> StepPlanner::within_sampling_budget(std::span<const s
     if (sequence.shape.task == Task::generate) {
       sequence.passed_over = bits < kSamplingBitsPerStep ? 0 : sequence.passed_over + 1;
       if (sequence.passed_over > 0) continue;
-      bits += sampling_bits_(sequence.shape.sampling);
+      bits += sampling_bits_(sequence.shape.sampling) * (sequence.shape.draft + 1);
     }
     chosen.push_back(id);
   }
@@ -83,9 +87,10 @@ Step StepPlanner::next(std::span<const std::uint64_t> ids) {
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     Progress& sequence = sequences_.at(chosen[index]);
     StepPart part = {chosen[index], sequence.shape, sequence.filled};
-    part.count = part.first < part.prompt_slots() ? claims[index].granted : 1;
+    part.count = part.is_in_prompt() ? claims[index].granted : part.shape.draft + 1;
     for (std::size_t i = 0; i < part.count; ++i, ++token) {
-      if (++sequence.filled < part.prompt_slots() && part.shape.task == Task::generate) continue;
+      if (std::cmp_less(++sequence.filled, part.shape.prompt_end()) && part.shape.task == Task::generate)
+        continue;
       part.logits.push_back(step.wanted.size());
       step.wanted.push_back(token);
     }

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <utility>
 
 #include "runtime/generate/prefill.h"
 #include "runtime/generate/shared_decoder.h"
@@ -18,10 +19,14 @@ struct StepPart {
   std::size_t count = 0;
   std::vector<std::size_t> logits;  ///< Its rows among the step's logits.
 
-  [[nodiscard]] std::size_t prompt_slots() const { return shape.prompt_tokens; }
+  [[nodiscard]] bool begins() const { return std::cmp_equal(first, shape.past_slots); }
+  [[nodiscard]] bool is_in_prompt() const { return std::cmp_less(first, shape.prompt_end()); }
+  [[nodiscard]] bool is_drafted() const { return shape.draft > 0 && !is_in_prompt(); }
 
-  /// Where the client's draw for this step lies among its words: they follow the prompt and its length.
-  [[nodiscard]] std::size_t draw() const { return first + count + 1; }
+  /// How many results its reply has had.
+  [[nodiscard]] std::size_t steps_before() const {
+    return is_in_prompt() ? 0 : 1 + (first - shape.prompt_end()) / (shape.draft + 1);
+  }
 };
 
 struct Step {
@@ -63,10 +68,5 @@ class StepPlanner {
   Prefill prefill_;
   std::map<std::uint64_t, Progress> sequences_;
 };
-
-/// A padded prompt and its reply may each fill the context.
-inline std::size_t most_slots(const ModelCard& card) {
-  return 2 * static_cast<std::size_t>(card.config.max_tokens);
-}
 
 }  // namespace tercet

@@ -25,14 +25,32 @@ Rows causal_rows(Device& device, std::span<const PagedStretch> stretches, std::s
   return {device, std::move(lengths)};
 }
 
+Buffer rotate_words(Device& device, const TermReader& x, std::size_t size, std::size_t width,
+                    const Buffer& factors, std::size_t distance) {
+  const std::size_t head_width = factors.size() / (size / width);
+  ensure(head_width > 0 && width % head_width == 0 && head_width % (2 * distance) == 0,
+         "heads do not match their rotation");
+  Buffer out = device.allocate(size);
+  launch(device,
+         Rotate{x, factors.data(), static_cast<std::uint32_t>(width), static_cast<std::uint32_t>(head_width),
+                static_cast<std::uint32_t>(distance), out.data()},
+         size, 4);
+  return out;
+}
+
 }  // namespace
 
-Pages::Pages(PagePool& pool, std::size_t slots) : pool_(pool), slots_(slots) {
+Pages::Pages(PagePool& pool, std::size_t slots, const Saved& saved) : pool_(pool), slots_(slots) {
   const std::size_t count = divide_up(slots, kPageSlots);
   ensure(count <= pool.free_ && slots <= shape().most_slots, "a sequence of ", slots,
          " slots does not fit the cache");
   std::vector<Word*> addresses;
   while (pages_.size() < count) {
+    if (pages_.size() < saved.size()) {
+      // It takes the place of an idle page, so that the pool holds no more than was ever in use at once.
+      if (!pool.idle_.empty()) pool.idle_.pop_back();
+      pool.idle_.push_back(pool.device_.upload_words(saved[pages_.size()]));
+    }
     if (pool.idle_.empty()) pool.idle_.push_back(pool.device_.allocate(shape().page_words()));
     addresses.push_back(pages_.emplace_back(std::move(pool.idle_.back())).data());
     pool.idle_.pop_back();
@@ -48,6 +66,13 @@ Pages::~Pages() {
 
 Word* const* Pages::table() const {
   return reinterpret_cast<Word* const*>(table_.data());
+}
+
+Pages::Saved Pages::save(std::size_t slots) const {
+  Saved saved;
+  while (saved.size() * kPageSlots < slots)
+    saved.push_back(pool_.device_.download_words(pages_.at(saved.size())));
+  return saved;
 }
 
 PagedLayer::PagedLayer(Local local, std::span<const PagedStretch> stretches, std::size_t layer,
@@ -111,16 +136,14 @@ Terms PagedLayer::mix(const Operand& weights, const Operand& values) const {
 
 Terms rotate(Local local, const Terms& x, std::size_t width, std::span<const Word> factors, int fraction,
              std::size_t distance) {
-  const std::size_t head_width = factors.size() / (x.size() / width);
-  ensure(head_width > 0 && width % head_width == 0 && head_width % (2 * distance) == 0,
-         "heads do not match their rotation");
-  const Buffer uploaded = local.device().upload_words(factors);
-  const Buffer out = local.device().allocate(x.size());
-  launch(local.device(),
-         Rotate{local.reader(x), uploaded.data(), static_cast<std::uint32_t>(width),
-                static_cast<std::uint32_t>(head_width), static_cast<std::uint32_t>(distance), out.data()},
-         out.size(), 4);
-  return {out, x.ring, x.fraction + fraction};
+  return {rotate_words(local.device(), local.reader(x), x.size(), width, local.device().upload_words(factors),
+                       distance),
+          x.ring, x.fraction + fraction};
+}
+
+Terms rotate(Local local, const Operand& x, std::size_t width, const Operand& factors, std::size_t distance) {
+  return {rotate_words(local.device(), {x.words.data()}, x.size(), width, factors.words, distance),
+          std::min(x.ring, factors.ring), x.fraction + factors.fraction, Form::product};
 }
 
 }  // namespace tercet::masked

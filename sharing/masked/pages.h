@@ -42,7 +42,11 @@ class PagePool {
 /// The pages of one sequence, which go back to their pool with it.
 class Pages {
  public:
-  Pages(PagePool& pool, std::size_t slots);
+  /// The words of some pages, in host memory.
+  using Saved = std::vector<std::vector<Word>>;
+
+  /// The first pages are copies of those that were `saved`.
+  Pages(PagePool& pool, std::size_t slots, const Saved& saved = {});
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages();
@@ -52,6 +56,9 @@ class Pages {
 
   /// The pages' addresses, on the device.
   [[nodiscard]] Word* const* table() const;
+
+  /// The pages that hold the first `slots`.
+  [[nodiscard]] Saved save(std::size_t slots) const;
 
  private:
   PagePool& pool_;
@@ -63,7 +70,7 @@ class Pages {
 /// The tokens that a step adds to one sequence.
 struct PagedStretch {
   const Pages* pages = nullptr;
-  const Operand* present = nullptr;  ///< For each slot of the prompt, 1 for a token and 0 for padding.
+  const Operand* present = nullptr;  ///< For each of the first slots, 1 if it counts. Later ones all do.
   std::size_t first = 0;
   std::size_t count = 0;
 };
@@ -105,5 +112,8 @@ class PagedLayer {
 /// `fraction` bits, and the two of a pair are `distance` apart.
 Terms rotate(Local local, const Terms& x, std::size_t width, std::span<const Word> factors, int fraction,
              std::size_t distance);
+
+/// The same by secret angles.
+Terms rotate(Local local, const Operand& x, std::size_t width, const Operand& factors, std::size_t distance);
 
 }  // namespace tercet::masked

@@ -71,6 +71,13 @@ class CommandTest : public testing::Test {
     return objects;
   }
 
+  /// results() of a decoder, without the costs, which depend on where it runs.
+  std::vector<json> replies_to(const Words& arguments) {
+    std::vector<json> replies = results(arguments);
+    for (json& reply : replies) EXPECT_EQ(reply.erase("cost"), 1);
+    return replies;
+  }
+
   void expect_failure(int code, const Words& arguments, const std::string& message) {
     const Outcome outcome = tercet(arguments);
     EXPECT_EQ(outcome.code, code) << outcome.err;

@@ -76,8 +76,8 @@ struct Call {
 /// A verification ends each call, and counts as part of it.
 std::vector<Call> record_calls(const ModelCard& card, BackendRun& run, const Peers& peers) {
   const KvShape shape = card.decoder ? kv_shape(card) : KvShape{1, 1, 1, kPrompt + 1};
-  const auto cache = run.new_cache(shape, kPrompt + 1);
-  run.mask_prompt(*cache, kPrompt, std::nullopt, 0);
+  const auto cache = run.new_cache(shape, kPrompt + 1, nullptr);
+  run.extend(*cache, {.slots = kPrompt}, 0);
   const auto input = [&](const TokenBatch& batch) {
     return take_batch(run, public_batch(batch, peers.self()));
   };

@@ -172,6 +172,70 @@ def test_the_package_waits_before_its_next_call_and_when_it_closes(watched):
     assert counts(watched.watch(use, 3)[0]) == [40, 1, 20]
 
 
+def prompts(logs):
+    """The padded length of each request's prompt."""
+    return [int(re.search(r"after a prompt of (\d+)", line)[1]) for line in logs[0]]
+
+
+FIRST_TURN = [{"role": "system", "content": "z" * 40}, {"role": "user", "content": "Hi"}]
+SECOND_TURN = [*FIRST_TURN, {"role": "assistant", "content": "a"}, {"role": "user", "content": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "is_kept"), [([], True), (["--no-cache"], False), (["--draft", "lookup"], True)]
+)
+def test_the_command_sends_only_a_chats_new_turn(watched, flags, is_kept):
+    def use():
+        chat = [
+            "chat",
+            *watched.flags(),
+            "--model",
+            "writer",
+            "--system",
+            "z" * 40,
+            "--max-tokens",
+            1,
+            *flags,
+        ]
+        for reply in results(*chat, text="Hi\nb\n"):
+            assert reply["cost"]["steps"] == 1 and reply["cost"]["bytes"] > reply["cost"]["rounds"] > 0
+
+    first, second = prompts(watched.watch(use, 2)[0])
+    assert (second < first) == is_kept
+
+
+def test_the_package_sends_only_the_new_turn_and_drafts(watched):
+    def use():
+        with package.connect(watched.config()) as client:
+            writer = client.open("writer")
+            writer.generate(FIRST_TURN, max_tokens=1)
+            writer.generate(SECOND_TURN, max_tokens=2, draft=TINY / "qwen2", draft_tokens=3)
+            assert writer.last_cost.steps == 2
+
+    logs = watched.watch(use, 2)[0]
+    first, second = prompts(logs)
+    assert second < first and counts(logs) == [1, 5]
+
+
+def test_a_gateways_caller_goes_on_only_under_its_own_cache_key(watched):
+    turns = [
+        (FIRST_TURN, None),
+        (SECOND_TURN, None),
+        (FIRST_TURN, "a"),
+        (SECOND_TURN, "b"),
+        (SECOND_TURN, "a"),
+    ]
+    with Gateway(*watched.flags(), "--model", "writer") as gateway:
+
+        def use():
+            for messages, key in turns:
+                request = {"messages": messages, "max_tokens": 1, "prompt_cache_key": key}
+                assert gateway.send("/v1/chat/completions", request)[0] == 200
+
+        first, whole, again, stranger, continued = prompts(watched.watch(use, len(turns))[0])
+    assert continued < first == again <= whole == stranger
+
+
 def test_only_an_admin_is_shown_the_load(watched):
     for role in "client", "owner", "analyst", "contributor", "admin":
         for party in results("cluster", "status", *watched.flags(role)):

@@ -1,3 +1,4 @@
+import os
 import queue
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -123,6 +124,10 @@ class Model:
         pad_to: int | None = None,
         tools: Tools | None = None,
         enable_thinking: bool | None = None,
+        cache: bool = True,
+        cache_key: str = "",
+        draft: str | os.PathLike[str] | None = None,
+        draft_tokens: int | None = None,
     ) -> Generation:
         """Continues a text, or answers a list of messages. At temperature 0 it takes the likeliest token."""
         with self.stream(
@@ -135,6 +140,10 @@ class Model:
             pad_to=pad_to,
             tools=tools,
             enable_thinking=enable_thinking,
+            cache=cache,
+            cache_key=cache_key,
+            draft=draft,
+            draft_tokens=draft_tokens,
         ) as pieces:
             return pieces.result()
 
@@ -150,6 +159,10 @@ class Model:
         pad_to: int | None = None,
         tools: Tools | None = None,
         enable_thinking: bool | None = None,
+        cache: bool = True,
+        cache_key: str = "",
+        draft: str | os.PathLike[str] | None = None,
+        draft_tokens: int | None = None,
     ) -> "Stream":
         """`generate`, with the text in pieces as it comes."""
         given = prompt_or_turns(prompt)
@@ -164,6 +177,10 @@ class Model:
             pad_to=pad_to,
             tools=tools_json(tools),
             enable_thinking=enable_thinking,
+            cache=cache,
+            cache_key=cache_key,
+            draft=os.fspath(draft) if isinstance(draft, os.PathLike) else draft,
+            draft_tokens=draft_tokens,
         )
 
         def work(token: _native.Stop, on_text: Callable[[str], None]) -> Generation:

@@ -19,6 +19,7 @@ class Cost:
     online_bytes: int = 0
     rounds: int = 0
     requests: int = 0
+    steps: int = 0
 
 
 @dataclass(frozen=True)

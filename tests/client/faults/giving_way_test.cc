@@ -86,7 +86,7 @@ TEST_F(GivingWay, ACostThatIsWithheldInPartIsReportedAsUnknown) {
   EXPECT_GT(cost_of_two(-1).bytes, 0);
   EXPECT_THAT(notices, testing::IsEmpty());
   for (const int withheld : {0, 1})
-    EXPECT_THAT(cost_of_two(withheld), testing::FieldsAre(testing::Gt(0), 0, 0, 0, 2));
+    EXPECT_THAT(cost_of_two(withheld), testing::FieldsAre(testing::Gt(0), 0, 0, 0, 2, 0));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("not known")));
 }
 
@@ -106,7 +106,7 @@ TEST_F(GivingWay, AReplyBesideAnotherClientsHasNoTrafficInItsCost) {
   is_done = true;
   EXPECT_GT(neighbour.get().cost.bytes, 0);
   EXPECT_EQ(reply.ids, expected);
-  EXPECT_THAT(reply.cost, testing::FieldsAre(testing::Gt(0), 0, 0, 0, 1));
+  EXPECT_THAT(reply.cost, testing::FieldsAre(testing::Gt(0), 0, 0, 0, 1, testing::Gt(0)));
   EXPECT_THAT(notices, ElementsAre(HasSubstr("not known")));
 }
 

@@ -60,6 +60,14 @@ TEST_P(WholeExactRequest, SoDoesADecoderWhateverTheTokensTheTrueLengthAndTheSeed
   EXPECT_EQ(run_exact(GetParam(), program).values.size(), 2);
 }
 
+TEST_P(WholeExactRequest, SoDoAKeptCacheAndADraftWhateverIsKeptAndAccepted) {
+  ASSERT_TRUE(decoder_of(models[3].card).rotation);
+  const ExactProgram program = exact_conversation_program(models[3], GetParam(), smallest_conversation(0));
+  if (full_run() || !detects_cheating(GetParam())) expect_only_pads(program);
+  EXPECT_TRUE(outline(program) ==
+              outline(exact_conversation_program(models[3], GetParam(), smallest_conversation(1))));
+}
+
 TEST_P(WholeExactRequest, SoDoesEveryRelease) {
   using enum privacy::Statistic;
   for (const privacy::Statistic statistic : {mean, attention, labels, terms, label}) {

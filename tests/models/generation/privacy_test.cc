@@ -80,6 +80,39 @@ TEST_P(WholeGeneration, NorMoreWithRotationGatingAndEveryKindOfSampling) {
   EXPECT_EQ(audit(program, {.party = GetParam(), .result_parts = {kToken, kToken, kToken}}), "");
 }
 
+TEST_P(WholeGeneration, NorMoreOfAKeptCacheAndADraft) {
+  if (!full_run()) GTEST_SKIP() << "takes a minute; run with --full";
+  const Program program = conversation_program(smallest_decoder(true), smallest_conversation(1));
+  EXPECT_EQ(audit(program, {.party = GetParam(), .result_parts = {kToken, kToken, {2, kToken.bits}}}), "");
+}
+
+TEST(Generation, TrafficShowsNeitherWhatATurnKeepsNorWhatADraftHasAccepted) {
+  for (const bool like_llama : {false, true}) {
+    const Model model = smallest_decoder(like_llama);
+    const Transcript one = run_program(conversation_program(model, smallest_conversation(0)));
+    const Transcript other = run_program(conversation_program(model, smallest_conversation(1)));
+    for (int party = 0; party < kParties; ++party) {
+      const View& view = one.views.at(party);
+      EXPECT_EQ(message_sizes(view), message_sizes(other.views.at(party)));
+      EXPECT_EQ(view.drawn, other.views.at(party).drawn);
+      EXPECT_EQ(std::set(view.drawn.begin(), view.drawn.end()).size(), view.drawn.size());
+    }
+  }
+}
+
+TEST(Generation, NoWordOfADraftedStepIsSentTwice) {
+  const SequenceShape shape = {.prompt_tokens = 1, .new_tokens = 3, .draft = 1};
+  const DraftStep step = {{0, 0}, {0, 0}, 0};
+  std::set<Word> sent = {0};
+  for (int request = 0; request < 2; ++request) {
+    StepPads pads(shape);
+    for (int count = 1; count < shape.new_tokens; ++count) {
+      for (const Word word : pads.hide(step)) EXPECT_TRUE(sent.insert(word).second);
+    }
+    EXPECT_THROW(pads.hide(step), Error);
+  }
+}
+
 TEST(Generation, ATokensSharesAreFreshAndHoldNothingButTheId) {
   const Program program = batch_program(smallest_decoder(true), {prompt_to_continue({4}, 1)});
   const Transcript honest = run_program(program);

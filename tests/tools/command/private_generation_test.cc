@@ -127,10 +127,10 @@ TEST_F(DecoderCluster, GivesTransformersTextAndRepeatsASeededSample) {
   const Words sample = {"generate", "Once upon a time", "--temperature", "2", "--top-k", "2", "--max-tokens",
                         "6"};
   const Words seeded = sample + Words{"--seed", "8"};
-  const std::vector<json> expected = results(seeded + Words{"--clear", "float", "--model", tiny("gpt2")});
-  EXPECT_EQ(results(seeded + model), expected);
-  EXPECT_EQ(results(seeded + model), expected);
-  EXPECT_NE(results(sample + model + Words{"--seed", "7"}), expected);
+  const std::vector<json> expected = replies_to(seeded + Words{"--clear", "float", "--model", tiny("gpt2")});
+  EXPECT_EQ(replies_to(seeded + model), expected);
+  EXPECT_EQ(replies_to(seeded + model), expected);
+  EXPECT_NE(replies_to(sample + model + Words{"--seed", "7"}), expected);
 
   // The parties are asked for 31 tokens, of which the context has room for 2.
   EXPECT_EQ(results(Words{"generate", std::string(126, 'z')} + model).at(0).at("ids").size(), 2);

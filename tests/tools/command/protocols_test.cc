@@ -28,10 +28,10 @@ TEST_F(ProtocolCommand, ExactOutputIsTheClearEnginesAndLocalPartiesShareAgainAsN
 TEST_F(ProtocolCommand, ASeededSampleRepeatsAndIsTheClearEngines) {
   const Words generate = {"generate",      "--model", tiny("llama3"), "--exact", "--max-tokens", "4",
                           "--temperature", "2",       "the film"};
-  const std::vector<json> expected = results(generate + Words{"--seed", "7", "--clear", "fixed"});
-  EXPECT_EQ(results(generate + Words{"--seed", "7", "--local"}), expected);
-  EXPECT_EQ(results(generate + Words{"--seed", "7", "--local", "--protocol", "aby3"}), expected);
-  EXPECT_NE(results(generate + Words{"--seed", "8", "--clear", "fixed"}), expected);
+  const std::vector<json> expected = replies_to(generate + Words{"--seed", "7", "--clear", "fixed"});
+  EXPECT_EQ(replies_to(generate + Words{"--seed", "7", "--local"}), expected);
+  EXPECT_EQ(replies_to(generate + Words{"--seed", "7", "--local", "--protocol", "aby3"}), expected);
+  EXPECT_NE(replies_to(generate + Words{"--seed", "8", "--clear", "fixed"}), expected);
 }
 
 TEST_F(ProtocolCommand, ALocalPolicyFollowsACheckpointThatChanges) {

@@ -57,7 +57,7 @@ void add_run(std::vector<TimedRun>& whole, std::vector<TimedRun>& per_token,
   const TimedReply& last = largest(replies, [](auto& reply) { return reply.first_seconds; });
   const auto steps = static_cast<std::uint32_t>(last.ids.size() - 1);
   if (steps == 0) return;
-  const auto& [total, first, readings, first_readings] = last.cost;
+  const auto& [total, first, readings, first_readings, with_first] = last.cost;
   const Traffic step = {.bytes = (total.bytes - first.bytes + steps - 1) / steps,
                         .online_bytes = (total.online_bytes - first.online_bytes + steps - 1) / steps,
                         .rounds = (total.rounds - first.rounds + steps - 1) / steps};

@@ -20,11 +20,14 @@ namespace {
 
 constexpr int kChatTokens = 256;
 
-Json to_json(const sdk::Generation& reply) {
+Json to_json(const sdk::Generation& reply, const Where& where) {
+  Json cost = {{"bytes", reply.cost.bytes}, {"rounds", reply.cost.rounds}, {"steps", reply.cost.steps}};
+  if (!where.clusters.empty() && lacks_traffic(reply.cost)) cost["bytes"] = cost["rounds"] = nullptr;
   return {{"text", reply.text},
           {"ids", reply.ids},
           {"finish_reason", finish_name(reply.finish_reason)},
-          {"prompt_tokens", reply.prompt_tokens}};
+          {"prompt_tokens", reply.prompt_tokens},
+          {"cost", std::move(cost)}};
 }
 
 /// What `generate` and `chat` have in common.
@@ -45,11 +48,18 @@ class Replies {
     command.repeated("--stop TEXT", options.stop, "End a reply before this text. May be given several times");
     command.count("--pad-to N", options.pad_to,
                   "Pad every prompt to N tokens, and every reply to --max-tokens, to hide their lengths");
+    command.option(
+        "--draft MODEL|lookup", draft_,
+        "Propose several tokens for each step, from a small model that runs here or from the text so far");
+    command.count("--draft-tokens N", options.draft_tokens,
+                  "How many, up to 8 (default: as suits the parties' link)");
     command.flag("--json", json, "Print one JSON object a reply, when it is complete");
   }
 
   void settle_options() {
     options.max_tokens = max_tokens_.value_or(options.max_tokens);
+    if (draft_ == "") fail(ErrorKind::bad_input, "--draft needs a model, or the word lookup");
+    options.draft = draft_.value_or("");
     options.top_k = static_cast<int>(std::min<std::uint64_t>(top_k_.value_or(0), INT_MAX));
     if (options.temperature == 0 && options.top_k > 1) {
       terminal.say("warning", "--top-k has no effect without --temperature");
@@ -69,6 +79,7 @@ class Replies {
   std::size_t tokens = 0;
 
  private:
+  std::optional<std::string> draft_;
   std::optional<int> max_tokens_;
   std::optional<std::uint64_t> top_k_;
 };
@@ -128,7 +139,7 @@ class Generate : Replies {
 
   std::string end(std::size_t index, const sdk::Generation& reply) {
     tokens += reply.ids.size();
-    if (job_.is_json()) return results_.to_json(index, to_json(reply));
+    if (job_.is_json()) return results_.to_json(index, to_json(reply, where));
     if (job_.is_csv()) {
       return results_.to_csv(
           index, "finish_reason,prompt,text",
@@ -157,11 +168,14 @@ class Chat : Replies {
         "--thinking", thinking_, {"on", "off"},
         "Whether a model that can reason before it answers should (default: as its template says)");
     command.option("--encoding NAME", encoding_, kEncodingHelp);
+    command.flag("--no-cache", no_cache_,
+                 "Have the parties keep nothing between turns, and read the whole chat again");
     declare_reply(command);
   }
 
   void run() {
     settle_options();
+    options.cache = !no_cache_;
     if (thinking_) options.enable_thinking = thinking_ == "on";
     std::vector<sdk::Message> history;
     if (system_) history.push_back({"system", *system_});
@@ -208,7 +222,7 @@ class Chat : Replies {
 
   void answer(sdk::Chat& chat, const std::string& turn) {
     const sdk::Generation reply = chat.reply(turn, options);
-    terminal.result(json ? json_line(to_json(reply)) : "\n");
+    terminal.result(json ? json_line(to_json(reply, where)) : "\n");
     add_cost(cost_, reply.cost);
     tokens += reply.ids.size();
     if (options.seed) ++*options.seed;  // Otherwise every reply would have the same draws.
@@ -217,6 +231,7 @@ class Chat : Replies {
   std::optional<std::string> system_;
   std::optional<std::string> thinking_;
   std::optional<std::string> encoding_;
+  bool no_cache_ = false;
   std::optional<Interrupt> interrupt_;
   sdk::Cost cost_;
 };
