@@ -33,8 +33,8 @@ class Answerer {
         prompt_to_continue(model_.card(), std::move(laid_out.ids), options_, laid_out.counted);
     if (on_start) on_start();
     prepare_replies(model_, options_);
-    // A turn's own bucket would show what `pad_to` hides.
-    const bool is_kept = options_.cache && !options_.pad_to;
+    // A turn's own bucket would show what `pad_to` hides. Callers with no key may be different people.
+    const bool is_kept = options_.cache && !options_.cache_key.empty() && !options_.pad_to;
     return run_reply(model_, prompt, options_, layout_.stop_ids(), laid_out.counted,
                      is_kept ? model_.conversations().go_on(options_.cache_key, messages) : nullptr);
   }

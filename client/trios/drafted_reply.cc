@@ -8,7 +8,7 @@
 namespace tercet {
 namespace {
 
-/// A request reserves slots for all its steps. A reply that needs more goes on in another.
+/// check_sequence() allows a request no more. A reply that needs more goes on in another.
 constexpr int kMostSteps = 256;
 
 /// Less than the parties wait for.

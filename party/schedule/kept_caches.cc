@@ -29,9 +29,9 @@ void KeptCaches::put(Origin origin, std::uint64_t bytes, const std::function<Kep
     lock.lock();
     entry->cache = std::move(cache);
   } catch (...) {
+    // Only this cache is lost, as any may be. Its batch goes on.
     lock.lock();
     entries_.erase(entry);
-    throw;
   }
 }
 
@@ -47,7 +47,7 @@ bool KeptCaches::make_room(const Origin& origin, std::uint64_t bytes) {
     for (const Entry& each : entries_) shares[each.origin.client] += each.bytes;
     const auto share = [&](const Entry& each) { return each.cache ? shares[each.origin.client] : 0; };
     const auto oldest = std::ranges::max_element(entries_, {}, share);
-    if (!oldest->cache) return false;
+    if (!oldest->cache || share(*oldest) < shares[origin.client]) return false;
     entries_.erase(oldest);
   }
   return true;

@@ -10,6 +10,9 @@
 namespace tercet {
 namespace {
 
+/// The parties wait for the client in each, so this bounds how long it can hold its place.
+constexpr int kMostDraftedSteps = 256;
+
 void check_sampling(const Sampling& sampling) {
   const bool usable = sampling.temperature >= kLeastTemperature && sampling.temperature <= kMostTemperature;
   if (sampling.temperature != 0 && !usable) {
@@ -48,6 +51,8 @@ void check_sequence(const ModelCard& card, const SequenceShape& shape) {
   check_sampling(shape.sampling);
   if (shape.draft < 0 || shape.draft > (shape.task == Task::generate ? kMostDraft : 0))
     fail(ErrorKind::bad_input, "a reply's draft may have from 0 to ", kMostDraft, " tokens");
+  if (shape.draft > 0 && shape.new_tokens > kMostDraftedSteps)
+    fail(ErrorKind::bad_input, "a request with drafts may have at most ", kMostDraftedSteps, " steps");
   if (shape.draft > 0 && shape.sampling.top_k > kMostDraftedTopK)
     fail(ErrorKind::bad_input, "with option `draft`, option `top_k` may be at most ", kMostDraftedTopK);
   if (shape.past_slots < 0 || shape.past_slots > 2 * context ||

@@ -41,10 +41,21 @@ TEST_F(Kept, TheClientThatHasMostLosesItsOldest) {
   for (const char* request : {"bob/1", "ada/2", "ada/3"}) EXPECT_TRUE(has(request));
 }
 
+TEST_F(Kept, ALargeOneDisplacesNoClientThatHasLess) {
+  for (const char* request : {"bob/1", "eve/1"}) put(caches, request, 2);
+  put(caches, "ada/1", 9);
+  EXPECT_FALSE(has("ada/1"));
+  for (const char* request : {"bob/1", "eve/1"}) EXPECT_TRUE(has(request));
+}
+
 TEST_F(Kept, NoneIsMadeWithoutRoomAndAFailureLeavesNothing) {
   const auto failing = []() -> KeptCache { fail(ErrorKind::internal, "no memory"); };
-  caches.put({"ada/1", "ada", model}, 11, failing);
-  EXPECT_THROW(caches.put({"ada/1", "ada", model}, 10, failing), Error);
+  caches.put({"ada/1", "ada", model}, 11, [] {
+    ADD_FAILURE() << "there is no room for it";
+    return KeptCache();
+  });
+  EXPECT_NO_THROW(caches.put({"ada/1", "ada", model}, 10, failing));
+  EXPECT_NO_THROW(caches.put({"ada/1", "ada", model}, 10, []() -> KeptCache { throw std::bad_alloc(); }));
   EXPECT_EQ(caches.bytes(), 0);
 }
 

@@ -208,8 +208,8 @@ def test_the_package_sends_only_the_new_turn_and_drafts(watched):
     def use():
         with package.connect(watched.config()) as client:
             writer = client.open("writer")
-            writer.generate(FIRST_TURN, max_tokens=1)
-            writer.generate(SECOND_TURN, max_tokens=2, draft=TINY / "qwen2", draft_tokens=3)
+            writer.generate(FIRST_TURN, max_tokens=1, cache_key="a")
+            writer.generate(SECOND_TURN, max_tokens=2, cache_key="a", draft=TINY / "qwen2", draft_tokens=3)
             assert writer.last_cost.steps == 2
 
     logs = watched.watch(use, 2)[0]

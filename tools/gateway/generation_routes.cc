@@ -35,7 +35,6 @@ sdk::GenerateOptions read_options(Call& call, int max_tokens) {
   given.text("user");  // It asks for nothing.
   // All callers have one API key, and anyone can quote a reply, so only this tells them apart.
   options.cache_key = given.text("prompt_cache_key").value_or("");
-  options.cache = !options.cache_key.empty();
   return options;
 }
 

@@ -129,7 +129,11 @@ class Model:
         draft: str | os.PathLike[str] | None = None,
         draft_tokens: int | None = None,
     ) -> Generation:
-        """Continues a text, or answers a list of messages. At temperature 0 it takes the likeliest token."""
+        """Continues a text, or answers a list of messages. At temperature 0 it takes the likeliest token.
+
+        The parties keep the cache of a list of messages only if it has a `cache_key`. Give each of your users
+        a secret one.
+        """
         with self.stream(
             prompt,
             max_tokens=max_tokens,

@@ -72,7 +72,7 @@ TEST_F(Conversation, IsCheaperUnderMaskedAndItsFirstTurnIsNoDearer) {
   std::vector<sdk::Message> messages = {{"user", std::string(40, 'z')}};
   const auto cost = [&](bool cache) {
     sdk::Cost cost;
-    trio.watch([&] { cost = model.reply(messages, {.max_tokens = 1, .cache = cache}).cost; });
+    trio.watch([&] { cost = model.reply(messages, {.max_tokens = 1, .cache = cache, .cache_key = "ada"}).cost; });
     return cost;
   };
   const sdk::Cost ordinary = cost(false);
@@ -129,9 +129,9 @@ TEST_F(Conversation, IsReadWholeIfItsOldSlotsPassALimit) {
   Trio strict([](PartyConfig& config) { config.limits.max_tokens = 120; });
   const sdk::Model model = open(strict, sdk::Protocol::masked);
   std::vector<sdk::Message> messages = {{"system", "A"}, {"user", "Hi"}};
-  model.reply(messages, {.max_tokens = 40});
+  model.reply(messages, {.max_tokens = 40, .cache_key = "ada"});
   messages.insert(messages.end(), {{"assistant", "a"}, {"user", "b"}});
-  model.reply(messages, {.max_tokens = 16});
+  model.reply(messages, {.max_tokens = 16, .cache_key = "ada"});
   std::string log;
   wait_until([&] { return (log += strict.take_log(0)).find("generated 16 tokens") != std::string::npos; });
   EXPECT_THAT(log, testing::HasSubstr("after a prompt of 96"));
@@ -149,6 +149,14 @@ TEST_F(Conversation, IsNotGoneOnFromUnderAnotherKeyOrWithPadTo) {
   model.reply(second, {.max_tokens = 1, .cache = false, .cache_key = "ada"});
   model.reply(second, {.max_tokens = 1, .cache_key = "ada"});
   EXPECT_THAT(seen.take(), ElementsAre(false, false, false, true));
+}
+
+TEST_F(Conversation, IsNotKeptWithoutAKey) {
+  const sdk::Model model = open(trio, sdk::Protocol::masked);
+  Continuations seen(trio);
+  model.reply({{"user", "Hi"}}, {.max_tokens = 1});
+  model.reply({{"user", "Hi"}, {"assistant", "a"}, {"user", "b"}}, {.max_tokens = 1});
+  EXPECT_THAT(seen.take(), ElementsAre(false, false));
 }
 
 TEST_F(Conversation, AnotherCertificateFindsNothingAndSpoilsNothing) {

@@ -194,6 +194,15 @@ TEST_F(Drafts, RefuseWhatCannotWork) {
   expect_refused({.temperature = 1, .top_k = 129, .draft = "lookup"}, "at most 128");
 }
 
+TEST(DraftedRequest, HasAtMost256Steps) {
+  const ModelCard card = {
+      .config = {.vocabulary = 9, .max_tokens = 999}, .decoder = DecoderConfig(), .tasks = {Task::generate}};
+  check_sequence(card, {.prompt_tokens = 1, .new_tokens = 257});
+  check_sequence(card, {.prompt_tokens = 1, .new_tokens = 256, .draft = 1});
+  const SequenceShape longer = {.prompt_tokens = 1, .new_tokens = 257, .draft = 1};
+  EXPECT_THAT([&] { check_sequence(card, longer); }, fails_with(ErrorKind::bad_input, "at most 256 steps"));
+}
+
 TEST(DraftSchedule, AnswersWithWhatThereIsAndNeverWaitsForTheDrafter) {
   struct Stuck final : Drafter {
     void propose(std::span<const std::int32_t>, std::span<const std::uint32_t>,
