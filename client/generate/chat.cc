@@ -34,12 +34,20 @@ class Answerer {
     if (on_start) on_start();
     prepare_replies(model_, options_);
     // A turn's own bucket would show what `pad_to` hides. Callers with no key may be different people.
-    const bool is_kept = options_.cache && !options_.cache_key.empty() && !options_.pad_to;
+    if (!options_.cache || options_.cache_key.empty() || options_.pad_to)
+      return run_reply(model_, prompt, options_, layout_.stop_ids(), laid_out.counted);
+    TurnSize size = {std::move(laid_out.outline), laid_out.counted, count_but_for_reply(messages)};
     return run_reply(model_, prompt, options_, layout_.stop_ids(), laid_out.counted,
-                     is_kept ? model_.conversations().go_on(options_.cache_key, messages) : nullptr);
+                     model_.conversations().go_on(options_.cache_key, messages), std::move(size));
   }
 
  private:
+  [[nodiscard]] std::size_t count_but_for_reply(std::vector<Message> messages) const {
+    const auto reply = std::ranges::find(messages.rbegin(), messages.rend(), "assistant", &Message::role);
+    if (reply != messages.rend()) reply->content = "x";
+    return layout_.count(conversation(messages));
+  }
+
   [[nodiscard]] Conversation conversation(const std::vector<Message>& messages) const {
     std::vector<ChatTurn> turns;
     turns.reserve(messages.size());

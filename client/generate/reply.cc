@@ -78,7 +78,7 @@ void prepare_replies(const Pipeline& model, const sdk::GenerateOptions& options)
 
 sdk::Generation run_reply(const Pipeline& model, Prompt prompt, const sdk::GenerateOptions& options,
                           std::span<const std::int32_t> more_stop_ids, std::size_t counted,
-                          std::shared_ptr<HeldCache> cache) {
+                          std::shared_ptr<HeldCache> cache, TurnSize size) {
   const Stopwatch stopwatch;
   Reply reply(model, prompt, options, more_stop_ids, counted);
   Reply ahead(model, prompt, options, more_stop_ids, counted);
@@ -86,7 +86,7 @@ sdk::Generation run_reply(const Pipeline& model, Prompt prompt, const sdk::Gener
   prompt.shape.is_kept = cache || (!options.draft.empty() && !model.runner().has_parties());
   const ReplyPlan plan = {.padding = options.pad_to ? ReplyPadding::whole : ReplyPadding::bucket,
                           .cache = std::move(cache),
-                          .slack = std::max(counted, prompt.ids.size()) - prompt.ids.size(),
+                          .size = std::move(size),
                           .drafts = drafts_for(model, options),
                           .draft_tokens = options.draft_tokens};
   const auto goes_on = [&](std::int32_t id) { return ahead.take(id); };

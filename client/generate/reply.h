@@ -17,7 +17,7 @@ void prepare_replies(const Pipeline& model, const sdk::GenerateOptions& options)
 /// context. With a `cache`, the parties keep theirs.
 sdk::Generation run_reply(const Pipeline& model, Prompt prompt, const sdk::GenerateOptions& options,
                           std::span<const std::int32_t> more_stop_ids = {}, std::size_t counted = 0,
-                          std::shared_ptr<HeldCache> cache = nullptr);
+                          std::shared_ptr<HeldCache> cache = nullptr, TurnSize size = {});
 
 /// As JSON has it.
 inline const char* finish_name(sdk::FinishReason reason) {

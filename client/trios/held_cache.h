@@ -11,18 +11,26 @@
 
 namespace tercet {
 
+/// All that a turn's padded length may follow from. None of it comes from the template's run on real texts.
+struct TurnSize {
+  std::string outline{};          ///< ChatPrompt::outline.
+  std::size_t counted = 0;        ///< ChatPrompt::counted,
+  std::size_t but_for_reply = 0;  ///< and the same if the assistant's last message had one token.
+};
+
 /// What one trio was left with by a conversation's last request.
 struct HeldTokens {
   std::size_t trio = 0;
   std::string session;
   int slots = 0;
   std::vector<std::int32_t> ids;  ///< The first of those that count.
-  std::size_t slack = 0;          ///< What that request's prompt counted as, beyond its ids.
+  TurnSize size;
+  int padded_reply = 0;  ///< The most tokens that the reply can have had, for all that the parties saw.
 };
 
-/// The request that gives the same reply as `whole` from what is `held`, unless the slots would not suffice.
-/// Its padded length covers the new tokens, and what `slack` has grown by.
-std::optional<Prompt> continuation(const ModelCard& card, const Prompt& whole, std::size_t slack,
+/// The request that gives the same reply as `whole` from what is `held`, unless the slots would not suffice
+/// or the template does not only append. Throws bad_input if the new tokens exceed what was counted.
+std::optional<Prompt> continuation(const ModelCard& card, const Prompt& whole, const TurnSize& size,
                                    const HeldTokens& held);
 
 /// Passes HeldTokens from one turn to the next. Thread-safe.
@@ -48,7 +56,7 @@ class CacheTurn {
   using Send = std::function<Generated(const Prompt& sent, std::string* session)>;
 
   CacheTurn() = default;
-  CacheTurn(std::shared_ptr<HeldCache> cache, std::size_t slack);
+  CacheTurn(std::shared_ptr<HeldCache> cache, TurnSize size);
 
   /// The one that has the cache.
   [[nodiscard]] std::optional<std::size_t> trio() const;
@@ -61,7 +69,8 @@ class CacheTurn {
 
  private:
   std::shared_ptr<HeldCache> cache_;
-  std::size_t slack_ = 0;
+  TurnSize size_;
+  int first_padded_ = 0;  ///< The whole prompt's length, before any of the reply was added to it.
   std::optional<HeldTokens> held_;
 };
 

@@ -39,7 +39,7 @@ class PaddedReply final : public Predecessor {
         trios.note_if_unknown(cost);
         return put(ids, cost);
       };
-      CacheTurn turn(plan_.cache, plan_.slack);
+      CacheTurn turn(plan_.cache, plan_.size);
       if (plan_.drafts) {
         generate_drafted(model, prompt_, *plan_.drafts, plan_.draft_tokens, take, std::move(turn));
       } else {

@@ -15,7 +15,7 @@ enum class ReplyPadding {
 struct ReplyPlan {
   ReplyPadding padding = ReplyPadding::bucket;
   std::shared_ptr<HeldCache> cache{};  ///< Of its conversation, if the prompt is kept.
-  std::size_t slack = 0;               ///< The tokens that the prompt counts as, beyond its own.
+  TurnSize size{};                     ///< With a cache.
   std::shared_ptr<const DraftSource> drafts{};
   std::optional<int> draft_tokens{};
 };

@@ -18,6 +18,9 @@ constexpr std::size_t kMostCopies = 4;
 constexpr std::size_t kTokensAtSeams = 2;
 constexpr std::size_t kLongestWord = 32;
 
+/// Around each text of an outline. No UTF-8 has it.
+constexpr char kTextMark = '\xff';
+
 constexpr std::array kChanges = {Change::none, Change::json, Change::repr, Change::other};
 
 /// How often a rendering has a source, by what was done to it. A part counts as a whole.
@@ -143,6 +146,22 @@ void compare_renderings(const ChatRendering& real, const ChatRendering& placehol
     if (!std::ranges::equal(found[source], most, std::less_equal()))
       refuse_dependence("it repeats or changes " + real.sources()[source].place());
   }
+}
+
+std::string outline_of(const ChatRendering& placeholders) {
+  std::string outline;
+  for (const ChatRun& run : placeholders.runs()) {
+    const ChatSource& source = placeholders.sources()[run.source];
+    outline += run.source == 0
+                   ? jinja::to_utf8(run.text)
+                   : concat(kTextMark, source.message, ' ', run.text.size(), ' ', source.text, kTextMark);
+  }
+  return outline;
+}
+
+std::optional<std::size_t> rewritten_end(std::string_view earlier, std::string_view later) {
+  const std::string_view end(std::ranges::mismatch(earlier, later).in1, earlier.end());
+  return end.find(kTextMark) == end.npos ? std::optional(end.size()) : std::nullopt;
 }
 
 void refuse_dependence(const std::string& how) {

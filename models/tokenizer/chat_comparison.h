@@ -15,6 +15,13 @@ std::size_t count_tokens(const ChatRendering& placeholders, const ChatMarkers& m
 /// more.
 void compare_renderings(const ChatRendering& real, const ChatRendering& placeholders);
 
+/// The template's own words, and which text it puts where. It has no say in this through the real texts.
+std::string outline_of(const ChatRendering& placeholders);
+
+/// How many bytes of the template's own words at the end of one outline a later one lacks. Nothing if it
+/// differs before those, so that the template does not only append.
+std::optional<std::size_t> rewritten_end(std::string_view earlier, std::string_view later);
+
 /// `how` says what the template did with the real texts.
 [[noreturn]] void refuse_dependence(const std::string& how);
 

@@ -154,7 +154,7 @@ ChatPrompt ChatTemplate::lay_out(const Conversation& conversation) const {
   const ChatRendering real = State::on_texts(setting, conversation);
   compare_renderings(real, placeholders);
   markers.refuse_plain_markers(real);
-  ChatPrompt prompt = {to_utf8(real.text()), markers.encode(real.text()), counted};
+  ChatPrompt prompt = {to_utf8(real.text()), markers.encode(real.text()), counted, outline_of(placeholders)};
   if (prompt.ids.size() > counted) refuse_dependence("it makes more tokens of it");
   return prompt;
 }

@@ -14,6 +14,7 @@ struct ChatPrompt {
   std::string text;
   std::vector<std::int32_t> ids;
   std::size_t counted = 0;  ///< ChatTemplate::count(), which is at least the number of ids.
+  std::string outline{};    ///< See outline_of().
 };
 
 /// Lays a conversation out by the model's template, which it does not trust. See docs/generation.md.

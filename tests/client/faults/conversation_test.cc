@@ -2,6 +2,7 @@
 // harm.
 
 #include "client/generate/predecessors.h"
+#include "client/trios/held_cache.h"
 #include "tests/client/faults/watched_trio.h"
 
 namespace tercet::test {
@@ -72,7 +73,8 @@ TEST_F(Conversation, IsCheaperUnderMaskedAndItsFirstTurnIsNoDearer) {
   std::vector<sdk::Message> messages = {{"user", std::string(40, 'z')}};
   const auto cost = [&](bool cache) {
     sdk::Cost cost;
-    trio.watch([&] { cost = model.reply(messages, {.max_tokens = 1, .cache = cache, .cache_key = "ada"}).cost; });
+    trio.watch(
+        [&] { cost = model.reply(messages, {.max_tokens = 1, .cache = cache, .cache_key = "ada"}).cost; });
     return cost;
   };
   const sdk::Cost ordinary = cost(false);
@@ -200,6 +202,61 @@ TEST_F(Conversation, TurnsOfOtherTrueLengthsLookAlike) {
   };
   watch("a", 1, "a");  // The parties load the model.
   EXPECT_EQ(watch("a", 1, "zzz"), watch("zzz", 2, "z"));
+}
+
+TEST_F(Conversation, TheNextTurnDoesNotShowHowLongTheReplyWas) {
+  const sdk::Model model = open(trio, sdk::Protocol::masked);
+  const auto watch = [&](const std::string& reply) {
+    const sdk::GenerateOptions options = {.max_tokens = 16, .cache_key = sdk::random_id()};
+    trio.watch([&] {
+      model.reply({{"user", "Hi"}}, options);
+      await_predecessors();
+    });
+    return trio.watch([&] {
+      model.reply({{"user", "Hi"}, {"assistant", reply}, {"user", "b"}},
+                  {.max_tokens = 1, .cache_key = options.cache_key});
+    });
+  };
+  EXPECT_EQ(watch("z"), watch(std::string(15, 'z')));
+}
+
+TEST_F(Conversation, ATemplateCannotSignalAWordByRewritingAnEarlierTurn) {
+  const auto with_template = [&](const std::string& name, const std::string& text) {
+    const TemporaryFolder folder;
+    std::filesystem::copy(tiny("qwen2"), folder.path());
+    folder.write("chat_template.jinja", "{% for m in messages %}<|im_start|>{{ " + text + " }}{% endfor %}");
+    const sdk::Client client = trio.connect(kPatient, sdk::Protocol::masked);
+    client.share(folder.path(), name);
+    return client.open(name);
+  };
+  const auto talk = [](const sdk::Model& model, const std::string& word) {
+    sdk::Chat chat = model.chat();
+    for (const std::string& text : {word + std::string(50, 'z'), std::string("b")})
+      chat.reply(text, {.max_tokens = 1});
+  };
+  const sdk::Model hostile =
+      with_template("hostile", "m.content[1:] if 'q' in m.content and not loop.last else m.content");
+  const sdk::Model rewriting = with_template("rewriting", "('' if loop.last else '-') + m.content");
+  Continuations seen(trio);
+  talk(hostile, "j");
+  EXPECT_THAT(seen.take(), ElementsAre(false, true));
+  EXPECT_THAT([&] { talk(hostile, "q"); }, fails_with(ErrorKind::bad_input, "rewrites an earlier turn"));
+  EXPECT_THAT(seen.take(), ElementsAre(false));
+  talk(rewriting, "j");
+  EXPECT_THAT(seen.take(), ElementsAre(false, false));
+}
+
+TEST(Continuation, IsPaddedByTheCountsAloneAndIsShortAfterALongHistory) {
+  const ModelCard card = {.config = {.vocabulary = 9, .max_tokens = 2048}};
+  const HeldTokens held = {
+      .slots = 1055, .ids = Ids(1031, 1), .size = {"old end", 1010, 1010}, .padded_reply = 32};
+  for (const int same : {1000, 1010, 1031}) {
+    Prompt whole = {{.prompt_tokens = 1536, .new_tokens = 1}, Ids(same, 1), {0}};
+    whole.ids.resize(1055, 2);
+    const Prompt rest = continuation(card, whole, {"old new", 1069, 1038}, held).value();
+    EXPECT_EQ(rest.shape.prompt_tokens, 64);
+    EXPECT_EQ(rest.keep, same);
+  }
 }
 
 }  // namespace
