@@ -93,8 +93,8 @@ struct GenerateOptions {
   /// The parties keep a conversation's cache for its next turn, and so learn which requests belong together.
   /// With `pad_to` they never do.
   bool cache = true;
-  /// Only a turn with the same key goes on from such a cache. Give each of your own users a secret one, or
-  /// one can tell by the delay that another has had a conversation. It is never sent.
+  /// Model::reply() keeps a cache only with a key, and goes on from it only with the same one. Give each of
+  /// your users a secret one, or one can tell by the delay what another has said. It is never sent.
   std::string cache_key{};
 
   /// Propose several tokens for each of the parties' steps, which leaves the reply as it is. "lookup" takes
