@@ -4,7 +4,7 @@
 
 #include "api/wire.h"
 #include "core/error.h"
-#include "protocols/public_weight.h"
+#include "protocols/public_matrix.h"
 
 namespace tercet {
 namespace {

@@ -6,10 +6,8 @@
 
 #include <span>
 
-#include "core/device.h"
 #include "core/portable.h"
 #include "protocols/weights.h"
-#include "sharing/replicated.h"
 
 namespace tercet {
 
@@ -24,23 +22,5 @@ std::size_t public_words(std::size_t rows, std::size_t columns, WeightUse use);
 
 /// In hexadecimal.
 std::string digest_of_public(std::span<const Word> words);
-
-/// Throws bad_input unless it has that digest, and no short beyond kLargestShort.
-void check_public(const TensorShare& tensor, WeightUse use, std::string_view digest);
-
-/// A matrix or a table on a device. A table is packed transposed, so its scales go on the left of a product.
-struct PublicMatrix {
-  PublicMatrix(Device& device, const TensorShare& tensor, WeightUse use);
-
-  /// left · thisᵀ modulo 2^bits, for rows of words.
-  [[nodiscard]] Buffer multiply(Device& device, const Buffer& left, int bits) const;
-
-  PackedMatrix shorts;
-  Buffer scales;  ///< Empty where all are 1.
-  bool is_table;
-};
-
-/// A plain weight as a party's share of a secret that is all in component 0.
-ReplicatedShare share_of_public(std::span<const Word> numbers, int party, Modulus modulus);
 
 }  // namespace tercet

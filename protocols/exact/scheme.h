@@ -5,7 +5,7 @@
 #include "protocols/batch_share.h"
 #include "protocols/exact/evaluator.h"
 #include "protocols/protocol.h"
-#include "protocols/public_weight.h"
+#include "protocols/public_matrix.h"
 
 namespace tercet::exact {
 

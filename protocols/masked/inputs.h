@@ -7,7 +7,7 @@
 
 #include "protocols/cost.h"
 #include "protocols/masked/session.h"
-#include "protocols/public_weight.h"
+#include "protocols/public_matrix.h"
 
 namespace tercet::masked {
 

@@ -2,7 +2,7 @@
 
 #include "core/fixed_point.h"
 #include "models/publishing.h"
-#include "protocols/public_weight.h"
+#include "protocols/public_matrix.h"
 #include "tests/models/fixtures/shared_batch.h"
 #include "tests/models/fixtures/tiny_decoders.h"
 #include "tests/models/fixtures/tiny_models.h"
