@@ -1,3 +1,4 @@
+import contextlib
 import os
 import pickle
 import re
@@ -18,9 +19,11 @@ TEXTS = ["the film was good", "a"]
 
 
 def children():
-    return {
-        word for task in Path("/proc/self/task").iterdir() for word in (task / "children").read_text().split()
-    }
+    found = set()
+    for task in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # A thread may end meanwhile.
+            found.update((task / "children").read_text().split())
+    return found
 
 
 @pytest.fixture
